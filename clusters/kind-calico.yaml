@@ -1,0 +1,4 @@
+# Calico over VXLAN.
+provider: kind
+cni: calico
+workers: 1

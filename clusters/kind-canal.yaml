@@ -1,0 +1,4 @@
+# flannel carries the traffic, and Calico enforces policy.
+provider: kind
+cni: canal
+workers: 1

@@ -1,0 +1,4 @@
+# Plain kubeadm with Calico over VXLAN.
+provider: kubeadm
+cni: calico
+workers: 1
