@@ -1,0 +1,86 @@
+"""summary.md, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bootgate.finding import Finding
+from bootgate.report import text
+from bootgate.report.model import Report
+
+MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️"}
+# GitHub drops a step's whole summary above 1 MiB.
+MAX_BYTES = 900_000
+
+
+def plain(words: str) -> str:
+    """One line in which nothing is markup or a link."""
+    line = " ".join(text.shorten(text.printable(words), 1000).split())
+    return re.sub(r"[\\`*_\[\]<>&|~#$]|:(?=\S)|(?<=www)\.|^[-+=]", r"\\\g<0>", line)
+
+
+def block(words: str, language: str = "text") -> str:
+    body = text.shorten(text.printable(words), 4000).strip("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [[plain(cell) for cell in row] for row in (header, *rows)]
+    lines.insert(1, ["---"] * len(header))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def document(parts: Iterable[str]) -> str:
+    kept, size = [], 0
+    for part in filter(None, parts):
+        size += len(part.encode()) + 2
+        if size > MAX_BYTES:
+            kept.append("The rest is too long for a summary; see the JSON file beside it.")
+            break
+        kept.append(part)
+    return "\n\n".join(kept) + "\n"
+
+
+def causes(findings: Sequence[Finding]) -> list[str]:
+    parts = ["### Likely cause"] if findings else []
+    for finding in findings:
+        where = f" on {plain(finding.node)}" if finding.node else ""
+        follows = (
+            f" (follows from {plain(finding.consequence_of)})" if finding.consequence_of else ""
+        )
+        parts.append(f"**{plain(finding.id)}**{where}{follows}: {plain(finding.summary)}")
+        if finding.evidence:
+            parts.append(block("\n".join(finding.evidence)))
+        if finding.fix:
+            parts.append(f"Fix: {plain(finding.fix)}")
+    return parts
+
+
+def render(report: Report) -> str:
+    parts = [
+        f"## {MARKS[report.verdict]} {report.verdict.upper()}: {text.HEADLINES[report.verdict]}",
+        plain(": ".join(filter(None, (text.subject(report), text.tally(report))))),
+        report.image.ref and plain(f"Image: {report.image.ref} {report.image.digest}"),
+        report.reason and block(report.reason),
+        *causes(report.findings),
+    ]
+    if failed := text.failed_tests(report):
+        parts.append("### Failed tests")
+        for test in failed:
+            parts += [f"**{plain(test.id)}**", test.message and block(test.message)]
+            parts.append(test.repeat and block(test.repeat, "sh"))
+    parts += [f"Warning: {plain(warning)}" for warning in report.warnings]
+    tables = (
+        ("Not covered", ("What", "Why"), [(gap.what, gap.why) for gap in report.not_covered]),
+        ("Timings", ("What", "Seconds"), [(k, f"{v:.1f}") for k, v in report.timings.items()]),
+        ("Components", ("Name", "Version"), list(report.components.items())),
+        ("Added to the nodes", ("What",), [(added,) for added in report.added]),
+    )
+    parts += [folded(title, table(header, rows)) for title, header, rows in tables if rows]
+    if report.command:
+        parts += ["Repeat this run:", block(report.command, "sh")]
+    return document(parts)
