@@ -1,0 +1,1 @@
+"""Get tools and images, verify them, and cache them by content."""

@@ -1,0 +1,73 @@
+"""Unpack single conda-forge packages: no solver, no environment, no conda."""
+
+import os
+import platform
+from pathlib import Path
+
+from bootgate import versions
+from bootgate.assets import download, store
+from bootgate.errors import HostError
+
+_CHANNEL = "conda-forge"
+_SUBDIRS = {
+    ("Linux", "x86_64"): "linux-64",
+    ("Linux", "aarch64"): "linux-aarch64",
+    ("Darwin", "x86_64"): "osx-64",
+    ("Darwin", "arm64"): "osx-arm64",
+}
+
+
+def host_subdir() -> str:
+    host = (platform.system(), platform.machine())
+    if host not in _SUBDIRS:
+        raise HostError(f"bootgate runs on Linux and macOS, amd64 or arm64, not {' '.join(host)}")
+    return _SUBDIRS[host]
+
+
+def is_pinned(name: str, subdir: str | None = None) -> bool:
+    return (subdir or host_subdir()) in versions.pins()["conda"].get(name, {})
+
+
+def package(name: str, subdir: str | None = None) -> Path:
+    """The files of a package that versions.yaml lists under `conda:`."""
+    subdir = subdir or host_subdir()
+    if not is_pinned(name, subdir):
+        raise HostError(f"clusters/versions.yaml pins no conda package {name} for {subdir}")
+    pin = versions.pins()["conda"][name]
+    return unpack(name, str(pin["version"]), pin[subdir]["build"], pin[subdir]["sha256"], subdir)
+
+
+def unpack(name: str, version: str, build: str, sha256: str, subdir: str) -> Path:
+    """The files of one package, laid out as in an environment: `bin/`, `lib/` and so on."""
+
+    def fill(folder: Path) -> None:
+        # Imported late: a run with a warm cache never needs it.
+        from rattler.package_streaming import extract
+
+        archive = _fetch(f"{name}-{version}-{build}", sha256, subdir, folder)
+        try:
+            extract(archive, folder)
+        except Exception as error:  # rattler's errors have no common base
+            raise HostError(f"cannot unpack {archive.name}: {error}") from error
+        archive.unlink()
+
+    return store.cached("conda", [name, version, build, sha256, subdir], fill)
+
+
+def _fetch(stem: str, sha256: str, subdir: str, folder: Path) -> Path:
+    base = f"{_channel_url()}/{subdir}"
+    archive = folder / f"{stem}.conda"
+    try:
+        download.fetch(f"{base}/{archive.name}", sha256, archive)
+    except download.NotFound:
+        archive = folder / f"{stem}.tar.bz2"
+        download.fetch(f"{base}/{archive.name}", sha256, archive)
+    return archive
+
+
+def _channel_url() -> str:
+    from rattler import Channel
+
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/{_CHANNEL}"
+    return str(Channel(_CHANNEL).base_url).rstrip("/")
