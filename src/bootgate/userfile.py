@@ -252,6 +252,8 @@ def _explain(problem: Any, root: yaml.Node | None, source: Path) -> str:
                 node = node.value[key]
                 place = _place(source, node)
             continue
+        if isinstance(node, yaml.SequenceNode):  # A bare list that the model put under this key.
+            continue
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
         found = [pair for pair in pairs if fold(pair[0].value) == fold(key)]
         label, node = to_camel(key), None

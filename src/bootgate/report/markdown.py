@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bootgate.finding import Finding
 from bootgate.report import text
-from bootgate.report.model import Report
+from bootgate.report.model import Report, Verdict
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️"}
 # GitHub drops a step's whole summary above 1 MiB.
@@ -28,6 +28,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [[plain(cell) for cell in row] for row in (header, *rows)]
     lines.insert(1, ["---"] * len(header))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def heading(verdict: Verdict, headline: str) -> str:
+    return f"## {MARKS[verdict]} {verdict.upper()}: {headline}"
+
+
+def section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    return [f"### {title}", table(header, rows)] if rows else []
 
 
 def folded(title: str, body: str) -> str:
@@ -62,7 +70,7 @@ def causes(findings: Sequence[Finding]) -> list[str]:
 
 def render(report: Report) -> str:
     parts = [
-        f"## {MARKS[report.verdict]} {report.verdict.upper()}: {text.HEADLINES[report.verdict]}",
+        heading(report.verdict, text.HEADLINES[report.verdict]),
         plain(": ".join(filter(None, (text.subject(report), text.tally(report))))),
         report.image.ref and plain(f"Image: {report.image.ref} {report.image.digest}"),
         report.reason and block(report.reason),

@@ -108,3 +108,5 @@ class Report(BaseModel):
     inventory: dict[str, str] = {}
     # Evidence bundles, relative to the report.
     bundles: list[str] = []
+    # The test that measured each recovery timing, so that the gate can repeat it alone.
+    timed_by: dict[str, str] = {}
