@@ -3,6 +3,9 @@ default_kubernetes: 1.34.3
 
 # conda-forge packages: one version, and a build and checksum for each platform.
 conda:
+  actionlint:
+    version: 1.7.12
+    linux-64: {build: h8bc977c_0, sha256: 1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209}
   kubernetes-kind:
     version: 0.31.0
     linux-64: {build: ha770c72_0, sha256: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914}
