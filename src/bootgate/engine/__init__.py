@@ -1,0 +1,41 @@
+"""Find or start a container engine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from bootgate.engine import host, private
+from bootgate.engine.client import Engine
+from bootgate.errors import HostError
+
+__all__ = ["Engine", "open_engine", "running_engines"]
+
+
+@contextmanager
+def open_engine(choice: Literal["auto", "host", "private"]) -> Iterator[Engine]:
+    """The user's engine or the private one; `auto` prefers the user's."""
+    reasons = []
+    if choice != "private":
+        engines, reasons = host.search(first_only=True)
+        if engines:
+            yield engines[0]
+            return
+    if choice != "host":
+        if not (obstacle := private.obstacle()):
+            with private.using() as engine:
+                yield engine
+            return
+        reasons.append(obstacle)
+    lines = "".join(f"\n  {reason}" for reason in reasons)
+    raise HostError(f"there is no container engine to use:{lines}\n`bootgate doctor` has the fix.")
+
+
+@contextmanager
+def running_engines() -> Iterator[list[Engine]]:
+    """Every engine that may hold something of bootgate's. Nothing is downloaded."""
+    engines, _ = host.search(first_only=False)
+    if private.obstacle() or not private.has_leftovers():
+        yield engines
+        return
+    with private.using() as engine:
+        yield [*engines, engine]
