@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from bootgate import userfile
 from bootgate.errors import HostError, UsageError
 from bootgate.report import junit, markdown, page
-from bootgate.report.model import FORMAT, Report
+from bootgate.report.model import FORMAT, Image, Report
 
 M = TypeVar("M", bound=BaseModel)
 NAMES = ("report.json", "junit.xml", "summary.md", "report.html")
@@ -28,6 +28,23 @@ def write(report: Report, folder: Path) -> None:
 def read(path: Path) -> Report:
     """Read a report.json, or the one in a results folder."""
     return read_json(path / "report.json" if path.is_dir() else path, Report, "report")
+
+
+def not_run(reason: str) -> Report:
+    """Stands in for the report of a run that never started."""
+    return Report(
+        verdict="error",
+        reason=reason,
+        booted=False,
+        seconds=0,
+        image=Image(ref="", digest=""),
+        components={},
+        added=[],
+        tests=[],
+        not_covered=[],
+        findings=[],
+        timings={},
+    )
 
 
 def read_json(path: Path, model: type[M], what: str) -> M:

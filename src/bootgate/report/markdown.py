@@ -54,18 +54,18 @@ def document(parts: Iterable[str]) -> str:
 
 
 def causes(findings: Sequence[Finding]) -> list[str]:
-    parts = ["### Likely cause"] if findings else []
-    for finding in findings:
-        where = f" on {plain(finding.node)}" if finding.node else ""
-        follows = (
-            f" (follows from {plain(finding.consequence_of)})" if finding.consequence_of else ""
-        )
-        parts.append(f"**{plain(finding.id)}**{where}{follows}: {plain(finding.summary)}")
-        if finding.evidence:
-            parts.append(block("\n".join(finding.evidence)))
-        if finding.fix:
-            parts.append(f"Fix: {plain(finding.fix)}")
-    return parts
+    parts = [part for each in findings for part in finding(each)]
+    return ["### Likely cause", *parts] if parts else []
+
+
+def finding(found: Finding) -> list[str]:
+    where = f" on {plain(found.node)}" if found.node else ""
+    follows = f" (follows from {plain(found.consequence_of)})" if found.consequence_of else ""
+    return [
+        f"**{plain(found.id)}**{where}{follows}: {plain(found.summary)}",
+        block("\n".join(found.evidence)) if found.evidence else "",
+        found.fix and f"Fix: {plain(found.fix)}",
+    ]
 
 
 def render(report: Report) -> str:

@@ -1,0 +1,7 @@
+# The nightly matrix runs every profile in clusters/ on every minor release that versions.yaml
+# pins an upstream node image for. These cells are added to that.
+cells:
+  - {profile: kind-flannel, arch: arm64}
+  # Early warning: it follows upstream with no pin, so it never turns the night red.
+  - {profile: kubeadm-flannel, kubernetes: newest, blocking: false}
+  - {profile: kubeadm-flannel, machine: vm}

@@ -1,0 +1,169 @@
+"""From reports to a decision. Nothing here runs anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from bootgate.gate import changes, timing, waivers
+from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
+from bootgate.report import text
+from bootgate.report.model import Report, TestResult
+
+
+@dataclass
+class Side:
+    """One image's report, and those of the partial runs that followed it."""
+
+    report: Report
+    # The tests that failed, run once more.
+    retry: Report | None = None
+    # Runs that measured suspect timings again.
+    repeats: list[Report] = field(default_factory=list)
+
+    def times(self, name: str) -> list[float]:
+        return [run.timings[name] for run in (self.report, *self.repeats) if name in run.timings]
+
+
+def decide(
+    candidate: Side, baseline: Side | None, allowed: Sequence[waivers.Waiver], day: date
+) -> Gate:
+    new, old = candidate.report, baseline.report if baseline else None
+    gate = Gate(
+        verdict="error", reason="", candidate=new.image, baseline=old.image if old else None
+    )
+    gate.reason = unusable(old, new)
+    if gate.reason:
+        return gate
+    found = _test_regressions(candidate, old)
+    if baseline:
+        gate.fixed = _fixed(baseline.report, new)
+        gate.changes = changes.between(baseline.report, new)
+        gate.timings = timings(baseline, candidate)
+        gate.notes = _notes(baseline.report, new, gate.timings)
+    found += [
+        Regression(kind="timing", name=each.name, detail=timing.describe(each))
+        for each in gate.timings
+        if each.status == "slower"
+    ]
+    gate.regressions, gate.waived, unused = waivers.apply(allowed, found, new.setting, day)
+    gate.notes += unused
+    gate.findings = new.findings or [each for run in candidate.repeats for each in run.findings]
+    gate.verdict = "fail" if gate.regressions else "pass"
+    gate.reason = (
+        f"{len(gate.regressions)} blocking, {len(gate.waived)} waived, {len(gate.fixed)} fixed. "
+        f"The candidate: {text.tally(new)}."
+    )
+    return gate
+
+
+def unusable(baseline: Report | None, candidate: Report | None) -> str:
+    """Why there can be no verdict; empty when there can be one."""
+    if baseline and baseline.verdict == "error":
+        return f"The baseline's run could not be done: {baseline.reason}"
+    if baseline and not (baseline.booted and _passed(baseline)):
+        return f"The baseline does not boot, so there is nothing to compare with: {baseline.reason}"
+    if candidate and candidate.verdict == "error":
+        return f"The candidate's run could not be done: {candidate.reason}"
+    return ""
+
+
+def timings(baseline: Side, candidate: Side) -> list[Timing]:
+    if not candidate.report.booted or timing.obstacles(baseline.report, candidate.report):
+        return []
+    return [
+        timing.judge(name, baseline.times(name), candidate.times(name))
+        for name in candidate.report.timings
+        if name in baseline.report.timings
+    ]
+
+
+def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regression]:
+    report = candidate.report
+    if not report.booted:
+        return [_whole_run(f"the cluster did not boot: {report.reason}")]
+    failed = text.failed_tests(report)
+    found = [_failure(test, candidate.retry, baseline) for test in failed]
+    if not _passed(report):
+        found.insert(0, _whole_run(f"no test passed: {report.reason}"))
+    elif report.verdict != "pass" and not failed:
+        found.append(_whole_run(f"failed outside any test: {report.reason}"))
+    found += _flaky(candidate)
+    if baseline:
+        reasons = {gap.what: gap.why for gap in report.not_covered}
+        found += [
+            Regression(
+                kind="coverage",
+                name=name,
+                detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
+            )
+            for name in sorted(_ran(baseline) - _ran(report))
+        ]
+    return found
+
+
+def _failure(test: TestResult, retry: Report | None, baseline: Report | None) -> Regression:
+    said = text.first_line(test.message)
+    if retry and test.id in _passed(retry):
+        return Regression(kind="flaky", name=test.id, detail=f"passed only on a retry: {said}")
+    if not baseline:
+        history = "fails"
+    elif test.id in _passed(baseline):
+        history = "newly fails"
+    else:
+        history = (
+            "fails on both"
+            if test.id in _ran(baseline)
+            else "fails, and the baseline did not run it"
+        )
+    return Regression(kind="test", name=test.id, detail=f"{history}: {said}")
+
+
+def _flaky(candidate: Side) -> list[Regression]:
+    """Tests that passed in the first run, but not every time."""
+    details = {
+        test.id: f"passed only on attempt {test.attempts}"
+        for test in candidate.report.tests
+        if test.outcome == "passed" and test.attempts > 1
+    }
+    for repeat in candidate.repeats:
+        if not repeat.booted:
+            details[WHOLE_RUN] = f"booted once, but not when repeated: {repeat.reason}"
+            continue
+        for test in text.failed_tests(repeat):
+            if test.id in _passed(candidate.report):
+                details[test.id] = f"failed when repeated: {text.first_line(test.message)}"
+    return [Regression(kind="flaky", name=name, detail=detail) for name, detail in details.items()]
+
+
+def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> list[str]:
+    notes = [
+        f"{each.name} looks slower, but too few runs confirm it: {timing.describe(each)}."
+        for each in judged
+        if each.status == "unconfirmed"
+    ]
+    if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
+        notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
+    if baseline.setting.suite != candidate.setting.suite:
+        notes.append(
+            f"The baseline ran the {baseline.setting.suite} suite, "
+            f"and the candidate the {candidate.setting.suite} suite."
+        )
+    if not (baseline.inventory and candidate.inventory):
+        notes.append("Files cannot be compared: one report has no list of its image's files.")
+    return notes
+
+
+def _fixed(baseline: Report, candidate: Report) -> list[str]:
+    return sorted((_ran(baseline) - _passed(baseline)) & _passed(candidate))
+
+
+def _whole_run(detail: str) -> Regression:
+    return Regression(kind="test", name=WHOLE_RUN, detail=text.first_line(detail))
+
+
+def _ran(report: Report) -> set[str]:
+    return {test.id for test in report.tests if test.outcome != "skipped"}
+
+
+def _passed(report: Report) -> set[str]:
+    return _ran(report) - {test.id for test in text.failed_tests(report)}

@@ -1,0 +1,126 @@
+"""The runs that a decision needs: each side once, then only what is in doubt."""
+
+import dataclasses
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootgate.errors import UsageError
+from bootgate.gate import child, compare, timing, waivers
+from bootgate.gate.compare import Side
+from bootgate.gate.model import Gate
+from bootgate.profile.options import ClusterOptions
+from bootgate.report import files, terminal, text
+from bootgate.report.model import Report
+
+# The cheapest test that boots a cluster and installs its CNI.
+BOOT_TEST = "test_bootstrap_reaches_every_node"
+BOOT_TIMINGS = ("bootstrap", "networked")
+# More failures than this are no flake, and would take long to run again.
+_MOST_RETRIED = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """One side as the user gave it: a stored report, or the arguments that boot an image."""
+
+    role: str
+    folder: Path
+    stored: Report | None = None
+    arguments: Sequence[str] = ()
+
+    @classmethod
+    def parse(
+        cls, role: str, given: str, options: ClusterOptions, suite: str, out: Path
+    ) -> "Source":
+        if not given.strip():
+            raise UsageError(f"--{role} is empty; give an image or a report.json")
+        if _is_report(Path(given)):
+            return cls(role, out / role, stored=files.read(Path(given)))
+        options = dataclasses.replace(options, image=given)
+        try:
+            options.resolve()
+        except UsageError as error:
+            raise UsageError(str(error).replace("--image:", f"--{role}:")) from None
+        return cls(role, out / role, arguments=[*options.argv(), "--suite", suite])
+
+    def first(self) -> Side:
+        if self.stored:
+            return Side(self.stored)
+        for earlier in (*self.folder.glob("repeat-[0-9]"), self.folder / "retry"):
+            shutil.rmtree(earlier, ignore_errors=True)
+        terminal.say(f"\n== {self.role}", style="bold")
+        return Side(child.run(self.arguments, self.folder))
+
+    def again(self, name: str, why: str, tests: Iterable[str]) -> Report:
+        """Run the named tests on a fresh cluster; with none named, the whole suite."""
+        terminal.say(f"\n== {self.role}, {name}: {why}", style="bold")
+        # Parameters are dropped where `-k` could not read them.
+        names = {re.sub(r"\[.*[^\w.:+/-].*\]$", "", test).rpartition(".py::")[2] for test in tests}
+        selection = ["--", "-k", " or ".join(sorted(names))] if names else []
+        return child.run([*self.arguments, *selection], self.folder / name)
+
+
+def decide(
+    candidate: Source, baseline: Source | None, allowed: Sequence[waivers.Waiver]
+) -> tuple[Gate, Report | None]:
+    """The decision, and the candidate's report if it got as far as one."""
+    for source in (baseline, candidate):
+        # First of all, since the stored file may lie where a run is about to write.
+        if source and source.stored:
+            files.write(source.stored, source.folder)
+    old = baseline.first() if baseline else None
+    if old and (reason := compare.unusable(old.report, None)):
+        return Gate(verdict="error", reason=reason, baseline=old.report.image), None
+    new = candidate.first()
+    if not candidate.stored and new.report.booted and new.report.verdict != "error":
+        _retry_failures(candidate, new, old)
+        if baseline and old and (reason := _repeat_suspects(candidate, new, baseline, old)):
+            gate = compare.decide(new, None, allowed, waivers.today())
+            return gate.model_copy(update={"verdict": "error", "reason": reason}), new.report
+    return compare.decide(new, old, allowed, waivers.today()), new.report
+
+
+def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
+    known = {test.id for test in text.failed_tests(old.report)} if old else set()
+    failed = [test.id for test in text.failed_tests(new.report) if test.id not in known]
+    if 0 < len(failed) <= _MOST_RETRIED:
+        new.retry = candidate.again("retry", "to tell a flaky test from a broken one", failed)
+
+
+def _repeat_suspects(candidate: Source, new: Side, baseline: Source, old: Side) -> str:
+    """Take turns, so that a busy spell hits both sides. Returns why it could not, if so."""
+    for round_ in range(1, timing.RUNS):
+        suspects = [each.name for each in compare.timings(old, new) if each.status != "ok"]
+        timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
+        tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
+        for source, side in ((candidate, new), (baseline, old)):
+            in_doubt = [
+                each
+                for each in compare.timings(old, new)
+                if each.name in suspects and each.status != "ok"
+            ]
+            if source.stored or not in_doubt:
+                continue
+            report = source.again(f"repeat-{round_}", f"{', '.join(suspects)} looked slower", tests)
+            if report.verdict == "error":
+                return f"A repeat of the {source.role} could not be done: {report.reason}"
+            # A timing that is already cleared stays so.
+            times = {name: report.timings[name] for name in suspects if name in report.timings}
+            side.repeats.append(report.model_copy(update={"timings": times}))
+    return ""
+
+
+def _is_report(path: Path) -> bool:
+    if path.suffix.lower() in (".json", ".xml", ".html", ".md"):
+        return True
+    try:
+        if path.is_dir():
+            return (path / "report.json").exists()
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError:
+        return False
+    return not start or bool(re.match(rb"(\xef\xbb\xbf|\xff\xfe)?\s*[{\[]", start))

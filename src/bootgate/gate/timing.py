@@ -1,0 +1,81 @@
+"""Is a time worse beyond the noise?
+
+Load only ever adds time. So the candidate is judged by its best run, and the baseline by its
+worst but one: one slow run on either side decides nothing.
+"""
+
+from collections.abc import Sequence
+
+from bootgate.gate.model import Timing
+from bootgate.report.model import Report
+
+# Runs of each side before a suspect timing blocks.
+RUNS = 5
+# How much slower counts, in seconds and as a share: the less is known of the noise, the more.
+_BOTH_REPEATED = 5, 0.25
+_CANDIDATE_REPEATED = 10, 0.5
+_NOT_REPEATED = 30, 1.0
+
+
+def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> Timing:
+    usual = _worst_but_one(baseline)
+    repeated = next((times for times in (baseline, candidate) if len(times) > 2), None)
+    noise = _worst_but_one(repeated) - min(repeated) if repeated else None
+    suspect_above = limit = usual + _margin(usual, *_BOTH_REPEATED)
+    if min(candidate) > suspect_above:
+        if len(candidate) < RUNS:
+            limit = usual + _margin(usual, *_NOT_REPEATED)
+        elif len(baseline) < RUNS:
+            limit = usual + max(_margin(usual, *_CANDIDATE_REPEATED), noise or 0)
+    best = min(candidate)
+    return Timing(
+        name=name,
+        baseline=list(baseline),
+        candidate=list(candidate),
+        noise=noise and round(noise, 2),
+        limit=round(limit, 2),
+        status="slower" if best > limit else "unconfirmed" if best > suspect_above else "ok",
+    )
+
+
+def describe(timing: Timing) -> str:
+    noise = "not measured" if timing.noise is None else f"{timing.noise:.1f} s"
+    return (
+        f"candidate {listed(timing.candidate)} s; baseline {listed(timing.baseline)} s; "
+        f"noise {noise}; limit {timing.limit:.1f} s"
+    )
+
+
+def listed(times: Sequence[float]) -> str:
+    return ", ".join(f"{seconds:.1f}" for seconds in times)
+
+
+def obstacles(baseline: Report, candidate: Report) -> list[str]:
+    """What differs, besides the image, that would change the times."""
+    before, after = _conditions(baseline), _conditions(candidate)
+    return [
+        f"{name} ({before[name] or 'unknown'} against {after[name] or 'unknown'})"
+        for name in before
+        if before[name] != after[name]
+    ]
+
+
+def _conditions(report: Report) -> dict[str, object]:
+    return {
+        "profile": report.setting.profile,
+        "provider": report.setting.provider,
+        "CNI": report.setting.cni,
+        "node count": len(report.setting.nodes),
+        "architecture": report.host.arch,
+        "CPU": report.host.cpu,
+        "cores": report.host.cores,
+        "engine": report.host.engine.partition(" ")[0],
+    }
+
+
+def _worst_but_one(times: Sequence[float]) -> float:
+    return sorted(times)[-2:][0]
+
+
+def _margin(usual: float, seconds: float, share: float) -> float:
+    return max(seconds, usual * share)

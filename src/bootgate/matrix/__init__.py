@@ -1,0 +1,1 @@
+"""Many runs, a cell each, merged into one summary."""

@@ -1,0 +1,62 @@
+"""Which cells there are."""
+
+import fnmatch
+from collections.abc import Sequence
+from typing import Literal
+
+from bootgate import paths, profile, userfile, versions
+from bootgate.errors import UsageError
+from bootgate.images import releases
+
+NEWEST = "newest"
+_RUNNERS = {"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04-arm"}
+
+
+class Cell(userfile.Settings):
+    profile: str
+    # A minor release, so that a registry and packages each give the patch that they have.
+    kubernetes: str = versions.pins()["default_kubernetes"].rpartition(".")[0]
+    # None runs anywhere.
+    arch: Literal["amd64", "arm64"] | None = None
+    machine: Literal["container", "vm"] = "container"
+    blocking: bool = True
+
+    @property
+    def row(self) -> str:
+        vm = "vm" if self.machine == "vm" else None
+        return "-".join(filter(None, (self.profile, self.arch, vm)))
+
+    @property
+    def name(self) -> str:
+        return f"{self.row}-{self.kubernetes}"
+
+    @property
+    def runner(self) -> str:
+        return _RUNNERS[self.arch or "amd64"]
+
+
+class _Extras(userfile.Settings):
+    cells: tuple[Cell, ...] = ()
+
+
+def every() -> list[Cell]:
+    minors = [f"1.{minor}" for minor in sorted({each.minor for each in releases.in_registry()})]
+    cells = [
+        Cell(profile=loaded.origin, kubernetes=version)
+        for loaded in map(profile.load, profile.names())
+        for version in ([loaded.kubernetes] if loaded.kubernetes else minors)
+    ]
+    extras = userfile.read_settings(paths.CLUSTERS / "matrix/nightly.yaml", _Extras)
+    # An extra cell replaces its namesake, which is how one is made non-blocking.
+    return list({cell.name: cell for cell in (*cells, *extras.cells)}.values())
+
+
+def select(patterns: Sequence[str]) -> list[Cell]:
+    """The cells whose names fit any of the patterns; with none, all."""
+    cells = {cell.name: cell for cell in every()}
+    chosen: set[str] = set()
+    for pattern in patterns or ["*"]:
+        if not (names := fnmatch.filter(cells, pattern.lower())):
+            raise UsageError(f"no cell fits {pattern!r}; {userfile.suggest(pattern, cells)}")
+        chosen.update(names)
+    return [cell for name, cell in cells.items() if name in chosen]

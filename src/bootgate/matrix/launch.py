@@ -1,0 +1,51 @@
+"""Run one cell. Whatever happens, it leaves a report."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from bootgate import paths, process
+from bootgate.assets import tools
+from bootgate.errors import BootgateError, HostError
+from bootgate.gate import child
+from bootgate.matrix.cells import NEWEST, Cell
+from bootgate.report import files, terminal
+from bootgate.versions import Version
+
+_UPSTREAM = "docker.io/kindest/node"
+
+
+def run(cell: Cell, suite: str, out: Path) -> None:
+    terminal.say(f"\n== {cell.name}", style="bold")
+    try:
+        if cell.arch not in (None, tools.host_arch()):
+            raise HostError(f"this cell needs an {cell.arch} host")
+        with tempfile.TemporaryDirectory(dir=paths.cache("matrix")) as scratch:
+            image = _image_flags(cell, Path(scratch))
+            child.run(["--profile", cell.profile, *image, "--suite", suite], out)
+    except BootgateError as error:
+        terminal.say(f"could not run: {error}", style="yellow")
+        files.write(files.not_run(str(error)), out)
+
+
+def newest_image(repository: str) -> str:
+    """The highest release in a registry, pinned by its digest."""
+    tags = process.run([tools.crane(), "ls", repository], timeout=120).stdout.split()
+    released = [Version.parse(tag) for tag in tags if re.fullmatch(r"v\d+\.\d+\.\d+", tag)]
+    if not released:
+        raise HostError(f"{repository} lists no release")
+    image = f"{repository}:v{max(released)}"
+    return f"{image}@{process.run([tools.crane(), 'digest', image], timeout=120).stdout.strip()}"
+
+
+def _image_flags(cell: Cell, scratch: Path) -> list[str]:
+    if cell.kubernetes == NEWEST:
+        return ["--image", newest_image(_UPSTREAM)]
+    if cell.machine == "container":
+        return ["--kubernetes", cell.kubernetes]
+    disk = str(scratch / "node.qcow2")
+    build = ["image", "build", "--kubernetes", cell.kubernetes, "--format", "qcow2", "--tag", disk]
+    if code := child.call([sys.executable, "-m", "bootgate", *build]):
+        raise HostError(f"`bootgate image build` exited {code}")
+    return ["--image", disk]

@@ -1,0 +1,145 @@
+"""The cells' reports as one verdict: the content of matrix.json."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bootgate.errors import UsageError
+from bootgate.finding import Finding
+from bootgate.gate import changes, compare, waivers
+from bootgate.gate.model import Change, Regression, Waived
+from bootgate.matrix.cells import Cell
+from bootgate.report import files
+from bootgate.report.model import FORMAT, Report, Verdict
+
+Status = Literal["pass", "waived", "fail", "error", "missing"]
+
+
+class Green(BaseModel):
+    """A cell's last passing run, as the history folder keeps it."""
+
+    format: int = FORMAT
+    revision: str
+    report: Report
+
+
+class Result(BaseModel):
+    name: str
+    row: str
+    column: str
+    blocking: bool
+    status: Status
+    reason: str = ""
+    command: str = ""
+    finding: Finding | None = None
+    regressions: list[Regression] = []
+    waived: list[Waived] = []
+    # When the cell last passed, and what differs since.
+    last_green: str = ""
+    changes: list[Change] = []
+
+
+class Matrix(BaseModel):
+    format: int = FORMAT
+    verdict: Verdict
+    cells: list[Result]
+    notes: list[str]
+
+
+def merge(
+    cells: Sequence[Cell],
+    folder: Path,
+    history: Path,
+    allowed: Sequence[waivers.Waiver],
+    revision: str,
+    day: date,
+) -> Matrix:
+    """Judge each cell's report in `folder`, and keep those that passed in `history`."""
+    results = []
+    for cell in cells:
+        report = _report(cell, folder / cell.name)
+        result = _judge(cell, report, allowed, day)
+        kept = history / f"{cell.name}.json"
+        if report and result.status in ("pass", "waived"):
+            files.write_json(kept, Green(revision=revision, report=report))
+        elif report and result.status == "fail" and (green := _green(kept)):
+            result.last_green = green.report.started or "an earlier run"
+            result.changes = _since(green, report, revision)
+        results.append(result)
+    # Non-blocking cells count only when they are all that was asked for.
+    deciding = [result for result in results if result.blocking] or results
+    statuses = {result.status for result in deciding}
+    return Matrix(
+        verdict="fail"
+        if "fail" in statuses
+        else "error"
+        if statuses & {"error", "missing"}
+        else "pass",
+        cells=results,
+        notes=[each.expiry_note for each in allowed if each.expires < day],
+    )
+
+
+def _report(cell: Cell, folder: Path) -> Report | None:
+    if not (folder / "report.json").exists():
+        return None
+    try:
+        report = files.read(folder)
+    except UsageError as error:
+        return files.not_run(str(error))
+    if report.verdict != "error" and report.setting.profile != cell.profile:
+        return files.not_run(f"its report is of another profile, {report.setting.profile}")
+    return report
+
+
+def _judge(
+    cell: Cell, report: Report | None, allowed: Sequence[waivers.Waiver], day: date
+) -> Result:
+    result = Result(
+        name=cell.name,
+        row=cell.row,
+        column=cell.kubernetes,
+        blocking=cell.blocking,
+        status="missing",
+        reason="no report arrived; the job was cancelled, timed out or never started",
+        command=f"bootgate matrix run {cell.name}",
+    )
+    if report:
+        gate = compare.decide(compare.Side(report), None, allowed, day)
+        result.status = "waived" if gate.verdict == "pass" and gate.waived else gate.verdict
+        result.reason, result.regressions, result.waived = (
+            report.reason,
+            gate.regressions,
+            gate.waived,
+        )
+        result.finding = next(iter(report.findings), None)
+        # A VM cell's own command names a disk that is gone.
+        if report.command and cell.machine == "container":
+            result.command = report.command
+    return result
+
+
+def _green(file: Path) -> Green | None:
+    try:
+        return files.read_json(file, Green, "history file")
+    except UsageError:
+        return None  # History only explains a verdict; losing it changes none.
+
+
+def _since(green: Green, report: Report, revision: str) -> list[Change]:
+    old = green.report
+    around = {
+        "image digest": (old.image.digest, report.image.digest),
+        "revision": (green.revision, revision),
+        "bootgate": (old.bootgate, report.bootgate),
+        "host kernel": (old.host.kernel, report.host.kernel),
+        "engine": (old.host.engine, report.host.engine),
+    }
+    return changes.between(old, report) + [
+        Change(what=what, summary=f"{before} → {after}")
+        for what, (before, after) in around.items()
+        if before and after and before != after
+    ]

@@ -1,0 +1,259 @@
+import re
+from datetime import date
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bootgate.errors import UsageError
+from bootgate.finding import Finding
+from bootgate.gate import changes, child, compare, output, runs, timing, waivers
+from bootgate.gate.compare import Side
+from bootgate.gate.model import WHOLE_RUN
+from bootgate.report import files
+from bootgate.report.model import Host, NotCovered, Setting, TestResult
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+DAY = date(2027, 1, 31)
+
+
+def report(outcomes=None, **fields):
+    outcomes = {"ok": "passed"} | (outcomes or {})
+    tests = [TestResult(id=name, outcome=outcome, seconds=1) for name, outcome in outcomes.items()]
+    usual = {
+        "verdict": "fail" if {"failed", "error"} & set(outcomes.values()) else "pass",
+        "booted": True,
+        "tests": tests,
+        "setting": Setting(profile="kind-flannel", kubernetes="1.30.3"),
+    }
+    return files.not_run("why").model_copy(update=usual | fields)
+
+
+def decide(candidate, baseline=None, allowed=()):
+    return compare.decide(Side(candidate), baseline and Side(baseline), allowed, DAY)
+
+
+def found(gate):
+    return [(each.kind, each.name) for each in gate.regressions]
+
+
+def waiver(name, **keys):
+    return waivers.Waiver(**{"name": name, "reason": "known", "expires": DAY} | keys)
+
+
+def test_everything_but_a_fix_blocks():
+    baseline = report({"new": "passed", "both": "failed", "fixed": "failed", "gone": "passed"})
+    candidate = report({"new": "failed", "both": "error", "fixed": "passed", "retried": "passed"})
+    candidate.tests[-1].attempts = 2
+    candidate.not_covered = [NotCovered(what="gone", why="needs 1.31")]
+    gate = decide(candidate, baseline)
+    assert (gate.verdict, gate.fixed) == ("fail", ["fixed"])
+    assert [(each.kind, each.name, each.detail.rstrip(": ")) for each in gate.regressions] == [
+        ("test", "new", "newly fails"),
+        ("test", "both", "fails on both"),
+        ("flaky", "retried", "passed only on attempt 2"),
+        ("coverage", "gone", "no longer ran: needs 1.31"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "baseline"),
+    [
+        (report(verdict="error"), None),
+        (report(), report(verdict="error")),
+        (report(), report(verdict="fail", booted=False)),
+        (report(), report({"ok": "error"})),
+    ],
+)
+def test_broken_host_or_baseline_is_no_verdict(candidate, baseline):
+    assert decide(candidate, baseline).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        report(verdict="fail", booted=False),
+        report(verdict="fail"),
+        report(tests=[]),
+        report({"ok": "failed"}),
+    ],
+)
+def test_no_waiver_ships_a_candidate_that_proved_nothing(candidate):
+    assert found(decide(candidate, allowed=[waiver("*")])) == [("test", WHOLE_RUN)]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "verdict"),
+    [
+        (waiver("a.py::t[udp]"), "pass"),
+        (waiver("A.py::*", kind="test", profile="kind-*", kubernetes="v1.30"), "pass"),
+        (waiver("a.py::t[tcp]"), "fail"),
+        (waiver("*", expires="2027-01-30"), "fail"),
+        (waiver("*", kind="flaky"), "fail"),
+        (waiver("*", profile="kind-calico"), "fail"),
+        (waiver("*", kubernetes="1.3"), "fail"),
+    ],
+)
+def test_waiver_covers_only_what_it_names(allowed, verdict):
+    assert decide(report({"a.py::t[udp]": "failed"}), allowed=[allowed]).verdict == verdict
+
+
+@pytest.mark.parametrize("top", ["Waivers:\n", "# a bare list\n"])
+def test_waiver_file_is_read_or_refused_by_line(tmp_path, top):
+    file = tmp_path / "waivers.yaml"
+    file.write_text(top + "- name: a\n  reason: b\n  expires: 2027/1/31\n", encoding="utf-16")
+    assert waivers.load(file)[0].expires == DAY
+    for entry, message in [
+        ("reason: b", ":2: expires: this key is required"),
+        ("reason: b\n  expires: 01/02/2027", ":4: expires: '01/02/2027' is not a date"),
+        ("reason: ' '\n  expires: 2027-01-31", ":3: reason: "),
+    ]:
+        file.write_text(f"{top}- name: a\n  {entry}\n")
+        with pytest.raises(UsageError, match=re.escape(message)):
+            waivers.load(file)
+
+
+outcomes = st.dictionaries(
+    st.sampled_from("abcd"), st.sampled_from(["passed", "failed", "error", "skipped"])
+)
+
+
+@seeded
+@given(outcomes, outcomes, st.sets(st.sampled_from("abcd")))
+def test_gate_passes_exactly_when_nothing_unwaived_failed_or_went_missing(old, new, waived):
+    gate = decide(report(new), report(old), [waiver(name) for name in waived])
+    failed = {name for name, outcome in new.items() if outcome in ("failed", "error")}
+    lost = {
+        name for name in old if old[name] != "skipped" and new.get(name, "skipped") == "skipped"
+    }
+    assert {each.name for each in gate.regressions} == (failed | lost) - waived
+    assert (gate.verdict == "pass") == (failed | lost <= waived)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "allowed"),
+    [
+        (report(), []),
+        (report({"a": "failed"}), []),
+        (report({"a": "failed"}), [waiver("a")]),
+        (report(verdict="error"), []),
+    ],
+)
+def test_gates_junit_is_red_exactly_when_it_does_not_pass(tmp_path, candidate, allowed):
+    gate = decide(candidate, report(), allowed)
+    output.write(gate, candidate, tmp_path)
+    totals = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (totals.get("failures") == totals.get("errors") == "0") == (gate.verdict == "pass")
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "status"),
+    [
+        ([28], [33], "ok"),
+        ([28], [45], "unconfirmed"),
+        ([28], [119], "slower"),
+        ([28], [45] * 5, "slower"),
+        ([28], [45, 50, 70, 90, 95], "unconfirmed"),
+        ([28, 29, 27, 30, 28], [40] * 5, "slower"),
+        ([28, 29, 200, 30, 28], [119] * 5, "slower"),
+        ([28, 29, 27, 30, 28], [119, 119, 119, 119, 31], "ok"),
+        ([1, 15, 1, 15, 1], [15] * 5, "ok"),
+    ],
+)
+def test_timing_blocks_only_beyond_the_noise(baseline, candidate, status):
+    assert timing.judge("bootstrap", baseline, candidate).status == status
+
+
+@seeded
+@given(st.lists(st.floats(0, 1000), min_size=1, max_size=5), st.randoms(use_true_random=False))
+def test_the_same_times_in_any_order_never_block(times, random):
+    assert timing.judge("t", times, random.sample(times, len(times))).status == "ok"
+
+
+def test_timings_of_different_hosts_are_not_compared():
+    gate = decide(
+        report(timings={"bootstrap": 500}, host=Host(cores=2)),
+        report(timings={"bootstrap": 20}, host=Host(cores=16)),
+    )
+    assert gate.verdict == "pass"
+    assert "Timings cannot be compared: the runs differ in cores (16 against 2)." in gate.notes
+
+
+def test_change_that_the_finding_points_at_comes_first():
+    config = "/etc/containerd/config.toml"
+    old = {"/etc/a.conf": "1", config: "version = 2\n", "/opt/cni/bin/bridge": "sha256:1"}
+    new = {"/etc/a.conf": "2", config: 'version = 2\ndisabled_plugins = ["cri"]\n'}
+
+    def first(finding):
+        candidate = report(inventory=new, findings=[finding])
+        listed = changes.between(report(inventory=old), candidate)
+        assert [change.suspect for change in listed] == [True, False, False]
+        return listed[0]
+
+    runtime = first(Finding(id="cri-disabled", summary="", fix="empty disabled_plugins"))
+    assert (runtime.what, runtime.lines) == (config, ['+2: disabled_plugins = ["cri"]'])
+    plugin = first(Finding(id="cni-plugin-missing", summary='failed to find plugin "bridge"'))
+    assert (plugin.what, plugin.summary) == ("/opt/cni/bin/bridge", "binary removed")
+
+
+@pytest.fixture
+def play(monkeypatch, tmp_path):
+    """Gate two images whose runs give these reports in turn; returns the gate and the runs made."""
+
+    def gate(candidate, baseline):
+        left, made = {"candidate": iter(candidate), "baseline": iter(baseline)}, []
+
+        def run(arguments, _out):
+            made.append(" ".join(arguments))
+            return next(left[arguments[0]])
+
+        monkeypatch.setattr(child, "run", run)
+        sides = [runs.Source(role, tmp_path / role, arguments=[role]) for role in left]
+        return runs.decide(*sides, ())[0], made
+
+    return gate
+
+
+def boots(*seconds):
+    return [report(timings={"bootstrap": each}) for each in seconds]
+
+
+def test_suspect_timing_is_repeated_in_turns_before_it_blocks(play):
+    gate, made = play(boots(119, 120, 118, 125, 119), boots(28, 30, 27, 29, 28))
+    assert found(gate) == [("timing", "bootstrap")]
+    assert gate.timings[0].noise == 2
+    assert made[2:] == [f"{role} -- -k {runs.BOOT_TEST}" for role in ("candidate", "baseline")] * 4
+
+
+def test_one_slow_run_is_cleared_by_one_repeat(play):
+    gate, made = play(boots(119, 29), boots(28))
+    assert (gate.verdict, len(made)) == ("pass", 3)
+
+
+def test_slow_recovery_repeats_only_its_test(play):
+    slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
+    quick = report(timings={"recovery: x": 5})
+    assert play([slow, quick], [quick])[1][-1] == "candidate -- -k test_x"
+
+
+@pytest.mark.parametrize(
+    ("repeat", "verdict"),
+    [
+        (report(verdict="error"), "error"),
+        (report({"ok": "failed"}, timings={"bootstrap": 28}), "fail"),
+    ],
+)
+def test_repeat_that_goes_wrong_is_never_a_pass(play, repeat, verdict):
+    assert play([*boots(119), repeat], boots(28))[0].verdict == verdict
+
+
+@pytest.mark.parametrize(("second", "kind"), [("passed", "flaky"), ("failed", "test")])
+def test_retry_tells_flaky_from_broken_and_both_block(play, second, kind):
+    gate, _ = play([report({"a": "failed"}), report({"a": second})], [report({"a": "passed"})])
+    assert (gate.verdict, found(gate)) == ("fail", [(kind, "a")])
+
+
+def test_candidate_is_not_booted_when_the_baseline_does_not(play):
+    gate, made = play([], [report(verdict="fail", booted=False)])
+    assert (gate.verdict, made) == ("error", ["baseline"])
