@@ -1,0 +1,123 @@
+"""Images that someone else made: in an archive, in the engine, or in a registry."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootgate.assets import registry, store
+from bootgate.errors import HostError, UsageError
+from bootgate.images import archives, references
+from bootgate.images.model import PodImage, Request, Source
+from bootgate.images.references import Reference
+from bootgate.images.workshop import Image, Workshop
+from bootgate.versions import pins
+
+_ARCHIVE_ENDINGS = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
+
+
+def is_archive(text: str) -> bool:
+    """Whether `text` names a file. If not, it is a well-formed reference."""
+    if os.path.isfile(text):  # noqa: PTH113 (a reference may be too long for a path)
+        return True
+    if text.startswith(("/", ".", "~")) or text.endswith(_ARCHIVE_ENDINGS):
+        raise UsageError(f"there is no image archive at {text}")
+    Reference.parse(text)
+    return False
+
+
+def as_pod_image(member: archives.Member, ref: str, source: Source) -> PodImage:
+    seen = member.archive.stat()
+    folder = store.cached(
+        "pod-images",
+        [member.id, ref, seen.st_size, seen.st_mtime_ns],
+        lambda into: archives.rewrite(member, into / "image.tar", ref),
+    )
+    return PodImage(ref, member.id, folder / "image.tar", source)
+
+
+@dataclass(frozen=True)
+class Origins:
+    request: Request
+    workshop: Workshop | None
+    arch: str
+
+    def registry_serves(self, ref: str) -> bool:
+        """Whether to pull `ref` rather than build its like from packages."""
+        forced = os.environ.get("BOOTGATE_IMAGE_SOURCE")
+        if forced not in (None, "", "packages", "registry"):
+            raise UsageError(f"BOOTGATE_IMAGE_SOURCE is packages or registry, not {forced!r}")
+        if forced:
+            return forced == "registry"
+        if self.request.access.mirror or registry.answers(ref, self.request.access):
+            return True
+        # In CI, one registry's outage must fail the run and not quietly change what it tests.
+        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+        return in_ci and any(
+            registry.answers(other, self.request.access) for other in pins()["images"].values()
+        )
+
+    def pull(self, ref: str) -> tuple[archives.Member, str]:
+        """The image, and its digest in the registry."""
+        if self.request.assets:
+            raise UsageError(
+                f"{ref} is neither here nor in {self.request.assets}, and --assets pulls nothing"
+            )
+        pulled = registry.pull(ref, self.arch, self.request.access)
+        return self.in_archive(pulled.archive, ref), pulled.digest
+
+    def in_archive(self, archive: Path, shown: str, name: str | None = None) -> archives.Member:
+        """The one image for the nodes' architecture. `name` chooses among several."""
+        every = archives.members(archive)
+        usable = [member for member in every if member.arch == self.arch]
+        if not usable:
+            self._refuse(shown, ", ".join(sorted({member.arch for member in every})))
+        named = [one for one in usable if name and any(_is_called(name, n) for n in one.names)]
+        if len(named or usable) > 1:
+            listed = ", ".join(member.names[0] if member.names else member.id for member in usable)
+            raise UsageError(f"{shown} holds several images ({listed}); save just the one")
+        return (named or usable)[0]
+
+    def node(self, text: str, workshop: Workshop) -> tuple[Image, str]:
+        """What --image names, in the engine, and its digest."""
+        if is_archive(text):
+            member = self.in_archive(Path(text), text)
+            return workshop.load(member), member.id
+        if image := self._local(text):
+            return image, Reference.parse(text).digest or image.id
+        member, digest = self._pull_named(text)
+        return workshop.load(member), digest
+
+    def pod(self, text: str, name: str) -> archives.Member:
+        """What --replace-image names."""
+        if is_archive(text):
+            return self.in_archive(Path(text), text, name)
+        if (workshop := self.workshop) and (image := self._local(text)):
+            saved = store.cached(
+                "pod-images", image.id, lambda to: workshop.save(image, to / "saved")
+            )
+            return self.in_archive(saved / "saved", text)
+        return self._pull_named(text)[0]
+
+    def _local(self, ref: str) -> Image | None:
+        image = self.workshop.find(ref) if self.workshop else None
+        if image and image.arch != self.arch:
+            self._refuse(ref, image.arch)
+        return image
+
+    def _pull_named(self, ref: str) -> tuple[archives.Member, str]:
+        if ref.startswith("localhost/"):
+            raise HostError(f"the engine has no image {ref}, and that name is in no registry")
+        try:
+            return self.pull(ref)
+        except HostError as error:
+            raise HostError(f"the engine has no image {ref}, and {error}") from error
+
+    def _refuse(self, shown: str, arch: str) -> None:
+        raise UsageError(f"{shown} is built for {arch}, but the nodes are {self.arch}")
+
+
+def _is_called(name: str, label: str) -> bool:
+    try:
+        return references.matches(name, label)
+    except UsageError:
+        return False

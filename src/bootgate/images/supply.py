@@ -1,0 +1,196 @@
+"""Hand out the images of one run, each from the one source that the request allows."""
+
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar, cast
+
+from bootgate import events
+from bootgate.assets import download, registry
+from bootgate.engine import Engine
+from bootgate.errors import HostError, UsageError
+from bootgate.images import derived, offline, origins, packaged_node, packaged_pods, releases
+from bootgate.images.model import NodeImage, PodImage, Probe, Request, Source
+from bootgate.images.references import LOCAL, Reference, matches
+from bootgate.images.workshop import Image, Workshop
+from bootgate.versions import pins
+
+T = TypeVar("T")
+_NO_REGISTRY = "no registry is in use"
+
+
+class Supply:
+    """Its methods may be called from several threads, and each result is made once."""
+
+    def __init__(self, request: Request, engine: Engine | None, arch: str) -> None:
+        self._request = request
+        self._arch = arch
+        self._workshop = Workshop(engine) if engine else None
+        self._origins = origins.Origins(request, self._workshop, arch)
+        self._folder = offline.Folder(request.assets, arch) if request.assets else None
+        self._handed_out = offline.Contents()
+        self._used: set[str] = set()
+        self._results: dict[object, object] = {}
+        self._locks: dict[object, threading.Lock] = {}
+        for _, replacement in request.replacements:
+            origins.is_archive(replacement)
+
+    def node_image(self) -> NodeImage:
+        return self._once("node", self._node_image)
+
+    def pod_image(self, ref: str) -> PodImage:
+        image = self._handed_out.pods[ref] = self._once(("pod", ref), lambda: self._pod_image(ref))
+        return image
+
+    def probe(self) -> Probe:
+        def make() -> Probe:
+            return self._folder.probe() if self._folder else packaged_pods.probe(self._arch)
+
+        probe = self._handed_out.probe = self._once("probe", make)
+        return probe
+
+    def cni_plugins(self) -> Path:
+        folder = self._folder
+        plugins = folder.cni_plugins() if folder else packaged_node.cni_plugins(self._arch)
+        self._handed_out.cni_plugins = plugins
+        return plugins
+
+    def file(self, url: str, sha256: str) -> Path:
+        if self._folder:
+            path = self._folder.file(url, sha256)
+        else:
+            path = download.download(url, sha256, ca=self._request.access.ca)
+        self._handed_out.files[url] = path
+        return path
+
+    def unused_replacements(self) -> list[str]:
+        return [name for name, _ in self._request.replacements if name not in self._used]
+
+    def export(self, folder: Path) -> None:
+        """Write all that was handed out, and the host's tools, for use with --assets."""
+        offline.export(folder, self._handed_out, self._arch, self._workshop)
+
+    def _once(self, key: object, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = make()
+        return cast(T, self._results[key])
+
+    def _node_image(self) -> NodeImage:
+        if not self._workshop:
+            raise UsageError(
+                "a node image needs a container engine; SSH hosts bring their own system"
+            )
+        changes = derived.Changes(self._request, self._arch)
+        image, ref, digest, source = self._image_under_test(self._workshop)
+        self._handed_out.node = offline.Node(image, ref, digest)
+        return _prepare(
+            self._workshop, changes, image, ref, digest, source, self._request.kubernetes
+        )
+
+    def _image_under_test(self, workshop: Workshop) -> tuple[Image, str, str, Source]:
+        named = self._request.image
+        if self._folder and (not named or self._folder.has_node(named)):
+            node = self._folder.node(workshop)
+            _note(f"node image {node.ref}, from {self._request.assets}")
+            return node.image, node.ref, node.digest, "assets"
+        if named:
+            image, digest = self._origins.node(named, workshop)
+            _note(f"node image {named}")
+            return image, named, digest, "named"
+        wanted = self._request.kubernetes or str(pins()["default_kubernetes"])
+        makers = releases.in_registry()
+        # A version that neither source has is refused before any registry is asked.
+        version = releases.choose(wanted, [*makers, *releases.in_packages()], "from any source")
+        why = _NO_REGISTRY
+        if self._origins.registry_serves(next(iter(makers.values()))):
+            if version in makers:
+                member, digest = self._origins.pull(makers[version])
+                _note(f"node image {makers[version]}, from its registry")
+                return workshop.load(member), makers[version], digest, "registry"
+            why = f"no makers' image of {version} is pinned"
+        version = releases.choose(wanted, releases.in_packages(), "without a registry")
+        image = packaged_node.build(workshop, version)
+        _note(f"node image {image.ref}, built from packages: {why}")
+        return image, image.ref, image.id, "packages"
+
+    def _pod_image(self, ref: str) -> PodImage:
+        reference = Reference.parse(ref)
+        if candidates := [pair for pair in self._request.replacements if matches(pair[0], ref)]:
+            name, replacement = max(candidates, key=lambda pair: len(pair[0]))
+            member = self._origins.pod(replacement, name)
+            self._used.add(name)
+            _note(f"{reference.tagged} is replaced by {replacement} ({member.id})")
+            tag = member.id.removeprefix("sha256:")[:16]
+            return origins.as_pod_image(member, f"{LOCAL}/replaced/{reference.name}:{tag}", "named")
+        if self._folder:
+            return self._folder.pod(ref)
+        if not self._origins.registry_serves(ref):
+            if build := packaged_pods.name_of(ref):
+                image = packaged_pods.image(build, self._arch)
+                _note(f"{image.ref} is built from packages: {_NO_REGISTRY}")
+                return image
+            if not registry.answers(ref, self._request.access):
+                short = reference.repository.partition("/")[2]
+                raise HostError(
+                    f"{ref} cannot be had: its registry does not answer, and no package holds it. "
+                    f"Supply it with `--replace-image {short}=REF|ARCHIVE`, with `--assets DIR` "
+                    "(made by `bootgate assets` on a connected machine), or from a registry mirror "
+                    "named in the profile."
+                )
+        member, digest = self._origins.pull(ref)
+        _note(f"{reference.tagged} is from its registry ({digest})")
+        return origins.as_pod_image(member, reference.tagged, "registry")
+
+
+def build_node_image(engine: Engine, kubernetes: str, setup: Path | None, tag: str) -> NodeImage:
+    """Build a node image from packages, run `setup` in it, and name it `tag`."""
+    if Reference.parse(tag).digest:
+        raise UsageError(f"{tag!r} holds a digest, which cannot be given to an image")
+    workshop = Workshop(engine)
+    changes = derived.Changes(Request(node_setup=setup), engine.arch)
+    version = releases.choose(kubernetes, releases.in_packages(), "from packages")
+    image = changes.apply(workshop, packaged_node.build(workshop, version))
+    workshop.run("tag", image.ref, tag)
+    return _prepare(
+        workshop, derived.Changes(Request(), engine.arch), image, tag, image.id, "packages", None
+    )
+
+
+def remove_leftovers(engine: Engine) -> None:
+    """Remove what killed image builds left in the engine. Live builds are spared."""
+    Workshop(engine).remove_leftovers()
+
+
+def _prepare(
+    workshop: Workshop,
+    changes: derived.Changes,
+    image: Image,
+    ref: str,
+    digest: str,
+    source: Source,
+    wanted: str | None,
+) -> NodeImage:
+    boot = changes.apply(workshop, image)
+    version = derived.kubernetes_version(boot)
+    if not version:
+        raise UsageError(f"{ref} is not a node image: it has no kubeadm, kubelet or /kind/version")
+    # A --node-file may bring another kubeadm on purpose.
+    if wanted and not changes.files and not releases.fits(wanted, version):
+        raise UsageError(f"{ref} holds Kubernetes {version}, but {wanted} was asked for")
+    guard = [] if derived.is_guarded(image) else ["a guard that masks machine-wide sysctls"]
+    return NodeImage(
+        ref=ref,
+        digest=digest,
+        source=source,
+        kubernetes=version,
+        boot_ref=boot.ref,
+        kubeadm=json.loads(boot.labels.get(derived.KUBEADM_LABEL, "{}")),
+        added=guard + changes.described,
+        removed_plugins=boot.labels.get(derived.REMOVED_LABEL, "").split(),
+    )
+
+
+def _note(text: str) -> None:
+    events.record("note", text)
