@@ -101,7 +101,8 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 def read_settings(path: Path, model: type[S]) -> S:
     """Validate a YAML file. Values reach the model as typed, so that `1.30` keeps its zero."""
     with _yaml_errors(path):
-        roots = _compose(read_text(path, MAX_SETTINGS_BYTES), path)
+        # Text pasted from a web page has no-break spaces.
+        roots = _compose(read_text(path, MAX_SETTINGS_BYTES).replace("\xa0", " "), path)
         if len(roots) > 1:
             raise UsageError(f"{_place(path, roots[1])}: a second YAML document; keep one")
         given = _as_typed(roots[0], path) if roots else {}

@@ -55,4 +55,6 @@ def say(words: str, *, indent: int = 0, style: str = "") -> None:
         shown = textwrap.indent(text.printable(words), " " * indent)
         # A GitHub runner obeys `::command::` at the start of a line, and `##[command]` anywhere.
         shown = _RUNNER_COMMAND.sub(r"\g<0>\\", shown)
-        Console(soft_wrap=True).print(Text(shown, style))
+        console = Console(soft_wrap=True)
+        shown = shown.encode(console.encoding, "backslashreplace").decode(console.encoding)
+        console.print(Text(shown, style))
