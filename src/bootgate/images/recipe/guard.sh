@@ -30,4 +30,8 @@ for unit in systemd-binfmt.service proc-sys-fs-binfmt_misc.automount \
     ln -sf /dev/null "/run/systemd/system/$unit"
 done
 
+# The kernel's log is the host's, and has no place in a node's evidence.
+mkdir -p /run/systemd/journald.conf.d
+printf '[Journal]\nReadKMsg=no\n' >/run/systemd/journald.conf.d/bootgate.conf
+
 exec "$@"
