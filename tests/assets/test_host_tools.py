@@ -1,4 +1,5 @@
 import pytest
+from loopback_http import serving
 
 from bootgate import process, versions
 from bootgate.assets import conda, system, tools
@@ -29,8 +30,10 @@ def test_the_pinned_kind_wins_over_one_on_path(on_path):
 def test_a_platform_with_no_pin_uses_the_users_kind(on_path, monkeypatch, tmp_path):
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(conda, "host_subdir", lambda: "linux-riscv64")
-    with pytest.raises(HostError, match="put kind on PATH"):
-        tools.kind()
+    with serving(lambda _: (404, {}, b"")) as host:
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"http://{host}")
+        with pytest.raises(HostError, match="put kind on PATH"):
+            tools.kind()
     own = on_path("kind")
     assert tools.kind() == own
 
@@ -59,3 +62,9 @@ def test_root_installs_it_though_an_apt_source_fails(on_path, monkeypatch, tmp_p
     on_path("apt-get", f'case "$*" in *update) exit 100;; *mmdebstrap) {install};; esac')
     system.require("mmdebstrap", purpose="This")
     assert system.missing(["mmdebstrap"]) == []
+
+
+@pytest.mark.real
+def test_the_channels_index_agrees_with_a_pin():
+    pin = versions.pins()["conda"]["go"]
+    assert conda.look_up("go", pin["version"], "linux-64") == pin["linux-64"]

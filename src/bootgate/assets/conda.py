@@ -1,10 +1,11 @@
 """Unpack single conda-forge packages: no solver, no environment, no conda."""
 
+import json
 import os
 import platform
 from pathlib import Path
 
-from bootgate import versions
+from bootgate import events, paths, versions
 from bootgate.assets import download, store
 from bootgate.errors import HostError
 
@@ -29,12 +30,49 @@ def is_pinned(name: str, subdir: str | None = None) -> bool:
 
 
 def package(name: str, subdir: str | None = None) -> Path:
-    """The files of a package that versions.yaml lists under `conda:`."""
+    """The files of a package that versions.yaml lists under `conda:`.
+
+    On a platform with no pinned checksum, the channel's index gives one for the pinned version.
+    """
     subdir = subdir or host_subdir()
-    if not is_pinned(name, subdir):
-        raise HostError(f"clusters/versions.yaml pins no conda package {name} for {subdir}")
+    if name not in versions.pins()["conda"]:
+        raise HostError(f"clusters/versions.yaml pins no conda package {name}")
     pin = versions.pins()["conda"][name]
-    return unpack(name, str(pin["version"]), pin[subdir]["build"], pin[subdir]["sha256"], subdir)
+    version = str(pin["version"])
+    file = pin.get(subdir) or look_up(name, version, subdir)
+    return unpack(name, version, file["build"], file["sha256"], subdir)
+
+
+def look_up(name: str, version: str, subdir: str) -> dict[str, str]:
+    """The `build` and `sha256` of a package, from the channel's index. The answer is kept."""
+
+    def ask(folder: Path) -> None:
+        import asyncio
+
+        from rattler import Gateway
+
+        gateway = Gateway(cache_dir=paths.cache("conda-index"))
+        try:
+            with events.span("step", f"look up {name} {version} in {_CHANNEL}"):
+                query = gateway.query([_channel_url()], [subdir], [f"{name} =={version}"], False)
+                found = asyncio.run(asyncio.wait_for(query, 300))
+        except Exception as error:  # rattler's errors have no common base
+            raise HostError(f"cannot read the index of {_CHANNEL}: {error!r}") from error
+        # Nothing that a package depends on is fetched, so the fewer the better.
+        choices = [
+            (len(record.depends), -record.build_number, str(record.build), record.sha256.hex())
+            for records in found
+            for record in records
+            if record.sha256
+        ]
+        if not choices:
+            raise HostError(f"{_CHANNEL} has no {name} {version} for {subdir}")
+        *_, build, sha256 = min(choices)
+        (folder / "found.json").write_text(json.dumps({"build": build, "sha256": sha256}))
+
+    folder = store.cached("conda", ["look-up", name, version, subdir], ask)
+    answer: dict[str, str] = json.loads((folder / "found.json").read_bytes())
+    return answer
 
 
 def unpack(name: str, version: str, build: str, sha256: str, subdir: str) -> Path:

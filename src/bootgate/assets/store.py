@@ -33,7 +33,10 @@ def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
 
 def find(kind: str, key: object) -> Path | None:
     """The folder for `key` if it is there and whole; nothing is built."""
-    folder = _folder(kind, key)
+    try:
+        folder = _folder(kind, key)
+    except OSError:
+        return None
     return folder if _is_whole(folder) else None
 
 

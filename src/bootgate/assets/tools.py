@@ -1,5 +1,6 @@
 """The programs that bootgate runs on the host."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -33,9 +34,11 @@ def go() -> Path:
         answer = process.run([found, "env", "GOVERSION"], timeout=30, check=False, env=env)
         if _minor(answer.stdout) >= needed:
             return Path(found)
-    if not conda.is_pinned("go"):
-        raise HostError(f"put Go {'.'.join(map(str, needed))} or newer on PATH")
-    return conda.package("go") / "go/bin/go"
+    try:
+        return conda.package("go") / "go/bin/go"
+    except HostError as error:
+        wanted = ".".join(map(str, needed))
+        raise HostError(f"{error}; or put Go {wanted} or newer on PATH") from error
 
 
 def _minor(version: str) -> tuple[int, ...]:
@@ -43,20 +46,25 @@ def _minor(version: str) -> tuple[int, ...]:
 
 
 def _tool(program: str, package: str, module: str) -> Path:
-    """The pinned build. Where there is none: the user's own, or one made from the Go module."""
+    """The pinned build. Failing that: the user's own, the channel's, or one built with Go."""
     if conda.is_pinned(package):
         return conda.package(package) / "bin" / program
     if found := shutil.which(program):
         return Path(found)
     source = f"{module}@v{versions.pins()['conda'][package]['version']}"
+    key = [source, conda.host_subdir()]
+    if built := store.find("tools", key):
+        return built / program
+    with contextlib.suppress(HostError):
+        return conda.package(package) / "bin" / program
 
     def build(folder: Path) -> None:
         try:
             compiler = go()
         except HostError as error:
-            raise HostError(f"put {program} on PATH, or, to have it built, {error}") from error
+            raise HostError(f"put {program} on PATH; it cannot be built: {error}") from error
         env = {**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0"}
         with events.span("step", f"build {program}"):
             process.run([compiler, "install", source], timeout=1200, env=env, cwd=folder)
 
-    return store.cached("tools", [source, conda.host_subdir()], build) / program
+    return store.cached("tools", key, build) / program

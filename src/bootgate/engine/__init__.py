@@ -14,7 +14,7 @@ __all__ = ["Engine", "open_engine", "running_engines"]
 @contextmanager
 def open_engine(choice: Literal["auto", "host", "private"]) -> Iterator[Engine]:
     """The user's engine or the private one; `auto` prefers the user's."""
-    reasons = []
+    reasons: list[str] = []
     if choice != "private":
         engines, reasons = host.search(first_only=True)
         if engines:

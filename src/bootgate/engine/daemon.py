@@ -39,6 +39,9 @@ class Daemon:
             return None
         return pid if born == born_now and status not in "ZX" else None
 
+    def ends_within(self, seconds: float) -> bool:
+        return _until(lambda: self.pid() is None, seconds)
+
     def was_started(self) -> bool:
         """True from `start` until `stop`, even if the engine has died in between."""
         return self._record.exists()
@@ -59,7 +62,9 @@ class Daemon:
 
         def settled() -> bool:
             pid = self.pid()
-            return pid is None or socket(pid).exists()
+            with contextlib.suppress(OSError):  # /proc refuses while a process is ending
+                return pid is None or socket(pid).exists()
+            return False
 
         if not _until(settled, _START_TIMEOUT) or not (pid := self.pid()):
             raise HostError(f"the private engine did not start. {self.log_tail()}")
@@ -77,7 +82,7 @@ class Daemon:
             if pid := self.pid():
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, how)
-                _until(lambda: self.pid() is None, _STOP_TIMEOUT)
+                self.ends_within(_STOP_TIMEOUT)
         if pid := self.pid():
             raise HostError(f"the private engine (process {pid}) does not end")
         with contextlib.suppress(FileNotFoundError, ValueError):

@@ -52,7 +52,6 @@ def using() -> Iterator[client.Engine]:
     programs = debian.unpacked(PACKAGES)
     state = _state()
     server = daemon.Daemon(state)
-    engine = None
     # The kernel drops this lock however its holder dies.
     with (state / "users.lock").open("a") as users:
         try:
@@ -62,7 +61,7 @@ def using() -> Iterator[client.Engine]:
             yield engine
         finally:
             with _control(state):
-                if _is_last(users) and not (engine and _is_busy(server, programs)):
+                if _is_last(users) and not _is_busy(server, programs):
                     server.stop()
                 fcntl.flock(users, fcntl.LOCK_UN)
 
@@ -82,11 +81,11 @@ def _join(server: daemon.Daemon, programs: Path) -> client.Engine | None:
         return None
     try:
         return _connect(server.await_socket(), programs)
-    except process.CommandTimeout:
-        # Slow is not dead, and a restart would take other runs' clusters with it.
-        raise
     except HostError:
-        return None
+        # Slow is not dead, and a restart would take other runs' clusters with it.
+        if server.ends_within(5):
+            return None
+        raise
 
 
 def _start(server: daemon.Daemon, programs: Path) -> client.Engine:
