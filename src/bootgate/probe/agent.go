@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const outputLimit = 64 << 20
+
+// agent answers requests on standard input, many at a time, until that is closed.
+func agent([]string) error {
+	known := operations{"run": runCommand, "read": readFile, "echo": sendEcho, "lookup": lookUp}
+	input, output := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	var writing sync.Mutex
+	for {
+		var r request
+		if err := input.Decode(&r); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		go func() {
+			var answer response
+			if r.Socket != "" {
+				answer = askPod(r)
+			} else {
+				answer = known.perform(r)
+			}
+			writing.Lock()
+			defer writing.Unlock()
+			output.Encode(answer)
+		}()
+	}
+}
+
+func askPod(r request) response {
+	var answer response
+	conn, err := net.DialTimeout("unix", r.Socket, r.limit())
+	if err == nil {
+		defer conn.Close()
+		conn.SetDeadline(time.Now().Add(r.limit() + 5*time.Second))
+		if err = json.NewEncoder(conn).Encode(r); err == nil {
+			err = json.NewDecoder(conn).Decode(&answer)
+		}
+	}
+	if err != nil {
+		return response{ID: r.ID, Error: err.Error(), Unasked: true}
+	}
+	return answer
+}
+
+// limitedBuffer drops what is past the limit, so that a runaway command cannot fill memory.
+type limitedBuffer struct {
+	kept bytes.Buffer
+	cut  bool
+}
+
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	room := min(len(data), outputLimit-b.kept.Len())
+	b.kept.Write(data[:room])
+	b.cut = b.cut || room < len(data)
+	return len(data), nil
+}
+
+func runCommand(ctx context.Context, r request) (any, error) {
+	var stdout, stderr limitedBuffer
+	command := exec.CommandContext(ctx, "/bin/sh", "-c", r.Command)
+	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(r.Stdin), &stdout, &stderr
+	command.Env = append(os.Environ(), "LC_ALL=C",
+		"PATH="+os.Getenv("PATH")+":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin")
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	// A daemon that the command started may keep its output open.
+	command.WaitDelay = 5 * time.Second
+	err := command.Run()
+	if command.ProcessState == nil {
+		return nil, err
+	}
+	if ctx.Err() != nil && !command.ProcessState.Exited() {
+		return nil, errors.New("it was still running at its deadline, and was killed")
+	}
+	if stdout.cut || stderr.cut {
+		return nil, errors.New("it printed more than 64 MiB")
+	}
+	return map[string]any{
+		"code":   command.ProcessState.ExitCode(),
+		"stdout": stdout.kept.Bytes(),
+		"stderr": stderr.kept.Bytes(),
+	}, nil
+}
+
+func readFile(_ context.Context, r request) (any, error) {
+	content, err := os.ReadFile(r.Path)
+	if errors.Is(err, os.ErrNotExist) {
+		return map[string]any{"exists": false}, nil
+	}
+	return map[string]any{"exists": true, "content": content}, err
+}

@@ -1,0 +1,3 @@
+module bootgate/probe
+
+go 1.24

@@ -1,0 +1,25 @@
+// The probe is bootgate's one program on a node: the workload of every test pod,
+// and the agent through which the harness runs commands and sends traffic.
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+func main() {
+	commands := map[string]func([]string) error{
+		"agent": agent,
+		"serve": serve,
+		"note":  note,
+		"pipe":  pipe,
+	}
+	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: probe agent|serve|note|pipe [arguments]")
+		os.Exit(2)
+	}
+	if err := commands[os.Args[1]](os.Args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, "probe:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+)
+
+// An echo goes to a server with a nonce and padding, and comes back with the rest filled in.
+type echo struct {
+	Nonce    string `json:"nonce"`
+	Padding  string `json:"padding,omitempty"`
+	Pod      string `json:"pod,omitempty"`
+	Reply    string `json:"reply,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Client   string `json:"client,omitempty"`
+}
+
+func sendEcho(ctx context.Context, r request) (any, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, r.Address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	conn.SetDeadline(deadline)
+	sent := echo{Nonce: r.Nonce, Padding: strings.Repeat("x", r.Size)}
+	if err := json.NewEncoder(conn).Encode(sent); err != nil {
+		return nil, err
+	}
+	var received echo
+	if r.Protocol == "udp" {
+		err = readDatagram(conn, &received)
+	} else {
+		err = json.NewDecoder(conn).Decode(&received)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if received.Padding != sent.Padding {
+		return nil, fmt.Errorf("sent %d bytes, and %d came back", r.Size, len(received.Padding))
+	}
+	received.Padding = ""
+	return received, nil
+}
+
+func readDatagram(conn net.Conn, into *echo) error {
+	buffer := make([]byte, 1<<16)
+	size, err := conn.Read(buffer)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(buffer[:size], into)
+}
+
+// A keptSocket outlives its lookup, as the socket of a caching resolver or a proxy does.
+type keptSocket struct{ *net.UDPConn }
+
+func (keptSocket) Close() error { return nil }
+
+var keptSockets sync.Map
+
+// lookUp resolves a name through this pod's resolv.conf, or at the given server.
+func lookUp(ctx context.Context, r request) (any, error) {
+	dial := func(ctx context.Context, _, server string) (net.Conn, error) {
+		if kept, found := keptSockets.Load(r.Keep); found {
+			return kept.(keptSocket), nil
+		}
+		if r.Address != "" {
+			server = r.Address
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, server)
+		if udp, isUDP := conn.(*net.UDPConn); isUDP && r.Keep != "" {
+			kept, _ := keptSockets.LoadOrStore(r.Keep, keptSocket{udp})
+			return kept.(keptSocket), nil
+		}
+		return conn, err
+	}
+	resolver := net.Resolver{PreferGo: true, Dial: dial}
+	return resolver.LookupIP(ctx, "ip4", r.Name)
+}
