@@ -41,7 +41,7 @@ def programs(name: str, arch: str) -> Path:
     def build(folder: Path) -> None:
         with (
             events.span("step", f"build {name} {pin['version']}") as step,
-            tempfile.TemporaryDirectory(dir=paths.cache("go")) as scratch,
+            tempfile.TemporaryDirectory(dir=folder) as scratch,
         ):
             step.detail = "downloading"
             env = _environment(arch)

@@ -1,9 +1,11 @@
 """Image archives. Any that Docker, Podman or an OCI tool wrote is read; one form is written."""
 
 import contextlib
+import gzip
 import hashlib
 import io
 import json
+import lzma
 import posixpath
 import tarfile
 import zlib
@@ -17,6 +19,7 @@ from bootgate.errors import UsageError
 from bootgate.images import layers
 
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_SMALL = 1 << 18
 _NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
@@ -93,7 +96,14 @@ class _Tar:
     def __init__(self, path: Path, tar: tarfile.TarFile) -> None:
         self.path = path
         self._tar = tar
-        self.entries = {posixpath.normpath(entry.name): entry for entry in tar}
+        self.entries: dict[str, tarfile.TarInfo] = {}
+        # Read on the way past, since a compressed tar starts over at every step back.
+        self._small: dict[str, bytes] = {}
+        for entry in tar:
+            name = posixpath.normpath(entry.name)
+            self.entries[name] = entry
+            if entry.isfile() and entry.size < _SMALL:
+                self._small[name] = self.open(name).read()
 
     def open(self, name: str) -> IO[bytes]:
         content = self._tar.extractfile(self.entries[posixpath.normpath(name)])
@@ -102,7 +112,7 @@ class _Tar:
         return content
 
     def read(self, name: str) -> bytes:
-        return self.open(name).read()
+        return self._small.get(posixpath.normpath(name)) or self.open(name).read()
 
     def image(self, names: Sequence[str], config: str, parts: Sequence[str]) -> Iterator[Member]:
         content = self.read(config)
@@ -122,7 +132,7 @@ def _reading(archive: Path) -> Iterator[_Tar]:
             raise UsageError(f"cannot read {archive}: {error.strerror}") from error
         try:
             yield _Tar(archive, stack.enter_context(tarfile.open(fileobj=file)))
-        except (tarfile.TarError, EOFError, zlib.error) as error:
+        except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
             why = "it is cut short, or not a plain, gzip, bzip2 or xz tar"
             raise UsageError(f"{archive} is not an image archive: {why}") from error
         except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:

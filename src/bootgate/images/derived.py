@@ -15,6 +15,8 @@ from bootgate.versions import Version
 
 KUBEADM_LABEL = "bootgate.kubeadm"
 VERSION_LABEL = "bootgate.kubernetes"
+# The CNI plugins that the image is known to have had, and those of them that it has lost.
+PLUGINS_LABEL = "bootgate.plugins"
 REMOVED_LABEL = "bootgate.removed-plugins"
 _REFUSED_LABEL = "bootgate.setup-was-refused"
 
@@ -24,7 +26,8 @@ _SETUP = "/bootgate-setup"
 _MARK = "bootgate-fact:"
 # Runs the user's script, if there is one, and then says what the image holds.
 _WRAPPER = f"""
-before=$(ls /opt/cni/bin 2>/dev/null)
+echo {_MARK}started
+before="$* $(ls /opt/cni/bin 2>/dev/null)"
 if [ -f {_SETUP} ]; then
     shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
     $shell {_SETUP} >&2 </dev/null || exit
@@ -32,7 +35,7 @@ if [ -f {_SETUP} ]; then
 fi
 for plugin in $before; do [ -e "/opt/cni/bin/$plugin" ] || echo "{_MARK}removed $plugin"; done
 exec 2>/dev/null
-echo "{_MARK}version $(kubeadm version -o short || cat /kind/version || kubelet --version)"
+echo "{_MARK}version $(cat /kind/version || kubeadm version -o short || kubelet --version)"
 """
 _REFUSAL = re.compile(
     r"^(sysctl|modprobe|swapoff|swapon|mount):.*"
@@ -63,23 +66,21 @@ class Changes:
             self.described.append(f"set-up script {self._setup} (sha256:{digest})")
 
     def apply(self, workshop: Workshop, parent: Image) -> Image:
-        """`parent` itself if it is ready to boot, else an image derived from it."""
-        guarded = is_guarded(parent)
-        if guarded and not self.files:
-            return parent
-        files = self.files if guarded else {**self.files, **GUARD_FILES}
+        files = {**self.files, **GUARD_FILES}
+        known = " ".join(parent.labels.get(label, "") for label in (PLUGINS_LABEL, REMOVED_LABEL))
+        command = ["/bin/sh", "-c", _WRAPPER, "sh", *known.split()]
         ref = f"{LOCAL}/derived:{short_hash([parent.id, layers.fingerprint(files), _WRAPPER])}"
 
         def make() -> None:
             with (
                 events.span("step", "prepare the node image"),
-                workshop.draft(ref, parent, ["/bin/sh", "-c", _WRAPPER]) as draft,
+                workshop.draft(ref, parent, command) as draft,
             ):
                 if not (copied := draft.put(files, check=False)).ok:
                     problem = UsageError if "overwrite" in copied.stderr else HostError
                     raise problem(f"cannot put files in the node image: {copied.stderr.strip()}")
-                labels = self._run(draft, parent)
-                entrypoint = parent.entrypoint if guarded else (GUARD, *parent.entrypoint)
+                labels = self._run(draft)
+                entrypoint = [*([] if is_guarded(parent) else [GUARD]), *parent.entrypoint]
                 draft.commit(entrypoint, parent.command, [f"LABEL {label}" for label in labels])
 
         image = workshop.ensure(ref, make)
@@ -87,25 +88,26 @@ class Changes:
             events.record("warning", f"part of the set-up script was refused. {_USE_A_VM}")
         return image
 
-    def _run(self, draft: Draft, parent: Image) -> list[str]:
+    def _run(self, draft: Draft) -> list[str]:
         result = draft.start(check=False)
         refused = bool(_REFUSAL.search(result.stderr))
         output = result.stderr.strip()[-3000:]
-        if not result.ok and result.stderr.startswith("Error"):
+        if f"{_MARK}started" not in result.stdout:
             if "/bin/sh" in result.stderr:
                 raise UsageError(f"this is not a node image, as it has no shell:\n{output}")
             raise HostError(result.describe())
         if not result.ok:
+            # A dead engine must not read as a failed script.
+            draft.workshop.engine.require_alive()
             raise UsageError(
                 f"the set-up script {self._setup} exited {result.code}. It runs as root with no "
                 f"network, before systemd starts. Its output:\n{output or '(none)'}"
                 + (f"\n{_USE_A_VM}" if refused else "")
             )
         removed = re.findall(rf"^{_MARK}removed ([\w.-]+)$", result.stdout, re.MULTILINE)
-        removed += parent.labels.get(REMOVED_LABEL, "").split()
         found = re.search(rf"^{_MARK}version .*?v(\d+\.\d+\.\d+)", result.stdout, re.MULTILINE)
         return [
-            f'{REMOVED_LABEL}="{" ".join(removed)}"',
+            f'{REMOVED_LABEL}="{" ".join(sorted(set(removed)))}"',
             f'{_REFUSED_LABEL}="{str(refused).lower()}"',
             *([f'{VERSION_LABEL}="{found[1]}"'] if found else []),
         ]

@@ -38,7 +38,7 @@ class NodeImage:
     kubeadm: dict[str, Any] = field(default_factory=dict)
     kubelet: dict[str, Any] = field(default_factory=dict)
     added: list[str] = field(default_factory=list)
-    # The files of /opt/cni/bin that the set-up script took away, which nobody may put back.
+    # The files of /opt/cni/bin that were taken out of the image, which nobody may put back.
     removed_plugins: list[str] = field(default_factory=list)
 
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 
 from bootgate import events, paths
 from bootgate.assets import debian, gomod, store, tools
+from bootgate.assets.reference import Reference
 from bootgate.engine import private
 from bootgate.errors import HostError, UsageError
 from bootgate.images import archives, packaged_pods
 from bootgate.images.model import PodImage, Probe
-from bootgate.images.references import Reference
 from bootgate.images.workshop import Image, Workshop, scratch_folder
 
 INDEX = "bootgate-assets.json"

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootgate.assets import registry, store
+from bootgate.assets.reference import Reference
 from bootgate.errors import HostError, UsageError
 from bootgate.images import archives, references
-from bootgate.images.model import PodImage, Request, Source
-from bootgate.images.references import Reference
+from bootgate.images.model import Request
 from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import pins
 
 _ARCHIVE_ENDINGS = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
+
+
+def forced_source() -> str | None:
+    forced = os.environ.get("BOOTGATE_IMAGE_SOURCE") or None
+    if forced not in (None, "packages", "registry"):
+        raise UsageError(f"BOOTGATE_IMAGE_SOURCE is packages or registry, not {forced!r}")
+    return forced
 
 
 def is_archive(text: str) -> bool:
@@ -25,14 +32,15 @@ def is_archive(text: str) -> bool:
     return False
 
 
-def as_pod_image(member: archives.Member, ref: str, source: Source) -> PodImage:
+def renamed(member: archives.Member, ref: str) -> Path:
+    """An archive of `member` alone, under the name `ref`."""
     seen = member.archive.stat()
     folder = store.cached(
         "pod-images",
         [member.id, ref, seen.st_size, seen.st_mtime_ns],
         lambda into: archives.rewrite(member, into / "image.tar", ref),
     )
-    return PodImage(ref, member.id, folder / "image.tar", source)
+    return folder / "image.tar"
 
 
 @dataclass(frozen=True)
@@ -43,10 +51,7 @@ class Origins:
 
     def registry_serves(self, ref: str) -> bool:
         """Whether to pull `ref` rather than build its like from packages."""
-        forced = os.environ.get("BOOTGATE_IMAGE_SOURCE")
-        if forced not in (None, "", "packages", "registry"):
-            raise UsageError(f"BOOTGATE_IMAGE_SOURCE is packages or registry, not {forced!r}")
-        if forced:
+        if forced := forced_source():
             return forced == "registry"
         if self.request.access.mirror or registry.answers(ref, self.request.access):
             return True

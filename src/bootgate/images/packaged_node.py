@@ -46,7 +46,9 @@ def build(workshop: Workshop, version: Version) -> Image:
     programs_key = [base_ref, releases.package_pin(version), packaged_pods.identity()]
     programs_ref = f"{LOCAL}/node-programs:{short_hash([programs_key, _script('preload.sh')])}"
     files = _settings(version)
-    ref = f"{LOCAL}/node:v{version}-{short_hash([programs_ref, layers.fingerprint(files)])}"
+    ref = (
+        f"{LOCAL}/node:v{version}-{short_hash([programs_ref, layers.fingerprint(files), _PLUGINS])}"
+    )
 
     def make() -> None:
         with events.span("step", f"build the node image for Kubernetes {version}"):
@@ -61,6 +63,7 @@ def build(workshop: Workshop, version: Version) -> Image:
             labels = [
                 f"--label={derived.KUBEADM_LABEL}={json.dumps(settings)}",
                 f"--label={derived.VERSION_LABEL}={version}",
+                f"--label={derived.PLUGINS_LABEL}={' '.join(_PLUGINS)}",
             ]
             with workshop.draft(ref, programs, ["true"], labels) as draft:
                 draft.put(files)

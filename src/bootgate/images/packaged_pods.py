@@ -10,7 +10,7 @@ from bootgate.images import archives, layers, releases, userland
 from bootgate.images.layers import Entry, Files, Folder, Link
 from bootgate.images.model import PodImage, Probe, Source
 from bootgate.images.overlap import together
-from bootgate.images.references import LOCAL, Reference
+from bootgate.images.references import LOCAL, last_part
 from bootgate.versions import Version
 
 RECIPE = Path(__file__).parent / "recipe"
@@ -39,9 +39,8 @@ _HAPROXY_CONFIG = "usr/local/etc/haproxy/haproxy.cfg"
 
 def name_of(ref: str) -> str | None:
     """The package build that can take the place of `ref`, if there is one."""
-    reference = Reference.parse(ref)
     # flannel has also been published as rancher/mirrored-flannelcni-flannel.
-    name = reference.name.removeprefix("mirrored-flannelcni-")
+    name = last_part(ref).removeprefix("mirrored-flannelcni-")
     return name if name in ("flannel", "flannel-cni-plugin", "kube-router", "haproxy") else None
 
 

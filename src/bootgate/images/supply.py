@@ -3,21 +3,23 @@
 import json
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 from bootgate import events
-from bootgate.assets import download, registry
+from bootgate.assets import download
+from bootgate.assets.reference import Reference
 from bootgate.engine import Engine
 from bootgate.errors import HostError, UsageError
 from bootgate.images import derived, offline, origins, packaged_node, packaged_pods, releases
 from bootgate.images.model import NodeImage, PodImage, Probe, Request, Source
-from bootgate.images.references import LOCAL, Reference, matches
+from bootgate.images.references import LOCAL, last_part, matches
 from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import pins
 
 T = TypeVar("T")
-_NO_REGISTRY = "no registry is in use"
+_NO_REGISTRY = "no registry answers, or BOOTGATE_IMAGE_SOURCE rules them out"
 
 
 class Supply:
@@ -85,9 +87,18 @@ class Supply:
         changes = derived.Changes(self._request, self._arch)
         image, ref, digest, source = self._image_under_test(self._workshop)
         self._handed_out.node = offline.Node(image, ref, digest)
-        return _prepare(
-            self._workshop, changes, image, ref, digest, source, self._request.kubernetes
+        # A fresh package build is known to be fit to boot. Anything else is looked at first.
+        as_it_is = source == "packages" and not changes.files
+        node = _describe(
+            image if as_it_is else changes.apply(self._workshop, image), ref, digest, source
         )
+        wanted = self._request.kubernetes
+        if wanted and not releases.fits(wanted, node.kubernetes):
+            raise UsageError(
+                f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
+            )
+        guard = [] if derived.is_guarded(image) else ["a guard that masks machine-wide sysctls"]
+        return replace(node, added=guard + changes.described)
 
     def _image_under_test(self, workshop: Workshop) -> tuple[Image, str, str, Source]:
         named = self._request.image
@@ -101,8 +112,11 @@ class Supply:
             return image, named, digest, "named"
         wanted = self._request.kubernetes or str(pins()["default_kubernetes"])
         makers = releases.in_registry()
-        # A version that neither source has is refused before any registry is asked.
-        version = releases.choose(wanted, [*makers, *releases.in_packages()], "from any source")
+        # A version that no source has is refused before any registry is asked.
+        if origins.forced_source() == "registry":
+            version = releases.choose(wanted, makers, "from the registry")
+        else:
+            version = releases.choose(wanted, [*makers, *releases.in_packages()], "from any source")
         why = _NO_REGISTRY
         if self._origins.registry_serves(next(iter(makers.values()))):
             if version in makers:
@@ -121,9 +135,9 @@ class Supply:
             name, replacement = max(candidates, key=lambda pair: len(pair[0]))
             member = self._origins.pod(replacement, name)
             self._used.add(name)
-            _note(f"{reference.tagged} is replaced by {replacement} ({member.id})")
-            tag = member.id.removeprefix("sha256:")[:16]
-            return origins.as_pod_image(member, f"{LOCAL}/replaced/{reference.name}:{tag}", "named")
+            _note(f"{reference.name} is replaced by {replacement} ({member.id})")
+            own = f"{LOCAL}/replaced/{last_part(ref)}:{member.id.removeprefix('sha256:')[:16]}"
+            return PodImage(own, member.id, origins.renamed(member, own), "named")
         if self._folder:
             return self._folder.pod(ref)
         if not self._origins.registry_serves(ref):
@@ -131,17 +145,16 @@ class Supply:
                 image = packaged_pods.image(build, self._arch)
                 _note(f"{image.ref} is built from packages: {_NO_REGISTRY}")
                 return image
-            if not registry.answers(ref, self._request.access):
-                short = reference.repository.partition("/")[2]
+            if not self._request.access.mirror:
                 raise HostError(
-                    f"{ref} cannot be had: its registry does not answer, and no package holds it. "
-                    f"Supply it with `--replace-image {short}=REF|ARCHIVE`, with `--assets DIR` "
+                    f"{ref} cannot be had: {_NO_REGISTRY}, and no package holds it. Supply it with "
+                    f"`--replace-image {reference.repository}=REF|ARCHIVE`, with `--assets DIR` "
                     "(made by `bootgate assets` on a connected machine), or from a registry mirror "
                     "named in the profile."
                 )
         member, digest = self._origins.pull(ref)
-        _note(f"{reference.tagged} is from its registry ({digest})")
-        return origins.as_pod_image(member, reference.tagged, "registry")
+        _note(f"{reference.name} is from its registry ({digest})")
+        return PodImage(reference.name, member.id, member.archive, "registry")
 
 
 def build_node_image(engine: Engine, kubernetes: str, setup: Path | None, tag: str) -> NodeImage:
@@ -153,9 +166,7 @@ def build_node_image(engine: Engine, kubernetes: str, setup: Path | None, tag: s
     version = releases.choose(kubernetes, releases.in_packages(), "from packages")
     image = changes.apply(workshop, packaged_node.build(workshop, version))
     workshop.run("tag", image.ref, tag)
-    return _prepare(
-        workshop, derived.Changes(Request(), engine.arch), image, tag, image.id, "packages", None
-    )
+    return _describe(image, tag, image.id, "packages")
 
 
 def remove_leftovers(engine: Engine) -> None:
@@ -163,23 +174,10 @@ def remove_leftovers(engine: Engine) -> None:
     Workshop(engine).remove_leftovers()
 
 
-def _prepare(
-    workshop: Workshop,
-    changes: derived.Changes,
-    image: Image,
-    ref: str,
-    digest: str,
-    source: Source,
-    wanted: str | None,
-) -> NodeImage:
-    boot = changes.apply(workshop, image)
+def _describe(boot: Image, ref: str, digest: str, source: Source) -> NodeImage:
     version = derived.kubernetes_version(boot)
     if not version:
-        raise UsageError(f"{ref} is not a node image: it has no kubeadm, kubelet or /kind/version")
-    # A --node-file may bring another kubeadm on purpose.
-    if wanted and not changes.files and not releases.fits(wanted, version):
-        raise UsageError(f"{ref} holds Kubernetes {version}, but {wanted} was asked for")
-    guard = [] if derived.is_guarded(image) else ["a guard that masks machine-wide sysctls"]
+        raise UsageError(f"{ref} is not a node image: it has no /kind/version, kubeadm or kubelet")
     return NodeImage(
         ref=ref,
         digest=digest,
@@ -187,7 +185,6 @@ def _prepare(
         kubernetes=version,
         boot_ref=boot.ref,
         kubeadm=json.loads(boot.labels.get(derived.KUBEADM_LABEL, "{}")),
-        added=guard + changes.described,
         removed_plugins=boot.labels.get(derived.REMOVED_LABEL, "").split(),
     )
 

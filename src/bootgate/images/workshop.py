@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,14 +107,14 @@ class Workshop:
             self._remove(name)
 
     def remove_leftovers(self) -> None:
-        """Remove the containers of builds that were killed."""
+        """Remove the containers and scratch folders of builds that were killed."""
         listing = self.run("ps", "--all", "--format={{.Names}}", f"--filter=name={_prefix()}")
         for name in listing.stdout.split():
-            try:
-                with filelock.FileLock(_lock(name), timeout=0):
-                    self._remove(name)
-            except filelock.Timeout:
-                continue
+            with suppress(filelock.Timeout), filelock.FileLock(_lock(name), timeout=0):
+                self._remove(name)
+        for held in paths.cache("drafts").glob("*/held"):
+            with suppress(filelock.Timeout), filelock.FileLock(held, timeout=0):
+                shutil.rmtree(held.parent, ignore_errors=True)
 
     def _remove(self, name: str) -> None:
         self.run("rm", "--force", "--volumes", name, check=False)
@@ -142,7 +143,10 @@ class Draft:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=paths.cache("drafts")) as folder:
+    with (
+        tempfile.TemporaryDirectory(dir=paths.cache("drafts")) as folder,
+        filelock.FileLock(Path(folder, "held")),
+    ):
         yield Path(folder)
 
 
