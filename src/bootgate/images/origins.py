@@ -70,13 +70,13 @@ class Origins:
         pulled = registry.pull(ref, self.arch, self.request.access)
         return self.in_archive(pulled.archive, ref), pulled.digest
 
-    def in_archive(self, archive: Path, shown: str, name: str | None = None) -> archives.Member:
+    def in_archive(self, archive: Path, shown: str, name: str = "") -> archives.Member:
         """The one image for the nodes' architecture. `name` chooses among several."""
         every = archives.members(archive)
         usable = [member for member in every if member.arch == self.arch]
         if not usable:
             self._refuse(shown, ", ".join(sorted({member.arch for member in every})))
-        named = [one for one in usable if name and any(_is_called(name, n) for n in one.names)]
+        named = _called(usable, name) or _called(usable, name.rpartition("/")[2])
         if len(named or usable) > 1:
             listed = ", ".join(member.names[0] if member.names else member.id for member in usable)
             raise UsageError(f"{shown} holds several images ({listed}); save just the one")
@@ -121,8 +121,11 @@ class Origins:
         raise UsageError(f"{shown} is built for {arch}, but the nodes are {self.arch}")
 
 
-def _is_called(name: str, label: str) -> bool:
-    try:
-        return references.matches(name, label)
-    except UsageError:
-        return False
+def _called(members: list[archives.Member], name: str) -> list[archives.Member]:
+    def fits(label: str) -> bool:
+        try:
+            return references.matches(name, label)
+        except UsageError:
+            return False
+
+    return [member for member in members if any(map(fits, member.names))]
