@@ -4,13 +4,25 @@ import json
 import secrets
 import shutil
 
+import local_registry
 import pytest
 
-from bootgate import events
+from bootgate import events, process
+from bootgate.assets import registry, tools
 from bootgate.engine import open_engine
 from bootgate.errors import HostError, UsageError
-from bootgate.images import Request, Supply, build_node_image, derived, upstream
+from bootgate.images import (
+    Request,
+    Supply,
+    archives,
+    build_node_image,
+    derived,
+    layers,
+    upstream,
+    userland,
+)
 from bootgate.images.workshop import Workshop
+from bootgate.versions import pins
 
 pytestmark = pytest.mark.real
 KUBELET_SYSCTL = "/proc/sys/kernel/panic_on_oops"
@@ -122,3 +134,23 @@ def test_a_replacement_may_be_an_image_in_the_engine(engine):
     engine.run("load", "--input", own.archive)
     supply = Supply(Request(replacements=(("flannel", own.ref),)), engine, engine.arch)
     assert supply.pod_image(upstream("flannel")).digest == own.digest
+
+
+def test_the_makers_node_image_is_pulled_by_digest_and_guarded(node_image, tmp_path, monkeypatch):
+    files = {"kind/version": b"v1.34.3", **userland.MERGED_USR, "usr/bin/sh": layers.Link("dash")}
+    layer = layers.write(tmp_path / "layer", files | userland.extract(["usr/bin/(dash|cat)"]))
+    archives.assemble(tmp_path / "node.tar", ["node:test"], [layer], "amd64", ["/bin/sh"])
+    monkeypatch.delenv("BOOTGATE_IMAGE_SOURCE")
+    with local_registry.running(tmp_path) as host:
+        push = [tools.crane(), "push", tmp_path / "node.tar", f"{host}/kindest/node:v1.34.3"]
+        digest = process.run(push, timeout=60).stdout.strip().partition("@")[2]
+        monkeypatch.setitem(pins()["kubernetes"]["kindest"], "1.34.3", digest)
+        access = registry.Access(f"http://{host}")
+
+        pulled = node_image(kubernetes="1.34", access=access)
+
+        with pytest.raises(HostError, match="no such image"):
+            node_image(kubernetes="1.33", access=access)
+    assert pulled.ref == f"docker.io/kindest/node:v1.34.3@{digest}"
+    assert (pulled.source, pulled.digest, pulled.kubeadm) == ("registry", digest, {})
+    assert pulled.added == ["a guard that masks machine-wide sysctls"]

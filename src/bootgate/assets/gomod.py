@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from bootgate.versions import pins
 _FLAGS = ("-trimpath", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false")
 _BLANK_IMPORT = re.compile(r'^\s*_ "(.+)"\n', re.MULTILINE)
 _TIMEOUT = 3600
+_finding_go = threading.Lock()
 
 
 def version(name: str) -> str:
@@ -111,13 +113,18 @@ def _compile(source: Path, package: str, out: Path, env: dict[str, str], stamp: 
     _go(["build", *_FLAGS, f"-ldflags=-s -w {stamp}", "-o", str(out), package], source, env)
 
 
+def _program() -> Path:
+    with _finding_go:
+        return tools.go()
+
+
 def _go(args: list[str], cwd: Path, env: dict[str, str]) -> str:
-    return process.run([tools.go(), *args], cwd=cwd, env=env, timeout=_TIMEOUT).stdout
+    return process.run([_program(), *args], cwd=cwd, env=env, timeout=_TIMEOUT).stdout
 
 
 def _environment(arch: str) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "GOROOT"}
-    asked = process.run([tools.go(), "env", "GOPROXY"], env=inherited, cwd=Path("/"), timeout=60)
+    asked = process.run([_program(), "env", "GOPROXY"], env=inherited, cwd=Path("/"), timeout=60)
     # A module that no proxy has would be sought with git, which fails slowly behind a firewall.
     proxies = re.sub(r"[,|]direct$", "", asked.stdout.strip())
     return inherited | {

@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import tarfile
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _NODE = (
     *("ca-certificates", "curl", "jq", "openssh-server", "sudo"),
 )
 _POD_IMAGES_ONLY = ("busybox", "catatonit", "etcd-server", "etcd-client", "haproxy")
+_fetching = threading.Lock()
 # The part of Debian's root that everything else there takes for granted.
 MERGED_USR: dict[str, Entry] = {
     name: Link(f"usr/{name}") for name in ("bin", "sbin", "lib", "lib64")
@@ -25,7 +27,9 @@ MERGED_USR: dict[str, Entry] = {
 
 
 def root_tarball() -> Path:
-    return debian.root_tarball(_NODE + _POD_IMAGES_ONLY)
+    # Threads queue here, or each would report that it waits for another run.
+    with _fetching:
+        return debian.root_tarball(_NODE + _POD_IMAGES_ONLY)
 
 
 def identity() -> str:
