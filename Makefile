@@ -1,6 +1,50 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/installed
 
-.PHONY: lock
+# Variables reach the commands through the environment, so their values stay text. One that is
+# set but empty is passed on and refused: IMAGE=$UNSET must not test the default image.
+CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
+	$${SUITE+--suite "$$SUITE"}
+
+.PHONY: e2e test lint unit smoke install gate matrix lock
+
+e2e: install
+	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
+
+gate: install
+	@$(BIN)/bootgate gate --candidate "$$CANDIDATE" $${BASELINE+--baseline "$$BASELINE"} \
+		$(CLUSTER) $(ARGS)
+
+matrix: install
+	@$(BIN)/bootgate matrix run $(ARGS)
+
+# One after the other, even under -j: the last two both need the processor.
+test: lint
+	$(MAKE) smoke
+	$(MAKE) unit
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+unit: install
+	$(BIN)/pytest tests
+
+smoke: install
+	$(BIN)/bootgate run --suite smoke
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@echo "Setting up .venv"
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+		[ "$$(id -u)" = 0 ] && apt-get -qq update && apt-get -qq install python3-venv; } || { \
+		echo "Python's venv module is missing: sudo apt-get install python3-venv"; exit 3; }
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
+
 lock:
 	{ echo '# Written by `make lock`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt

@@ -1,5 +1,6 @@
 """The one event log. Parts append to it; the progress display and the reports read it."""
 
+import contextvars
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["step", "milestone", "fault", "recovery", "wait", "note", "warning", "added"]
+# The test on whose behalf the current thread works.
+owner: contextvars.ContextVar[str] = contextvars.ContextVar("owner", default="")
 
 
 @dataclass(eq=False)
@@ -19,6 +22,7 @@ class Event:
     start: float = field(default_factory=time.time)
     end: float | None = None
     ok: bool = True
+    owner: str = field(default_factory=owner.get)
 
 
 _events: list[Event] = []

@@ -15,7 +15,8 @@ from bootgate.errors import HostError
 
 _SHOWN_OUTPUT = 3000
 _running: set[subprocess.Popen[bytes]] = set()
-_running_lock = threading.Lock()
+# Reentrant, because a signal handler takes it.
+_running_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def run(
 def kill_running() -> None:
     """End every program that `run` is waiting for, in any thread."""
     with _running_lock:
-        for child in _running:
+        for child in list(_running):
             _kill_group(child)
 
 

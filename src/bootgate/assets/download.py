@@ -73,7 +73,7 @@ def trust_bundle(ca: Path) -> Path:
     usual = [
         os.environ.get("REQUESTS_CA_BUNDLE"),
         ssl.get_default_verify_paths().cafile,
-        requests.certs.where(),
+        requests.utils.DEFAULT_CA_BUNDLE_PATH,
     ]
     files = [ca, *(Path(name) for name in dict.fromkeys(usual) if name and Path(name).is_file())]
 

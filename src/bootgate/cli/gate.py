@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 import click
-from bootgate.cli.options import cluster_options
 
+from bootgate.cli.options import cluster_options
 from bootgate.errors import HostError, UsageError
 from bootgate.profile.options import ClusterOptions
 

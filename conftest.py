@@ -1,0 +1,1 @@
+pytest_plugins = ["bootgate.plugin.hooks"]

@@ -1,0 +1,3 @@
+from bootgate.cli import main
+
+main()

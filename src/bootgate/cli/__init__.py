@@ -1,0 +1,71 @@
+"""The command line. Each command is imported only when it is called, so that it starts quickly."""
+
+import importlib
+import sys
+import traceback
+
+import click
+
+from bootgate.errors import BootgateError, HostError
+
+# The module and its attribute, and the line that `--help` shows.
+_COMMANDS = {
+    "run": ("run:command", "Boot a cluster, run the scenarios and give a verdict."),
+    "gate": ("gate:command", "Decide whether a candidate image may ship."),
+    "up": ("clusters:up", "Make a cluster that stays."),
+    "exec": ("clusters:execute", "Run a command or a shell on a node."),
+    "kubeconfig": ("clusters:kubeconfig", "Print a kubeconfig for a cluster."),
+    "down": ("clusters:down", "Remove a cluster."),
+    "clean": ("clusters:clean", "Remove what killed runs left behind."),
+    "doctor": ("doctor:command", "Say what this host lacks, and how to mend it."),
+    "image": ("images:image", "Build a node image from packages."),
+    "assets": ("images:assets", "Gather all that an offline run needs."),
+    "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name][0].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bootgate", message="bootgate %(version)s")
+def _bootgate() -> None:
+    """Does this node image, with this CNI, become a working Kubernetes cluster? If not, why?
+
+    \b
+    Exit codes: 0 pass; 1 the cluster or the image is at fault; 2 bad input;
+    3 this host could not do the run; 130 or 143 interrupted.
+    """
+
+
+def main() -> None:
+    try:
+        code = _bootgate.main(prog_name="bootgate", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = 2
+    except BootgateError as error:
+        click.echo(f"bootgate: {error}", err=True)
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        from bootgate import interrupts
+
+        code = 128 + (interrupts.received() or 2)
+    except Exception:
+        # Python's own code for this is 1, which would blame the image.
+        traceback.print_exc()
+        code = HostError.exit_code
+    sys.exit(code)

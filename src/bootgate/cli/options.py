@@ -1,0 +1,73 @@
+"""What several commands share: the cluster options, and the way that long work is shown."""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bootgate.profile.options import ClusterOptions
+
+_PATH = click.Path(path_type=Path)
+_CLUSTER_OPTIONS = (
+    click.option("--profile", default="kind-flannel", metavar="NAME|FILE", show_default=True),
+    click.option("--kubernetes", metavar="VERSION", help="Read from the image when one is named."),
+    click.option("--image", metavar="REF|FILE", help="The node image under test."),
+    click.option(
+        "--node-setup",
+        type=_PATH,
+        metavar="SCRIPT",
+        help="Run as root on every node before Kubernetes starts.",
+    ),
+    click.option(
+        "--node-file",
+        "node_files",
+        multiple=True,
+        metavar="SRC:DEST",
+        help="Put a file, such as your own kubelet, on every node. Repeatable.",
+    ),
+    click.option(
+        "--replace-image",
+        "replace_images",
+        multiple=True,
+        metavar="NAME=REF",
+        help="Use your own build, a reference or an archive. Repeatable.",
+    ),
+    click.option(
+        "--assets", type=_PATH, metavar="DIR", help="Take manifests and images from here."
+    ),
+    click.option(
+        "--engine",
+        type=click.Choice(["auto", "host", "private"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+    ),
+)
+
+
+def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets them all as `options`."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        own = {field.name: given.pop(field.name) for field in dataclasses.fields(ClusterOptions)}
+        command(options=ClusterOptions(**own), **given)
+
+    decorated: Callable[..., None] = gathered
+    for option in reversed(_CLUSTER_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress, and clean up when interrupted."""
+    from bootgate import interrupts
+    from bootgate.progress import Progress
+
+    with interrupts.handled(), Progress(sys.stderr).shown():
+        yield

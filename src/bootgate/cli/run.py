@@ -1,0 +1,97 @@
+"""bootgate run"""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bootgate import paths
+from bootgate.cli.options import cluster_options
+from bootgate.errors import UsageError
+from bootgate.plugin.settings import SUITES, Settings
+from bootgate.profile.options import ClusterOptions
+
+_TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "-W", "-r", "--deselect", "--ignore", "--basetemp"}
+_PYTEST_REFUSED = 4
+
+
+@click.command("run")
+@cluster_options
+@click.option("--name", metavar="N", help="Use this cluster from `bootgate up`.")
+@click.option(
+    "--suite", type=click.Choice(SUITES, case_sensitive=False), default="default", show_default=True
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results",
+    show_default=True,
+    help="Where the reports go.",
+)
+@click.option("--keep", is_flag=True, help="Leave the cluster running, and print its name.")
+@click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
+@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@click.option("--deadline", metavar="20m", help="Be over by then, report and clean-up included.")
+@click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
+def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any) -> None:
+    """Boot a cluster, run the scenarios and give a verdict.
+
+    After --, `-k dns` picks scenarios, and a path runs your own tests in their place.
+    """
+    settings = Settings(cluster=options, **given)
+    try:
+        settings.check()
+    except UsageError:
+        # An earlier run's verdict must not pass for this one's.
+        for name in ("report.json", "junit.xml", "summary.md", "report.html"):
+            (settings.out / name).unlink(missing_ok=True)
+        raise
+    raise SystemExit(_run(settings, pytest_args))
+
+
+def _run(settings: Settings, pytest_args: Sequence[str]) -> int:
+    import pytest
+
+    from bootgate import interrupts
+    from bootgate.plugin import hooks
+    from bootgate.plugin.run import Run
+
+    # The user's own pytest settings must not change what a verdict means.
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(name, None)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    run = Run(settings)
+    arguments = [*_pytest_settings(pytest_args), *pytest_args]
+    if {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers"} & {*pytest_args}:
+        return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
+    quiet = ["-qq", "--no-header", "--no-summary", "--tb=no", "--capture=no"]
+    try:
+        run.begin(sys.stderr)
+        if pytest.main([*quiet, *arguments], plugins=[hooks.Driver(run)]) == _PYTEST_REFUSED:
+            run.broke(UsageError("pytest refused the arguments after --"))
+    except interrupts.Interrupted:
+        pass
+    finally:
+        run.finish()
+    run.show()
+    return run.exit_code
+
+
+def _pytest_settings(pytest_args: Sequence[str]) -> list[str]:
+    own_tests = any(
+        not word.startswith("-")
+        and before not in _TAKE_A_VALUE
+        and Path(word.partition("::")[0]).exists()
+        for before, word in zip(["", *pytest_args], pytest_args, strict=False)
+    )
+    root = Path.cwd() if own_tests else paths.SCENARIOS
+    return [
+        *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--strict-markers"),
+        *("-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"),
+        *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
+        *("-W", "error::pytest.PytestReturnNotNoneWarning"),
+        *([] if own_tests else [str(paths.SCENARIOS)]),
+    ]

@@ -1,0 +1,122 @@
+"""Walk a cluster through the stages."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bootgate import doctor, events, manifests, scope
+from bootgate.cluster import milestones
+from bootgate.cluster.model import Cluster
+from bootgate.converge import converge
+from bootgate.errors import ClusterError, HostError, UsageError
+from bootgate.node.host import Node
+from bootgate.probes import scheduled
+from bootgate.probes.kit import STATE_ROOT
+from bootgate.stages import Stage, rank
+
+_CONVERGE_SECONDS = 120
+
+
+def gather(cluster: Cluster) -> None:
+    """Get or refuse all that the run will need, before a node is started."""
+    engine = cluster.provider.site.engine
+    if engine and (absent := doctor.kernel_lacks(cluster.cni.kernel, engine)):
+        raise HostError(
+            f"{cluster.profile.cni} needs {', '.join(absent)}, which this kernel lacks; "
+            f"try `{doctor.kernel_fix(absent)}`"
+        )
+    fetch(cluster)
+
+
+def fetch(cluster: Cluster) -> None:
+    images = cluster.cni.images
+    if unused := cluster.provider.site.supply.unused_replacements():
+        raise UsageError(
+            f"--replace-image {', '.join(unused)} would go unused; "
+            f"the profile's images are {', '.join(images)}"
+        )
+
+
+def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda: None) -> None:
+    """`started` is called once, when the machines take commands."""
+    before_cni = min(stage, "no-cni", key=rank)
+    if before_cni not in cluster.provider.stages:
+        raise UsageError(f"{cluster.profile.provider} cannot stop at the stage {stage}")
+    if rank(cluster.stage) < rank(before_cni):
+        with _timed(cluster, "bootstrap"):
+            _bootstrap(cluster, before_cni, started)
+        _reached(cluster, before_cni)
+    if stage == "networked" and cluster.stage != stage:
+        with _timed(cluster, "networked"), events.span("step", f"install {cluster.profile.cni}"):
+            cluster.cni.install(cluster.api, cluster.nodes)
+            converge(*cluster.health(stage), timeout=_CONVERGE_SECONDS)
+        _reached(cluster, stage)
+
+
+def move_in(cluster: Cluster) -> None:
+    """Make the run's namespace. On a cluster that stays, closing its scope removes all traces."""
+    state = f"{STATE_ROOT}/{cluster.namespace}"
+    with cluster.scope.active():
+        for node in cluster.nodes:
+            scope.defer(functools.partial(node.shell.run, 'rm -rf "$1"', state))
+        scheduled.create_namespace(cluster.api, cluster.namespace, {})
+
+
+def load_images(cluster: Cluster, node: Node) -> None:
+    converge(node.runtime.answers(), timeout=_CONVERGE_SECONDS)
+    for image in (cluster.probe.image, *cluster.cni.images.values()):
+        node.runtime.load_image(image.archive)
+        events.record("added", f"the image {image.ref} ({image.digest})")
+
+
+def _bootstrap(cluster: Cluster, stage: Stage, started: Callable[[], None]) -> None:
+    def enter() -> None:
+        cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.image)
+
+    steps: list[Callable[[], object]] = [enter]
+    if not cluster.record.started:
+        with events.span("step", f"start {len(cluster.nodes)} node(s)"):
+            cluster.provider.start(cluster.image)
+        cluster.record.started = True
+        cluster.record.save()
+        milestones.booted(cluster)
+        started()
+        steps.append(lambda: scope.each(lambda node: load_images(cluster, node), cluster.nodes))
+    scope.each(lambda step: step(), steps)
+    converge(*cluster.health(stage), timeout=_CONVERGE_SECONDS)
+    if stage == "no-cni":
+        _require_no_cni(cluster)
+    if stage != "standalone":
+        if cluster.version < (1, 23):
+            # These releases of kubeadm predate CoreDNS's need for EndpointSlices.
+            for document in manifests.load("coredns-endpoint-slices.yaml"):
+                cluster.api.apply(document)
+        move_in(cluster)
+
+
+def _require_no_cni(cluster: Cluster) -> None:
+    """A network that came with the image would carry the traffic in place of the one under test."""
+    for node in cluster.nodes:
+        script = "cd /etc/cni/net.d 2>/dev/null && ls -d -- *.conf *.conflist *.json 2>/dev/null"
+        if found := node.shell.run(script, check=False).stdout.split():
+            raise ClusterError(
+                f"{node} has a network before any CNI is installed: /etc/cni/net.d/{found[0]}"
+            )
+
+
+@contextmanager
+def _timed(cluster: Cluster, name: str) -> Iterator[None]:
+    # Added up, so that tests at the stages in between do not count.
+    began = time.monotonic()
+    yield
+    cluster.timings[name] = cluster.timings.get(name, 0) + time.monotonic() - began
+
+
+def _reached(cluster: Cluster, stage: Stage) -> None:
+    record = cluster.record
+    record.stage = stage
+    added = (event.name for event in events.logged() if event.kind == "added")
+    record.added = list(dict.fromkeys([*record.added, *added]))
+    record.save()
+    milestones.reached(cluster, stage)

@@ -1,0 +1,45 @@
+"""The versions that really run, read from the nodes."""
+
+import contextlib
+import re
+
+from bootgate import scope
+from bootgate.cluster.model import Cluster
+from bootgate.errors import ClusterError
+from bootgate.node.host import Node
+
+_PROGRAMS = {
+    "kubelet": "kubelet --version",
+    "kubeadm": "kubeadm version --output=short",
+    "containerd": "containerd --version",
+    "runc": "runc --version",
+    "kernel": "uname -r",
+}
+_VERSION = re.compile(r"(?<!\S)v?\d+\.\d+\S*")
+
+
+def read(cluster: Cluster) -> dict[str, str]:
+    """Whatever can be read. Where nodes differ, every version is given."""
+    found: dict[str, dict[str, None]] = {}
+    for versions in scope.each(lambda node: _of_node(cluster, node), cluster.nodes):
+        for name, version in versions.items():
+            found.setdefault(name, {})[version] = None
+    return {name: ", ".join(versions) for name, versions in found.items()}
+
+
+def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
+    versions = {}
+    with contextlib.suppress(ClusterError):
+        for name, command in _PROGRAMS.items():
+            if match := _VERSION.search(node.shell.run(command, check=False).stdout):
+                versions[name] = match[0]
+        versions["os"] = node.shell.run('. /etc/os-release; printf %s "$PRETTY_NAME"').stdout
+        if cluster.stage in ("no-cni", "networked"):
+            here = f"spec.nodeName={node.name}"
+            for pod in cluster.api.items("Pod", "kube-system", fields=here):
+                container = pod["spec"]["containers"][0]
+                if re.fullmatch("etcd|coredns|kube-(api|contr|sched|proxy).*", container["name"]):
+                    versions[container["name"]] = container["image"].rpartition(":")[2]
+        if cluster.stage == "networked":
+            versions.update(cluster.cni.versions(cluster.api, node))
+    return versions

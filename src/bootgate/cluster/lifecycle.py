@@ -1,0 +1,176 @@
+"""Open a new cluster or a kept one, and make sure that it goes unless it is to be kept."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Literal
+
+from bootgate import events, images, interrupts, providers
+from bootgate.assets import tools
+from bootgate.assets.registry import Access
+from bootgate.cluster import record as records
+from bootgate.cluster.model import Cluster
+from bootgate.cluster.record import Record
+from bootgate.engine import Engine, open_engine, running_engines
+from bootgate.errors import BootgateError, UsageError
+from bootgate.machines import containers
+from bootgate.profile import Profile
+from bootgate.profile.options import ClusterOptions
+
+
+@contextmanager
+def new(options: ClusterOptions, name: str | None = None) -> Iterator[Cluster]:
+    """Nothing is started yet. Set `record.kept` to have the cluster stay."""
+    profile, name = options.resolve(), name or records.fresh_name()
+    with ExitStack() as stack:
+        stack.enter_context(records.holding(name))
+        if (earlier := records.find(name)) and earlier.kept:
+            raise UsageError(f"the cluster {name} exists; `bootgate down --name {name}` removes it")
+        if earlier:
+            _destroy(earlier)
+        record = Record(name=name, profile=profile, options=options)
+        try:
+            if options.assets:
+                images.restore_tools(options.assets)
+            engine = stack.enter_context(_engine(record))
+            sweep(engine)
+            if engine:
+                found: Literal["private", "host"] = "private" if engine.private else "host"
+                record.options = dataclasses.replace(options, engine=found)
+                events.record("note", f"engine: {found} {engine.name} {engine.version}")
+            provider = _provider(record, engine)
+            record.image = provider.image()
+            cluster = Cluster(record, provider, record.image)
+        except BaseException:
+            records.forget(name)
+            raise
+        record.save()
+        stack.callback(_close, cluster)
+        yield cluster
+
+
+@contextmanager
+def existing(name: str, *, hold: bool) -> Iterator[Cluster]:
+    """`hold` keeps other processes from changing it; looking needs no such thing."""
+    records.load(name)
+    with ExitStack() as stack:
+        if hold:
+            stack.enter_context(records.holding(name))
+        record = records.load(name)
+        if not (record.image and record.started):
+            raise UsageError(f"the cluster {name} has no nodes yet")
+        engine = stack.enter_context(_engine(record))
+        cluster = Cluster(record, _provider(record, engine), record.image)
+        stack.callback(cluster.disconnect)
+        stack.callback(cluster.scope.close)
+        yield cluster
+
+
+def down(name: str) -> None:
+    if name not in records.names():
+        records.load(name)
+    with records.holding(name):
+        try:
+            record = records.find(name)
+        except BootgateError:
+            record = None
+        if record:
+            _destroy(record)
+        else:
+            with running_engines() as engines:
+                for engine in engines:
+                    containers.remove(engine, name)
+        records.forget(name)
+
+
+def clean() -> list[str]:
+    """Remove what dead runs left, anywhere. Live runs and kept clusters are spared."""
+    with running_engines() as engines:
+        removed = [name for engine in engines for name in sweep(engine)]
+        for engine in engines:
+            images.remove_leftovers(engine)
+        return list(dict.fromkeys([*removed, *sweep(None)]))
+
+
+def sweep(engine: Engine | None) -> list[str]:
+    """Remove the dead runs' clusters that are in `engine`; with None, those that need none."""
+    inside = containers.clusters(engine) if engine else []
+    removed = []
+    for name in sorted({*inside, *records.names()}):
+        try:
+            if (record := records.find(name)) and record.kept:
+                continue
+            with records.holding(name):
+                if _remove_dead(name, engine if name in inside else None):
+                    removed.append(name)
+        except records.InUse:
+            continue
+        except BootgateError as error:
+            events.record("warning", f"the dead cluster {name} could not be removed: {error}")
+    return removed
+
+
+def _remove_dead(name: str, engine: Engine | None) -> bool:
+    # Read again, now that nobody can change it.
+    record = records.find(name)
+    if record and record.kept:
+        return False
+    if engine:
+        with events.span("step", f"remove {name}, which a dead run left"):
+            containers.remove(engine, name)
+    elif record and not _needs_engine(record.profile):
+        _destroy(record)
+    # Containers in another engine are found by their labels, so the folder can go either way.
+    records.forget(name)
+    return bool(engine or record)
+
+
+@interrupts.shielded()
+def _close(cluster: Cluster) -> None:
+    if cluster.record.kept:
+        cluster.record.save()
+        cluster.scope.close()
+        cluster.disconnect()
+        return
+    with events.span("step", "remove the cluster"):
+        cluster.disconnect()
+        cluster.provider.destroy()
+    records.forget(cluster.name)
+
+
+def _destroy(record: Record) -> None:
+    with events.span("step", f"remove the cluster {record.name}"), _engine(record) as engine:
+        _provider(record, engine).destroy()
+
+
+def _needs_engine(profile: Profile) -> bool:
+    return not profile.hosts
+
+
+@contextmanager
+def _engine(record: Record) -> Iterator[Engine | None]:
+    if not _needs_engine(record.profile):
+        yield None
+        return
+    with open_engine(record.options.engine) as engine:
+        yield engine
+
+
+def _provider(record: Record, engine: Engine | None) -> providers.Provider:
+    profile, options = record.profile, record.options
+    request = images.Request(
+        kubernetes=profile.kubernetes,
+        image=profile.image,
+        assets=options.assets,
+        access=Access(profile.registry_mirror, profile.registry_ca),
+    )
+    # Once it is networked, a cluster outlives the files that it was made from.
+    if record.stage != "networked":
+        request = dataclasses.replace(request, replacements=options.replacement_pairs())
+    if not record.started:
+        request = dataclasses.replace(
+            request, node_setup=options.node_setup, node_files=options.file_pairs()
+        )
+    supply = images.Supply(request, engine, engine.arch if engine else tools.host_arch())
+    folder = records.folder(record.name)
+    return providers.choose(providers.Site(record.name, profile, folder, supply, engine))

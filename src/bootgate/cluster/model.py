@@ -1,0 +1,165 @@
+"""What a test sees of a cluster."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from bootgate import manifests, scope
+from bootgate.api import Api, status
+from bootgate.api.status import PodStatus, Workload
+from bootgate.cluster.access import Access
+from bootgate.cluster.record import Record
+from bootgate.cni import CNIS
+from bootgate.converge import Condition, converge
+from bootgate.errors import UsageError
+from bootgate.images import NodeImage
+from bootgate.manifests import Object
+from bootgate.node.host import Node
+from bootgate.node.runtime import RuntimePod
+from bootgate.probes import scheduled
+from bootgate.probes.kit import Kit
+from bootgate.probes.pod import ProbePod
+from bootgate.probes.scheduled import ApiPod, Service
+from bootgate.providers import Provider
+from bootgate.stages import Stage, rank
+
+
+class Cluster:
+    def __init__(self, record: Record, provider: Provider, image: NodeImage) -> None:
+        site = provider.site
+        self.record, self.provider, self.image = record, provider, image
+        self.name, self.profile, self.version = record.name, record.profile, image.kubernetes
+        self.cni = CNIS[self.profile.cni](self.profile, image, site.supply)
+        self.probe = site.supply.probe()
+        self.kit = Kit(self.probe.image.ref)
+        self.nodes = [Node(machine, self.probe.binary, self.kit) for machine in provider.machines()]
+        self.access = Access(self.probe.binary, site.folder)
+        # What outlives a test: the namespace and the resident pods.
+        self.scope = scope.Scope()
+        self.timings: dict[str, float] = {}
+        self._residents: dict[tuple[str, bool], ApiPod] = {}
+        self._residents_lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"cluster {self.name}"
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.record.stage
+
+    @property
+    def features(self) -> set[str]:
+        """What a test may ask for with `needs`."""
+        counted = {"worker": self.profile.workers > 0, "ha": self.profile.control_planes > 1}
+        counted["two-nodes"] = self.profile.node_count > 1
+        have = {name for name, present in counted.items() if present}
+        return {*have, self.profile.provider, *self.provider.features, *self.cni.features}
+
+    @property
+    def control_planes(self) -> list[Node]:
+        return [node for node in self.nodes if node.role == "control-plane"]
+
+    @property
+    def control_plane(self) -> Node:
+        return self.control_planes[0]
+
+    @property
+    def worker(self) -> Node:
+        """The first worker, or the control plane if there is none."""
+        return next((node for node in self.nodes if node.role == "worker"), self.control_plane)
+
+    @property
+    def namespace(self) -> str:
+        """Where this run's pods are."""
+        return self.kit.namespace
+
+    @property
+    def api(self) -> Api:
+        return self.access.api(self.control_plane)
+
+    def node(self, name: str) -> Node:
+        """By its name, the end of its name, or its role."""
+        named = [node for node in self.nodes if f"-{node.name}".endswith(f"-{name}")]
+        exact = [node for node in named if node.name == name]
+        if found := exact or named or [node for node in self.nodes if node.role == name]:
+            return found[0]
+        raise UsageError(f"{self} has no node {name}; it has {', '.join(map(str, self.nodes))}")
+
+    def start_pod(
+        self,
+        manifest: str | Path,
+        node: Node,
+        patch: Object | None = None,
+        *,
+        namespace: str | None = None,
+        **values: object,
+    ) -> ApiPod:
+        """Create a pod for `node` through the API. It does not wait."""
+        pod = ApiPod(self.api, node, manifest, patch, values, namespace)
+        scope.defer(pod.remove)
+        pod.create()
+        return pod
+
+    def resident(self, node: Node, *, host_network: bool = False) -> ApiPod:
+        """An echo pod that answers, and that tests share: use it, and leave it as it is."""
+        with self._residents_lock, self.scope.active():
+            if (node.name, host_network) not in self._residents:
+                dns = {"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}} if host_network else None
+                manifest = "echo-host.yaml" if host_network else "echo.yaml"
+                self._residents[node.name, host_network] = self.start_pod(manifest, node, dns)
+        pod = self._residents[node.name, host_network]
+        converge(pod.answers())
+        return pod
+
+    def expose(self, pod: ProbePod) -> Service:
+        return scheduled.expose(self.api, pod)
+
+    def new_namespace(self, labels: Mapping[str, str] | None = None) -> str:
+        name, _ = self.kit.allocate("bootgate")
+        scheduled.create_namespace(self.api, name, labels or {})
+        return name
+
+    def apply(self, manifest: str | Path, **values: object) -> list[Object]:
+        """Create objects for this test. Those without a name or a namespace are given one."""
+        created = []
+        for document in manifests.load(manifest, values):
+            about = {"name": self.kit.allocate(Path(manifest).stem)[0], "namespace": self.namespace}
+            created.append(
+                scheduled.apply(self.api, manifests.merge({"metadata": about}, document))
+            )
+        return created
+
+    def delete(self, *documents: Object) -> None:
+        for document in documents:
+            kind, about = f"{document['apiVersion']}/{document['kind']}", document["metadata"]
+            self.api.delete(kind, about["name"], about.get("namespace"))
+
+    def status(self, pod: RuntimePod) -> PodStatus:
+        return PodStatus(self.api, pod.name, pod.namespace)
+
+    def pod_of(self, workload: Workload, node: Node) -> RuntimePod:
+        about = workload.pod_on(self.api, node.name)["metadata"]
+        return RuntimePod(node.runtime, about["name"], about["namespace"])
+
+    def health(self, stage: Stage | None = None) -> list[Condition]:
+        """What is true of a cluster that has converged at a stage; by default, at its own."""
+        stage = stage or self.stage
+        conditions = [node.kubelet.is_running() for node in self.nodes]
+        if rank(stage) <= rank("standalone"):
+            return [node.runtime.answers() for node in self.nodes] + conditions
+        conditions += [self.access.api(node).is_ready() for node in self.control_planes]
+        api, names = self.api, [node.name for node in self.nodes]
+        has_cidr = stage != "no-pod-cidr"
+        conditions += [status.node_is_registered(api, n, with_pod_cidr=has_cidr) for n in names]
+        if has_cidr:
+            conditions.append(status.KUBE_PROXY.is_ready(api, len(names)))
+        if stage == "networked":
+            conditions += self.cni.ready(api, len(names))
+            conditions += [status.node_is_ready(api, name) for name in names]
+            conditions.append(status.DNS.is_ready(api))
+        return conditions
+
+    def disconnect(self) -> None:
+        self.access.close()
+        for node in self.nodes:
+            node.agent.close()

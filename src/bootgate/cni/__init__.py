@@ -1,0 +1,8 @@
+"""The network plugins: how each is installed, what ready means for it, and what it can do."""
+
+from bootgate.cni.base import Cni
+from bootgate.cni.flannel import Flannel
+
+__all__ = ["CNIS", "Cni"]
+
+CNIS: dict[str, type[Cni]] = {"flannel": Flannel}

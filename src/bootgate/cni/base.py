@@ -1,0 +1,84 @@
+"""What every CNI tells about itself, and the one way that they are all installed."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from bootgate import events, manifests, scope
+from bootgate.api import Api
+from bootgate.api.status import Workload
+from bootgate.converge import Condition, converge
+from bootgate.images import NodeImage, PodImage, Supply
+from bootgate.manifests import Object
+from bootgate.node.host import Node
+from bootgate.node.runtime import CRICTL, RuntimePod
+from bootgate.profile import Profile
+
+PLUGIN_FOLDER = "/opt/cni/bin"
+CONFIG_FOLDER = "/etc/cni/net.d"
+
+
+class Cni(ABC):
+    # What tests may ask for with `needs`: "policy", "overlay", and its own name.
+    features: frozenset[str] = frozenset()
+    # Of the features that `doctor` knows, those that the nodes' kernel must have.
+    kernel: Sequence[str] = ()
+    # The reference plugins that it calls and does not ship.
+    reference_plugins: Sequence[str] = ()
+    # What wires pods up, and what turns NetworkPolicy objects into packet rules.
+    agent: Workload | None = None
+    enforcer: Workload | None = None
+    overlay_port: int | None = None
+
+    def __init__(self, profile: Profile, image: NodeImage, supply: Supply) -> None:
+        self.profile, self.image, self.supply = profile, image, supply
+
+    @abstractmethod
+    def documents(self) -> list[Object]:
+        """Its manifest, naming its makers' images."""
+
+    def workloads(self) -> list[Workload]:
+        """What must be ready."""
+        return list(dict.fromkeys(each for each in (self.agent, self.enforcer) if each))
+
+    def versions(self, api: Api, node: Node) -> dict[str, str]:
+        """What its running programs say of themselves."""
+        return {}
+
+    @functools.cached_property
+    def images(self) -> dict[str, PodImage]:
+        """Fetched on the host, by the references in the manifest."""
+        refs = sorted({c["image"] for each in self._chosen() for c in manifests.containers(each)})
+        return dict(zip(refs, scope.each(self.supply.pod_image, refs), strict=True))
+
+    def install(self, api: Api, nodes: Sequence[Node]) -> None:
+        scope.each(self.add_reference_plugins, nodes)
+        for document in self._chosen():
+            for container in manifests.containers(document):
+                container.update(image=self.images[container["image"]].ref, imagePullPolicy="Never")
+            converge(api.serves(document))
+            api.apply(document)
+
+    def ready(self, api: Api, nodes: int) -> list[Condition]:
+        named = [Workload.parse(text) for text in self.profile.cni_ready]
+        return [workload.is_ready(api, nodes) for workload in named or self.workloads()]
+
+    def add_reference_plugins(self, node: Node) -> None:
+        """Add those that the image never had, as its users do. One that was taken out stays out."""
+        present = node.shell.run('ls -A "$1"', PLUGIN_FOLDER, check=False).stdout.split()
+        for name in set(self.reference_plugins) - {*present, *self.image.removed_plugins}:
+            plugin = (self.supply.cni_plugins() / name).read_bytes()
+            node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
+            events.record("added", f"the reference CNI plugin {PLUGIN_FOLDER}/{name}")
+
+    def _chosen(self) -> list[Object]:
+        own = self.profile.cni_manifest
+        return manifests.load(own) if own else self.documents()
+
+
+def program_version(api: Api, node: Node, workload: Workload, container: str, *command: str) -> str:
+    """What `command` prints inside that container of the workload's pod on `node`."""
+    about = workload.pod_on(api, node.name)["metadata"]
+    running = RuntimePod(node.runtime, about["name"], about["namespace"]).running(container)
+    script = f'{CRICTL} exec "$@" 2>&1'
+    return node.shell.run(script, running[0].id, *command).stdout.strip() if running else ""

@@ -1,0 +1,52 @@
+"""Change or remove files on a node."""
+
+from bootgate.cni.base import CONFIG_FOLDER
+from bootgate.converge import Condition, Seen, converge
+from bootgate.errors import ClusterError
+from bootgate.faults.base import Fault
+from bootgate.node.host import Node
+
+
+def change_file(node: Node, path: str, content: bytes | None) -> Fault:
+    """None removes the file."""
+    return _change(node, f"{'remove' if content is None else 'change'} {path}", {path: content})
+
+
+def remove_cni_config(node: Node) -> Fault:
+    """Returns when the runtime says that its network is not ready."""
+    script = 'find "$1" -maxdepth 1 -name "*.conf" -o -name "*.conflist" -o -name "*.json"'
+    found = node.shell.run(script, CONFIG_FOLDER).stdout.splitlines()
+    if not found:
+        raise ClusterError(f"{node} has no CNI configuration to remove")
+    fault = _change(node, "remove the CNI configuration", dict.fromkeys(found))
+
+    def look() -> Seen:
+        conditions = node.runtime.query("info")["status"]["conditions"]
+        network = next(each for each in conditions if each["type"] == "NetworkReady")
+        return Seen(not network["status"], network.get("message") or "it is ready")
+
+    converge(Condition(f"the runtime on {node} says that its network is not ready", look))
+    return fault
+
+
+def _change(node: Node, name: str, changes: dict[str, bytes | None]) -> Fault:
+    before = {path: node.shell.read(path) for path in changes}
+    if before == changes:
+        raise ClusterError(f"on {node}, there is nothing to do in order to {name}")
+    modes = {
+        path: node.shell.run('stat -c %a "$1"', path, check=False).stdout.strip()
+        for path in changes
+    }
+    fault = Fault(name, node.name, lambda: _put(node, before, modes))
+    _put(node, changes, modes)
+    return fault
+
+
+def _put(node: Node, contents: dict[str, bytes | None], modes: dict[str, str]) -> None:
+    for path, content in contents.items():
+        if content is None:
+            node.shell.run('rm -f "$1"', path)
+        else:
+            # Written in place: containerd does not notice a file that is moved back.
+            script = 'cat > "$1" && chmod "$2" "$1"'
+            node.shell.run(script, path, modes[path] or "644", stdin=content)

@@ -1,0 +1,58 @@
+"""Kill containers and sandboxes; stop and restart units."""
+
+from bootgate import events
+from bootgate.converge import Condition, Seen, converge
+from bootgate.errors import ClusterError
+from bootgate.faults.base import Fault
+from bootgate.node.runtime import Container, RuntimePod, Sandbox
+from bootgate.node.units import Unit
+
+
+def kill_container(pod: RuntimePod, container: str | None = None) -> Container:
+    """SIGKILL behind the runtime's back, as the OOM killer does. Gives the dead container."""
+    running = pod.running(container)
+    if not running:
+        raise ClusterError(f"{pod} has no running container to kill")
+    victim = running[0]
+
+    def look() -> Seen:
+        alive = victim.id in {each.id for each in pod.running()}
+        return Seen(not alive, "running" if alive else "not running")
+
+    with events.span("fault", f"kill {victim.name} of {pod.name}", node=pod.runtime.node_name):
+        pod.runtime.kill("inspect", victim.id)
+        converge(Condition(f"the runtime sees that {victim.id[:12]} was killed", look))
+    return victim
+
+
+def kill_sandbox(pod: RuntimePod) -> Sandbox:
+    """SIGKILL the pause process. Gives the dead sandbox."""
+    victim = pod.sandbox()
+
+    def look() -> Seen:
+        alive = victim.id in {each.id for each in pod.live_sandboxes()}
+        return Seen(not alive, "live" if alive else "not live")
+
+    with events.span("fault", f"kill the sandbox of {pod.name}", node=pod.runtime.node_name):
+        pod.runtime.kill("inspectp", victim.id)
+        converge(Condition(f"the runtime sees that sandbox {victim.id[:12]} was killed", look))
+    return victim
+
+
+def restart_unit(unit: Unit) -> None:
+    before = unit.pid
+    with events.span("fault", f"restart {unit.name}", node=unit.node_name):
+        unit.control("restart")
+        converge(unit.is_running(other_than=before))
+
+
+def stop_unit(unit: Unit) -> Fault:
+    def start() -> None:
+        unit.control("start")
+        converge(unit.is_running())
+
+    fault = Fault(f"stop {unit.name}", unit.node_name, start)
+    unit.control("stop")
+    if unit.pid:
+        raise ClusterError(f"{unit} still runs after it was stopped")
+    return fault

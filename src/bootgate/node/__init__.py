@@ -1,0 +1,1 @@
+"""One node of a cluster. Nothing here knows the API server."""

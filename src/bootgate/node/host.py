@@ -1,0 +1,47 @@
+"""A testinfra host, with its runtime, units and static pods."""
+
+from pathlib import Path
+from typing import Any
+
+from testinfra.host import Host
+
+from bootgate.machines import Machine
+from bootgate.node.agent import Agent
+from bootgate.node.runtime import Runtime, RuntimePod
+from bootgate.node.shell import Backend, Shell
+from bootgate.node.units import Unit
+from bootgate.probes.kit import Kit
+from bootgate.probes.static import StaticPods
+from bootgate.probes.traffic import Client, result_of
+
+
+class Node(Host, Client):  # type: ignore[misc]
+    def __init__(self, machine: Machine, probe: Path, kit: Kit) -> None:
+        self.machine, self.kit = machine, kit
+        self.name, self.role = machine.name, machine.role
+        self.agent = Agent(machine, probe)
+        self.shell = Shell(machine, self.agent)
+        self.runtime = Runtime(self.name, self.shell)
+        self.kubelet, self.containerd = self.unit("kubelet"), self.unit("containerd")
+        self.static_pods = StaticPods(self)
+        super().__init__(Backend(self.name, self.shell))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def address(self) -> str:
+        return self.machine.address
+
+    def unit(self, name: str) -> Unit:
+        return Unit(name, self.name, self.shell)
+
+    def component(self, name: str) -> RuntimePod:
+        """One of kubeadm's static pods, such as "kube-apiserver" or "etcd"."""
+        return RuntimePod(self.runtime, f"{name}-{self.name}", "kube-system")
+
+    def ask(self, op: str, timeout: float, **fields: object) -> Any:
+        return result_of(self.agent.call(op, timeout, **fields), self)
+
+    def place(self) -> str:
+        return f"node {self.name}"

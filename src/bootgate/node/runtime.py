@@ -1,0 +1,207 @@
+"""Containers, sandboxes and images, as the node's runtime tells them through the CRI."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from bootgate.converge import Condition, Seen
+from bootgate.errors import ClusterError
+from bootgate.node.shell import Shell
+
+# Its own limit is below the shell's, so that a runtime that hangs is an observation.
+CRICTL = "crictl --runtime-endpoint unix:///run/containerd/containerd.sock --timeout 15s"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    id: str
+    pod: str
+    namespace: str
+    uid: str
+    live: bool
+    created: float
+
+
+@dataclass(frozen=True)
+class Container:
+    id: str
+    name: str
+    pod: str
+    namespace: str
+    uid: str
+    sandbox: str
+    # "created", "running", "exited" or "unknown"
+    state: str
+    attempt: int
+    created: float
+    image: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.id[:12]} {self.state}"
+
+
+class Runtime:
+    def __init__(self, node_name: str, shell: Shell) -> None:
+        self.node_name, self._shell = node_name, shell
+        self._containers = _SharedListing(lambda: self.query("ps", "--all")["containers"])
+        self._sandboxes = _SharedListing(lambda: self.query("pods")["items"])
+
+    def crictl(self, *args: str) -> str:
+        return self._shell.run(f'{CRICTL} "$@"', *args).stdout
+
+    def query(self, command: str, *args: str) -> Any:
+        output = self.crictl(command, "--output=json", *args)
+        try:
+            return json.loads(output)
+        except ValueError:
+            raise ClusterError(f"crictl {command} on {self.node_name}: {output[:200]!r}") from None
+
+    def containers(self) -> list[Container]:
+        return [
+            Container(
+                id=item["id"],
+                name=item["metadata"]["name"],
+                pod=item["labels"].get("io.kubernetes.pod.name", ""),
+                namespace=item["labels"].get("io.kubernetes.pod.namespace", ""),
+                uid=item["labels"].get("io.kubernetes.pod.uid", ""),
+                sandbox=item["podSandboxId"],
+                state=item["state"].removeprefix("CONTAINER_").lower(),
+                attempt=item["metadata"].get("attempt", 0),
+                created=int(item["createdAt"]) / 1e9,
+                image=item["imageRef"],
+            )
+            for item in self._containers.get()
+        ]
+
+    def sandboxes(self) -> list[Sandbox]:
+        return [
+            Sandbox(
+                id=item["id"],
+                pod=item["metadata"]["name"],
+                namespace=item["metadata"]["namespace"],
+                uid=item["metadata"]["uid"],
+                live=item["state"] == "SANDBOX_READY",
+                created=int(item["createdAt"]) / 1e9,
+            )
+            for item in self._sandboxes.get()
+        ]
+
+    def kill(self, inspect: Literal["inspect", "inspectp"], id_: str) -> None:
+        """SIGKILL the first process of a container or a sandbox."""
+        pid = int(self.query(inspect, id_)["info"].get("pid") or 0)
+        if pid <= 1:
+            raise ClusterError(f"{id_[:12]} on {self.node_name} has no process to kill")
+        self._shell.run('kill -9 "$1"', str(pid))
+
+    def load_image(self, archive: Path) -> None:
+        self._shell.stream(archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
+
+    def answers(self) -> Condition:
+        def look() -> Seen:
+            return Seen(True, self.crictl("version"))
+
+        return Condition(f"the runtime on {self.node_name} answers", look)
+
+
+class RuntimePod:
+    """Any pod on a node, judged through the runtime alone."""
+
+    def __init__(self, runtime: Runtime, name: str, namespace: str) -> None:
+        self.runtime, self.name, self.namespace = runtime, name, namespace
+
+    def __str__(self) -> str:
+        return self.name
+
+    def containers(self) -> list[Container]:
+        own = (self.name, self.namespace)
+        return [c for c in self.runtime.containers() if (c.pod, c.namespace) == own]
+
+    def running(self, container: str | None = None) -> list[Container]:
+        return [
+            c for c in self.containers() if c.state == "running" and container in (None, c.name)
+        ]
+
+    def live_sandboxes(self) -> list[Sandbox]:
+        own = (self.name, self.namespace)
+        return [s for s in self.runtime.sandboxes() if s.live and (s.pod, s.namespace) == own]
+
+    def sandbox(self) -> Sandbox:
+        live = self.live_sandboxes()
+        if len(live) != 1:
+            raise ClusterError(f"{self} has {len(live)} live sandboxes")
+        return live[0]
+
+    def is_running(self, container: str | None = None, *, other_than: str = "") -> Condition:
+        def look() -> Seen:
+            running = [c for c in self.running(container) if c.id != other_than]
+            return Seen(bool(running), _listed(running or self.containers()))
+
+        return Condition(f"{self} runs {'a new' if other_than else 'its'} container", look)
+
+    def has_one_live_sandbox(self, *, uid_other_than: str = "") -> Condition:
+        def look() -> Seen:
+            uid = self.sandbox().uid
+            return Seen(uid != uid_other_than, f"one, of UID {uid}")
+
+        new = ", with a new UID" if uid_other_than else ""
+        return Condition(f"{self} has exactly one live sandbox{new}", look)
+
+    def is_not_running(self) -> Condition:
+        def look() -> Seen:
+            running = self.running()
+            return Seen(not running, _listed(running))
+
+        return Condition(f"no container of {self} runs", look)
+
+    def is_gone(self) -> Condition:
+        def look() -> Seen:
+            if running := self.running():
+                return Seen(False, _listed(running))
+            live = self.live_sandboxes()
+            return Seen(not live, f"{len(live)} live sandboxes")
+
+        return Condition(f"{self} has no running container and no live sandbox", look)
+
+    def keeps_its_containers(self) -> Condition:
+        """True for as long as exactly the containers that run now keep running."""
+        before = {container.id for container in self.running()}
+        if not before:
+            raise ClusterError(f"{self} has no running container to keep")
+
+        def look() -> Seen:
+            now = self.containers()
+            return Seen({c.id for c in now if c.state == "running"} == before, _listed(now))
+
+        return Condition(f"{self} keeps its running containers", look)
+
+
+def _listed(containers: Iterable[Container]) -> str:
+    return ", ".join(map(str, containers)) or "no containers"
+
+
+class _SharedListing:
+    """Lets waits that ask at the same time share one crictl call.
+
+    A caller only ever gets a listing that was begun after it asked, so none is stale.
+    """
+
+    _LEAST_INTERVAL = 0.2
+
+    def __init__(self, fetch: Callable[[], Any]) -> None:
+        self._fetch = fetch
+        self._lock = threading.Lock()
+        self._begun = 0.0
+        self._items: list[Any] = []
+
+    def get(self) -> list[Any]:
+        asked = time.monotonic()
+        with self._lock:
+            if self._begun < asked:
+                time.sleep(max(0, self._begun + self._LEAST_INTERVAL - time.monotonic()))
+                begun = time.monotonic()
+                self._items, self._begun = self._fetch() or [], begun
+            return self._items

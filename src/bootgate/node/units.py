@@ -1,0 +1,39 @@
+"""A node's systemd units and their journals."""
+
+from bootgate.converge import Condition, Seen
+from bootgate.node.shell import Shell
+
+
+class Unit:
+    def __init__(self, name: str, node_name: str, shell: Shell) -> None:
+        self.name, self.node_name, self._shell = name, node_name, shell
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.node_name}"
+
+    def show(self, *properties: str) -> dict[str, str]:
+        shown = self._shell.run(
+            'systemctl show --property="$2" -- "$1"', self.name, ",".join(properties)
+        )
+        return dict(line.partition("=")[::2] for line in shown.stdout.splitlines())
+
+    @property
+    def pid(self) -> int:
+        """The main process, or 0."""
+        return int(self.show("MainPID")["MainPID"])
+
+    def control(self, verb: str) -> None:
+        # Longer than systemd's own limit for a stop, so that its verdict comes first.
+        self._shell.run('systemctl "$1" -- "$2"', verb, self.name, timeout=120)
+
+    def journal(self, lines: int = 200) -> str:
+        script = 'journalctl --no-pager --output=short-precise --unit="$1" --lines="$2"'
+        return self._shell.run(script, self.name, str(lines)).stdout
+
+    def is_running(self, *, other_than: int = 0) -> Condition:
+        def look() -> Seen:
+            state = self.show("SubState", "MainPID")
+            ok = state["SubState"] == "running" and int(state["MainPID"]) != other_than
+            return Seen(ok, f"{state['SubState']}, process {state['MainPID']}")
+
+        return Condition(f"{self} runs{' as a new process' if other_than else ''}", look)

@@ -1,0 +1,1 @@
+"""The pytest plugin. It is loaded only on request: `pytest_plugins = ["bootgate.plugin.hooks"]`."""

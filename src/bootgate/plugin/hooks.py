@@ -1,0 +1,147 @@
+"""pytest's hooks and bootgate's fixtures. Nothing starts unless a selected test uses a cluster."""
+
+import contextlib
+import os
+from collections.abc import Generator, Iterator
+from typing import TextIO
+
+import pytest
+
+from bootgate import interrupts
+from bootgate.cluster.model import Cluster
+from bootgate.errors import BootgateError, HostError
+from bootgate.node.host import Node
+from bootgate.plugin import marks, options
+from bootgate.plugin.run import Run
+from bootgate.plugin.waves import Together
+from bootgate.report import terminal
+
+RUN = pytest.StashKey[Run]()
+
+
+class Driver:
+    """Hands in the run of `bootgate run`, which prints and exits by itself."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.stash[RUN] = self._run
+
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str]:
+        return "", "", ""
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        # A file that does not load or skips itself would take its tests out unnoticed.
+        if not report.passed:
+            self._run.broke(HostError(f"{report.nodeid} was not collected:\n{report.longrepr}"))
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._run.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in marks.MARKERS:
+        config.addinivalue_line("markers", marker)
+    if RUN not in config.stash:
+        config.stash[RUN] = Run(options.read(config))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    run, suite = config.stash[RUN], config.stash[RUN].settings.suite
+    others = [item for item in items if not marks.is_scenario(item)]
+    scenarios = [item for item in items if marks.is_scenario(item)]
+    chosen = [item for item in scenarios if marks.in_suite(item, suite)]
+    try:
+        if config.option.collectonly or not (run.begun or scenarios):
+            items[:] = [*others, *chosen]
+            return
+        if not run.begun:
+            run.begin(_real_stderr(config))
+        if getattr(config, "workerinput", None):
+            raise HostError("bootgate overlaps its tests by itself; run it without xdist")
+        if not chosen:
+            wider = (
+                f"; the {suite} suite has none of those, so try --suite full" if scenarios else ""
+            )
+            raise HostError(f"no test that uses a cluster is selected{wider}")
+        for item in others:
+            run.expect(item)
+        items[:] = [*others, *run.plan(chosen, config.option.bootgate_shuffle)]
+    except BootgateError as error:
+        run.broke(error)
+        items.clear()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    __tracebackhide__ = True
+    return pyfuncitem.config.stash[RUN].call(pyfuncitem) or None
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    item.config.stash[RUN].note(item, report, call.excinfo.value if call.excinfo else None)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
+    run = session.config.stash[RUN]
+    try:
+        # pytest tears down what an interrupt left, while the cluster is still there.
+        with interrupts.shielded() if interrupts.received() else contextlib.nullcontext():
+            yield
+    finally:
+        if run.begun and not any(
+            isinstance(p, Driver) for p in session.config.pluginmanager.get_plugins()
+        ):
+            run.finish()
+            terminal.say("\n")
+            run.show()
+            session.exitstatus = run.exit_code or session.exitstatus
+
+
+@pytest.fixture
+def _bootgate(request: pytest.FixtureRequest) -> Run:
+    return request.config.stash[RUN]
+
+
+@pytest.fixture
+def cluster(request: pytest.FixtureRequest, _bootgate: Run) -> Iterator[Cluster]:
+    """The cluster, at the stage that the test is marked with; by default, `networked`."""
+    __tracebackhide__ = True
+    with _bootgate.testing(request.node) as at_stage:
+        yield at_stage
+
+
+@pytest.fixture
+def worker(cluster: Cluster) -> Node:
+    """The first worker, or the control plane of a cluster that has none."""
+    return cluster.worker
+
+
+@pytest.fixture
+def control_plane(cluster: Cluster) -> Node:
+    return cluster.control_plane
+
+
+@pytest.fixture
+def together(cluster: Cluster, _bootgate: Run) -> Together:
+    """Does one thing once for all the tests of a wave."""
+    return Together(_bootgate.advance)
+
+
+def _real_stderr(config: pytest.Config) -> TextIO:
+    capture = config.pluginmanager.getplugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+        return os.fdopen(os.dup(2), "w", errors="backslashreplace")

@@ -1,0 +1,111 @@
+"""What a test says about itself, and what follows: whether it runs, when, and with which others."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from bootgate import paths, userfile
+from bootgate.cluster.model import Cluster
+from bootgate.errors import UsageError
+from bootgate.stages import STAGES, Stage, rank
+
+MARKERS = (
+    "stage(name, until=None): the stage that the test needs, and the one that it takes it on to",
+    "smoke: part of the smoke suite",
+    "slow: part of the full suite alone",
+    "needs(*features, since=None, before=None, why=''): elsewhere it is listed as not covered",
+    "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
+    "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
+)
+_LACKING = {
+    "worker": "the profile has no worker",
+    "two-nodes": "the profile has one node",
+    "ha": "the profile has one control plane",
+    "policy": "this CNI enforces no NetworkPolicy",
+    "overlay": "this CNI has no known tunnel",
+    "agent": "this CNI has no known agent",
+    "reboot": "this provider cannot reboot a node",
+    "power-cut": "this provider cannot cut a node's power",
+    "late-join": "this provider cannot add a node",
+    "own-kernel": "container nodes share the host's kernel",
+    **{name: f"it is for the {name} provider" for name in ("kind", "kubeadm")},
+    **{name: f"it is for {name}" for name in ("flannel", "calico", "calico-ipam")},
+}
+
+
+@dataclass(frozen=True)
+class Marks:
+    stage: Stage
+    until: Stage | None
+    disruptive: bool
+    # None for a test that runs alone.
+    wave: str | None
+    long: bool
+
+    @classmethod
+    def of(cls, item: pytest.Item) -> "Marks":
+        staged, overlap = item.get_closest_marker("stage"), item.get_closest_marker("overlap")
+        stage: Any = staged.args[0] if staged and staged.args else "networked"
+        until = staged.kwargs.get("until") if staged else None
+        for name in filter(None, (stage, until)):
+            if name not in STAGES:
+                raise UsageError(
+                    f"{item.name}: no stage {name!r}; {userfile.suggest(name, STAGES)}"
+                )
+        wave = overlap and (overlap.args[0] if overlap.args else overlap.kwargs.get("wave", ""))
+        long = bool(overlap and overlap.kwargs.get("long"))
+        return cls(stage, until, bool(item.get_closest_marker("disruptive")), wave, long)
+
+    @property
+    def order(self) -> tuple[int, int, bool, bool, str]:
+        """Equal for the tests of one wave."""
+        return (
+            rank(self.stage),
+            rank(self.until),
+            self.disruptive,
+            self.wave is None,
+            self.wave or "",
+        )
+
+
+def is_scenario(item: pytest.Item) -> bool:
+    return "cluster" in getattr(item, "fixturenames", ()) and "_bootgate" in item.fixturenames  # type: ignore[attr-defined]
+
+
+def identify(item: pytest.Item) -> str:
+    """The same wherever bootgate is installed, so that reports compare."""
+    if item.path.resolve().is_relative_to(paths.SCENARIOS):
+        file = item.path.resolve().relative_to(paths.SCENARIOS)
+        return f"{file}::{item.nodeid.partition('::')[2]}"
+    return item.nodeid
+
+
+def in_suite(item: pytest.Item, suite: str) -> bool:
+    if suite == "smoke":
+        return bool(item.get_closest_marker("smoke"))
+    return suite == "full" or not item.get_closest_marker("slow")
+
+
+def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
+    """Why the test cannot run on this cluster, as far as is known before it boots."""
+    stage = Marks.of(item).stage
+    if stage != "networked" and stage not in cluster.provider.stages:
+        return f"{cluster.profile.provider} cannot stop at the stage {stage}; use a kubeadm profile"
+    for needs in item.iter_markers("needs"):
+        since, before, why = (needs.kwargs.get(key) for key in ("since", "before", "why"))
+        for feature in needs.args:
+            # A misspelt feature would rule its test out for ever.
+            if feature not in _LACKING:
+                raise UsageError(
+                    f"{item.name} needs {feature!r}; {userfile.suggest(feature, _LACKING)}"
+                )
+            if feature not in cluster.features:
+                return why or _LACKING[feature]
+        if since and cluster.version < since:
+            return why or f"it needs Kubernetes {'.'.join(map(str, since))} or later"
+        if before and cluster.version >= before:
+            return why or f"it is for Kubernetes before {'.'.join(map(str, before))}"
+    if rank(cluster.stage) > rank(stage):
+        return f"{cluster} is past the stage {stage}; make one with `bootgate up --stage {stage}`"
+    return None

@@ -1,0 +1,290 @@
+"""One run: from the selected tests to a report, with nothing left behind."""
+
+import itertools
+import random
+import shutil
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TextIO
+
+import pytest
+
+from bootgate import converge, events, interrupts, manifests, paths, scope
+from bootgate.cluster.model import Cluster
+from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
+from bootgate.finding import Finding
+from bootgate.plugin import marks, reporting, verdict, waves
+from bootgate.plugin.marks import Marks
+from bootgate.plugin.pool import Pool
+from bootgate.plugin.settings import Settings
+from bootgate.progress import Progress
+from bootgate.report import files, terminal, text
+from bootgate.report.model import EXIT_CODES, NotCovered, Outcome, Report, TestResult
+from bootgate.stages import Stage
+
+# Of a deadline, what is kept back for the report and the clean-up.
+_CLOSING_SECONDS = 20
+_FULL_DISK_BYTES = 200e6
+
+
+class Run:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.pool = Pool(settings)
+        self.report: Report | None = None
+        self.findings: list[Finding] = []
+        self.begun = False
+        self._began = time.time()
+        self._stack = ExitStack()
+        self._progress = Progress(sys.stderr)
+        self._results: dict[pytest.Item, TestResult] = {}
+        self._not_covered: list[NotCovered] = []
+        self._problems: dict[object, tuple[verdict.Blame, str]] = {}
+        self._waves: dict[pytest.Item, waves.Wave] = {}
+        self._failing = threading.Lock()
+
+    def begin(self, stream: TextIO) -> None:
+        self.begun = True
+        self._progress = self._stack.enter_context(Progress(stream).shown())
+        # An earlier run's verdict must not pass for this one's, however this one ends.
+        files.remove(self.settings.out, *files.NAMES)
+        self.settings.check()
+        self._stack.enter_context(interrupts.handled())
+        self._stack.enter_context(converge.patience(scale=self.settings.timeout_scale))
+        if deadline := self.settings.deadline_seconds():
+            interrupts.set_deadline(deadline - min(_CLOSING_SECONDS, deadline / 2))
+
+    def plan(self, items: list[pytest.Item], shuffle: int | None) -> list[pytest.Item]:
+        """Those of `items` that can run here, in the order in which they will."""
+        cluster = self.pool.open()
+        reasons = {item: marks.ruled_out(item, cluster) for item in items}
+        self._not_covered = [
+            NotCovered(what=marks.identify(item), why=why) for item, why in reasons.items() if why
+        ]
+        required = [item for item in items if not reasons[item]]
+        if not required:
+            raise HostError(f"no selected test can run here: {self._not_covered[0].why}")
+        if shuffle is not None:
+            random.Random(shuffle).shuffle(required)
+        required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))
+        overlapping = [
+            i for i in required if isinstance(i, pytest.Function) and waves.can_overlap(i)
+        ]
+        for _, members in itertools.groupby(overlapping, lambda item: Marks.of(item).order):
+            wave = waves.Wave(list(members))
+            self._waves.update(dict.fromkeys(wave.members, wave))
+        for item in required:
+            self.expect(item)
+        return required
+
+    def expect(self, item: pytest.Item) -> None:
+        """Until it has passed, it counts against a pass."""
+        self._results[item] = TestResult(
+            id=marks.identify(item),
+            outcome="skipped",
+            seconds=0,
+            message="not run: the run ended first",
+        )
+
+    @contextmanager
+    def testing(self, item: pytest.Item) -> Iterator[Cluster]:
+        __tracebackhide__ = True
+        wave, marked = self._waves.get(item), Marks.of(item)
+        cluster = wave.cluster if wave and wave.cluster else self.pool.at(marked.stage)
+        own = scope.Scope(marks.identify(item))
+        manifests.beside_test.set(item.path.parent)
+        try:
+            with own.active():
+                yield cluster
+        finally:
+            failures = own.close()
+        if wave and item is not wave.members[-1]:
+            return
+        failures += wave.end() if wave else []
+        if interrupts.received() or self.pool.failure or self.pool.suspect:
+            return
+        if failures:
+            raise failures[0]
+        if marked.disruptive:
+            self.pool.settle()
+
+    def call(self, item: pytest.Item) -> bool:
+        """Whether the test ran as a member of a wave."""
+        __tracebackhide__ = True
+        if not (wave := self._waves.get(item)):
+            return False
+        if not wave.cluster:
+            assert self.pool.cluster
+            wave.start(self.pool.cluster, self.advance, self.failed)
+        wave.result(item)
+        return True
+
+    def advance(self, stage: Stage) -> None:
+        __tracebackhide__ = True
+        # Whatever failed meanwhile, the tests under way are on this cluster.
+        self.pool.suspect, was_suspect = False, self.pool.suspect
+        self.pool.at(stage)
+        self.pool.suspect |= was_suspect
+
+    def failed(self, item: pytest.Item, error: BaseException) -> None:
+        """Called while the test's pods and faults are still there."""
+        with self._failing:
+            if item in self._problems or interrupts.received():
+                return
+            self.pool.suspect = True
+            in_bootstrap = bool(self.pool.failure)
+            what = "bootstrap" if in_bootstrap else marks.identify(item)
+            why = f"{what} failed: {_message(error, item)}"
+            if why not in (known for _, known in self._problems.values()):
+                self._problems[item] = verdict.blame(error), why
+                if self.settings.pause_on_failure:
+                    self._pause(why)
+            if in_bootstrap or verdict.blame(error) != "cluster":
+                item.session.shouldstop = (
+                    "bootstrap failed" if in_bootstrap else "the run is broken"
+                )
+
+    def note(
+        self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
+    ) -> None:
+        """Take in one phase of one test."""
+        result = self._results.get(item)
+        if not result or result.outcome in ("failed", "error"):
+            return
+        if report.when == "call":
+            wave = self._waves.get(item)
+            result.seconds = round(wave.seconds.get(item, 0) if wave else report.duration, 2)
+        if report.failed:
+            error = error or HostError(str(report.longrepr))
+            self.failed(item, error)
+            observed = report.when == "call" and verdict.blame(error) == "cluster"
+            phase = {"setup": "in set-up: ", "teardown": "afterwards: "}.get(report.when, "")
+            self._set(result, "failed" if observed else "error", phase + _message(error, item))
+            result.repeat = self._command(item)
+        elif report.skipped:
+            self._set(result, "skipped", str(error or "skipped"))
+        elif report.when == "call":
+            self._set(result, "passed", "")
+
+    def broke(self, error: BaseException) -> None:
+        """For what goes wrong outside any test."""
+        self._problems[error] = verdict.blame(error), _message(error, None)
+
+    def finish(self) -> None:
+        """Clean up and write the report. A second call does nothing."""
+        if self.report or not self.begun:
+            return
+        try:
+            self._assign_blame()
+        except interrupts.Interrupted:
+            self.broke(HostError("the run ended before the cause of its failure was known"))
+        finally:
+            with self._stack, interrupts.shielded():
+                try:
+                    for wave in set(self._waves.values()):
+                        wave.end()
+                    self.pool.close()
+                except BootgateError as error:
+                    self.broke(HostError(f"the clean-up failed; try `bootgate clean`: {error}"))
+                self.report = self._report()
+                if self.exit_code != UsageError.exit_code:
+                    files.write(self.report, self.settings.out)
+
+    def show(self) -> None:
+        assert self.report
+        if self.exit_code == UsageError.exit_code:
+            print(f"bootgate: {text.printable(self.report.reason)}", file=sys.stderr)
+            return
+        terminal.show(self.report)
+        terminal.say(f"report: {self.settings.out / 'report.html'}", indent=2)
+        if (cluster := self.pool.cluster) and cluster.record.kept and not self.settings.name:
+            terminal.say(
+                f"kept {cluster.name}; remove it with: bootgate down --name {cluster.name}"
+            )
+
+    @property
+    def exit_code(self) -> int:
+        number = interrupts.received()
+        if number and number != interrupts.DEADLINE:
+            return 128 + number
+        started = self.pool.cluster and self.pool.cluster.record.started
+        if not started and any(blamed == "usage" for blamed, _ in self._problems.values()):
+            return UsageError.exit_code
+        return EXIT_CODES[self.report.verdict if self.report else "error"]
+
+    def _assign_blame(self) -> None:
+        """Before the image is blamed, rule out this host."""
+        cluster = self.pool.cluster
+        blamed = {blame for blame, _ in self._problems.values()}
+        if not cluster or blamed != {"cluster"} or interrupts.received():
+            return
+        try:
+            for node in cluster.nodes if cluster.record.started else ():
+                node.machine.require_way()
+            if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
+                raise HostError(f"the disk that holds {paths.cache()} is full")
+        except HostError as error:
+            self.broke(error)
+            return
+        if self.pool.failure and not self.settings.name and not self.findings:
+            error_, stage = self.pool.failure
+            if isinstance(error_, ClusterError) and not self.pool.control_boots(stage):
+                doubt = "nothing shows that a good image boots on this host"
+                self.broke(HostError(f"bootstrap failed, and {doubt}: {error_}"))
+
+    def _report(self) -> Report:
+        report = reporting.describe(self.settings, self.pool, self._began)
+        report.tests = list(self._results.values())
+        report.not_covered = [*self._not_covered, *report.not_covered]
+        report.findings = self.findings
+        number = interrupts.received()
+        late = f"the deadline of {self.settings.deadline} came before the last test"
+        stopped = "" if not number else late if number == interrupts.DEADLINE else "interrupted"
+        problems = list(self._problems.values())
+        report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
+        if self.pool.cluster:
+            report.command = self._command(None)
+        return report
+
+    def _command(self, item: pytest.Item | None) -> str:
+        cluster = self.pool.cluster
+        pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
+        selection = [] if not item else ["-k", item.name]
+        if item and not item.path.resolve().is_relative_to(paths.SCENARIOS):
+            selection = [f"{item.path}::{item.nodeid.partition('::')[2]}"]
+        return self.settings.command(
+            str(cluster.version) if cluster and pinned else None, *selection
+        )
+
+    def _set(self, result: TestResult, outcome: Outcome, message: str) -> None:
+        result.outcome, result.message = outcome, message
+        said = f": {text.first_line(message)}" if message else ""
+        self._progress.say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
+
+    def _pause(self, why: str) -> None:
+        assert self.pool.cluster
+        name = self.pool.cluster.name
+        self._progress.say(why)
+        self._progress.say(
+            f"paused, with nothing undone; look around: bootgate exec --name {name} worker"
+        )
+        self._progress.say("press Enter to go on")
+        self._progress.muted = True
+        try:
+            if not (sys.__stdin__ and sys.__stdin__.readline()):
+                events.record("warning", "there is no input to wait for, so the run was not paused")
+        finally:
+            self._progress.muted = False
+
+
+def _message(error: BaseException, item: pytest.Item | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if item and frame.filename == str(item.path)]
+    place = f"\n  at {item.path.name}:{own[-1].lineno}: {own[-1].line}" if item and own else ""
+    if isinstance(error, (BootgateError, AssertionError, pytest.fail.Exception)):
+        return f"{error}{place}"
+    return f"{error!r}\n{''.join(traceback.format_list(frames[-4:]))}"

@@ -1,0 +1,201 @@
+"""Run the bodies of several tests at once, so that their waiting overlaps.
+
+pytest still sets up, calls and reports one test at a time. The first call of a wave starts every
+member in a thread, and each call then waits for its own member's result.
+"""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from typing import Any, TypeVar
+
+import pytest
+
+from bootgate import converge, scope
+from bootgate.cluster.model import Cluster
+from bootgate.plugin.marks import Marks, identify
+from bootgate.stages import Stage
+
+R = TypeVar("R")
+# More pods than this starting at once only wait for the processor, and eat into their deadlines.
+_AT_ONCE = 14
+_FIXTURES = {"cluster", "worker", "control_plane", "together"}
+
+
+class Together:
+    """The `together` fixture: one action for all the tests of a wave, when all are ready for it.
+
+    The tests of one wave must make the same calls in the same order. The first one to arrive
+    supplies the action, and a fault that it makes lasts until it is undone or the wave is over.
+    """
+
+    def __init__(
+        self,
+        advance: Callable[[Stage], object],
+        meet: Callable[[Callable[[], Any]], Any] = lambda action: action(),
+    ) -> None:
+        self._advance, self._meet = advance, meet
+
+    def __call__(self, action: Callable[[], R]) -> R:
+        __tracebackhide__ = True
+        result: R = self._meet(action)
+        return result
+
+    def wait(self) -> None:
+        """Only wait for the others to get this far."""
+        __tracebackhide__ = True
+        self(lambda: None)
+
+    def advance(self, stage: Stage) -> None:
+        """Take the cluster on, as the test's `stage(..., until=stage)` marker announced."""
+        __tracebackhide__ = True
+        self(lambda: self._advance(stage))
+
+
+def can_overlap(item: pytest.Item) -> bool:
+    """Only if it needs no fixture but ours, which are all that a wave can supply."""
+    if not isinstance(item, pytest.Function) or Marks.of(item).wave is None:
+        return False
+    if any(item.get_closest_marker(name) for name in ("skip", "skipif")):
+        return False
+    return set(item.fixturenames) <= {*_FIXTURES, *_parameters(item), "_bootgate", "request"} and (
+        "request" not in inspect.signature(item.obj).parameters
+    )
+
+
+def _parameters(item: pytest.Function) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+
+
+class Wave:
+    def __init__(self, members: Sequence[pytest.Function]) -> None:
+        self.members = list(members)
+        self.cluster: Cluster | None = None
+        self.scope = scope.Scope()
+        self.seconds: dict[pytest.Item, float] = {}
+        self._results: dict[pytest.Item, futures.Future[None]] = {}
+        self._slots = threading.Semaphore(_AT_ONCE)
+        self._lock = threading.Lock()
+        self._live = len(members)
+        self._meeting = _Meeting()
+        self._cancel: Callable[[], None] = lambda: None
+
+    def start(
+        self,
+        cluster: Cluster,
+        advance: Callable[[Stage], object],
+        failed: Callable[[pytest.Item, BaseException], None],
+    ) -> None:
+        """`failed` is called in a member's thread, before its pods and faults are undone."""
+        self.cluster = cluster
+        with converge.cancellable() as self._cancel:
+            for item in sorted(self.members, key=lambda item: not Marks.of(item).long):
+                self._results[item] = scope.background(_Member(self, item, advance, failed).run)
+
+    def result(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        self._results[item].result()
+
+    def end(self) -> list[Exception]:
+        """Stop what still runs, and undo what was done together."""
+        self._cancel()
+        futures.wait(self._results.values(), timeout=converge.scaled(30))
+        return self.scope.close()
+
+    def meet(self, action: Callable[[], Any]) -> Any:
+        __tracebackhide__ = True
+        with self._lock:
+            meeting = self._meeting
+            meeting.actions.append(action)
+        while not meeting.outcome.done():
+            converge.checkpoint()
+            if self._claim(meeting):
+                try:
+                    with self.scope.active():
+                        meeting.outcome.set_result(meeting.actions[0]())
+                except BaseException as error:
+                    meeting.outcome.set_exception(error)
+            futures.wait([meeting.outcome], timeout=0.1)
+        return meeting.outcome.result()
+
+    def take_slot(self) -> Callable[[], None]:
+        """Gives a function that frees it."""
+        while not self._slots.acquire(timeout=0.2):
+            converge.checkpoint()
+        held = [self._slots]
+        return lambda: held.pop().release() if held else None
+
+    def leave(self) -> None:
+        with self._lock:
+            self._live -= 1
+
+    def _claim(self, meeting: "_Meeting") -> bool:
+        with self._lock:
+            if meeting is not self._meeting or len(meeting.actions) < self._live:
+                return False
+            self._meeting = _Meeting()
+            return True
+
+
+class _Meeting:
+    def __init__(self) -> None:
+        self.actions: list[Callable[[], Any]] = []
+        self.outcome: futures.Future[Any] = futures.Future()
+
+
+class _Member:
+    def __init__(
+        self,
+        wave: Wave,
+        item: pytest.Function,
+        advance: Callable[[Stage], object],
+        failed: Callable[[pytest.Item, BaseException], None],
+    ) -> None:
+        self._wave, self._item, self._advance, self._failed = wave, item, advance, failed
+
+    def run(self) -> None:
+        __tracebackhide__ = True
+        own = scope.Scope(identify(self._item))
+        self._free_slot: Callable[[], None] = lambda: None
+        try:
+            self._free_slot = self._wave.take_slot()
+            with own.active():
+                self._call()
+        except (Exception, pytest.fail.Exception) as error:
+            self._failed(self._item, error)
+            raise
+        finally:
+            self._free_slot()
+            # Clean-up can need what the others have broken together, so it must not hold them up.
+            self._wave.leave()
+            failures = own.close()
+        if failures:
+            raise failures[0]
+
+    def _call(self) -> None:
+        __tracebackhide__ = True
+        cluster = self._wave.cluster
+        assert cluster
+        known = {
+            "cluster": cluster,
+            "worker": cluster.worker,
+            "control_plane": cluster.control_plane,
+            "together": Together(self._advance, self._meet),
+            **_parameters(self._item),
+        }
+        wanted = inspect.signature(self._item.obj).parameters
+        began = time.monotonic()
+        try:
+            returned = self._item.obj(**{name: known[name] for name in wanted if name in known})
+        finally:
+            self._wave.seconds[self._item] = time.monotonic() - began
+        if returned is not None:
+            raise TypeError(f"{self._item.name} returned something; a test must assert or converge")
+
+    def _meet(self, action: Callable[[], Any]) -> Any:
+        __tracebackhide__ = True
+        # For good: all members have to be under way for a meeting to take place.
+        self._free_slot()
+        return self._wave.meet(action)

@@ -1,0 +1,66 @@
+"""What every provider does: give machines, and take them through bootstrap up to `no-cni`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootgate.engine import Engine
+from bootgate.errors import HostError
+from bootgate.images import NodeImage, Supply
+from bootgate.machines import Machine
+from bootgate.node.host import Node
+from bootgate.profile import Profile
+from bootgate.stages import Stage
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that one cluster is made from."""
+
+    name: str
+    profile: Profile
+    # Private to the cluster, and removed with it.
+    folder: Path
+    supply: Supply
+    # None when the machines are not containers.
+    engine: Engine | None
+
+    def require_engine(self) -> Engine:
+        if not self.engine:
+            raise HostError("container nodes need an engine")
+        return self.engine
+
+
+class Provider(ABC):
+    # Those before `networked` at which it can stop.
+    stages: Sequence[Stage]
+    # What tests may ask for with `needs`, such as "reboot".
+    features: frozenset[str] = frozenset()
+    # What a run on it cannot show, and why.
+    blind_spots: Mapping[str, str] = {}
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def image(self) -> NodeImage:
+        """Get the image under test. Nothing is started."""
+        return self.site.supply.node_image()
+
+    @abstractmethod
+    def machines(self) -> list[Machine]:
+        """Control planes first. They need not exist yet."""
+
+    @abstractmethod
+    def start(self, image: NodeImage) -> None:
+        """Return when every machine takes commands."""
+
+    @abstractmethod
+    def enter(
+        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
+    ) -> None:
+        """Do what leads from `since` to `stage`. The caller waits for the result to converge."""
+
+    @abstractmethod
+    def destroy(self) -> None:
+        """Take back whatever exists. It works from another process, and after any interrupt."""

@@ -1,0 +1,148 @@
+"""kind: it starts the containers and runs kubeadm in one go, and cannot stop in between."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from bootgate import converge, events, manifests, process, scope, userfile
+from bootgate.assets import tools
+from bootgate.converge import Condition, Seen
+from bootgate.errors import ClusterError, HostError, UsageError
+from bootgate.images import NodeImage
+from bootgate.machines import Machine, MachineDown, containers
+from bootgate.manifests import Object
+from bootgate.node.host import Node
+from bootgate.providers import settings
+from bootgate.providers.base import Provider
+from bootgate.stages import Stage
+
+# Past kubeadm's own limit of four minutes, so that its explanation comes first.
+_CREATE_SECONDS = 330
+_TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
+_NOISE = re.compile(
+    r"^(I\d{4} |\s|Stack Trace|sigs\.k8s\.io/|k8s\.io/|github\.com/|runtime\.|main\.)"
+)
+
+
+class Kind(Provider):
+    stages = ("no-cni",)
+    blind_spots = {  # noqa: RUF012
+        "kubeadm's preflight checks": "kind skips them; use a kubeadm profile",
+        **containers.BLIND_SPOTS,
+    }
+    _creation: "Future[None]"
+    _abandoned = False
+
+    def machines(self) -> list[Machine]:
+        engine, prefix = self.site.require_engine(), containers.prefix(self.site.name)
+        workers = [f"worker{n if n > 1 else ''}" for n in range(1, self.site.profile.workers + 1)]
+        return [
+            containers.Container(engine, f"{prefix}-control-plane", "control-plane"),
+            *(containers.Container(engine, f"{prefix}-{name}", "worker") for name in workers),
+        ]
+
+    def start(self, image: NodeImage) -> None:
+        engine, config = self.site.require_engine(), self.site.folder / "kind.yaml"
+        config.write_text(json.dumps(self._config(image), indent=2))
+        program = tools.kind()
+        containers.create_network(engine, self.site.name)
+        argv = [
+            *(program, "create", "cluster", "--retain", f"--config={config}"),
+            f"--name={containers.prefix(self.site.name)}",
+            f"--image={image.boot_ref}",
+            f"--kubeconfig={self.site.folder / 'kind.kubeconfig'}",
+        ]
+        self._creation = scope.background(lambda: self._create(list(map(str, argv))))
+        converge.converge(Condition("kind has started the nodes", self._started), timeout=120)
+
+    def enter(
+        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
+    ) -> None:
+        self._creation.result()
+
+    def destroy(self) -> None:
+        if hasattr(self, "_creation"):
+            self._abandoned = True
+            self._creation.exception()
+        containers.remove(self.site.require_engine(), self.site.name)
+
+    def _create(self, argv: list[str]) -> None:
+        engine, network = self.site.require_engine(), containers.prefix(self.site.name)
+        env = {**engine.env, f"KIND_EXPERIMENTAL_{engine.name.upper()}_NETWORK": network}
+        # If bootgate is killed, kind must not go on making containers behind `clean`'s back.
+        leash = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
+        limit = converge.scaled(_CREATE_SECONDS)
+        with events.span("step", "kind create cluster"):
+            try:
+                done = process.run(
+                    [*leash, *engine.in_network(argv)],
+                    timeout=limit,
+                    env=env,
+                    check=False,
+                    watch=self._watch,
+                )
+            except process.CommandTimeout:
+                engine.require_alive()
+                raise ClusterError(f"kind had not made the cluster after {limit:.0f} s") from None
+            if not done.ok:
+                engine.require_alive()
+                lines = [line for line in done.stderr.splitlines() if not _NOISE.match(line)]
+                said = _TOKEN.sub("[token]", "\n".join(filter(None, lines))[-2500:])
+                made = containers.names(engine, self.site.name)
+                raise (ClusterError if made else HostError)(f"kind create cluster failed:\n{said}")
+
+    def _watch(self) -> None:
+        if self._abandoned:
+            raise converge.Cancelled
+        converge.checkpoint()
+
+    def _started(self) -> Seen:
+        if self._creation.done() and (error := self._creation.exception()):
+            raise converge.Impossible(str(error)) if isinstance(error, ClusterError) else error
+        machines = self.machines()
+        made = containers.names(self.site.require_engine(), self.site.name)
+        if len(made) < len(machines):
+            raise MachineDown(f"{len(made)} of {len(machines)} containers")
+        for machine in machines:
+            machine.require_up()
+        return Seen(True, "all run")
+
+    def _config(self, image: NodeImage) -> Object:
+        profile, engine = self.site.profile, self.site.require_engine()
+        own = self._users_config()
+        cluster = settings.cluster(profile, image)
+        patches = [
+            {"kind": "ClusterConfiguration", **cluster},
+            {"kind": "KubeletConfiguration", **settings.kubelet(image, engine.cgroup_version)},
+        ]
+        nodes = own.get("nodes") or [{"role": machine.role} for machine in self.machines()]
+        ours = {
+            "kind": "Cluster",
+            "apiVersion": "kind.x-k8s.io/v1alpha4",
+            "networking": {
+                "disableDefaultCNI": True,
+                "podSubnet": profile.pod_subnet,
+                "serviceSubnet": profile.service_subnet,
+                "kubeProxyMode": profile.kube_proxy_mode,
+            },
+            # With no apiVersion a patch fits any; kind skips one for another without a word.
+            "kubeadmConfigPatches": [
+                *map(json.dumps, patches),
+                *own.get("kubeadmConfigPatches", []),
+            ],
+            "nodes": nodes,
+        }
+        merged: Object = manifests.merge(own, ours)
+        return merged
+
+    def _users_config(self) -> Object:
+        file = self.site.profile.kind_config
+        documents: list[Object] = userfile.read_documents(file) if file else [{"kind": "Cluster"}]
+        if len(documents) != 1 or documents[0].get("kind") != "Cluster":
+            raise UsageError(f"{file}: a kind configuration is one document of `kind: Cluster`")
+        roles = [node.get("role", "control-plane") for node in documents[0].get("nodes") or []]
+        if roles and sorted(roles) != [machine.role for machine in self.machines()]:
+            raise UsageError(f"{file}: its nodes differ from the profile's; set `workers` to match")
+        return documents[0]
