@@ -17,7 +17,7 @@ gate: install
 		$(CLUSTER) $(ARGS)
 
 matrix: install
-	@$(BIN)/bootgate matrix run $(ARGS)
+	@$(BIN)/bootgate matrix run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
 
 # One after the other, even under -j: the last two both need the processor.
 test: lint

@@ -54,7 +54,9 @@ def look_up(name: str, version: str, subdir: str) -> dict[str, str]:
         gateway = Gateway(cache_dir=paths.cache("conda-index"))
         try:
             with events.span("step", f"look up {name} {version} in {_CHANNEL}"):
-                query = gateway.query([_channel_url()], [Subdir(subdir)], [f"{name} =={version}"], False)
+                query = gateway.query(
+                    [_channel_url()], [Subdir(subdir)], [f"{name} =={version}"], False
+                )
                 found = asyncio.run(asyncio.wait_for(query, 300))
         except Exception as error:  # rattler's errors have no common base
             raise HostError(f"cannot read the index of {_CHANNEL}: {error!r}") from error
