@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test lint unit smoke install gate matrix lock
+.PHONY: e2e test test-long lint unit smoke install gate matrix lock
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -30,7 +30,10 @@ lint: install
 	$(BIN)/mypy
 
 unit: install
-	$(BIN)/pytest tests
+	$(BIN)/pytest tests -m 'not long'
+
+test-long: install
+	$(BIN)/pytest tests -m long
 
 smoke: install
 	$(BIN)/bootgate run --suite smoke
