@@ -2,7 +2,8 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
 
 from bootgate import events, manifests, scope
 from bootgate.api import Api
@@ -16,10 +17,11 @@ from bootgate.profile import Profile
 
 PLUGIN_FOLDER = "/opt/cni/bin"
 CONFIG_FOLDER = "/etc/cni/net.d"
+_HOST_LOCAL_STATE = "/var/lib/cni/networks"
 
 
 class Cni(ABC):
-    # What tests may ask for with `needs`: "policy", "overlay", and its own name.
+    # What tests may ask for with `needs`: "policy", "overlay", "agent", and its own name.
     features: frozenset[str] = frozenset()
     # Of the features that `doctor` knows, those that the nodes' kernel must have.
     kernel: Sequence[str] = ()
@@ -29,6 +31,8 @@ class Cni(ABC):
     agent: Workload | None = None
     enforcer: Workload | None = None
     overlay_port: int | None = None
+    # By workload, the container that does its work, where the two are named differently.
+    main_containers: Mapping[str, str] = {}
 
     def __init__(self, profile: Profile, image: NodeImage, supply: Supply) -> None:
         self.profile, self.image, self.supply = profile, image, supply
@@ -40,6 +44,20 @@ class Cni(ABC):
     def workloads(self) -> list[Workload]:
         """What must be ready."""
         return list(dict.fromkeys(each for each in (self.agent, self.enforcer) if each))
+
+    def container_of(self, workload: Workload) -> str:
+        return self.main_containers.get(workload.name, workload.name)
+
+    def leases(self, api: Api, node: Node) -> set[str]:
+        """The addresses that were handed out on `node`, and not given back."""
+        script = 'find "$1" -type f -name "*.*.*.*" 2>/dev/null'
+        files = node.shell.run(script, _HOST_LOCAL_STATE, check=False).stdout.split()
+        return {file.rpartition("/")[2] for file in files}
+
+    def ranges(self, api: Api, node: Node) -> list[IPv4Network]:
+        """The networks from which the pods of `node` get their addresses."""
+        cidr = api.get("Node", node.name)["spec"].get("podCIDR")
+        return [IPv4Network(cidr)] if cidr else []
 
     def versions(self, api: Api, node: Node) -> dict[str, str]:
         """What its running programs say of themselves."""

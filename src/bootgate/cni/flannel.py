@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import MappingProxyType
 
 from bootgate import manifests
 from bootgate.api import Api
@@ -13,13 +14,14 @@ from bootgate.node.host import Node
 
 
 class Flannel(Cni):
-    features = frozenset({"flannel", "overlay", "policy"})
+    features = frozenset({"agent", "flannel", "overlay", "policy"})
     kernel = ("vxlan", "br_netfilter", "ipset")
     # The only one that `kindest/node` lacks. An image without any of the others is broken.
     reference_plugins = ("bridge",)
     agent: Workload = Workload("DaemonSet", "kube-flannel", "kube-flannel-ds")
     enforcer: Workload = Workload("DaemonSet", "kube-system", "kube-router")
     overlay_port = 8472
+    main_containers = MappingProxyType({"kube-flannel-ds": "kube-flannel"})
 
     def documents(self) -> list[Object]:
         network = {"Network": self.profile.pod_subnet, "Backend": {"Type": "vxlan"}}
