@@ -132,6 +132,18 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
             raise NotConverged(wait.describe(f"{broke}expected that"))
 
 
+def always(condition: Condition) -> Condition:
+    """For a wait during which something else must stay true: put it first."""
+
+    def look() -> Seen:
+        seen = condition.observe()
+        if not seen.ok:
+            raise Impossible(f"it stopped being so that {condition.wants}: {seen.text}")
+        return seen
+
+    return Condition(condition.wants, look)
+
+
 class _Wait:
     def __init__(self, conditions: Sequence[Condition]) -> None:
         if not conditions:

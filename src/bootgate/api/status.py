@@ -64,6 +64,35 @@ class PodStatus:
 
         return Condition(f"the API shows {self.name} as {phase}", look)
 
+    def is_seen_by_the_kubelet(self) -> Condition:
+        def look() -> Seen:
+            pod = self.get()
+            return Seen("startTime" in pod["status"], describe_pod(self.api, pod))
+
+        return Condition(f"a kubelet has reported on {self.name}", look)
+
+    def has_restarted(self) -> Condition:
+        def look() -> Seen:
+            status = self.get()["status"]
+            statuses = [
+                *status.get("initContainerStatuses", []),
+                *status.get("containerStatuses", []),
+            ]
+            count = sum(each["restartCount"] for each in statuses if "running" in each["state"])
+            return Seen(count > 0, f"{count} restarts of running containers")
+
+        return Condition(f"the API shows that a container of {self.name} runs again", look)
+
+    def has_warning(self, reason: str) -> Condition:
+        def look() -> Seen:
+            fields = f"involvedObject.name={self.name},reason={reason}"
+            found = self.api.items("Event", self.namespace, fields=fields)
+            return Seen(
+                bool(found), found[0]["message"] if found else describe_pod(self.api, self.get())
+            )
+
+        return Condition(f"{self.name} has had a {reason} event", look)
+
     def is_absent(self) -> Condition:
         def look() -> Seen:
             pod = self.api.find("Pod", self.name, self.namespace)

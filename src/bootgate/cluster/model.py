@@ -95,9 +95,22 @@ class Cluster:
         **values: object,
     ) -> ApiPod:
         """Create a pod for `node` through the API. It does not wait."""
+        pod = self.prepare_pod(manifest, node, patch, namespace=namespace, **values)
+        pod.create()
+        return pod
+
+    def prepare_pod(
+        self,
+        manifest: str | Path,
+        node: Node,
+        patch: Object | None = None,
+        *,
+        namespace: str | None = None,
+        **values: object,
+    ) -> ApiPod:
+        """A pod that is not yet created. It is deleted when the test is over."""
         pod = ApiPod(self.api, node, manifest, patch, values, namespace)
         scope.defer(pod.remove)
-        pod.create()
         return pod
 
     def resident(self, node: Node, *, host_network: bool = False) -> ApiPod:

@@ -1,15 +1,42 @@
 """Change or remove files on a node."""
 
+import json
+
+from bootgate import events
 from bootgate.cni.base import CONFIG_FOLDER
 from bootgate.converge import Condition, Seen, converge
 from bootgate.errors import ClusterError
 from bootgate.faults.base import Fault
 from bootgate.node.host import Node
+from bootgate.probes import static
+
+_BROKEN = "bootgate-missing"
 
 
 def change_file(node: Node, path: str, content: bytes | None) -> Fault:
     """None removes the file."""
     return _change(node, f"{'remove' if content is None else 'change'} {path}", {path: content})
+
+
+def edit_static_pod(node: Node, path: str, text: str, how: static.Saving) -> None:
+    """For a manifest that is not the test's own. The edit stays."""
+    with events.span("fault", f"edit {path}", node=node.name):
+        static.save(node, path, text, how)
+        if node.shell.read(path) != text.encode():
+            raise ClusterError(f"{path} on {node} did not take the edit")
+
+
+def break_cni(node: Node) -> Fault:
+    """Put a network first whose plugin is missing. Returns when the runtime has taken it up."""
+    network = {"cniVersion": "0.3.1", "name": _BROKEN, "plugins": [{"type": _BROKEN}]}
+    path = f"{CONFIG_FOLDER}/00-{_BROKEN}.conflist"
+    fault = _change(node, "break the CNI", {path: json.dumps(network).encode()})
+
+    def look() -> Seen:
+        return Seen(_BROKEN in node.runtime.crictl("info"), "it has the old network")
+
+    converge(Condition(f"the runtime on {node} uses a network whose plugin is missing", look))
+    return fault
 
 
 def remove_cni_config(node: Node) -> Fault:

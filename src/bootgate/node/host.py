@@ -33,6 +33,10 @@ class Node(Host, Client):  # type: ignore[misc]
     def address(self) -> str:
         return self.machine.address
 
+    def now(self) -> float:
+        """The time by the node's own clock, which is what pods' journals go by."""
+        return float(self.shell.run("date +%s.%N").stdout)
+
     def unit(self, name: str) -> Unit:
         return Unit(name, self.name, self.shell)
 

@@ -111,7 +111,7 @@ func (s server) echoOn(port int) error {
 }
 
 func (s server) obey(path string) error {
-	known := operations{"echo": sendEcho, "lookup": lookUp, "self": s.describe, "exit": s.leave}
+	known := operations{"echo": sendEcho, "lookup": lookUp, "api": askAPI, "self": s.describe, "exit": s.leave}
 	os.Remove(path)
 	listener, err := net.Listen("unix", path)
 	if err != nil {

@@ -65,6 +65,28 @@ class Journal:
 
         return Condition(f"{self._pod} has never noted `{what}`", look)
 
+    def lately(self, container: str) -> list[Entry]:
+        """What a container has noted since it last started."""
+        entries = self.entries(container=container)
+        starts = [index for index, entry in enumerate(entries) if entry.event == "start"]
+        return entries[starts[-1] :] if starts else []
+
+    def has_lately(self, event: str, container: str) -> Condition:
+        """The container's latest run has passed this check."""
+
+        def look() -> Seen:
+            passed = any((e.event, e.detail) == (event, "ok") for e in self.lately(container))
+            return Seen(passed, "it has" if passed else self._tail(0))
+
+        return Condition(f"{container} of {self._pod} has passed `{event}` since it started", look)
+
+    def lacks_lately(self, event: str, container: str) -> Condition:
+        def look() -> Seen:
+            count = sum(entry.event == event for entry in self.lately(container))
+            return Seen(not count, self._tail(count) if count else "none")
+
+        return Condition(f"{container} of {self._pod} has had no `{event}` since it started", look)
+
     def switch(self, name: str, on: bool = True) -> None:
         """`fail-CHECK` fails a probe or a hook, and `block-NAME` keeps a `note` from ending."""
         script = 'mkdir -p "$1" && touch "$1/$2"' if on else 'rm -f "$1/$2"'

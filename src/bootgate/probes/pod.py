@@ -95,6 +95,26 @@ class ProbePod(RuntimePod, Client):
         saying = "" if reply is None else f" {reply!r}"
         return Condition(f"{self} answers{saying}", reached.look)
 
+    def says(self, reply: str) -> Condition:
+        """As `answers`, for a pod that opens no port."""
+
+        def look() -> Seen:
+            said = self.inside()["reply"]
+            return Seen(said == reply, f"it says {said!r}")
+
+        return Condition(f"{self} says {reply!r}", look)
+
+    def has_started_no_more(self) -> Condition:
+        """No container starts from now on. It costs the node less than asking the runtime."""
+        before = len(self.journal.entries("start"))
+
+        def look() -> Seen:
+            if new := self.journal.entries("start")[before:]:
+                raise Impossible(f"the container {new[0].container} of {self} started again")
+            return Seen(True, f"{before} start(s)")
+
+        return Condition(f"no container of {self} starts again", look)
+
     def never_ran_twice(self) -> Condition:
         """A container notes it when it starts while another copy of it still holds their lock."""
 

@@ -1,5 +1,6 @@
 """Echoes and lookups, sent from a pod or from a node's own network."""
 
+import base64
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -140,6 +141,17 @@ class Client(ABC):
         return Condition(
             f"{self} resolves {name} to {address} over {protocol.upper()}{where}", look
         )
+
+    def reaches_api(self, address: str, authority: bytes) -> Condition:
+        """A server at `HOST:PORT` has a certificate from the cluster's CA, and answers."""
+
+        def look() -> Seen:
+            trusted = base64.b64encode(authority).decode()
+            status = self.ask("api", scaled(_ECHO_SECONDS), address=address, stdin=trusted)
+            # A cluster may well turn away a client that has no credentials.
+            return Seen(status in (200, 401, 403), f"status {status}")
+
+        return Condition(f"{self} reaches the API server at {address}", look)
 
     def _remember(self, end: Endpoint, protocol: Transport, seen: Seen) -> None:
         cell = self.place(), end.node, f"{end.via}, {protocol.upper()}"
