@@ -68,6 +68,41 @@ images:
   kube-router: docker.io/cloudnativelabs/kube-router:v2.11.1@sha256:64da9a538d29e13780e256ce3897a52932a68657793bef009063bbeb2762146a
   haproxy: docker.io/kindest/haproxy:v20251211-v0.29.0-alpha-100-g82a92c5d
 
+# Calico's release manifests. A cluster gets the last release whose `since` it has reached.
+calico:
+  address: https://raw.githubusercontent.com/projectcalico/calico/{release}/manifests/{file}
+  releases:
+    v3.25.2:
+      since: 1.23.0
+      registry: docker.io
+      calico.yaml: 67244318479625fc58bbd01653cf2b397ee0227d0cd143f2f4d55c7a96ce0945
+      calico-vxlan.yaml: f03ff534ff5055f57e5876f238eac68b72435d3fb8fe8cf06597468b4f0736a2
+      canal.yaml: e949104271ff3926f7fcf3048f258ebe5852c8ee1489f07f6372bed9f9beb604
+    v3.28.5:
+      since: 1.27.0
+      registry: docker.io
+      calico.yaml: 206678e7adb2e931bb97385300c408490635616f371941d68468207d6e0f9713
+      calico-vxlan.yaml: 034b15449b896732fd65e30ec109fb469fa97b78d0d8b6986dac478f7a960629
+      canal.yaml: f9061c2a1d969e076ad1284195cae930ced87bb5bf7bd74960755d9aa15416ef
+    v3.30.7:
+      since: 1.31.0
+      registry: docker.io
+      calico.yaml: ed105288f27c7ba4cae143bcaa3f6425f02d84fa94a4786cc8e3d371412c1a36
+      calico-vxlan.yaml: f54d9437d0596895d217db6ad4966d861e5c052cd0f900888e9c5dc2f8b0e606
+      canal.yaml: 3adf274f6cc9bca9a00ebaa7da5a24a4894f1af1006c206e57a2f0eadf89f715
+    v3.31.7:
+      since: 1.32.0
+      registry: quay.io
+      calico.yaml: d6d8a489a4ed8e5b8efd8b339047b496ca657b55ee2e3618e791507b0a853e8d
+      calico-vxlan.yaml: 324475bc90d0fc6b432092b91a011190fdaed47823fcc936762ea58507c6a5a3
+      canal.yaml: f3320f85a4ee78893ad2b60f223a76b4ecc9ba4b0bbdfb2d501f01d69a3fdefb
+    v3.32.1:
+      since: 1.36.0
+      registry: quay.io
+      calico.yaml: a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744
+      calico-vxlan.yaml: c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566
+      canal.yaml: aa58a7b245586a90d75d969b9184326f6218acea7e4951ce2931113cd8e91e39
+
 # Programs built from their Go modules where no registry answers; docs/images.md explains the keys.
 go:
   toolchain: go1.26.8

@@ -45,7 +45,7 @@ def assets(options: ClusterOptions, out: Path) -> None:
     options.resolve()
     from bootgate.cluster import bootstrap, lifecycle
 
-    with working(), lifecycle.new(options) as cluster:
+    with working(), lifecycle.new(options, for_elsewhere=True) as cluster:
         bootstrap.fetch(cluster)
         supply = cluster.provider.site.supply
         supply.cni_plugins()

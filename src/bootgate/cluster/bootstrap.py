@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from bootgate import doctor, events, manifests, scope
 from bootgate.cluster import milestones
 from bootgate.cluster.model import Cluster
+from bootgate.cni import CNIS
 from bootgate.converge import converge
+from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError, UsageError
 from bootgate.node.host import Node
 from bootgate.probes import scheduled
 from bootgate.probes.kit import STATE_ROOT
+from bootgate.profile import Profile
 from bootgate.stages import Stage, rank
 
 _CONVERGE_SECONDS = 120
@@ -20,22 +23,29 @@ _CONVERGE_SECONDS = 120
 
 def gather(cluster: Cluster) -> None:
     """Get or refuse all that the run will need, before a node is started."""
-    engine = cluster.provider.site.engine
-    if engine and (absent := doctor.kernel_lacks(cluster.cni.kernel, engine)):
-        raise HostError(
-            f"{cluster.profile.cni} needs {', '.join(absent)}, which this kernel lacks; "
-            f"try `{doctor.kernel_fix(absent)}`"
-        )
+    if engine := cluster.provider.site.engine:
+        require_kernel(cluster.profile, engine)
     fetch(cluster)
 
 
+def require_kernel(profile: Profile, engine: Engine | None) -> None:
+    if absent := doctor.kernel_lacks(CNIS[profile.cni].kernel, engine):
+        other = ", or `cni: calico`, which uses VXLAN" if "ipip" in absent else ""
+        raise HostError(
+            f"{profile.cni} needs {', '.join(absent)}, which this kernel lacks; "
+            f"try `{doctor.kernel_fix(absent)}`{other}"
+        )
+
+
 def fetch(cluster: Cluster) -> None:
-    images = cluster.cni.images
-    if unused := cluster.provider.site.supply.unused_replacements():
+    images, supply = cluster.cni.images, cluster.provider.site.supply
+    if unused := supply.unused_replacements():
         raise UsageError(
             f"--replace-image {', '.join(unused)} would go unused; "
             f"the profile's images are {', '.join(images)}"
         )
+    for archive in supply.unused_archives():
+        events.record("warning", f"{archive} goes unused: it holds none of {', '.join(images)}")
 
 
 def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda: None) -> None:

@@ -8,10 +8,12 @@ from typing import Literal
 from bootgate import events, images, interrupts, providers
 from bootgate.assets import tools
 from bootgate.assets.registry import Access
+from bootgate.cluster import bootstrap
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
-from bootgate.engine import Engine, open_engine, running_engines
+from bootgate.cni import CNIS
+from bootgate.engine import Engine, open_engine, running_engines, users_engine
 from bootgate.errors import BootgateError, UsageError
 from bootgate.machines import containers
 from bootgate.profile import Profile
@@ -19,8 +21,13 @@ from bootgate.profile.options import ClusterOptions
 
 
 @contextmanager
-def new(options: ClusterOptions, name: str | None = None) -> Iterator[Cluster]:
-    """Nothing is started yet. Set `record.kept` to have the cluster stay."""
+def new(
+    options: ClusterOptions, name: str | None = None, *, for_elsewhere: bool = False
+) -> Iterator[Cluster]:
+    """Nothing is started yet. Set `record.kept` to have the cluster stay.
+
+    With `for_elsewhere` only its assets are wanted, so this host need not be able to run it.
+    """
     profile, name = options.resolve(), name or records.fresh_name()
     with ExitStack() as stack:
         stack.enter_context(records.holding(name))
@@ -32,6 +39,7 @@ def new(options: ClusterOptions, name: str | None = None) -> Iterator[Cluster]:
         try:
             if options.assets:
                 images.restore_tools(options.assets)
+            _refuse_early(record, for_elsewhere)
             engine = stack.enter_context(_engine(record))
             sweep(engine)
             if engine:
@@ -156,7 +164,24 @@ def _engine(record: Record) -> Iterator[Engine | None]:
         yield engine
 
 
+def _refuse_early(record: Record, for_elsewhere: bool) -> None:
+    """The private engine and a node image can take minutes to get, so this comes before them."""
+    profile, cni = record.profile, CNIS[record.profile.cni]
+    engine = users_engine(record.options.engine) if _needs_engine(profile) else None
+    if _needs_engine(profile) and not for_elsewhere:
+        bootstrap.require_kernel(profile, engine)
+    assets = record.options.assets
+    # Otherwise the version is known only once the nodes' image is there.
+    if not (profile.image or profile.hosts or (assets and images.is_complete(assets))):
+        cni.require_supplies(profile, _supply(record, engine))
+
+
 def _provider(record: Record, engine: Engine | None) -> providers.Provider:
+    folder, supply = records.folder(record.name), _supply(record, engine)
+    return providers.choose(providers.Site(record.name, record.profile, folder, supply, engine))
+
+
+def _supply(record: Record, engine: Engine | None) -> images.Supply:
     profile, options = record.profile, record.options
     request = images.Request(
         kubernetes=profile.kubernetes,
@@ -171,6 +196,4 @@ def _provider(record: Record, engine: Engine | None) -> providers.Provider:
         request = dataclasses.replace(
             request, node_setup=options.node_setup, node_files=options.file_pairs()
         )
-    supply = images.Supply(request, engine, engine.arch if engine else tools.host_arch())
-    folder = records.folder(record.name)
-    return providers.choose(providers.Site(record.name, profile, folder, supply, engine))
+    return images.Supply(request, engine, engine.arch if engine else tools.host_arch())

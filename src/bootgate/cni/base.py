@@ -1,13 +1,15 @@
 """What every CNI tells about itself, and the one way that they are all installed."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 
-from bootgate import events, manifests, scope
+from bootgate import events, scope
 from bootgate.api import Api
 from bootgate.api.status import Workload
+from bootgate.cni import manifest
 from bootgate.converge import Condition, converge
 from bootgate.images import NodeImage, PodImage, Supply
 from bootgate.manifests import Object
@@ -37,9 +39,20 @@ class Cni(ABC):
     def __init__(self, profile: Profile, image: NodeImage, supply: Supply) -> None:
         self.profile, self.image, self.supply = profile, image, supply
 
+    @classmethod
+    def require_supplies(cls, profile: Profile, supply: Supply) -> None:
+        """Refuse quickly if its parts cannot be had. There is no node image yet."""
+        if profile.cni_manifest:
+            documents = manifest.read(profile.cni_manifest, profile)
+            scope.each(supply.require_source_for, _image_names(documents, profile))
+
     @abstractmethod
     def documents(self) -> list[Object]:
-        """Its manifest, naming its makers' images."""
+        """Its makers' manifest, or one that names their images."""
+
+    def adapt(self, documents: list[Object]) -> None:
+        """Fit its manifest, or the user's, to the profile."""
+        return
 
     def workloads(self) -> list[Workload]:
         """What must be ready."""
@@ -66,16 +79,26 @@ class Cni(ABC):
     @functools.cached_property
     def images(self) -> dict[str, PodImage]:
         """Fetched on the host, by the references in the manifest."""
-        refs = sorted({c["image"] for each in self._chosen() for c in manifests.containers(each)})
-        return dict(zip(refs, scope.each(self.supply.pod_image, refs), strict=True))
+        own = self.profile.cni_manifest
+        refs = _image_names(self.manifest, self.profile)
+        found = scope.each(
+            lambda r: self.supply.pod_image(r, "manifest" if own else "bootgate"), refs
+        )
+        return dict(zip(refs, found, strict=True))
+
+    @functools.cached_property
+    def manifest(self) -> list[Object]:
+        own = self.profile.cni_manifest
+        documents = manifest.read(own, self.profile) if own else self.documents()
+        self.adapt(documents)
+        return documents
 
     def install(self, api: Api, nodes: Sequence[Node]) -> None:
         scope.each(self.add_reference_plugins, nodes)
-        for document in self._chosen():
-            for container in manifests.containers(document):
+        for document in copy.deepcopy(self.manifest):
+            for container in manifest.containers(document):
                 container.update(image=self.images[container["image"]].ref, imagePullPolicy="Never")
-            converge(api.serves(document))
-            api.apply(document)
+            converge(manifest.is_applied(api, document))
 
     def ready(self, api: Api, nodes: int) -> list[Condition]:
         named = [Workload.parse(text) for text in self.profile.cni_ready]
@@ -89,9 +112,10 @@ class Cni(ABC):
             node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
             events.record("added", f"the reference CNI plugin {PLUGIN_FOLDER}/{name}")
 
-    def _chosen(self) -> list[Object]:
-        own = self.profile.cni_manifest
-        return manifests.load(own) if own else self.documents()
+
+def _image_names(documents: list[Object], profile: Profile) -> list[str]:
+    named = {c["image"] for each in documents for c in manifest.containers(each)}
+    return sorted({*named, *profile.cni_images})
 
 
 def program_version(api: Api, node: Node, workload: Workload, container: str, *command: str) -> str:

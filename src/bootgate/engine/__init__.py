@@ -8,7 +8,7 @@ from bootgate.engine import host, private
 from bootgate.engine.client import Engine
 from bootgate.errors import HostError
 
-__all__ = ["Engine", "open_engine", "running_engines"]
+__all__ = ["Engine", "open_engine", "running_engines", "users_engine"]
 
 
 @contextmanager
@@ -28,6 +28,11 @@ def open_engine(choice: Literal["auto", "host", "private"]) -> Iterator[Engine]:
         reasons.append(obstacle)
     lines = "".join(f"\n  {reason}" for reason in reasons)
     raise HostError(f"there is no container engine to use:{lines}\n`bootgate doctor` has the fix.")
+
+
+def users_engine(choice: Literal["auto", "host", "private"]) -> Engine | None:
+    """The engine that `open_engine` would give, unless that is the private one."""
+    return None if choice == "private" else next(iter(host.search(first_only=True)[0]), None)
 
 
 @contextmanager

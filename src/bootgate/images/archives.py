@@ -18,6 +18,7 @@ from bootgate.assets import store
 from bootgate.errors import UsageError
 from bootgate.images import layers
 
+ENDINGS = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SMALL = 1 << 18
 _NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")

@@ -8,6 +8,9 @@ from bootgate.assets.registry import Access
 from bootgate.versions import Version
 
 Source = Literal["registry", "packages", "assets", "named"]
+# Who chose a pod image's name. What the user's manifest names is looked for in their engine
+# first, and what their `imageRepository` holds is never built from packages.
+Choice = Literal["bootgate", "manifest", "repository"]
 
 
 @dataclass(frozen=True)

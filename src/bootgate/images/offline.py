@@ -15,6 +15,7 @@ from bootgate.assets.reference import Reference
 from bootgate.engine import private
 from bootgate.errors import HostError, UsageError
 from bootgate.images import archives, packaged_pods
+from bootgate.images.loose import LooseFiles
 from bootgate.images.model import PodImage, Probe
 from bootgate.images.workshop import Image, Workshop, scratch_folder
 
@@ -89,12 +90,13 @@ class Folder:
         member = archives.members(self._blob(node.blob, node.ref))[0]
         return Node(workshop.load(member), node.ref, node.digest)
 
+    def has_pod(self, ref: str) -> bool:
+        return self._pod(ref) is not None
+
     def pod(self, ref: str) -> PodImage:
-        wanted = Reference.parse(ref)
-        for name, pod in self._index.pods.items():
-            if Reference.parse(name) == wanted:
-                return PodImage(pod.ref, pod.digest, self._blob(pod.blob, ref), "assets")
-        raise self._lacks(f"the image {ref}")
+        if not (pod := self._pod(ref)):
+            raise self._lacks(f"the image {ref}")
+        return PodImage(pod.ref, pod.digest, self._blob(pod.blob, ref), "assets")
 
     def probe(self) -> Probe:
         probe = self._index.probe
@@ -108,9 +110,12 @@ class Folder:
             raise self._lacks("the reference CNI plugins")
         return self._unpacked(self._index.cni_plugins, "the reference CNI plugins")
 
+    def has_file(self, sha256: str) -> bool:
+        return sha256 in self._index.files.values()
+
     def file(self, url: str, sha256: str) -> Path:
         blob = sha256.lower().removeprefix("sha256:")
-        if blob not in self._index.files.values():
+        if not self.has_file(blob):
             raise self._lacks(url)
         return self._blob(blob, url)
 
@@ -123,6 +128,10 @@ class Folder:
                 if not (parent / f"{name}.json").exists():
                     shutil.rmtree(parent / name, ignore_errors=True)
                     _unpack(self._blob(blob, "a tool"), parent)
+
+    def _pod(self, ref: str) -> _Image | None:
+        by_reference = {Reference.parse(name): pod for name, pod in self._index.pods.items()}
+        return by_reference.get(Reference.parse(ref))
 
     def _unpacked(self, blob: str, what: str) -> Path:
         return store.cached("offline", blob, lambda into: _unpack(self._blob(blob, what), into))
@@ -137,9 +146,20 @@ class Folder:
         return UsageError(f"{self._path} does not hold {what}; {_AGAIN}")
 
 
+def is_complete(assets: Path) -> bool:
+    """Whether `bootgate assets` made the folder. Any other holds just a few loose files."""
+    return (assets / INDEX).exists() or (assets / "blobs").is_dir()
+
+
 def restore_tools(assets: Path) -> None:
     """Put kind and the private engine from `assets` in the cache, before either is looked for."""
-    Folder(assets).restore_tools()
+    if is_complete(assets):
+        Folder(assets).restore_tools()
+    elif LooseFiles(assets).is_empty():
+        raise UsageError(
+            f"{assets} holds no {INDEX}, manifest or image archive; "
+            "`bootgate assets --out DIR` makes a folder for --assets"
+        )
 
 
 def export(folder: Path, contents: Contents, arch: str, workshop: Workshop | None) -> None:

@@ -7,12 +7,10 @@ from pathlib import Path
 from bootgate.assets import registry, store
 from bootgate.assets.reference import Reference
 from bootgate.errors import HostError, UsageError
-from bootgate.images import archives, references
+from bootgate.images import archives, offline, references
 from bootgate.images.model import Request
 from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import pins
-
-_ARCHIVE_ENDINGS = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
 
 
 def forced_source() -> str | None:
@@ -26,7 +24,7 @@ def is_archive(text: str) -> bool:
     """Whether `text` names a file. If not, it is a well-formed reference."""
     if os.path.isfile(text):  # noqa: PTH113 (a reference may be too long for a path)
         return True
-    if text.startswith(("/", ".", "~")) or text.endswith(_ARCHIVE_ENDINGS):
+    if text.startswith(("/", ".", "~")) or text.endswith(archives.ENDINGS):
         raise UsageError(f"there is no image archive at {text}")
     Reference.parse(text)
     return False
@@ -63,7 +61,7 @@ class Origins:
 
     def pull(self, ref: str) -> tuple[archives.Member, str]:
         """The image, and its digest in the registry."""
-        if self.request.assets:
+        if self.request.assets and offline.is_complete(self.request.assets):
             raise UsageError(
                 f"{ref} is neither here nor in {self.request.assets}, and --assets pulls nothing"
             )
@@ -96,12 +94,13 @@ class Origins:
         """What --replace-image names."""
         if is_archive(text):
             return self.in_archive(Path(text), text, name)
-        if (workshop := self.workshop) and (image := self._local(text)):
-            saved = store.cached(
-                "pod-images", image.id, lambda to: workshop.save(image, to / "saved")
-            )
-            return self.in_archive(saved / "saved", text)
-        return self._pull_named(text)[0]
+        return self.in_engine(text) or self._pull_named(text)[0]
+
+    def in_engine(self, ref: str) -> archives.Member | None:
+        if not ((workshop := self.workshop) and (image := self._local(ref))):
+            return None
+        saved = store.cached("pod-images", image.id, lambda to: workshop.save(image, to / "saved"))
+        return self.in_archive(saved / "saved", ref)
 
     def _local(self, ref: str) -> Image | None:
         image = self.workshop.find(ref) if self.workshop else None

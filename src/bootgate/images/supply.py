@@ -12,8 +12,17 @@ from bootgate.assets import download
 from bootgate.assets.reference import Reference
 from bootgate.engine import Engine
 from bootgate.errors import HostError, UsageError
-from bootgate.images import derived, offline, origins, packaged_node, packaged_pods, releases
-from bootgate.images.model import NodeImage, PodImage, Probe, Request, Source
+from bootgate.images import (
+    archives,
+    derived,
+    offline,
+    origins,
+    packaged_node,
+    packaged_pods,
+    releases,
+)
+from bootgate.images.loose import LooseFiles
+from bootgate.images.model import Choice, NodeImage, PodImage, Probe, Request, Source
 from bootgate.images.references import LOCAL, last_part, matches
 from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import pins
@@ -30,7 +39,11 @@ class Supply:
         self._arch = arch
         self._workshop = Workshop(engine) if engine else None
         self._origins = origins.Origins(request, self._workshop, arch)
-        self._folder = offline.Folder(request.assets, arch) if request.assets else None
+        assets = request.assets
+        self._folder = (
+            offline.Folder(assets, arch) if assets and offline.is_complete(assets) else None
+        )
+        self._loose = LooseFiles(assets) if assets else None
         self._handed_out = offline.Contents()
         self._used: set[str] = set()
         self._results: dict[object, object] = {}
@@ -41,9 +54,26 @@ class Supply:
     def node_image(self) -> NodeImage:
         return self._once("node", self._node_image)
 
-    def pod_image(self, ref: str) -> PodImage:
-        image = self._handed_out.pods[ref] = self._once(("pod", ref), lambda: self._pod_image(ref))
+    def pod_image(self, ref: str, choice: Choice = "bootgate") -> PodImage:
+        image = self._once(("pod", ref), lambda: self._pod_image(ref, choice))
+        self._handed_out.pods[ref] = image
         return image
+
+    def has_source_for(self, ref: str) -> bool:
+        """Whether `pod_image` has anywhere to look for an image that no package holds."""
+        if self._replacement(ref) or (self._loose and self._loose.image(ref, self._arch)):
+            return True
+        if self._folder:
+            return self._folder.has_pod(ref)
+        return bool(
+            self._request.access.mirror
+            or self._served(ref)
+            or (self._workshop and self._workshop.find(ref))
+        )
+
+    def require_source_for(self, ref: str) -> None:
+        if not (packaged_pods.name_of(ref) or self.has_source_for(ref)):
+            raise _no_source(ref)
 
     def probe(self) -> Probe:
         def make() -> Probe:
@@ -58,8 +88,15 @@ class Supply:
         self._handed_out.cni_plugins = plugins
         return plugins
 
+    def holds_file(self, sha256: str) -> bool:
+        """Whether --assets has it."""
+        in_folder = self._folder and self._folder.has_file(sha256)
+        return bool(in_folder or (self._loose and self._loose.with_checksum(sha256)))
+
     def file(self, url: str, sha256: str) -> Path:
-        if self._folder:
+        if self._loose and (found := self._loose.file(url, sha256)):
+            path = found
+        elif self._folder:
             path = self._folder.file(url, sha256)
         else:
             path = download.download(url, sha256, ca=self._request.access.ca)
@@ -68,6 +105,9 @@ class Supply:
 
     def unused_replacements(self) -> list[str]:
         return [name for name, _ in self._request.replacements if name not in self._used]
+
+    def unused_archives(self) -> list[Path]:
+        return self._loose.unused_archives() if self._loose else []
 
     def export(self, folder: Path) -> None:
         """Write all that was handed out, and the host's tools, for use with --assets."""
@@ -129,32 +169,53 @@ class Supply:
         _note(f"node image {image.ref}, built from packages: {why}")
         return image, image.ref, image.id, "packages"
 
-    def _pod_image(self, ref: str) -> PodImage:
-        reference = Reference.parse(ref)
-        if candidates := [pair for pair in self._request.replacements if matches(pair[0], ref)]:
-            name, replacement = max(candidates, key=lambda pair: len(pair[0]))
-            member = self._origins.pod(replacement, name)
+    def _pod_image(self, ref: str, choice: Choice) -> PodImage:
+        if replacement := self._replacement(ref):
+            name, text = replacement
             self._used.add(name)
-            _note(f"{reference.name} is replaced by {replacement} ({member.id})")
-            own = f"{LOCAL}/replaced/{last_part(ref)}:{member.id.removeprefix('sha256:')[:16]}"
-            return PodImage(own, member.id, origins.renamed(member, own), "named")
+            return _own_build(ref, self._origins.pod(text, name), text)
+        if self._folder and self._folder.has_pod(ref):
+            return self._folder.pod(ref)
+        if self._loose and (member := self._loose.image(ref, self._arch)):
+            return _own_build(ref, member, str(member.archive))
         if self._folder:
             return self._folder.pod(ref)
-        if not self._origins.registry_serves(ref):
+        served = choice == "repository" or self._served(ref)
+        if (choice != "bootgate" or not served) and (member := self._origins.in_engine(ref)):
+            return _own_build(ref, member, "the engine's image of that name")
+        if not served:
             if build := packaged_pods.name_of(ref):
                 image = packaged_pods.image(build, self._arch)
                 _note(f"{image.ref} is built from packages: {_NO_REGISTRY}")
                 return image
             if not self._request.access.mirror:
-                raise HostError(
-                    f"{ref} cannot be had: {_NO_REGISTRY}, and no package holds it. Supply it with "
-                    f"`--replace-image {reference.repository}=REF|ARCHIVE`, with `--assets DIR` "
-                    "(made by `bootgate assets` on a connected machine), or from a registry mirror "
-                    "named in the profile."
-                )
+                raise _no_source(ref)
         member, digest = self._origins.pull(ref)
-        _note(f"{reference.name} is from its registry ({digest})")
-        return PodImage(reference.name, member.id, member.archive, "registry")
+        name = Reference.parse(ref).name
+        _note(f"{name} is from its registry ({digest})")
+        return PodImage(name, member.id, member.archive, "registry")
+
+    def _served(self, ref: str) -> bool:
+        return not ref.startswith("localhost/") and self._origins.registry_serves(ref)
+
+    def _replacement(self, ref: str) -> tuple[str, str] | None:
+        candidates = [pair for pair in self._request.replacements if matches(pair[0], ref)]
+        return max(candidates, key=lambda pair: len(pair[0]), default=None)
+
+
+def _no_source(ref: str) -> HostError:
+    return HostError(
+        f"{ref} cannot be had: {_NO_REGISTRY}, and no package holds it. Supply it with "
+        f"`--replace-image {Reference.parse(ref).repository}=REF|ARCHIVE`, as an archive in "
+        "`--assets DIR`, or from a registry mirror named in the profile."
+    )
+
+
+def _own_build(ref: str, member: archives.Member, origin: str) -> PodImage:
+    """Under a name of its own, so that nothing but this very image can run in its place."""
+    _note(f"{Reference.parse(ref).name} is taken from {origin} ({member.id})")
+    own = f"{LOCAL}/replaced/{last_part(ref)}:{member.id.removeprefix('sha256:')[:16]}"
+    return PodImage(own, member.id, origins.renamed(member, own), "named")
 
 
 def build_node_image(engine: Engine, kubernetes: str, setup: Path | None, tag: str) -> NodeImage:

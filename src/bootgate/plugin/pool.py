@@ -3,7 +3,7 @@
 import dataclasses
 from contextlib import ExitStack, suppress
 
-from bootgate import events, interrupts
+from bootgate import events, images, interrupts
 from bootgate.cluster import bootstrap, components, lifecycle
 from bootgate.cluster.model import Cluster
 from bootgate.converge import converge, patience
@@ -69,7 +69,7 @@ class Pool:
         control = ClusterOptions(f"{profile.provider}-flannel", engine=own.engine)
         if profile.hosts or own == control:
             return None
-        if own.assets:
+        if own.assets and images.is_complete(own.assets):
             control = dataclasses.replace(control, profile=own.profile, assets=own.assets)
         with events.span(
             "step", "boot a known-good image, to tell the image's fault from the host's"

@@ -92,6 +92,7 @@ class Profile(Settings):
     cni_manifest: File | None = None
     cni_ready: Annotated[tuple[Workload, ...], BeforeValidator(_as_list)] = ()
     cni_policy: bool = False
+    cni_images: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
 
     @property
     def node_count(self) -> int:

@@ -1,0 +1,69 @@
+"""What Calico and canal share: a release manifest, Felix, the plugin and kube-controllers."""
+
+import re
+from collections.abc import Sequence
+
+from bootgate.api import Api
+from bootgate.api.status import Workload
+from bootgate.cni import manifest
+from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER, Cni, program_version
+from bootgate.cni.calico_release import Release
+from bootgate.errors import UsageError
+from bootgate.images import Supply
+from bootgate.manifests import Object
+from bootgate.node.host import Node
+from bootgate.profile import Profile
+from bootgate.versions import Version, pins
+
+FELIX_CONTAINER = "calico-node"
+CREDENTIALS = f"{CONFIG_FOLDER}/calico-kubeconfig"
+_VERSION = re.compile(r"\bv\d[\w.+-]*")
+
+
+class FelixCni(Cni):
+    agent: Workload
+    controllers = Workload("Deployment", "kube-system", "calico-kube-controllers")
+    # The release manifests that can be adapted to it. The first is the one to download.
+    files: Sequence[str]
+
+    @classmethod
+    def require_supplies(cls, profile: Profile, supply: Supply) -> None:
+        if profile.cni_manifest:
+            super().require_supplies(profile, supply)
+            return
+        major, minor, *_ = str(profile.kubernetes or pins()["default_kubernetes"]).split(".")
+        Release.fitting(Version.parse(f"{major}.{minor}.0")).manifest(cls.files, supply)
+
+    def documents(self) -> list[Object]:
+        file = Release.fitting(self.image.kubernetes).manifest(self.files, self.supply)
+        return manifest.read(file, self.profile)
+
+    def adapt(self, documents: list[Object]) -> None:
+        manifest.set_variables(self._felix(documents), {"FELIX_USAGEREPORTINGENABLED": "false"})
+
+    def workloads(self) -> list[Workload]:
+        return [self.agent, self.controllers]
+
+    def versions(self, api: Api, node: Node) -> dict[str, str]:
+        said = {
+            "calico": program_version(api, node, self.agent, FELIX_CONTAINER, "calico-node", "-v"),
+            "calico-cni": node.shell.run('"$1" -v', f"{PLUGIN_FOLDER}/calico", check=False).stdout,
+        }
+        return {name: match[0] for name in said if (match := _VERSION.search(said[name]))}
+
+    def _felix(self, documents: list[Object]) -> Object:
+        for container in manifest.containers(self._part(documents, "DaemonSet", self.agent.name)):
+            if container.get("name") == FELIX_CONTAINER:
+                return container
+        raise self._unlike_the_release(f"container {FELIX_CONTAINER}")
+
+    def _part(self, documents: list[Object], kind: str, name: str) -> Object:
+        if found := manifest.find(documents, kind, name):
+            return found
+        raise self._unlike_the_release(f"{kind} {name}")
+
+    def _unlike_the_release(self, what: str) -> UsageError:
+        return UsageError(
+            f"{self.profile.cni_manifest} has no {what}. `cni: {self.profile.cni}` takes a "
+            f"manifest like Calico's {self.files[0]}; `cni: custom` takes any other, unchanged"
+        )
