@@ -54,10 +54,13 @@ def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda
     if before_cni not in cluster.provider.stages:
         raise UsageError(f"{cluster.profile.provider} cannot stop at the stage {stage}")
     if rank(cluster.stage) < rank(before_cni):
+        cluster.record.goal = before_cni
         with _timed(cluster, "bootstrap"):
             _bootstrap(cluster, before_cni, started)
         _reached(cluster, before_cni)
     if stage == "networked" and cluster.stage != stage:
+        cluster.record.goal = stage
+        cluster.record.save()
         with _timed(cluster, "networked"), events.span("step", f"install {cluster.profile.cni}"):
             cluster.cni.install(cluster.api, cluster.nodes)
             converge(*cluster.health(stage), timeout=_CONVERGE_SECONDS)

@@ -35,6 +35,8 @@ class Record(BaseModel):
     kept: bool = False
     image: NodeImage | None = None
     stage: Stage | None = None
+    # The stage that bootstrap last set out for, whether or not it got there.
+    goal: Stage | None = None
     started: bool = False
     added: list[str] = []
 

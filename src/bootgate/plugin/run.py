@@ -16,8 +16,8 @@ import pytest
 from bootgate import converge, events, interrupts, manifests, paths, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
-from bootgate.finding import Finding
 from bootgate.plugin import marks, reporting, verdict, waves
+from bootgate.plugin.inquest import Inquest
 from bootgate.plugin.marks import Marks
 from bootgate.plugin.pool import Pool
 from bootgate.plugin.settings import Settings
@@ -36,7 +36,7 @@ class Run:
         self.settings = settings
         self.pool = Pool(settings)
         self.report: Report | None = None
-        self.findings: list[Finding] = []
+        self._inquest = Inquest(settings.out)
         self.begun = False
         self._began = time.time()
         self._stack = ExitStack()
@@ -52,6 +52,7 @@ class Run:
         self._progress = self._stack.enter_context(Progress(stream).shown())
         # An earlier run's verdict must not pass for this one's, however this one ends.
         files.remove(self.settings.out, *files.NAMES)
+        self._inquest.remove_earlier_bundles()
         self.settings.check()
         self._stack.enter_context(interrupts.handled())
         self._stack.enter_context(converge.patience(scale=self.settings.timeout_scale))
@@ -132,6 +133,7 @@ class Run:
 
     def failed(self, item: pytest.Item, error: BaseException) -> None:
         """Called while the test's pods and faults are still there."""
+        failed_at = time.time()
         with self._failing:
             if item in self._problems or interrupts.received():
                 return
@@ -141,6 +143,8 @@ class Run:
             why = f"{what} failed: {_message(error, item)}"
             if why not in (known for _, known in self._problems.values()):
                 self._problems[item] = verdict.blame(error), why
+                if self.pool.cluster and self.pool.cluster.record.started:
+                    self._inquest.hold(self.pool.cluster, why, failed_at)
                 if self.settings.pause_on_failure:
                     self._pause(why)
             if in_bootstrap or verdict.blame(error) != "cluster":
@@ -230,7 +234,7 @@ class Run:
         except HostError as error:
             self.broke(error)
             return
-        if self.pool.failure and not self.settings.name and not self.findings:
+        if self.pool.failure and not self.settings.name and not self._inquest.findings:
             error_, stage = self.pool.failure
             if isinstance(error_, ClusterError) and not self.pool.control_boots(stage):
                 doubt = "nothing shows that a good image boots on this host"
@@ -240,7 +244,7 @@ class Run:
         report = reporting.describe(self.settings, self.pool, self._began)
         report.tests = list(self._results.values())
         report.not_covered = [*self._not_covered, *report.not_covered]
-        report.findings = self.findings
+        report.findings, report.bundles = self._inquest.findings, self._inquest.bundles
         number = interrupts.received()
         late = f"the deadline of {self.settings.deadline} came before the last test"
         stopped = "" if not number else late if number == interrupts.DEADLINE else "interrupted"

@@ -1,0 +1,56 @@
+"""bootgate diagnose"""
+
+import json
+from pathlib import Path
+
+import click
+
+from bootgate.errors import ClusterError, UsageError
+from bootgate.evidence import bundle as bundles
+
+
+@click.command()
+@click.argument("file", metavar="[BUNDLE]", required=False, type=click.Path(path_type=Path))
+@click.option("--name", metavar="N", help="Examine this live cluster, with traffic from new pods.")
+@click.option(
+    "--save",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Keep the evidence as a .tar.gz.",
+)
+@click.option("--json", "as_json", is_flag=True, help='Print {"findings": [...]}.')
+def command(file: Path | None, name: str | None, save: Path | None, as_json: bool) -> None:
+    """Name what is wrong with a live cluster, or with the one that a bundle came from.
+
+    The exit code is 0 if no fault is found, and 1 if one is.
+    """
+    if (file is None) == (name is None):
+        raise UsageError("give either a BUNDLE or --name")
+    if save and (file or save.is_dir()):
+        raise UsageError("--save goes with --name, and takes the name of a file")
+    from bootgate import diagnosis
+
+    bundle = bundles.load(file) if file else _collect(name or "")
+    if save:
+        bundles.save(bundle, save)
+    findings = diagnosis.diagnose(bundle)
+    if as_json:
+        click.echo(json.dumps({"findings": [each.model_dump() for each in findings]}, indent=2))
+    else:
+        from bootgate.report import terminal
+
+        terminal.causes(findings)
+        terminal.say("" if findings else "No fault found.")
+    raise SystemExit(ClusterError.exit_code if findings else 0)
+
+
+def _collect(name: str) -> bundles.Bundle:
+    from bootgate import interrupts
+    from bootgate.cluster import lifecycle
+    from bootgate.inquest.examine import examine
+
+    with interrupts.handled(), lifecycle.existing(name, hold=False) as cluster:
+        for node in cluster.nodes:
+            node.machine.require_way()
+        record = cluster.record
+        return examine(cluster, settling=not record.kept and record.stage != record.goal)

@@ -1,0 +1,1 @@
+"""Collect and redact facts, live probes among them, into a bundle. Nothing here knows causes."""
