@@ -36,7 +36,8 @@ class Condition:
 
     def observe(self) -> Seen:
         try:
-            return self.look()
+            ok, text = self.look()
+            return Seen(bool(ok), text)
         except Impossible:
             raise
         except ClusterError as error:
@@ -51,8 +52,8 @@ class Impossible(ClusterError):
     """Raised by a condition or by `abort_if` when more waiting cannot help."""
 
 
-class Cancelled(BaseException):
-    """The run is ending; not an Exception, so that nothing mistakes it for an observation."""
+class Cancelled(KeyboardInterrupt):
+    """The run is ending. Nothing mistakes this for an observation, and pytest stops at it."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,8 @@ class _Wait:
     def __init__(self, conditions: Sequence[Condition]) -> None:
         if not conditions:
             raise ValueError("nothing to wait for")
+        if wrong := [each for each in conditions if not isinstance(each, Condition)]:
+            raise TypeError(f"{wrong[0]!r} is no Condition; unpack a list of them with *")
         self._conditions = conditions
         self._wants, self._saw = conditions[0].wants, "nothing yet"
         self._event = events.Event("wait", "")
@@ -165,9 +168,11 @@ class _Wait:
     def poll(self, *, until: bool, seconds: float) -> bool:
         """Look until a round gives `until`; False if none did in time."""
         __tracebackhide__ = True
+        end = time.monotonic() + seconds
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda met: met != until),
-            stop=tenacity.stop_after_delay(seconds),
+            # A hold is over only when a look that began after its end has passed.
+            stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
             # A hold has no moment to catch, so it need not cost as much.
             wait=tenacity.wait_fixed(POLL_SECONDS if until else 2 * POLL_SECONDS),
             retry_error_callback=lambda _: not until,
@@ -179,9 +184,13 @@ class _Wait:
 
     def _round(self) -> bool:
         checkpoint()
+        self._looked_at = time.monotonic()
         for condition in self._conditions:
-            self._wants = condition.wants
-            ok, self._saw = condition.observe()
+            try:
+                ok, saw = condition.observe()
+            except Impossible as error:
+                raise NotConverged(f"{error}\nstopped {self._verb} {condition.wants}") from None
+            self._wants, self._saw = condition.wants, saw
             if not ok:
                 break
         self._event.name, self._event.detail = f"{self._verb} {self._wants}", self._saw

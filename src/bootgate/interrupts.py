@@ -10,10 +10,8 @@ from bootgate import converge, process
 
 DEADLINE = signal.SIGALRM
 _HEEDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, DEADLINE)
-
-
-class Interrupted(KeyboardInterrupt):
-    """A KeyboardInterrupt, since that is the one exception at which pytest stops."""
+# A signal that came during a clean-up is raised by the next wait, as this same exception.
+Interrupted = converge.Cancelled
 
 
 @dataclass
@@ -39,11 +37,15 @@ def handled() -> Iterator[None]:
     stop = threading.Event()
 
     def interrupt(number: int, _frame: object) -> None:
-        if _state.received or (_state.shields and number == DEADLINE):
+        if _state.received:
+            return
+        if _state.shields and number == DEADLINE:
+            # If this is the last clean-up, the run was in time. If not, it has yet to be stopped.
+            set_deadline(1)
             return
         _state.received = number
+        stop.set()
         if not _state.shields:
-            stop.set()
             process.kill_running()
             raise Interrupted(signal.Signals(number).name)
 

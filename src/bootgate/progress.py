@@ -1,13 +1,15 @@
 """Show what is going on: each step, and what the longest wait wants and last saw."""
 
 import contextlib
+import os
+import select
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from bootgate import events
+from bootgate import events, interrupts
 from bootgate.events import Event
 from bootgate.report import text
 
@@ -19,7 +21,7 @@ class Progress:
         self._stream = stream
         self._began = self._last_line = time.time()
         self._open: dict[Event, None] = {}
-        self.muted = False
+        self._muted = False
 
     def say(self, words: str) -> None:
         self._last_line = time.time()
@@ -29,6 +31,16 @@ class Progress:
         with contextlib.suppress(OSError, ValueError):
             self._stream.write(f"{minutes:2}:{seconds:02}  {line}\n")
             self._stream.flush()
+
+    def await_enter(self) -> None:
+        """In any thread; an interrupt ends it too."""
+        self.say("press Enter to go on")
+        self._muted = True
+        try:
+            if not _read_line() and not interrupts.received():
+                events.record("warning", "there is no input to wait for, so the run was not paused")
+        finally:
+            self._muted = False
 
     @contextmanager
     def shown(self) -> Iterator["Progress"]:
@@ -54,7 +66,16 @@ class Progress:
         while not done.wait(1):
             now = time.time()
             lasting = [event for event in list(self._open) if now - event.start > 3]
-            if lasting and not self.muted and now - self._last_line > _QUIET_SECONDS:
+            if lasting and not self._muted and now - self._last_line > _QUIET_SECONDS:
                 event = min(lasting, key=lambda e: (not e.name.startswith("waiting"), not e.detail))
                 saw = f"; last saw: {event.detail}" if event.detail else ""
                 self.say(f"... {event.name} ({now - event.start:.0f} s){saw}")
+
+
+def _read_line() -> bool:
+    # Not through sys.stdin: Python aborts at exit if a thread is still reading from it.
+    with contextlib.suppress(OSError):
+        while not interrupts.received():
+            if select.select([0], [], [], 0.2)[0] and (read := os.read(0, 1)) in (b"\n", b""):
+                return bool(read)
+    return False

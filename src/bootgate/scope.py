@@ -35,13 +35,18 @@ class Scope:
 
     def close(self) -> list[Exception]:
         """Run every step, even after an interrupt or a step that fails; return the failures."""
-        failures = []
+        failures: list[Exception] = []
+        interrupt = None
         with self.active(), converge.patience(stop=threading.Event(), abort_if=None):
             while self._steps:
                 try:
                     self._steps.pop()()
                 except Exception as error:
                     failures.append(error)
+                except BaseException as error:
+                    interrupt = interrupt or error
+        if interrupt:
+            raise interrupt
         return failures
 
 
@@ -83,11 +88,12 @@ def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     try:
         for future in wait(futures, return_when=FIRST_EXCEPTION).done:
             future.result()
-    except Exception:
+    except KeyboardInterrupt:
         cancel()
-        wait(futures)
         raise
     except BaseException:
         cancel()
+        # Or they might still add to a scope that is already closed.
+        wait(futures)
         raise
     return [future.result() for future in futures]

@@ -77,6 +77,7 @@ def test_broken_host_or_baseline_is_no_verdict(candidate, baseline):
         report(verdict="fail"),
         report(tests=[]),
         report({"ok": "failed"}),
+        report({"needs the CNI": "error", "after it": "skipped"}),
     ],
 )
 def test_no_waiver_ships_a_candidate_that_proved_nothing(candidate):
@@ -124,11 +125,10 @@ outcomes = st.dictionaries(
 def test_gate_passes_exactly_when_nothing_unwaived_failed_or_went_missing(old, new, waived):
     gate = decide(report(new), report(old), [waiver(name) for name in waived])
     failed = {name for name, outcome in new.items() if outcome in ("failed", "error")}
-    lost = {
-        name for name in old if old[name] != "skipped" and new.get(name, "skipped") == "skipped"
-    }
-    assert {each.name for each in gate.regressions} == (failed | lost) - waived
-    assert (gate.verdict == "pass") == (failed | lost <= waived)
+    lost = {name for name in old if old[name] != "skipped" and name not in new}
+    cut_short = {WHOLE_RUN} if "skipped" in new.values() else set()
+    assert {each.name for each in gate.regressions} == (failed | lost | cut_short) - waived
+    assert (gate.verdict == "pass") == (failed | lost | cut_short <= waived)
 
 
 @pytest.mark.parametrize(

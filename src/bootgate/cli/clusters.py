@@ -7,6 +7,7 @@ import sys
 import click
 
 from bootgate.cli.options import cluster_options, working
+from bootgate.plugin.settings import Settings
 from bootgate.profile.options import ClusterOptions
 from bootgate.stages import STAGES, Stage
 
@@ -22,10 +23,10 @@ _name = click.option("--name", required=True, metavar="N", help="The cluster's n
     default="networked",
     show_default=True,
 )
-@click.option("--timeout-scale", type=click.FloatRange(0, min_open=True), default=1, metavar="X")
+@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -> None:
     """Make a cluster that stays until `bootgate down`. One that fails to come up stays too."""
-    options.resolve()
+    Settings(options, timeout_scale=timeout_scale).check()
     from bootgate import converge, interrupts
     from bootgate.cluster import bootstrap, lifecycle
     from bootgate.errors import ClusterError

@@ -55,7 +55,8 @@ def command(
     from bootgate.report.model import EXIT_CODES
 
     started = time.monotonic()
-    files.remove(out, "gate.json")
+    # An earlier verdict must not pass for this one, however this one ends.
+    files.remove(out, *output.NAMES)
     if options.image is not None:
         raise UsageError("the gate takes its images from --candidate and --baseline, not --image")
     allowed = waivers.load(waiver_file)
@@ -67,7 +68,6 @@ def command(
     )
     if suite and new.stored and new.stored.setting.suite not in ("", suite):
         raise UsageError(f"{candidate} ran the {new.stored.setting.suite} suite, not {suite}")
-    files.remove(out, *output.NAMES)
     try:
         gate, report = runs.decide(new, old, allowed)
     except HostError as error:

@@ -14,7 +14,7 @@ from bootgate.errors import UsageError
 from bootgate.plugin.settings import SUITES, Settings
 from bootgate.profile.options import ClusterOptions
 
-_TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "-W", "-r", "--deselect", "--ignore", "--basetemp"}
+_TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "--deselect", "--ignore", "--ignore-glob", "--basetemp"}
 _PYTEST_REFUSED = 4
 
 
@@ -39,11 +39,12 @@ _PYTEST_REFUSED = 4
 def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any) -> None:
     """Boot a cluster, run the scenarios and give a verdict.
 
-    After --, `-k dns` picks scenarios, and a path runs your own tests in their place.
+    After --, `-k dns` or a test's id picks scenarios, and a path runs your own tests instead.
     """
     settings = Settings(cluster=options, **given)
     try:
         settings.check()
+        _refuse_our_options(pytest_args)
     except UsageError:
         # An earlier run's verdict must not pass for this one's.
         for name in ("report.json", "junit.xml", "summary.md", "report.html"):
@@ -64,7 +65,7 @@ def _run(settings: Settings, pytest_args: Sequence[str]) -> int:
         os.environ.pop(name, None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     run = Run(settings)
-    arguments = [*_pytest_settings(pytest_args), *pytest_args]
+    arguments = _arguments(pytest_args)
     if {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers"} & {*pytest_args}:
         return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
     quiet = ["-qq", "--no-header", "--no-summary", "--tb=no", "--capture=no"]
@@ -80,18 +81,34 @@ def _run(settings: Settings, pytest_args: Sequence[str]) -> int:
     return run.exit_code
 
 
-def _pytest_settings(pytest_args: Sequence[str]) -> list[str]:
-    own_tests = any(
-        not word.startswith("-")
-        and before not in _TAKE_A_VALUE
-        and Path(word.partition("::")[0]).exists()
-        for before, word in zip(["", *pytest_args], pytest_args, strict=False)
-    )
-    root = Path.cwd() if own_tests else paths.SCENARIOS
+def _refuse_our_options(pytest_args: Sequence[str]) -> None:
+    """They are for plain pytest. Here they would be ignored, and another image would be tested."""
+    for word in pytest_args:
+        if word.startswith("--bootgate-") and not word.startswith("--bootgate-shuffle"):
+            option = word.replace("bootgate-", "", 1)
+            raise UsageError(f"{word} is for plain pytest; give {option} before the --")
+
+
+def _arguments(pytest_args: Sequence[str]) -> list[str]:
+    words, ours, own = [], False, False
+    for before, word in zip(["", *pytest_args], pytest_args, strict=False):
+        file = word.partition("::")[0]
+        if file and not word.startswith("-") and before not in _TAKE_A_VALUE:
+            if _holds_tests(Path(file)):
+                own = True
+            elif _holds_tests(paths.SCENARIOS / file):
+                ours, word = True, f"{paths.SCENARIOS}/{word}"
+        words.append(word)
+    root = Path.cwd() if own else paths.SCENARIOS
     return [
         *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--strict-markers"),
         *("-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"),
         *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
         *("-W", "error::pytest.PytestReturnNotNoneWarning"),
-        *([] if own_tests else [str(paths.SCENARIOS)]),
+        *([] if own or ours else [str(paths.SCENARIOS)]),
+        *words,
     ]
+
+
+def _holds_tests(path: Path) -> bool:
+    return path.is_dir() or (path.suffix == ".py" and path.is_file())

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from bootgate import manifests, scope
+from bootgate import manifests, paths, scope
 from bootgate.api import Api, status
 from bootgate.api.status import PodStatus, Workload
 from bootgate.cluster.access import Access
@@ -118,7 +118,7 @@ class Cluster:
         with self._residents_lock, self.scope.active():
             if (node.name, host_network) not in self._residents:
                 dns = {"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}} if host_network else None
-                manifest = "echo-host.yaml" if host_network else "echo.yaml"
+                manifest = paths.MANIFESTS / ("echo-host.yaml" if host_network else "echo.yaml")
                 self._residents[node.name, host_network] = self.start_pod(manifest, node, dns)
         pod = self._residents[node.name, host_network]
         converge(pod.answers())

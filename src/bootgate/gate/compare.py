@@ -87,6 +87,9 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
         found.insert(0, _whole_run(f"no test passed: {report.reason}"))
     elif report.verdict != "pass" and not failed:
         found.append(_whole_run(f"failed outside any test: {report.reason}"))
+    # Or a waiver for the one test at which a run stopped would ship all that came after it.
+    elif missed := [test.id for test in report.tests if test.outcome == "skipped"]:
+        found.append(_whole_run(f"{len(missed)} required test(s) did not run: {report.reason}"))
     found += _flaky(candidate)
     if baseline:
         reasons = {gap.what: gap.why for gap in report.not_covered}
@@ -96,7 +99,7 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
                 name=name,
                 detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
             )
-            for name in sorted(_ran(baseline) - _ran(report))
+            for name in sorted(_ran(baseline) - {test.id for test in report.tests})
         ]
     return found
 

@@ -55,7 +55,7 @@ def select(patterns: Sequence[str]) -> list[Cell]:
     """The cells whose names fit any of the patterns; with none, all."""
     cells = {cell.name: cell for cell in every()}
     chosen: set[str] = set()
-    for pattern in patterns or ["*"]:
+    for pattern in [one for given in patterns for one in given.split() or [""]] or ["*"]:
         if not (names := fnmatch.filter(cells, pattern.lower())):
             raise UsageError(f"no cell fits {pattern!r}; {userfile.suggest(pattern, cells)}")
         chosen.update(names)

@@ -105,10 +105,14 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]
         if run.begun and not any(
             isinstance(p, Driver) for p in session.config.pluginmanager.get_plugins()
         ):
-            run.finish()
             terminal.say("\n")
-            run.show()
-            session.exitstatus = run.exit_code or session.exitstatus
+            try:
+                run.finish()
+                run.show()
+                session.exitstatus = run.exit_code or session.exitstatus
+            except BootgateError as error:
+                terminal.say(f"bootgate: {error}")
+                session.exitstatus = error.exit_code
 
 
 @pytest.fixture

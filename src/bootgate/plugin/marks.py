@@ -1,7 +1,9 @@
 """What a test says about itself, and what follows: whether it runs, when, and with which others."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import pytest
 
@@ -10,6 +12,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.errors import UsageError
 from bootgate.stages import STAGES, Stage, rank
 
+T = TypeVar("T")
 MARKERS = (
     "stage(name, until=None): the stage that the test needs, and the one that it takes it on to",
     "smoke: part of the smoke suite",
@@ -46,15 +49,8 @@ class Marks:
     @classmethod
     def of(cls, item: pytest.Item) -> "Marks":
         staged, overlap = item.get_closest_marker("stage"), item.get_closest_marker("overlap")
-        stage: Any = staged.args[0] if staged and staged.args else "networked"
-        until = staged.kwargs.get("until") if staged else None
-        for name in filter(None, (stage, until)):
-            if name not in STAGES:
-                raise UsageError(
-                    f"{item.name}: no stage {name!r}; {userfile.suggest(name, STAGES)}"
-                )
-        wave = overlap and (overlap.args[0] if overlap.args else overlap.kwargs.get("wave", ""))
-        long = bool(overlap and overlap.kwargs.get("long"))
+        stage, until = _read(item, staged, _stage) if staged else ("networked", None)
+        wave, long = _read(item, overlap, _overlap) if overlap else (None, False)
         return cls(stage, until, bool(item.get_closest_marker("disruptive")), wave, long)
 
     @property
@@ -90,16 +86,11 @@ def in_suite(item: pytest.Item, suite: str) -> bool:
 def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     """Why the test cannot run on this cluster, as far as is known before it boots."""
     stage = Marks.of(item).stage
+    needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
     if stage != "networked" and stage not in cluster.provider.stages:
         return f"{cluster.profile.provider} cannot stop at the stage {stage}; use a kubeadm profile"
-    for needs in item.iter_markers("needs"):
-        since, before, why = (needs.kwargs.get(key) for key in ("since", "before", "why"))
-        for feature in needs.args:
-            # A misspelt feature would rule its test out for ever.
-            if feature not in _LACKING:
-                raise UsageError(
-                    f"{item.name} needs {feature!r}; {userfile.suggest(feature, _LACKING)}"
-                )
+    for features, since, before, why in needs:
+        for feature in features:
             if feature not in cluster.features:
                 return why or _LACKING[feature]
         if since and cluster.version < since:
@@ -109,3 +100,44 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     if rank(cluster.stage) > rank(stage):
         return f"{cluster} is past the stage {stage}; make one with `bootgate up --stage {stage}`"
     return None
+
+
+def _read(item: pytest.Item, mark: pytest.Mark, reader: Callable[..., T]) -> T:
+    """A misspelling must not run a test at another stage, or rule it out for ever."""
+    try:
+        return reader(*mark.args, **mark.kwargs)
+    except (TypeError, ValueError) as error:
+        said = str(error).removeprefix(f"{reader.__name__}() ")
+        raise UsageError(f"{item.name}: the marker {mark.name}: {said}") from None
+
+
+def _stage(name: Stage, until: Stage | None = None) -> tuple[Stage, Stage | None]:
+    for given in (name, until or name):
+        if given not in STAGES:
+            raise ValueError(f"no stage {given!r}; {userfile.suggest(str(given), STAGES)}")
+    if until and rank(until) <= rank(name):
+        raise ValueError(f"{until} does not come after {name}")
+    return name, until
+
+
+def _overlap(wave: str = "", long: bool = False) -> tuple[str, bool]:
+    return str(wave), bool(long)
+
+
+def _needs(
+    *features: str, since: object = None, before: object = None, why: str = ""
+) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...], str]:
+    for feature in features:
+        if feature not in _LACKING:
+            raise ValueError(f"no feature {feature!r}; {userfile.suggest(feature, _LACKING)}")
+    return features, _release(since), _release(before), why
+
+
+def _release(given: object) -> tuple[int, ...]:
+    if given is None:
+        return ()
+    written = ".".join(map(str, given)) if isinstance(given, tuple) else given
+    # Not a float: 1.30 would be 1.3.
+    if not (isinstance(written, str) and re.fullmatch(r"v?1(\.\d+){1,2}", written)):
+        raise ValueError(f'{given!r} is not a version such as (1, 30) or "1.30"')
+    return tuple(map(int, written.removeprefix("v").split(".")))

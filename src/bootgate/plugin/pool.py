@@ -7,7 +7,7 @@ from bootgate import events, images, interrupts
 from bootgate.cluster import bootstrap, components, lifecycle
 from bootgate.cluster.model import Cluster
 from bootgate.converge import converge, patience
-from bootgate.errors import BootgateError, ClusterError, UsageError
+from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
 from bootgate.plugin.settings import Settings
 from bootgate.profile.options import ClusterOptions
 from bootgate.stages import Stage, rank
@@ -48,6 +48,10 @@ class Pool:
             raise self.failure[0]
         try:
             if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
+                if self._settings.name:
+                    raise HostError(f"{self.cluster} has gone past {stage}; run this test alone")
+                # --keep is for the last cluster, whose name is printed.
+                self.cluster.record.kept = False
                 self._close()
                 self.open()
             self._advance(self.cluster, stage)

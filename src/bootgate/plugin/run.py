@@ -13,7 +13,7 @@ from typing import TextIO
 
 import pytest
 
-from bootgate import converge, events, interrupts, manifests, paths, scope
+from bootgate import converge, interrupts, manifests, paths, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
 from bootgate.plugin import marks, reporting, verdict, waves
@@ -257,7 +257,7 @@ class Run:
     def _command(self, item: pytest.Item | None) -> str:
         cluster = self.pool.cluster
         pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
-        selection = [] if not item else ["-k", item.name]
+        selection = [marks.identify(item)] if item else []
         if item and not item.path.resolve().is_relative_to(paths.SCENARIOS):
             selection = [f"{item.path}::{item.nodeid.partition('::')[2]}"]
         return self.settings.command(
@@ -276,13 +276,7 @@ class Run:
         self._progress.say(
             f"paused, with nothing undone; look around: bootgate exec --name {name} worker"
         )
-        self._progress.say("press Enter to go on")
-        self._progress.muted = True
-        try:
-            if not (sys.__stdin__ and sys.__stdin__.readline()):
-                events.record("warning", "there is no input to wait for, so the run was not paused")
-        finally:
-            self._progress.muted = False
+        self._progress.await_enter()
 
 
 def _message(error: BaseException, item: pytest.Item | None) -> str:

@@ -1,7 +1,6 @@
 """What a run was asked to do, from `bootgate run` or from pytest's own command line."""
 
 import dataclasses
-import math
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -31,8 +30,8 @@ class Settings:
             raise UsageError(
                 "a named cluster is as `up` made it; drop --name or the cluster options"
             )
-        if not (math.isfinite(self.timeout_scale) and self.timeout_scale > 0):
-            raise UsageError("--timeout-scale must be a number above 0")
+        if not 0 < self.timeout_scale <= 1000:
+            raise UsageError("--timeout-scale must be above 0, and at most 1000")
         self.deadline_seconds()
         self.cluster.resolve()
 
@@ -42,7 +41,9 @@ class Settings:
         written = self.deadline.lower().replace(" ", "")
         parts = re.findall(r"(\d{1,6}(?:\.\d+)?)([hms]?)", written)
         seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in parts)
-        if "".join(map("".join, parts)) != written or not seconds:
+        # 1h30 could mean minutes or seconds.
+        unclear = len(parts) > 1 and not all(unit for _, unit in parts)
+        if "".join(map("".join, parts)) != written or unclear or not 0 < seconds < 1e7:
             raise UsageError(
                 f"--deadline: {self.deadline!r} is not a time such as 90s, 20m or 1h30m"
             )

@@ -4,6 +4,7 @@ pytest still sets up, calls and reports one test at a time. The first call of a 
 member in a thread, and each call then waits for its own member's result.
 """
 
+import functools
 import inspect
 import threading
 import time
@@ -13,22 +14,25 @@ from typing import Any, TypeVar
 
 import pytest
 
-from bootgate import converge, scope
+from bootgate import converge, manifests, scope
 from bootgate.cluster.model import Cluster
+from bootgate.errors import UsageError
+from bootgate.node.host import Node
 from bootgate.plugin.marks import Marks, identify
 from bootgate.stages import Stage
 
 R = TypeVar("R")
 # More pods than this starting at once only wait for the processor, and eat into their deadlines.
 _AT_ONCE = 14
-_FIXTURES = {"cluster", "worker", "control_plane", "together"}
+# Ours, and the stand-ins that pytest makes for plain parameters.
+_FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
 
 
 class Together:
     """The `together` fixture: one action for all the tests of a wave, when all are ready for it.
 
-    The tests of one wave must make the same calls in the same order. The first one to arrive
-    supplies the action, and a fault that it makes lasts until it is undone or the wave is over.
+    The tests of one wave must make the same calls in the same order; `wait` goes with any call.
+    One of them supplies the action, and its fault lasts until it is undone or the wave is over.
     """
 
     def __init__(
@@ -46,7 +50,7 @@ class Together:
     def wait(self) -> None:
         """Only wait for the others to get this far."""
         __tracebackhide__ = True
-        self(lambda: None)
+        self(_nothing)
 
     def advance(self, stage: Stage) -> None:
         """Take the cluster on, as the test's `stage(..., until=stage)` marker announced."""
@@ -58,11 +62,42 @@ def can_overlap(item: pytest.Item) -> bool:
     """Only if it needs no fixture but ours, which are all that a wave can supply."""
     if not isinstance(item, pytest.Function) or Marks.of(item).wave is None:
         return False
-    if any(item.get_closest_marker(name) for name in ("skip", "skipif")):
+    if any(item.get_closest_marker(name) for name in ("skip", "skipif", "xfail")):
         return False
-    return set(item.fixturenames) <= {*_FIXTURES, *_parameters(item), "_bootgate", "request"} and (
-        "request" not in inspect.signature(item.obj).parameters
+    defined = item._fixtureinfo.name2fixturedefs
+    return "request" not in inspect.signature(item.obj).parameters and all(
+        name in defined and defined[name][-1].func.__module__ in _FIXTURE_MODULES
+        for name in {*item.fixturenames} - {"request"}
     )
+
+
+def _nothing() -> None:
+    pass
+
+
+def _agreed(actions: Sequence[Callable[[], Any]]) -> Callable[[], Any]:
+    """A test whose own action was passed over would pass without the fault that it is about."""
+    distinct = {_gist(action): action for action in reversed(actions) if action is not _nothing}
+    if len(distinct) > 1:
+        raise UsageError(
+            "the tests of one wave gave `together` different actions; "
+            f"give each its own wave, as in overlap('name'): {' against '.join(distinct)}"
+        )
+    return next(iter(distinct.values()), _nothing)
+
+
+def _gist(action: Callable[..., Any]) -> str:
+    """The names and plain values that an action uses, so that two alike lambdas are one action."""
+    given: list[object] = []
+    while isinstance(action, functools.partial):
+        given += [*action.args, *action.keywords.values()]
+        action = action.func
+    code = getattr(action, "__code__", None)
+    if not code:
+        return getattr(action, "__qualname__", type(action).__name__)
+    given += [*code.co_names, *code.co_consts, *(action.__defaults__ or ())]
+    given += [cell.cell_contents for cell in action.__closure__ or ()]
+    return " ".join(str(each) for each in given if isinstance(each, (str, int, float, Node)))
 
 
 def _parameters(item: pytest.Function) -> dict[str, Any]:
@@ -114,7 +149,7 @@ class Wave:
             if self._claim(meeting):
                 try:
                     with self.scope.active():
-                        meeting.outcome.set_result(meeting.actions[0]())
+                        meeting.outcome.set_result(_agreed(meeting.actions)())
                 except BaseException as error:
                     meeting.outcome.set_exception(error)
             futures.wait([meeting.outcome], timeout=0.1)
@@ -158,6 +193,7 @@ class _Member:
     def run(self) -> None:
         __tracebackhide__ = True
         own = scope.Scope(identify(self._item))
+        manifests.beside_test.set(self._item.path.parent)
         self._free_slot: Callable[[], None] = lambda: None
         try:
             self._free_slot = self._wave.take_slot()

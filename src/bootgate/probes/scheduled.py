@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate import manifests, scope
+from bootgate import manifests, paths, scope
 from bootgate.api import Api
 from bootgate.api.status import describe_pod
 from bootgate.converge import Condition, Seen
@@ -80,7 +80,9 @@ def apply(api: Api, document: Object) -> Object:
 
 
 def create_namespace(api: Api, name: str, labels: Mapping[str, str]) -> None:
-    namespace, account = manifests.load("namespace.yaml", {"name": name, "labels": dict(labels)})
+    namespace, account = manifests.load(
+        paths.MANIFESTS / "namespace.yaml", {"name": name, "labels": dict(labels)}
+    )
     apply(api, namespace)
     # A pod is refused until this exists, and the controller manager may be slow or away.
     api.apply(account)
@@ -89,5 +91,7 @@ def create_namespace(api: Api, name: str, labels: Mapping[str, str]) -> None:
 def expose(api: Api, pod: ProbePod) -> Service:
     name, _ = pod.kit.allocate("service")
     values = {"name": name, "namespace": pod.namespace, "selector": pod.selector}
-    (document,) = manifests.load("service.yaml", values | {"port": pod.port, "next": pod.port + 1})
+    (document,) = manifests.load(
+        paths.MANIFESTS / "service.yaml", values | {"port": pod.port, "next": pod.port + 1}
+    )
     return Service(name, apply(api, document)["spec"]["clusterIP"], pod)

@@ -1,0 +1,49 @@
+import signal
+import time
+
+import pytest
+
+from bootgate import converge, interrupts, process, scope
+from bootgate.converge import Condition, Seen
+
+NEVER = Condition("never", lambda: Seen(False, "no"))
+
+
+@pytest.fixture(autouse=True)
+def _own_state(monkeypatch):
+    monkeypatch.setattr(interrupts, "_state", interrupts._State())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_first_signal_stops_waits_and_programs_in_every_thread(number, tmp_path):
+    before, flag = signal.getsignal(number), tmp_path / "started"
+    sleeper = ["sh", "-c", 'touch "$0"; sleep 600', flag]
+    with interrupts.handled():
+        wait = scope.background(lambda: converge.converge(NEVER, timeout=600))
+        program = scope.background(lambda: process.run(sleeper, timeout=600, check=False))
+        converge.converge(Condition("it runs", lambda: Seen(flag.exists(), "")))
+        with pytest.raises(interrupts.Interrupted):
+            signal.raise_signal(number)
+        signal.raise_signal(signal.SIGINT)
+        assert isinstance(wait.exception(30), converge.Cancelled)
+        assert program.result(30).code == -signal.SIGKILL
+    assert (interrupts.received(), signal.getsignal(number)) == (number, before)
+
+
+def test_a_signal_during_a_clean_up_stops_the_work_after_it():
+    with interrupts.handled():
+        with interrupts.shielded():
+            signal.raise_signal(signal.SIGTERM)
+            converge.checkpoint()
+        with pytest.raises(interrupts.Interrupted):
+            converge.checkpoint()
+
+
+def test_a_deadline_during_a_clean_up_stops_the_work_after_it():
+    with interrupts.handled():
+        with interrupts.shielded():
+            signal.raise_signal(interrupts.DEADLINE)
+            assert interrupts.received() is None
+        with pytest.raises(interrupts.Interrupted):
+            time.sleep(30)
+    assert interrupts.received() == interrupts.DEADLINE
