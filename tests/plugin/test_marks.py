@@ -49,7 +49,8 @@ def test_the_order_is_by_stage_with_what_disturbs_last(collect):
         ["disruptive"],
     ]
     items = collect("".join(marked(*each, name=f"test_{n}") for n, each in enumerate(wanted)))
-    assert sorted(items[::-1], key=lambda item: Marks.of(item).order) == items
+    orders = [Marks.of(item).order for item in items]
+    assert orders == sorted(set(orders))
 
 
 @pytest.mark.parametrize(

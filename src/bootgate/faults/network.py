@@ -48,7 +48,8 @@ def block(
         saved = node.shell.run('iptables-save -c -t "$1" | grep -F "$2"', table, mark).stdout
         return Seen(not saved.startswith("[0:"), saved.strip())
 
-    converge(proof or Condition(f"the rule on {node} has stopped a packet", look))
+    stopped = Condition(f"the rule on {node} has stopped a packet", look)
+    converge(stopped if proof is None else proof)
     return fault
 
 

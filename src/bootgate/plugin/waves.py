@@ -97,6 +97,7 @@ def _gist(action: Callable[..., Any]) -> str:
         return getattr(action, "__qualname__", type(action).__name__)
     given += [*code.co_names, *code.co_consts, *(action.__defaults__ or ())]
     given += [cell.cell_contents for cell in action.__closure__ or ()]
+    given = [each.__name__ if inspect.isfunction(each) else each for each in given]
     return " ".join(str(each) for each in given if isinstance(each, (str, int, float, Node)))
 
 
