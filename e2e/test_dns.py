@@ -2,9 +2,20 @@
 
 import pytest
 
+from bootgate import events
+from bootgate.api.status import DNS
 from bootgate.converge import converge
+from bootgate.node.runtime import RuntimePod
+from bootgate.scope import each
 
 pytestmark = pytest.mark.overlap
+# Without a final dot, so that the pod's search path has its part.
+API_NAME = "kubernetes.default"
+protocols = pytest.mark.parametrize("protocol", ["udp", "tcp"])
+
+
+def api_address(cluster):
+    return cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
 
 
 @pytest.mark.smoke
@@ -12,4 +23,47 @@ def test_dns_finds_a_new_service(cluster, worker, control_plane):
     """A Service made just now gets a name, and the address behind the name works."""
     client, service = cluster.resident(worker), cluster.expose(cluster.resident(control_plane))
 
-    converge(client.resolves(service.dns_name, service.address), client.reaches(service))
+    # A question that comes too early has its "no" cached, for 30 s at the most.
+    converge(client.reaches(service), client.resolves(service.dns_name, service.address))
+
+
+@protocols
+@pytest.mark.parametrize("host_network", [False, True], ids=["pod", "host-network"])
+def test_dns_service_answers_on_every_node(cluster, host_network, protocol):
+    """A hostNetwork pod asks for it with `dnsPolicy: ClusterFirstWithHostNet`."""
+    clients = each(lambda node: cluster.resident(node, host_network=host_network), cluster.nodes)
+
+    converge(*(client.resolves(API_NAME, api_address(cluster), protocol) for client in clients))
+
+
+@protocols
+def test_each_dns_replica_answers_every_node(cluster, protocol):
+    """Through the Service, one bad replica of two looks like a slow network."""
+    converge(DNS.is_ready(cluster.api))
+    replicas, address = (
+        [pod["status"]["podIP"] for pod in DNS.pods(cluster.api)],
+        api_address(cluster),
+    )
+
+    for client in each(cluster.resident, cluster.nodes):
+        converge(*(client.resolves(API_NAME, address, protocol, server=at) for at in replicas))
+
+
+@pytest.mark.disruptive
+@pytest.mark.overlap("add-ons")
+def test_dns_answers_again_after_its_pods_are_killed(cluster, worker):
+    """Also for a client that keeps its socket, whose flow still leads to a dead pod."""
+    client, address = cluster.resident(worker), api_address(cluster)
+    kept = client.resolves(API_NAME, address, keep_socket=cluster.kit.allocate("dns")[0])
+    converge(DNS.is_ready(cluster.api), kept)
+
+    with events.span("fault", "kill the DNS pods"):
+        old = []
+        for pod in DNS.pods(cluster.api):
+            node, name = cluster.node(pod["spec"]["nodeName"]), pod["metadata"]["name"]
+            cluster.api.delete("Pod", name, DNS.namespace, grace=1)
+            old.append(RuntimePod(node.runtime, name, DNS.namespace))
+        converge(*(pod.is_not_running() for pod in old))
+
+    converge(client.resolves(API_NAME, address), timeout=90, recovery="DNS pods killed")
+    converge(kept, client.resolves(API_NAME, address, "tcp"))

@@ -85,6 +85,21 @@ class Api:
         query = urlencode({"labelSelector": labels, "fieldSelector": fields})
         return list(self.request("GET", f"{self._path(kind, '', namespace)}?{query}")["items"])
 
+    def history(self, kind: str, since: Object) -> list[Object]:
+        """Every state that an object has been in after `since`, however briefly."""
+        about = since["metadata"]
+        query = {
+            "watch": 1,
+            "timeoutSeconds": 1,
+            "resourceVersion": about["resourceVersion"],
+            "fieldSelector": f"metadata.name={about['name']}",
+        }
+        path = f"{self._path(kind, '', about.get('namespace'))}?{urlencode(query)}"
+        changes = [json.loads(line) for line in self.request("GET", path).splitlines()]
+        if failures := [change["object"] for change in changes if change["type"] == "ERROR"]:
+            raise ApiError(failures[0]["code"], failures[0]["message"])
+        return [change["object"] for change in changes]
+
     def apply(self, document: Object) -> Object:
         about = document["metadata"]
         kind = f"{document['apiVersion']}/{document['kind']}"
@@ -132,6 +147,7 @@ class Api:
             self._require_route()
             raise ApiError(0, f"the API server did not answer {call}: {error}") from None
         is_json = response.response.headers.get("Content-Type", "").startswith("application/json")
+        is_json &= "watch=" not in path
         answer = json.loads(text) if is_json else text
         if response.status >= 300:
             said = answer.get("message", text) if is_json else _failed_checks(text)

@@ -124,8 +124,9 @@ class Cluster:
         converge(pod.answers())
         return pod
 
-    def expose(self, pod: ProbePod) -> Service:
-        return scheduled.expose(self.api, pod)
+    def expose(self, pod: ProbePod, selector: Mapping[str, str] | None = None) -> Service:
+        """A Service for the pod's echo ports. With a `selector`, other pods can stand behind it."""
+        return scheduled.expose(self.api, pod, selector)
 
     def new_namespace(self, labels: Mapping[str, str] | None = None) -> str:
         name, _ = self.kit.allocate("bootgate")

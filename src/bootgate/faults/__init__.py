@@ -1,7 +1,13 @@
 """Break one thing, prove that it broke, and undo it. Nothing here knows what is asserted."""
 
 from bootgate.faults.base import Fault
-from bootgate.faults.files import break_cni, change_file, edit_static_pod, remove_cni_config
+from bootgate.faults.files import (
+    break_cni,
+    change_file,
+    edit_static_pod,
+    lose_file,
+    remove_cni_config,
+)
 from bootgate.faults.network import block, cut_off_api
 from bootgate.faults.processes import kill_container, kill_sandbox, restart_unit, stop_unit
 
@@ -14,6 +20,7 @@ __all__ = [
     "edit_static_pod",
     "kill_container",
     "kill_sandbox",
+    "lose_file",
     "remove_cni_config",
     "restart_unit",
     "stop_unit",

@@ -18,6 +18,12 @@ def change_file(node: Node, path: str, content: bytes | None) -> Fault:
     return _change(node, f"{'remove' if content is None else 'change'} {path}", {path: content})
 
 
+def lose_file(node: Node, path: str) -> None:
+    """For state that nobody would put back. The file must have been there."""
+    with events.span("fault", f"lose {path}", node=node.name):
+        node.shell.run('rm -- "$1"', path)
+
+
 def edit_static_pod(node: Node, path: str, text: str, how: static.Saving) -> None:
     """For a manifest that is not the test's own. The edit stays."""
     with events.span("fault", f"edit {path}", node=node.name):

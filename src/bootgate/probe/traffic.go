@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,7 +21,7 @@ type echo struct {
 }
 
 func sendEcho(ctx context.Context, r request) (any, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, r.Address)
+	conn, err := dial(ctx, r, r.Address)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +34,10 @@ func sendEcho(ctx context.Context, r request) (any, error) {
 	}
 	var received echo
 	if r.Protocol == "udp" {
-		err = readDatagram(conn, &received)
+		// A kept socket may still hold late answers to earlier questions.
+		for err == nil && received.Nonce != sent.Nonce {
+			err = readDatagram(conn, &received)
+		}
 	} else {
 		err = json.NewDecoder(conn).Decode(&received)
 	}
@@ -56,29 +60,30 @@ func readDatagram(conn net.Conn, into *echo) error {
 	return json.Unmarshal(buffer[:size], into)
 }
 
-// A keptSocket outlives its lookup, as the socket of a caching resolver or a proxy does.
+// A keptSocket outlives its request, as the socket of a caching resolver or a proxy does.
 type keptSocket struct{ *net.UDPConn }
 
 func (keptSocket) Close() error { return nil }
 
 var keptSockets sync.Map
 
+func dial(ctx context.Context, r request, address string) (net.Conn, error) {
+	if kept, found := keptSockets.Load(r.Keep); found {
+		return kept.(keptSocket), nil
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, address)
+	if udp, isUDP := conn.(*net.UDPConn); isUDP && r.Keep != "" {
+		kept, _ := keptSockets.LoadOrStore(r.Keep, keptSocket{udp})
+		return kept.(keptSocket), nil
+	}
+	return conn, err
+}
+
 // lookUp resolves a name through this pod's resolv.conf, or at the given server.
 func lookUp(ctx context.Context, r request) (any, error) {
-	dial := func(ctx context.Context, _, server string) (net.Conn, error) {
-		if kept, found := keptSockets.Load(r.Keep); found {
-			return kept.(keptSocket), nil
-		}
-		if r.Address != "" {
-			server = r.Address
-		}
-		conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, server)
-		if udp, isUDP := conn.(*net.UDPConn); isUDP && r.Keep != "" {
-			kept, _ := keptSockets.LoadOrStore(r.Keep, keptSocket{udp})
-			return kept.(keptSocket), nil
-		}
-		return conn, err
+	connect := func(ctx context.Context, _, server string) (net.Conn, error) {
+		return dial(ctx, r, cmp.Or(r.Address, server))
 	}
-	resolver := net.Resolver{PreferGo: true, Dial: dial}
+	resolver := net.Resolver{PreferGo: true, Dial: connect}
 	return resolver.LookupIP(ctx, "ip4", r.Name)
 }

@@ -36,6 +36,7 @@ class ProbePod(RuntimePod, Client):
         self._template: Object = manifests.merge(documents[0], patch or {})
         # The name in its manifest. The kubelet adds the node's name to a static pod's.
         self.label, self.port = self.kit.allocate(Path(manifest).stem.lower().replace("_", "-"))
+        self.port = int(str(values.get("port", self.port)))
         ports = {"port": self.port, "http_port": self.port + 2, "tcp_port": self.port + 3}
         self._values = {"reply": "hello", **ports, **values}
         self.journal = Journal(node.shell, self.kit.state_folder(self.label), self.label)

@@ -88,9 +88,9 @@ def create_namespace(api: Api, name: str, labels: Mapping[str, str]) -> None:
     api.apply(account)
 
 
-def expose(api: Api, pod: ProbePod) -> Service:
+def expose(api: Api, pod: ProbePod, selector: Mapping[str, str] | None) -> Service:
     name, _ = pod.kit.allocate("service")
-    values = {"name": name, "namespace": pod.namespace, "selector": pod.selector}
+    values = {"name": name, "namespace": pod.namespace, "selector": selector or pod.selector}
     (document,) = manifests.load(
         paths.MANIFESTS / "service.yaml", values | {"port": pod.port, "next": pod.port + 1}
     )

@@ -3,7 +3,6 @@
 import base64
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -53,13 +52,20 @@ class Client(ABC):
         *,
         size: int = 0,
         second_port: bool = False,
+        keep_socket: str = "",
         timeout: float = _ECHO_SECONDS,
     ) -> dict[str, str]:
         """One exchange. Gives the server's `reply` and `instance`, and the `client` it saw."""
         end, nonce = target.endpoint(), secrets.token_hex(8)
         address = f"{end.address}:{end.port + second_port}"
         answer: dict[str, str] = self.ask(
-            "echo", scaled(timeout), address=address, protocol=protocol, nonce=nonce, size=size
+            "echo",
+            scaled(timeout),
+            address=address,
+            protocol=protocol,
+            nonce=nonce,
+            size=size,
+            keep=keep_socket,
         )
         if (answer.get("nonce"), answer.get("pod")) != (nonce, end.pod):
             raise ClusterError(f"{address} should be {end.pod}, but answered {answer}")
@@ -73,11 +79,18 @@ class Client(ABC):
         reply: str | None = None,
         size: int = 0,
         second_port: bool = False,
+        keep_socket: str = "",
     ) -> Condition:
         def look() -> Seen:
             end = target.endpoint()
             try:
-                answer = self.echo(_Fixed(end), protocol, size=size, second_port=second_port)
+                answer = self.echo(
+                    _Fixed(end),
+                    protocol,
+                    size=size,
+                    second_port=second_port,
+                    keep_socket=keep_socket,
+                )
             except NoAnswer as error:
                 self._remember(end, protocol, Seen(False, str(error)))
                 raise
@@ -120,24 +133,23 @@ class Client(ABC):
         address: str,
         protocol: Transport = "udp",
         *,
-        server: str | Callable[[], str] = "",
+        server: str = "",
         keep_socket: str = "",
     ) -> Condition:
         """Through the client's resolv.conf, or at `server`. One `keep_socket` name, one socket."""
 
         def look() -> Seen:
-            at = server() if callable(server) else server
             found = self.ask(
                 "lookup",
                 scaled(2),
                 name=name,
                 protocol=protocol,
-                address=at and f"{at}:53",
+                address=server and f"{server}:53",
                 keep=keep_socket,
             )
             return Seen(found == [address], f"{name} is {', '.join(found)}")
 
-        where = f" at {server}" if server and not callable(server) else ""
+        where = f" at {server}" if server else ""
         return Condition(
             f"{self} resolves {name} to {address} over {protocol.upper()}{where}", look
         )

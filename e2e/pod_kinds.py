@@ -1,0 +1,25 @@
+"""The two ways in which a pod gets to a kubelet, for the promises that hold for both."""
+
+import pytest
+
+
+def static(cluster, node, manifest, patch=None, *, switches=(), **values):
+    pod = node.static_pods.prepare(manifest, patch, **values)
+    _set(pod, switches)
+    pod.save()
+    return pod
+
+
+def ordinary(cluster, node, manifest, patch=None, *, switches=(), **values):
+    pod = cluster.prepare_pod(manifest, node, patch, **values)
+    _set(pod, switches)
+    pod.create()
+    return pod
+
+
+def _set(pod, switches):
+    for name in switches:
+        pod.journal.switch(name)
+
+
+both = pytest.mark.parametrize("start", [static, ordinary], ids=["static", "ordinary"])

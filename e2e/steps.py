@@ -1,0 +1,97 @@
+"""Steps that several scenarios share."""
+
+from contextlib import contextmanager
+
+from bootgate import faults
+from bootgate.converge import Condition, Seen, converge
+
+
+def other_than(cluster, node):
+    """Another node, if there is one."""
+    return next((each for each in cluster.nodes if each is not node), node)
+
+
+def api_has_its_address(cluster, pod):
+    def look():
+        inside, listed = pod.address, cluster.status(pod).get()["status"].get("podIP")
+        return Seen(inside == listed, f"{inside} inside, {listed} in the API")
+
+    return Condition(f"the API shows the address that {pod} really has", look)
+
+
+def keeps_running(pod):
+    """True for as long as the pod has the containers and the address that it has now."""
+    converge(pod.answers(), pod.is_running())
+    containers, address = pod.keeps_its_containers(), pod.address
+
+    def look():
+        seen = containers.look()
+        return Seen(pod.address == address, pod.address) if seen.ok else seen
+
+    return Condition(f"{pod} keeps its containers and the address {address}", look)
+
+
+class Guarded:
+    """A server under a policy that admits one pod, after a stranger was seen to reach it too."""
+
+    def __init__(self, cluster, server, stranger=None):
+        self._cluster, self._server = cluster, server
+        self.stranger = stranger or cluster.resident(other_than(cluster, server.node))
+        self.friend = cluster.start_pod("echo.yaml", self.stranger.node)
+        converge(self.friend.answers(), self.friend.reaches(server), self.stranger.reaches(server))
+        self._policy = cluster.apply(
+            "policies/ingress-from-pods.yaml", server=server.selector, allowed=self.friend.selector
+        )
+        converge(self.denies_the_stranger(), hold=2)
+
+    def denies_the_stranger(self, protocol="tcp"):
+        control = self.friend.reaches(self._server, protocol)
+        return self.stranger.is_denied(self._server, protocol, while_=control)
+
+    def lift(self):
+        self._cluster.delete(*self._policy)
+        converge(self.stranger.reaches(self._server))
+
+
+def show_reachable_and_under_policy(cluster, pod):
+    """From another node: allowed, and with a policy controller, denied and allowed again."""
+    client = cluster.resident(other_than(cluster, pod.node))
+    converge(pod.answers(), client.reaches(pod), timeout=90)
+    # A mirror pod that could not be made is tried again at the next sync, within 90 s.
+    converge(api_has_its_address(cluster, pod), timeout=120)
+    if "policy" in cluster.features:
+        Guarded(cluster, pod).lift()
+
+
+def show_kubelet_works(node):
+    """A unit that runs has not yet looked at its pods. One that starts a new pod has."""
+    canary = node.static_pods.drop("echo-host.yaml")
+    converge(canary.answers(), canary.is_running())
+
+
+def restart(unit, node):
+    faults.restart_unit(unit)
+    show_kubelet_works(node)
+
+
+@contextmanager
+def kubelet_stopped(together, node):
+    fault = together(lambda: faults.stop_unit(node.kubelet))
+    yield
+    together(lambda: (fault.undo(), show_kubelet_works(node)))
+
+
+@contextmanager
+def api_away(together, node, how="refuse"):
+    fault = together(lambda: faults.cut_off_api(node, how))
+    yield
+    together(fault.undo)
+
+
+def kill_cni(cluster, node):
+    """Kill its agent and its enforcer, which may be one. Gives each one's dead container."""
+    cni = cluster.cni
+    return {
+        workload: faults.kill_container(cluster.pod_of(workload, node), cni.container_of(workload))
+        for workload in {cni.agent, cni.enforcer} - {None}
+    }

@@ -1,0 +1,128 @@
+"""Every kind of lifecycle hook runs at its moment, and a pod gets its time to stop."""
+
+import pytest
+from pod_kinds import both
+
+from bootgate import faults
+from bootgate.converge import converge, expect
+
+pytestmark = pytest.mark.overlap
+sleep = pytest.mark.needs(since=(1, 30), why="sleep hooks came with Kubernetes 1.30")
+SECONDS = 3
+HOOKS = {
+    # Slow enough for the kubelet to look at the pod while the hook is still running.
+    "exec": {"exec": {"command": ["/probe", "note", f"-takes={SECONDS}s", "hook"]}},
+    "http": {"httpGet": {"port": "${http_port}", "path": "/hook"}},
+    "sleep": {"sleep": {"seconds": SECONDS}},
+}
+handlers = pytest.mark.parametrize("handler", ["exec", "http", pytest.param("sleep", marks=sleep)])
+
+
+def with_main(**fields):
+    return {"spec": {"containers": [{"name": "main", **fields}]}}
+
+
+def with_second(**fields):
+    """The first container is up before this one starts, so an HTTP hook has a server to call."""
+    return {
+        "spec": {"containers": [{"name": "second", "image": "probe", "args": ["serve"], **fields}]}
+    }
+
+
+def moment(pod, event, container=None, index=0):
+    return pod.journal.entries(event, container=container)[index].time
+
+
+@both
+@handlers
+def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
+    """The next container waits for it, and the pod still gets ready."""
+    patch = with_second(lifecycle={"postStart": HOOKS[handler]})
+    patch["spec"]["containers"].append({"name": "third", "image": "probe", "args": ["serve"]})
+    pod = start(cluster, worker, "checked.yaml", patch)
+    status = cluster.status(pod)
+
+    converge(pod.journal.has("start", container="third"), status.is_ready())
+    third = moment(pod, "start", "third")
+    if handler == "sleep":
+        assert third - moment(pod, "start", "second") > SECONDS - 1
+    else:
+        assert moment(pod, "hook") < third
+
+    dead = faults.kill_container(pod, "second")
+
+    converge(
+        pod.is_running("second", other_than=dead.id), status.has_restarted(), status.is_ready()
+    )
+    assert len(pod.journal.entries("hook")) == (0 if handler == "sleep" else 2)
+
+
+@both
+def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
+    patch = with_main(lifecycle={"postStart": HOOKS["exec"]})
+    pod = start(cluster, worker, "checked.yaml", patch, switches=["fail-hook"])
+    converge(pod.journal.has("hook", detail="failed"), pod.journal.has("signal"))
+
+    pod.journal.switch("fail-hook", on=False)
+
+    converge(pod.journal.has("hook", detail="ok"), cluster.status(pod).is_ready())
+
+
+@both
+@handlers
+def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
+    """For a container that has replaced a killed one, which had no chance to run it."""
+    pod = start(cluster, worker, "checked.yaml", with_main(lifecycle={"preStop": HOOKS[handler]}))
+    converge(pod.answers(), pod.is_running())
+    dead = faults.kill_container(pod)
+    converge(pod.is_running(other_than=dead.id), pod.answers(), cluster.status(pod).has_restarted())
+
+    asked = worker.now()
+    pod.remove()
+
+    converge(pod.journal.has("signal"), pod.is_gone())
+    if handler == "sleep":
+        assert moment(pod, "signal") - asked > SECONDS
+    else:
+        events = [
+            entry.event for entry in pod.journal.entries() if entry.event in ("hook", "signal")
+        ]
+        assert events[:2] == ["hook", "signal"]
+
+
+@both
+@pytest.mark.needs(since=(1, 28), why="before 1.28 the period starts again after the hook")
+def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
+    """A hook that hangs and a container that will not stop get one period between them."""
+    patch = with_main(lifecycle={"preStop": HOOKS["exec"]}, args=["serve", "-linger=1h"])
+    patch["spec"]["terminationGracePeriodSeconds"] = 15
+    pod = start(cluster, worker, "checked.yaml", patch, switches=["block-hook"])
+    converge(pod.journal.has("start"), pod.is_running())
+
+    pod.remove()
+
+    converge(pod.journal.has("signal"))
+    assert moment(pod, "signal") - moment(pod, "hook-begun") > 10
+    converge(pod.is_not_running(), timeout=12)
+
+
+@both
+def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(
+    cluster,
+    worker,
+    start,
+):
+    liveness = {
+        "httpGet": {"port": "${http_port}", "path": "/alive"},
+        "periodSeconds": 1,
+        "timeoutSeconds": 10,
+    }
+    patch = with_main(lifecycle={"preStop": HOOKS["http"]}, livenessProbe=liveness)
+    pod = start(cluster, worker, "checked.yaml", patch)
+    converge(pod.journal.has("alive"))
+
+    pod.journal.switch("fail-alive")
+
+    converge(pod.journal.has("signal"))
+    expect(pod.journal.has("hook"))
+    assert moment(pod, "hook") < moment(pod, "signal")

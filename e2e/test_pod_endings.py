@@ -1,0 +1,93 @@
+"""A pod gets its time to stop and no more, and its restart policy is obeyed."""
+
+import pytest
+from pod_kinds import both
+
+from bootgate.api.status import is_ready
+from bootgate.converge import converge, expect
+
+pytestmark = pytest.mark.overlap
+
+
+@both
+def test_removed_pod_may_finish_its_work(cluster, worker, start):
+    """It needs 8 s of its 30."""
+    pod = start(cluster, worker, "slow-to-stop.yaml")
+    converge(pod.journal.has("start"), pod.is_running())
+
+    pod.remove()
+
+    converge(pod.journal.has("signal"), pod.is_gone())
+    assert [entry.event for entry in pod.journal.entries()] == ["start", "signal", "exit"]
+    converge(cluster.status(pod).is_absent(), timeout=120)
+
+
+@both
+def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker, start):
+    stubborn = {"name": "slow", "args": ["serve", "-linger=1h"]}
+    patch = {"spec": {"terminationGracePeriodSeconds": 6, "containers": [stubborn]}}
+    pod = start(cluster, worker, "slow-to-stop.yaml", patch)
+    converge(pod.journal.has("start"), pod.is_running())
+
+    pod.remove()
+
+    # Sooner than the default period of 30 s would allow.
+    converge(pod.journal.has("signal"))
+    converge(pod.is_not_running(), timeout=25)
+    assert worker.now() - pod.journal.entries("signal")[0].time > 4
+
+
+@both
+@pytest.mark.parametrize(
+    ("policy", "code", "phase"),
+    [("Never", 0, "Succeeded"), ("Never", 3, "Failed"), ("OnFailure", 0, "Succeeded")],
+)
+def test_finished_pod_stays_finished(cluster, worker, start, policy, code, phase):
+    pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": policy}})
+    converge(pod.answers(), cluster.status(pod).is_ready())
+    once = pod.has_started_no_more()
+
+    pod.exit(code)
+
+    converge(once, cluster.status(pod).has_phase(phase), pod.is_gone(), hold=3)
+    (container,) = cluster.status(pod).get()["status"]["containerStatuses"]
+    assert container["state"]["terminated"]["exitCode"] == code
+
+
+@both
+def test_failed_container_is_restarted_on_failure(cluster, worker, start):
+    pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": "OnFailure"}})
+    converge(pod.answers())
+
+    pod.exit(3)
+
+    converge(pod.journal.has("start", 2), pod.answers())
+    expect(pod.never_ran_twice())
+
+
+def test_pod_whose_set_up_failed_can_be_deleted(cluster, worker):
+    pod = cluster.start_pod("unstartable.yaml", worker)
+    converge(cluster.status(pod).has_warning("FailedCreatePodSandBox"))
+
+    pod.remove()
+
+    converge(cluster.status(pod).is_absent(), pod.is_gone(), timeout=120)
+
+
+@pytest.mark.slow
+def test_finished_pod_never_shows_a_false_status(cluster, worker):
+    """Not for a moment is it without its address (kubernetes#125370), or ready (#108594)."""
+    pod = cluster.start_pod("echo.yaml", worker, {"spec": {"restartPolicy": "Never"}})
+    status = cluster.status(pod)
+    converge(pod.answers(), status.is_ready())
+    running = status.get()
+
+    pod.exit()
+
+    converge(status.has_phase("Succeeded"), pod.is_gone(), hold=2)
+    finished = [
+        s for s in cluster.api.history("Pod", running) if s["status"]["phase"] == "Succeeded"
+    ]
+    assert finished
+    assert finished[0]["status"].get("podIP") == running["status"]["podIP"]
+    assert not any(map(is_ready, finished))

@@ -1,0 +1,115 @@
+"""Every kind of probe is run and obeyed, for a container that replaces a dead one too."""
+
+import pytest
+from pod_kinds import both
+from steps import keeps_running
+
+from bootgate import faults
+from bootgate.converge import always, converge, expect
+
+pytestmark = pytest.mark.overlap
+grpc = pytest.mark.needs(since=(1, 24), why="gRPC probes came with Kubernetes 1.24")
+handlers = pytest.mark.parametrize(
+    "handler", ["exec", "http", "tcp", pytest.param("grpc", marks=grpc)]
+)
+
+
+def probe(handler, failures):
+    """It notes itself in the pod's journal under the handler's name."""
+    action = {
+        "exec": {"exec": {"command": ["/probe", "note", "exec"]}},
+        "http": {"httpGet": {"port": "${http_port}", "path": "/http"}},
+        "tcp": {"tcpSocket": {"port": "${tcp_port}"}},
+        "grpc": {"grpc": {"port": "${http_port}", "service": "grpc"}},
+    }[handler]
+    return {**action, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": failures}
+
+
+def with_probes(**probes):
+    return {"spec": {"containers": [{"name": "main", **probes}]}}
+
+
+@both
+@handlers
+def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
+    pod = start(cluster, worker, "checked.yaml", with_probes(livenessProbe=probe(handler, 3)))
+    converge(pod.journal.has(handler, 2, detail="ok"))
+    expect(pod.journal.lacks("signal"))
+
+    pod.journal.switch(f"fail-{handler}")
+    converge(pod.journal.has("signal"))
+    pod.journal.switch(f"fail-{handler}", on=False)
+
+    converge(pod.journal.has("start", 2), pod.journal.has_lately(handler, "main"), pod.answers())
+
+
+@both
+@handlers
+def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker, start, handler):
+    patch = with_probes(readinessProbe=probe(handler, 1))
+    pod = start(cluster, worker, "checked.yaml", patch)
+    status = cluster.status(pod)
+    converge(pod.journal.has(handler, detail="ok"), status.is_ready(), pod.is_running())
+
+    faults.kill_container(pod)
+    converge(pod.journal.has("start", 2), pod.journal.has_lately(handler, "main"))
+    converge(status.has_restarted(), status.is_ready())
+    undisturbed = always(keeps_running(pod))
+
+    pod.journal.switch(f"fail-{handler}")
+    converge(undisturbed, status.is_ready(False))
+    pod.journal.switch(f"fail-{handler}", on=False)
+    converge(undisturbed, status.is_ready())
+
+
+@both
+@handlers
+def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, start, handler):
+    liveness = probe("http", 3) | {"httpGet": {"port": "${http_port}", "path": "/alive"}}
+    patch = with_probes(startupProbe=probe(handler, 300), livenessProbe=liveness)
+    pod = start(cluster, worker, "checked.yaml", patch, switches=[f"fail-{handler}"])
+    status = cluster.status(pod)
+
+    for starts in (1, 2):
+        converge(pod.journal.has("start", starts), pod.is_running(), status.is_ready(False))
+        expect(pod.journal.lacks_lately("alive", "main"), status.is_ready(False), hold=3)
+
+        pod.journal.switch(f"fail-{handler}", on=False)
+        converge(pod.journal.has_lately("alive", "main"), status.is_ready())
+
+        if starts == 1:
+            pod.journal.switch(f"fail-{handler}")
+            faults.kill_container(pod)
+
+
+@both
+def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker, start):
+    patch = with_probes(startupProbe=probe("http", 3))
+    pod = start(cluster, worker, "checked.yaml", patch, switches=["fail-http"])
+
+    converge(pod.journal.has("signal"), pod.journal.has("start", 2))
+
+
+def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
+    patch = with_probes(readinessProbe=probe("exec", 1) | {"timeoutSeconds": 3})
+    pod = cluster.start_pod("checked.yaml", worker, patch)
+    converge(cluster.status(pod).is_ready())
+
+    pod.journal.switch("block-exec")
+
+    converge(pod.journal.has("exec-begun"), cluster.status(pod).is_ready(False))
+
+
+@pytest.mark.slow
+def test_readiness_is_probed_while_a_pod_stops(cluster, worker):
+    """That is how a server drains. 1.22.0 to 1.24.1 stop probing (kubernetes#110309)."""
+    lingering = ["serve", "-port=${port}", "-checks", "-linger=25s"]
+    patch = with_probes(readinessProbe=probe("http", 1), args=lingering)
+    pod = cluster.start_pod("checked.yaml", worker, patch)
+    converge(cluster.status(pod).is_ready())
+
+    pod.remove()
+    converge(pod.journal.has("signal"))
+    pod.journal.switch("fail-http")
+
+    converge(pod.journal.lacks("exit"), pod.journal.has("http", detail="failed"))

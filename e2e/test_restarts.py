@@ -1,0 +1,169 @@
+"""The kubelet and the runtime can be restarted under running pods."""
+
+import pytest
+from pod_kinds import both, ordinary
+from steps import api_has_its_address, keeps_running, kubelet_stopped, other_than, restart
+
+from bootgate import faults
+from bootgate.api.status import condition_of
+from bootgate.converge import Condition, Seen, always, converge, expect
+
+pytestmark = pytest.mark.disruptive
+kubelet, runtime = pytest.mark.overlap("kubelet"), pytest.mark.overlap("containerd")
+# Counted from when the new process has started a pod, so it has seen the old ones by then.
+HOLD = 8
+CHECK = {
+    "periodSeconds": 1,
+    "timeoutSeconds": 10,
+    "httpGet": {"port": "${http_port}", "path": "/check"},
+}
+PROBED = {
+    "name": "main",
+    "startupProbe": CHECK | {"failureThreshold": 60},
+    "livenessProbe": CHECK,
+    "readinessProbe": CHECK,
+}
+
+
+def restart_kubelet(together, node):
+    with kubelet_stopped(together, node):
+        pass
+
+
+def restart_containerd(together, node):
+    together(lambda: restart(node.containerd, node))
+
+
+either = pytest.mark.parametrize(
+    "restarted",
+    [
+        pytest.param(restart_kubelet, marks=kubelet, id="kubelet"),
+        pytest.param(restart_containerd, marks=runtime, id="containerd"),
+    ],
+)
+
+
+@both
+@either
+def test_running_pods_keep_containers_and_addresses(cluster, worker, together, start, restarted):
+    pods = [start(cluster, worker, name) for name in ("echo-host.yaml", "init.yaml")]
+    client = cluster.resident(other_than(cluster, worker))
+    undisturbed = [*map(keeps_running, pods), *map(client.reaches, pods)]
+    converge(*undisturbed, *(cluster.status(pod).is_ready() for pod in pods))
+
+    restarted(together, worker)
+
+    expect(*undisturbed, hold=HOLD)
+    converge(*(api_has_its_address(cluster, pod) for pod in pods))
+    assert len(pods[1].journal.entries("first")) == 1, "an init container ran again"
+
+
+@either
+def test_probed_pod_is_not_restarted_and_is_probed_again(cluster, worker, together, restarted):
+    """Up to 1.34 a new kubelet marks it unready for a moment, which is not held against it."""
+    pod = cluster.start_pod("checked.yaml", worker, {"spec": {"containers": [PROBED]}})
+    converge(cluster.status(pod).is_ready())
+    undisturbed = keeps_running(pod)
+
+    restarted(together, worker)
+
+    probed = pod.journal.has("check", len(pod.journal.entries("check")) + 6)
+    converge(always(undisturbed), probed, cluster.status(pod).is_ready())
+
+
+@either
+def test_kill_is_noticed_after_the_restart(cluster, worker, together, restarted):
+    pod = cluster.start_pod("echo.yaml", worker)
+    converge(pod.answers(), pod.is_running())
+
+    restarted(together, worker)
+    dead = faults.kill_container(pod)
+
+    converge(pod.is_running(other_than=dead.id), pod.answers())
+
+
+@both
+@kubelet
+def test_finished_pod_does_not_run_again_under_a_new_kubelet(cluster, worker, together, start):
+    pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": "Never"}})
+    converge(pod.answers())
+    pod.exit()
+    finished = pod.has_started_no_more(), cluster.status(pod).has_phase("Succeeded")
+    converge(*finished)
+
+    restart_kubelet(together, worker)
+
+    expect(*finished, hold=HOLD)
+
+
+@kubelet
+@pytest.mark.needs(since=(1, 29), why="sidecar containers came with Kubernetes 1.29")
+def test_sidecar_runs_on_under_a_new_kubelet(cluster, worker, together):
+    pod = cluster.start_pod("sidecar.yaml", worker)
+    converge(cluster.status(pod).is_ready())
+    undisturbed = pod.keeps_its_containers()
+
+    restart_kubelet(together, worker)
+
+    expect(undisturbed, hold=HOLD)
+    converge(cluster.status(pod).is_ready())
+    assert len(pod.journal.entries("setup")) == 1, "an init container ran again"
+
+
+@kubelet
+def test_pod_in_its_init_phase_goes_on_under_a_new_kubelet(cluster, worker, together):
+    pod = ordinary(cluster, worker, "init.yaml", switches=["block-second"])
+    converge(pod.journal.has("second-begun"))
+
+    with kubelet_stopped(together, worker):
+        pod.journal.switch("block-second", on=False)
+        converge(pod.journal.has("second"))
+
+    converge(pod.answers())
+    assert [len(pod.journal.entries(name)) for name in ("first", "second")] == [1, 1]
+
+
+@kubelet
+def test_static_pods_follow_what_changed_while_the_kubelet_was_down(worker, together):
+    edited, removed = (worker.static_pods.drop("echo.yaml", reply="one") for _ in range(2))
+    converge(edited.answers("one"), removed.answers(), edited.is_running(), removed.is_running())
+
+    with kubelet_stopped(together, worker):
+        added = worker.static_pods.drop("echo.yaml")
+        edited.edit(reply="two")
+        removed.remove()
+
+    converge(
+        added.answers(), edited.answers("two"), edited.has_one_live_sandbox(), removed.is_gone()
+    )
+
+
+@kubelet
+def test_pods_follow_what_happened_while_the_kubelet_was_down(cluster, worker, together):
+    killed, deleted = (cluster.start_pod("echo.yaml", worker) for _ in range(2))
+    converge(killed.answers(), deleted.answers(), killed.is_running(), deleted.is_running())
+
+    with kubelet_stopped(together, worker):
+        dead = faults.kill_container(killed)
+        deleted.remove()
+
+    converge(killed.is_running(other_than=dead.id), killed.answers(), deleted.is_gone())
+    converge(cluster.status(deleted).is_absent(), timeout=120)
+
+
+@kubelet
+def test_new_kubelet_reports_its_node(cluster, worker, together):
+    """Though nothing has changed (kubernetes#130001)."""
+
+    def heartbeat():
+        return condition_of(cluster.api.get("Node", worker.name), "Ready")["lastHeartbeatTime"]
+
+    with kubelet_stopped(together, worker):
+        before = heartbeat()
+        # The time is in whole seconds.
+        expect(
+            Condition("no kubelet reports", lambda: Seen(heartbeat() == before, heartbeat())),
+            hold=1,
+        )
+
+    converge(Condition(f"{worker} reports anew", lambda: Seen(heartbeat() != before, heartbeat())))

@@ -1,0 +1,127 @@
+"""Real packets, between every pair of places."""
+
+import dataclasses
+import itertools
+from ipaddress import ip_address
+
+import pytest
+from steps import api_has_its_address, other_than
+
+from bootgate.converge import converge
+from bootgate.scope import each
+
+pytestmark = pytest.mark.overlap
+across = pytest.mark.needs("two-nodes")
+through = pytest.mark.parametrize("via", ["pod", "service"])
+
+
+def targets(cluster, via):
+    """By node."""
+    pods = each(cluster.resident, cluster.nodes)
+    return {pod.node: cluster.expose(pod) if via == "service" else pod for pod in pods}
+
+
+def reach(pairs):
+    def one(pair):
+        client, target = pair
+        converge(client.reaches(target, "tcp"), client.reaches(target, "udp"))
+
+    each(one, pairs)
+
+
+@through
+def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
+    """Bridged traffic that skips iptables breaks Services here alone (kubernetes#21613)."""
+    clients = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
+    converge(*(client.answers() for client in clients))
+    servers = targets(cluster, via)
+
+    reach((client, servers[client.node]) for client in clients)
+
+
+@across
+@through
+def test_pod_reaches_pods_on_other_nodes(cluster, via):
+    servers = targets(cluster, via)
+
+    reach((cluster.resident(a), servers[b]) for a, b in itertools.permutations(cluster.nodes, 2))
+
+
+@through
+def test_host_network_pod_reaches_pods_on_every_node(cluster, via):
+    clients = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
+
+    reach(itertools.product(clients, targets(cluster, via).values()))
+
+
+def test_pod_reaches_host_network_pods_on_every_node(cluster):
+    servers = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
+
+    reach(itertools.product(each(cluster.resident, cluster.nodes), servers))
+
+
+def test_pod_reaches_itself_through_its_service(cluster, worker):
+    pod = cluster.resident(worker)
+
+    reach([(pod, cluster.expose(pod))])
+
+
+@across
+@through
+def test_large_payload_crosses_nodes(cluster, via):
+    """With too large an MTU in the tunnel, only full packets are lost (calico#1709)."""
+    servers = targets(cluster, via)
+
+    for here, there in zip(cluster.nodes, cluster.nodes[1:] + cluster.nodes[:1], strict=True):
+        client, server = cluster.resident(here), servers[there]
+        converge(client.reaches(server, size=500_000), client.reaches(server, "udp", size=4000))
+
+
+def test_pod_is_seen_by_its_own_address(cluster, worker):
+    """Policy and logs rely on there being no NAT between pods."""
+    client = cluster.resident(worker)
+    server = cluster.resident(other_than(cluster, worker))
+    converge(client.reaches(server))
+
+    assert client.echo(server)["client"] == client.address
+
+
+def test_new_pod_on_every_node_has_an_address_in_its_range(cluster):
+    pods = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
+    converge(*(api_has_its_address(cluster, pod) for pod in pods))
+
+    for pod in pods:
+        ranges = cluster.cni.ranges(cluster.api, pod.node)
+        inside = any(ip_address(pod.address) in network for network in ranges)
+        assert inside, f"{pod} has {pod.address}, which is outside {', '.join(map(str, ranges))}"
+    assert len({pod.address for pod in pods}) == len(pods)
+
+
+def test_kept_udp_socket_follows_a_service_to_its_next_pod(cluster, worker):
+    """The first turns unready before it goes, which once kept its flows (kubernetes#125467)."""
+    client = cluster.resident(other_than(cluster, worker))
+    labels = {"service": cluster.kit.allocate("pair")[0]}
+    check = {
+        "httpGet": {"port": "${http_port}", "path": "/ready"},
+        "periodSeconds": 1,
+        "timeoutSeconds": 10,
+    }
+    patch = {
+        "metadata": {"labels": labels},
+        "spec": {"containers": [{"name": "main", "readinessProbe": check}]},
+    }
+    first = cluster.start_pod("checked.yaml", worker, patch)
+    service = cluster.expose(first, labels)
+    converge(cluster.status(first).is_ready(), client.reaches(service))
+    converge(client.reaches(service, "udp", keep_socket=service.name))
+    second = cluster.start_pod("checked.yaml", worker, patch, port=first.port)
+    service = dataclasses.replace(service, backend=second)
+    converge(cluster.status(second).is_ready(), client.reaches(service))
+
+    first.journal.switch("fail-ready")
+    converge(cluster.status(first).is_ready(False))
+    # While both are behind the Service, so many new connections cannot all find the second.
+    converge(*[client.reaches(service)] * 20)
+    first.remove()
+
+    converge(client.reaches(service, "udp", keep_socket=service.name), timeout=30)
