@@ -23,3 +23,20 @@ def _set(pod, switches):
 
 
 both = pytest.mark.parametrize("start", [static, ordinary], ids=["static", "ordinary"])
+
+
+def both_with(name, cases):
+    """`cases` maps each value to its marks. Static pods get the first, and the rest in `full`."""
+    return pytest.mark.parametrize(
+        ("start", name),
+        [
+            pytest.param(
+                start,
+                value,
+                id=f"{value}-{start.__name__}",
+                marks=[*marks, pytest.mark.slow] if index and start is static else marks,
+            )
+            for index, (value, marks) in enumerate(cases.items())
+            for start in (static, ordinary)
+        ],
+    )

@@ -51,11 +51,13 @@ def test_each_dns_replica_answers_every_node(cluster, protocol):
 
 @pytest.mark.disruptive
 @pytest.mark.overlap("add-ons")
-def test_dns_answers_again_after_its_pods_are_killed(cluster, worker):
+def test_dns_answers_again_after_its_pods_are_killed(cluster, worker, together):
     """Also for a client that keeps its socket, whose flow still leads to a dead pod."""
     client, address = cluster.resident(worker), api_address(cluster)
     kept = client.resolves(API_NAME, address, keep_socket=cluster.kit.allocate("dns")[0])
     converge(DNS.is_ready(cluster.api), kept)
+
+    together.wait()
 
     with events.span("fault", "kill the DNS pods"):
         old = []

@@ -1,7 +1,7 @@
 """Every kind of lifecycle hook runs at its moment, and a pod gets its time to stop."""
 
 import pytest
-from pod_kinds import both
+from pod_kinds import both, both_with
 
 from bootgate import faults
 from bootgate.converge import converge, expect
@@ -15,7 +15,7 @@ HOOKS = {
     "http": {"httpGet": {"port": "${http_port}", "path": "/hook"}},
     "sleep": {"sleep": {"seconds": SECONDS}},
 }
-handlers = pytest.mark.parametrize("handler", ["exec", "http", pytest.param("sleep", marks=sleep)])
+handlers = both_with("handler", {"exec": [], "http": [], "sleep": [sleep]})
 
 
 def with_main(**fields):
@@ -33,7 +33,6 @@ def moment(pod, event, container=None, index=0):
     return pod.journal.entries(event, container=container)[index].time
 
 
-@both
 @handlers
 def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
     """The next container waits for it, and the pod still gets ready."""
@@ -68,7 +67,6 @@ def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
     converge(pod.journal.has("hook", detail="ok"), cluster.status(pod).is_ready())
 
 
-@both
 @handlers
 def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
     """For a container that has replaced a killed one, which had no chance to run it."""

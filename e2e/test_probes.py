@@ -1,7 +1,7 @@
 """Every kind of probe is run and obeyed, for a container that replaces a dead one too."""
 
 import pytest
-from pod_kinds import both
+from pod_kinds import both, both_with
 from steps import keeps_running
 
 from bootgate import faults
@@ -9,9 +9,7 @@ from bootgate.converge import always, converge, expect
 
 pytestmark = pytest.mark.overlap
 grpc = pytest.mark.needs(since=(1, 24), why="gRPC probes came with Kubernetes 1.24")
-handlers = pytest.mark.parametrize(
-    "handler", ["exec", "http", "tcp", pytest.param("grpc", marks=grpc)]
-)
+handlers = both_with("handler", {"http": [], "exec": [], "tcp": [], "grpc": [grpc]})
 
 
 def probe(handler, failures):
@@ -29,7 +27,6 @@ def with_probes(**probes):
     return {"spec": {"containers": [{"name": "main", **probes}]}}
 
 
-@both
 @handlers
 def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
     pod = start(cluster, worker, "checked.yaml", with_probes(livenessProbe=probe(handler, 3)))
@@ -43,7 +40,6 @@ def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
     converge(pod.journal.has("start", 2), pod.journal.has_lately(handler, "main"), pod.answers())
 
 
-@both
 @handlers
 def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker, start, handler):
     patch = with_probes(readinessProbe=probe(handler, 1))
@@ -62,7 +58,6 @@ def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker,
     converge(undisturbed, status.is_ready())
 
 
-@both
 @handlers
 def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, start, handler):
     liveness = probe("http", 3) | {"httpGet": {"port": "${http_port}", "path": "/alive"}}

@@ -4,7 +4,7 @@ import pytest
 
 from bootgate import converge
 from bootgate.errors import UsageError
-from bootgate.plugin import waves
+from bootgate.plugin import admission, waves
 
 HEAD = """
 import threading
@@ -76,7 +76,7 @@ def test_a_returned_condition_or_a_failed_undo_is_no_pass(start, body, error):
 
 
 def test_an_action_is_done_once_for_more_members_than_may_start_at_once(start):
-    count = 2 * waves._AT_ONCE
+    count = admission.MOST + 1
     wave, log = start(f"""
 def fault(cluster):
     cluster.log.append("fault")

@@ -18,12 +18,12 @@ from bootgate import converge, manifests, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import UsageError
 from bootgate.node.host import Node
+from bootgate.plugin.admission import Admission
 from bootgate.plugin.marks import Marks, identify
 from bootgate.stages import Stage
 
 R = TypeVar("R")
-# More pods than this starting at once only wait for the processor, and eat into their deadlines.
-_AT_ONCE = 14
+_LONG_START_SECONDS = 10
 # Ours, and the stand-ins that pytest makes for plain parameters.
 _FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
 
@@ -112,7 +112,6 @@ class Wave:
         self.scope = scope.Scope()
         self.seconds: dict[pytest.Item, float] = {}
         self._results: dict[pytest.Item, futures.Future[None]] = {}
-        self._slots = threading.Semaphore(_AT_ONCE)
         self._lock = threading.Lock()
         self._live = len(members)
         self._meeting = _Meeting()
@@ -126,9 +125,15 @@ class Wave:
     ) -> None:
         """`failed` is called in a member's thread, before its pods and faults are undone."""
         self.cluster = cluster
+        admission, turn = Admission(), threading.Event()
+        turn.set()
         with converge.cancellable() as self._cancel:
             for item in sorted(self.members, key=lambda item: not Marks.of(item).long):
-                self._results[item] = scope.background(_Member(self, item, advance, failed).run)
+                member = _Member(self, item, advance, failed)
+                self._results[item] = scope.background(
+                    functools.partial(member.run, admission, turn)
+                )
+                turn = member.admitted
 
     def result(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
@@ -155,13 +160,6 @@ class Wave:
                     meeting.outcome.set_exception(error)
             futures.wait([meeting.outcome], timeout=0.1)
         return meeting.outcome.result()
-
-    def take_slot(self) -> Callable[[], None]:
-        """Gives a function that frees it."""
-        while not self._slots.acquire(timeout=0.2):
-            converge.checkpoint()
-        held = [self._slots]
-        return lambda: held.pop().release() if held else None
 
     def leave(self) -> None:
         with self._lock:
@@ -190,14 +188,25 @@ class _Member:
         failed: Callable[[pytest.Item, BaseException], None],
     ) -> None:
         self._wave, self._item, self._advance, self._failed = wave, item, advance, failed
+        self.admitted = threading.Event()
 
-    def run(self) -> None:
+    def run(self, admission: Admission, turn: threading.Event) -> None:
         __tracebackhide__ = True
         own = scope.Scope(identify(self._item))
         manifests.beside_test.set(self._item.path.parent)
         self._free_slot: Callable[[], None] = lambda: None
         try:
-            self._free_slot = self._wave.take_slot()
+            try:
+                turn.wait()
+                converge.checkpoint()
+                self._free_slot = admission.enter()
+            finally:
+                self.admitted.set()
+            if Marks.of(self._item).long:
+                # Once its pod has started it only waits, and should not keep others out.
+                timer = threading.Timer(_LONG_START_SECONDS, self._free_slot)
+                timer.daemon = True
+                timer.start()
             with own.active():
                 self._call()
         except (Exception, pytest.fail.Exception) as error:
