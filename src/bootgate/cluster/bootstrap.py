@@ -38,6 +38,7 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 
 
 def fetch(cluster: Cluster) -> None:
+    cluster.provider.fetch()
     images, supply = cluster.cni.images, cluster.provider.site.supply
     if unused := supply.unused_replacements():
         raise UsageError(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Literal
 
 from bootgate import events, images, interrupts, providers
@@ -18,6 +18,7 @@ from bootgate.errors import BootgateError, UsageError
 from bootgate.machines import containers
 from bootgate.profile import Profile
 from bootgate.profile.options import ClusterOptions
+from bootgate.providers.fleets.hosts import survey
 
 
 @contextmanager
@@ -35,6 +36,7 @@ def new(
             raise UsageError(f"the cluster {name} exists; `bootgate down --name {name}` removes it")
         if earlier:
             _destroy(earlier)
+        survey.forget(records.folder(name))
         record = Record(name=name, profile=profile, options=options)
         try:
             if options.assets:
@@ -189,11 +191,15 @@ def _supply(record: Record, engine: Engine | None) -> images.Supply:
         assets=options.assets,
         access=Access(profile.registry_mirror, profile.registry_ca),
     )
-    # Once it is networked, a cluster outlives the files that it was made from.
-    if record.stage != "networked":
+    # A cluster outlives the files that it was made from; only a late node needs them again.
+    with suppress(UsageError) if record.stage == "networked" else nullcontext():
         request = dataclasses.replace(request, replacements=options.replacement_pairs())
-    if not record.started:
+    with suppress(UsageError) if record.image else nullcontext():
         request = dataclasses.replace(
             request, node_setup=options.node_setup, node_files=options.file_pairs()
+        )
+    if profile.hosts:
+        return images.Supply(
+            request, None, survey.survey(profile, records.folder(record.name)).arch
         )
     return images.Supply(request, engine, engine.arch if engine else tools.host_arch())

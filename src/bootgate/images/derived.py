@@ -57,7 +57,7 @@ class Changes:
         self.files: dict[str, Entry] = {}
         self.described: list[str] = []
         for source, destination in request.node_files:
-            self.files[_destination(destination)] = _node_file(source, arch)
+            self.files[_destination(destination)] = node_file(source, arch)
             digest = store.file_digest(source)
             self.described.append(f"{destination} from {source} (sha256:{digest})")
         if self._setup:
@@ -135,7 +135,7 @@ def _destination(text: str) -> str:
     return str(path).lstrip("/")
 
 
-def _node_file(source: Path, arch: str) -> File:
+def node_file(source: Path, arch: str) -> File:
     try:
         with source.open("rb") as file:
             head = file.read(20)

@@ -51,6 +51,10 @@ class Supply:
         for _, replacement in request.replacements:
             origins.is_archive(replacement)
 
+    @property
+    def request(self) -> Request:
+        return self._request
+
     def node_image(self) -> NodeImage:
         return self._once("node", self._node_image)
 

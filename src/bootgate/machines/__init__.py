@@ -6,11 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from bootgate.errors import ClusterError
+from bootgate import process
+from bootgate.converge import scaled
+from bootgate.errors import ClusterError, HostError
 from bootgate.machines.relay import Tunnel
 
 Role = Literal["control-plane", "worker"]
 PROBE_PATH = "/opt/bootgate/probe"
+# A container has its host's boot id, so the moment at which its init started is added.
+_BOOT = 'echo "boot $(cat /proc/sys/kernel/random/boot_id) $(cut -d " " -f 22 /proc/1/stat)"'
 
 
 class MachineDown(ClusterError):
@@ -22,6 +26,8 @@ class Machine(ABC):
     role: Role
     # The whole environment for the programs that `argv` names; None for this process's own.
     env: Mapping[str, str] | None = None
+    # False where nobody can press the button, so that `power_off` has to be a restart.
+    stays_off = True
 
     @property
     @abstractmethod
@@ -44,3 +50,24 @@ class Machine(ABC):
     def connect(self, port: int, probe: Path) -> int | Tunnel:
         """A loopback port here that leads to `port` there, or else a tunnel."""
         return Tunnel(self.argv([PROBE_PATH, "pipe", f"127.0.0.1:{port}"]), self.env)
+
+    def boot(self) -> str:
+        """Differs from one boot to the next."""
+        argv = self.argv(["sh", "-c", _BOOT])
+        try:
+            done = process.run(argv, timeout=scaled(20), env=self.env, check=False)
+        except process.CommandTimeout:
+            self.require_up()
+            raise MachineDown(f"{self.name} does not answer") from None
+        if not done.ok:
+            self.require_up()
+            raise MachineDown(f"{self.name} takes no commands: {done.stderr.strip()}")
+        return done.stdout.splitlines()[-1]
+
+    def power_off(self, *, clean: bool) -> None:
+        """Shut down in order, or else stop dead as in a power cut."""
+        raise HostError(f"{self.name} cannot be switched off")
+
+    def power_on(self) -> None:
+        """Start with the same disk and address, and do not wait. One that runs is left alone."""
+        raise HostError(f"{self.name} cannot be switched on")

@@ -3,12 +3,14 @@
 import json
 import socket
 from collections.abc import Sequence
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
 from bootgate import paths
+from bootgate.converge import scaled
 from bootgate.engine import Engine
-from bootgate.errors import HostError
+from bootgate.errors import ClusterError, HostError
 from bootgate.machines import Machine, MachineDown, Role
 from bootgate.machines.relay import Tunnel
 
@@ -21,7 +23,11 @@ BLIND_SPOTS = {
         "container nodes share the host's kernel; use virtual machines or your own hosts"
     )
 }
-_REMOVAL_ROUNDS = 5
+_REMOVAL_ROUNDS = _NETWORK_ROUNDS = 5
+# systemd gives a unit 90 s to stop, and as much again to the processes that are then left.
+_SHUTDOWN_SECONDS = 200
+_KILLED = 137
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 class Container(Machine):
@@ -49,13 +55,26 @@ class Container(Machine):
             raise MachineDown(f"{self.name} is {state['Status']} (code {state['ExitCode']})")
 
     def connect(self, port: int, probe: Path) -> int | Tunnel:
-        bound = (self._inspect()["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp")
-        if bound and self.engine.private:
+        if self.engine.private:
             return Tunnel(self.engine.in_network([str(probe), "pipe", f"{self.address}:{port}"]))
+        bound = (self._inspect()["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp")
         # An engine on another host, or in another namespace, publishes on a loopback of its own.
         if bound and _listens_here(published := int(bound[0]["HostPort"])):
             return published
         return super().connect(port, probe)
+
+    def power_off(self, *, clean: bool) -> None:
+        if not clean:
+            self.engine.run("kill", self.name)
+            self.engine.run("wait", self.name)
+            return
+        limit = round(scaled(_SHUTDOWN_SECONDS))
+        self.engine.run("stop", "-t", str(limit), self.name, timeout=limit + 60)
+        if self._inspect()["State"]["ExitCode"] == _KILLED:
+            raise ClusterError(f"{self.name} had not shut down after {limit} s")
+
+    def power_on(self) -> None:
+        self.engine.run("start", self.name)
 
     def _inspect(self) -> Any:
         answer = self.engine.run("container", "inspect", self.name, check=False)
@@ -84,6 +103,59 @@ def labels(cluster: str) -> list[str]:
 
 def create_network(engine: Engine, cluster: str, *options: str) -> None:
     engine.run("network", "create", *labels(cluster), *options, prefix(cluster))
+
+
+def create_fixed_network(engine: Engine, cluster: str) -> IPv4Network:
+    """A network on which containers can be given addresses that outlast a restart."""
+    # Docker allows that only in a range that was asked for, and only it knows which ones are free.
+    for _ in range(_NETWORK_ROUNDS):
+        create_network(engine, cluster)
+        free = subnet(engine, cluster)
+        engine.run("network", "rm", prefix(cluster))
+        try:
+            create_network(engine, cluster, f"--subnet={free}")
+        except HostError as error:
+            taken = error
+        else:
+            return free
+    raise taken
+
+
+def subnet(engine: Engine, cluster: str) -> IPv4Network:
+    (network,) = json.loads(engine.run("network", "inspect", prefix(cluster)).stdout)
+    if engine.name == "podman":
+        ranges = [each["subnet"] for each in network["subnets"]]
+    else:
+        ranges = [each["Subnet"] for each in network["IPAM"]["Config"]]
+    return IPv4Network(next(each for each in ranges if ":" not in each))
+
+
+def create(engine: Engine, cluster: str, name: str, address: str, *arguments: str) -> None:
+    """`arguments` are more options, and then the image. The container is not started."""
+    # Docker hands the proxies in its client's configuration to every container.
+    direct = [f"--env={case(key)}=" for key in _PROXIES for case in (str.lower, str.upper)]
+    engine.run(
+        *("create", f"--name={name}", f"--hostname={name}", "--pull=never", *labels(cluster)),
+        *(f"--network={prefix(cluster)}", f"--ip={address}", *direct, *arguments),
+        timeout=scaled(120),
+    )
+
+
+def system_options(engine: Engine) -> list[str]:
+    """What a container needs to boot systemd and run containers of its own."""
+    options = [
+        *("--privileged", "--tty", "--init=false", "--cgroupns=private"),
+        *("--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"),
+        *("--tmpfs=/tmp", "--tmpfs=/run", "--stop-signal=SIGRTMIN+3"),
+    ]
+    if engine.name == "podman":
+        # Its volumes forbid programs and devices unless told otherwise.
+        options += ["--mount=type=volume,target=/var,suid,exec,dev", "--env=container=podman"]
+    else:
+        options += ["--volume=/var", "--userns=host"]
+    if not engine.shares_kernel or engine.private or Path("/lib/modules").is_dir():
+        options.append("--volume=/lib/modules:/lib/modules:ro")
+    return options + ["--device=/dev/fuse"] * engine.rootless
 
 
 def names(engine: Engine, cluster: str) -> list[str]:

@@ -59,6 +59,10 @@ class SshHost(Settings):
     # Where the other nodes reach this one, if that is not where ssh does.
     address: Annotated[str, AfterValidator(values.address)] | None = None
     identity_file: File | None = None
+    # False for a machine that would not come back as it was.
+    reboots: bool = True
+    # Held back, to join once the cluster is networked.
+    late: bool = False
 
     @property
     def target(self) -> values.SshTarget:
@@ -134,14 +138,20 @@ class Profile(Settings):
             if place in seen:
                 raise Refusal(f"{host.ssh} is listed twice", "hosts", index, "ssh")
             seen.add(place)
+            if host.late and (host.role != "worker" or any(h.late for h in self.hosts[:index])):
+                raise Refusal("only one host, a worker, can be late", "hosts", index, "late")
         for key, role in (("control_planes", "control-plane"), ("workers", "worker")):
-            count = sum(host.role == role for host in self.hosts)
+            count = sum(host.role == role and not host.late for host in self.hosts)
             if role == "control-plane" and not count:
                 raise Refusal("one host needs `role: control-plane`", "hosts")
             if key in self.model_fields_set and getattr(self, key) != count:
                 raise Refusal(f"hosts lists {count}; remove this key, the count follows", key)
             # The model is frozen for its users, not while it is being made.
             object.__setattr__(self, key, count)
+        if self.control_planes > 1 and not self.control_plane_endpoint:
+            raise Refusal(
+                "several control planes need controlPlaneEndpoint, your load balancer", "hosts"
+            )
 
     def _check_counts(self) -> None:
         if self.control_planes < 1:

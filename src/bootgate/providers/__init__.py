@@ -1,10 +1,15 @@
 """The ways to bootstrap Kubernetes. None knows which CNI follows."""
 
 from bootgate.providers.base import Provider, Site
+from bootgate.providers.fleets.containers import Containers
+from bootgate.providers.fleets.hosts import Hosts
 from bootgate.providers.kind import Kind
+from bootgate.providers.kubeadm import Kubeadm
 
 __all__ = ["Provider", "Site", "choose"]
 
 
 def choose(site: Site) -> Provider:
-    return {"kind": Kind}[site.profile.provider](site)
+    if site.profile.provider == "kind":
+        return Kind(site)
+    return Kubeadm(site, Hosts(site) if site.profile.hosts else Containers(site))

@@ -47,6 +47,9 @@ class Provider(ABC):
         """Get the image under test. Nothing is started."""
         return self.site.supply.node_image()
 
+    def fetch(self) -> None:  # noqa: B027
+        """Get whatever else `start` will need from the supply."""
+
     @abstractmethod
     def machines(self) -> list[Machine]:
         """Control planes first. They need not exist yet."""
@@ -64,3 +67,13 @@ class Provider(ABC):
     @abstractmethod
     def destroy(self) -> None:
         """Take back whatever exists. It works from another process, and after any interrupt."""
+
+    def add_machine(self, image: NodeImage) -> Machine:
+        """One more worker's machine, which takes commands. This and the next two: "late-join"."""
+        raise HostError(f"{self.site.profile.provider} cannot add a node")
+
+    def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
+        raise HostError(f"{self.site.profile.provider} cannot add a node")
+
+    def remove_machine(self) -> None:  # noqa: B027
+        """Take back what `add_machine` gave, if it gave anything."""

@@ -1,0 +1,90 @@
+"""Mark a host as one cluster's, change it, and reset it. One without the mark is left alone."""
+
+import socket
+from pathlib import Path
+
+from bootgate import events, process, userfile
+from bootgate.errors import HostError, UsageError
+from bootgate.machines.ssh import Link, as_root
+from bootgate.providers.fleets.hosts.survey import KEEPER
+
+_OWNER = "/var/lib/bootgate/owner"
+_SETUP = "/var/lib/bootgate/setup"
+_NOT_OURS = 97
+_MARK = f"""
+mkdir -p {Path(_OWNER).parent} && (set -C; printf '%s\\n' "$1" "$2" > {_OWNER}) || exit {_NOT_OURS}
+cat > {KEEPER}.new && mv {KEEPER}.new {KEEPER} && sh {KEEPER} save "$3"
+"""
+# The script comes with the command, since marking may have been cut short before it arrived.
+_RESET = 'sh -c "$(cat)" keeper reset </dev/null'
+_PUT = f"""
+sh {KEEPER} keep "$1" && mkdir -p "$(dirname "$1")" &&
+    cat > "$1.bootgate" && chmod "$2" "$1.bootgate" && mv -f "$1.bootgate" "$1" && sync "$1"
+"""
+_RUN_SETUP = f"""
+cat > {_SETUP} && chmod 700 {_SETUP} || exit
+shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
+cd / && $shell {_SETUP} </dev/null 2>&1
+"""
+
+
+class Claim:
+    def __init__(self, link: Link, token: str, note: Path) -> None:
+        """The file `note` exists from before the host is marked until after it is reset."""
+        self.link, self._token, self._note = link, token, note
+        lost = "it no longer has the mark of this cluster, and is left alone"
+        self.guard = f'grep -qsx {token} {_OWNER} || {{ echo "{lost}" >&2; exit {_NOT_OURS}; }}'
+
+    def mark(self, cluster: str, pod_subnet: str) -> None:
+        self._note.write_text(self.link.shown)
+        owner = f"bootgate's cluster {cluster}, made on {socket.gethostname()}"
+        command = as_root(["sh", "-c", _MARK, "sh", self._token, owner, pod_subnet])
+        done = self.link.run(command, stdin=_keeper(), timeout=300)
+        if not done.ok:
+            why = "another run was first" if "exists" in done.stderr else done.stderr.strip()
+            raise HostError(f"cannot mark {self.link.shown} as this cluster's: {why}")
+
+    def put(self, source: Path, destination: str, mode: int) -> None:
+        done = self._run(_PUT, destination, f"{mode:o}", stdin=source)
+        if not done.ok:
+            raise UsageError(f"--node-file: on {self.link.shown}: {done.stderr.strip()}")
+
+    def set_up(self, script: Path) -> None:
+        with events.span("step", f"run {script.name} on {self.link.shown}"):
+            done = self._run(_RUN_SETUP, stdin=userfile.read_text(script).encode(), timeout=1800)
+        if not done.ok:
+            output = (done.stdout + done.stderr).strip()[-3000:] or "(none)"
+            raise UsageError(
+                f"the set-up script {script} exited {done.code} on {self.link.shown}. "
+                f"Its output:\n{output}"
+            )
+
+    def reload(self) -> None:
+        """In an image the changes would have been there before the runtime started."""
+        self._run("systemctl daemon-reload; systemctl try-restart containerd; sync -f /usr /etc")
+
+    def release(self) -> None:
+        if not self._note.exists():
+            return
+        try:
+            done = self._run(_RESET, stdin=_keeper())
+            if done.code == _NOT_OURS:
+                events.record("warning", f"{self.link.shown} was not reset: {done.stderr.strip()}")
+            elif not done.ok:
+                raise HostError(done.stderr.strip()[-1000:])
+        except HostError as error:
+            raise HostError(
+                f"{self.link.shown} could not be reset: {error}\n"
+                f"If that machine is gone for good, remove {self._note}"
+            ) from None
+        self._note.unlink()
+
+    def _run(
+        self, script: str, *args: str, stdin: bytes | Path = b"", timeout: float = 600
+    ) -> process.Result:
+        command = as_root(["sh", "-c", script, "sh", *args], self.guard)
+        return self.link.run(command, stdin=stdin, timeout=timeout)
+
+
+def _keeper() -> Path:
+    return Path(__file__).with_name("keeper.sh")

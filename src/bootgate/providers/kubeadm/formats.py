@@ -1,0 +1,71 @@
+"""kubeadm's configuration formats, and which release reads which."""
+
+from typing import Any
+
+from bootgate.errors import UsageError
+from bootgate.manifests import Object
+from bootgate.versions import Version
+
+GROUP = "kubeadm.k8s.io"
+OWN_KINDS = ("InitConfiguration", "ClusterConfiguration", "JoinConfiguration")
+COMPONENT_KINDS = {
+    "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
+    "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
+}
+_ARGUMENT_KEYS = ("extraArgs", "kubeletExtraArgs")
+
+
+def readable(version: Version) -> list[str]:
+    """The formats in which all that bootgate needs can be said to that release, the best first."""
+    if version < (1, 21):
+        raise UsageError(f"the kubeadm provider needs Kubernetes 1.21 or later, not {version}")
+    if version < (1, 22):
+        return ["v1beta2"]
+    if version < (1, 31):
+        return ["v1beta3"]
+    return ["v1beta4", "v1beta3"] if version < (1, 37) else ["v1beta4"]
+
+
+def neutral(document: Object) -> Object:
+    """With each set of arguments as a map from a name to its values, which merges well."""
+    return {
+        key: _by_name(value)
+        if key in _ARGUMENT_KEYS and value is not None
+        else neutral(value)
+        if isinstance(value, dict)
+        else value
+        for key, value in document.items()
+    }
+
+
+def written(document: Object, form: str) -> Object:
+    """A neutral document, with its arguments as that format wants them."""
+    result = dict(document)
+    for key, value in document.items():
+        if key in _ARGUMENT_KEYS:
+            result[key] = _arguments(value, form)
+        elif isinstance(value, dict):
+            result[key] = written(value, form)
+    return result
+
+
+def _by_name(arguments: Any) -> dict[str, list[str]]:
+    try:
+        listed = isinstance(arguments, list)
+        pairs = [(a["name"], a["value"]) for a in arguments] if listed else arguments.items()
+    except (AttributeError, KeyError, TypeError):
+        raise UsageError("extra arguments are a map, or a list of `name` and `value`") from None
+    named: dict[str, list[str]] = {}
+    for name, value in pairs:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        named.setdefault(name, []).append(text)
+    return named
+
+
+def _arguments(named: dict[str, list[str]], form: str) -> Any:
+    if form == "v1beta4":
+        return [{"name": name, "value": value} for name in named for value in named[name]]
+    for name, values in named.items():
+        if len(values) > 1:
+            raise UsageError(f"{name} is given twice, which kubeadm takes only from 1.31")
+    return {name: values[0] for name, values in named.items()}

@@ -1,0 +1,125 @@
+"""The user's own kubeadm configuration and patches, checked before anything starts."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bootgate import userfile
+from bootgate.errors import UsageError
+from bootgate.manifests import Object
+from bootgate.profile import Profile
+from bootgate.providers.kubeadm import formats
+from bootgate.versions import Version
+
+_KINDS = (*formats.OWN_KINDS, *formats.COMPONENT_KINDS)
+# They matter to other commands than init and join.
+_UNUSED_KINDS = ("ResetConfiguration", "UpgradeConfiguration")
+# What a patch can be for, and since which minor release.
+_TARGETS = {
+    **dict.fromkeys(("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"), 0),
+    "kubeletconfiguration": 25,
+    "corednsdeployment": 31,
+}
+_PATCH_NAME = r"[^+]*(\+(strategic|merge|json))?\.(yaml|json)"
+
+
+@dataclass(frozen=True)
+class Own:
+    # The format that everything is written in: the user's, or the release's best.
+    form: str
+    # Neutral, by kind.
+    documents: dict[str, Object]
+    # Text, by file name.
+    patches: dict[str, str]
+
+
+def read(profile: Profile, version: Version) -> Own:
+    form, documents = formats.readable(version)[0], dict[str, Object]()
+    if file := profile.kubeadm_config:
+        given = userfile.read_documents(file)
+        try:
+            documents = _by_kind(given)
+            form = _form(given, version)
+            _require_agreement(documents, profile, version)
+            for document in documents.values():
+                formats.written(document, form)
+        except UsageError as error:
+            raise UsageError(f"{file}: {error}") from None
+    folder = profile.kubeadm_patches
+    return Own(form, documents, _patches(folder, version) if folder else {})
+
+
+def at(document: Object, path: str) -> Any:
+    value: Any = document
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _by_kind(given: list[Object]) -> dict[str, Object]:
+    documents: dict[str, Object] = {}
+    for document in given:
+        kind = str(document.get("kind"))
+        if kind in _UNUSED_KINDS:
+            continue
+        if kind not in _KINDS:
+            raise UsageError(f"kubeadm has no `kind: {kind}`; {userfile.suggest(kind, _KINDS)}")
+        if kind in documents:
+            raise UsageError(f"it has two documents of `kind: {kind}`; keep one")
+        documents[kind] = formats.neutral(document)
+    if not documents:
+        raise UsageError(f"it has none of {', '.join(_KINDS)}")
+    return documents
+
+
+def _form(given: list[Object], version: Version) -> str:
+    readable = formats.readable(version)
+    named = {
+        str(d["apiVersion"]) for d in given if d["kind"] in formats.OWN_KINDS and "apiVersion" in d
+    }
+    if len(named) > 1:
+        raise UsageError(f"it mixes {' and '.join(sorted(named))}; use one")
+    form = named.pop().removeprefix(f"{formats.GROUP}/") if named else readable[0]
+    if form not in readable:
+        raise UsageError(
+            f"Kubernetes {version} needs {formats.GROUP}/{readable[0]}, not {form}. "
+            "Use `kubeadm config migrate`, or leave `apiVersion` out to fit every release"
+        )
+    return form
+
+
+def _require_agreement(documents: dict[str, Object], profile: Profile, version: Version) -> None:
+    """The scenarios and the CNI go by the profile, so the cluster must too."""
+    cluster = documents.get("ClusterConfiguration", {})
+    proxy = documents.get("KubeProxyConfiguration", {})
+    for document, path, key, wanted in (
+        (cluster, "networking.podSubnet", "podSubnet", profile.pod_subnet),
+        (cluster, "networking.serviceSubnet", "serviceSubnet", profile.service_subnet),
+        (cluster, "controlPlaneEndpoint", "controlPlaneEndpoint", profile.control_plane_endpoint),
+        (proxy, "mode", "kubeProxyMode", profile.kube_proxy_mode),
+    ):
+        if (given := at(document, path)) and given != wanted:
+            raise UsageError(f"{path} is {given}; remove it, or set the profile's `{key}` to match")
+    if at(cluster, "networking.dnsDomain") not in (None, "cluster.local"):
+        raise UsageError("the scenarios look names up in cluster.local; remove dnsDomain")
+    release = str(cluster.get("kubernetesVersion") or version)
+    if not re.fullmatch(rf"v?{re.escape(str(version))}([-+].*)?", release):
+        raise UsageError(f"kubernetesVersion is {release}, and the nodes have {version}; remove it")
+
+
+def _patches(folder: Path, version: Version) -> dict[str, str]:
+    """kubeadm passes over a file whose name it does not know, and the run would prove nothing."""
+    targets = [name for name, since in _TARGETS.items() if version.minor >= since]
+    files = sorted(
+        file for file in folder.glob("[!.]*") if file.suffix in (".yaml", ".yml", ".json")
+    )
+    if not files:
+        raise UsageError(f"{folder}: it holds no .yaml or .json patch")
+    for file in files:
+        if not re.fullmatch(f"({'|'.join(targets)}){_PATCH_NAME}", file.name):
+            raise UsageError(
+                f"{file}: kubeadm {version} takes TARGET[SUFFIX][+strategic|+merge|+json].yaml "
+                f"or .json, where TARGET is one of {', '.join(targets)}"
+            )
+    return {file.name: userfile.read_text(file) for file in files}

@@ -1,0 +1,75 @@
+"""kubeadm's own checks of a node: which may fail, and what they found."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from bootgate import events
+from bootgate.converge import NotConverged, converge
+from bootgate.errors import ClusterError, HostError
+from bootgate.node.host import Node
+from bootgate.providers.kubeadm import program
+from bootgate.providers.kubeadm.facts import Facts
+
+# In a container these judge the host, and not the image. kubeadm still runs them, and warns.
+_OF_THE_HOST = (
+    *("SystemVerification", "Swap", "NumCPU", "Mem"),
+    "FileContent--proc-sys-net-bridge-bridge-nf-call-iptables",
+)
+# The static pods of tests that began at the standalone stage are there.
+_MANIFESTS = "DirAvailable--etc-kubernetes-manifests"
+_FOUND = re.compile(r"\[(WARNING|ERROR) ?([^\]]*)\]: (.*)")
+# kind skips preflight, so its images hold their runtime's pause image and not always kubeadm's.
+_NAME_PAUSE = """
+wanted=$(kubeadm config images list --kubernetes-version "$1" 2>/dev/null | grep /pause:)
+held=$(ctr --namespace k8s.io images list --quiet | grep /pause:)
+[ -n "$wanted" ] && [ -n "$held" ] && ! echo "$held" | grep -qxF "$wanted" &&
+    ctr --namespace k8s.io images tag "$(echo "$held" | head -n 1)" "$wanted"
+"""
+
+
+def prepare(node: Node, facts: Facts) -> None:
+    # A runtime that is still starting must not fail a check. A broken one is for them to name.
+    with suppress(NotConverged):
+        converge(node.runtime.answers(), timeout=20)
+    if facts.kindest and (named := node.shell.run(_NAME_PAUSE, facts.release, check=False)).ok:
+        events.record("added", f"the name {named.stdout.strip()} for the image's own pause image")
+
+
+class Checks:
+    def __init__(self, facts: Facts, *, after_standalone: bool) -> None:
+        self._unreported = [_MANIFESTS] * after_standalone
+        self._tolerated = [*(_OF_THE_HOST if facts.container else ()), *self._unreported]
+        self._warnings: dict[str, list[str]] = {}
+
+    def run(self, node: Node, command: str, config: str, *flags: str) -> None:
+        """Run a kubeadm command that begins with the checks."""
+        tolerated = [f"--ignore-preflight-errors={name}" for name in self._tolerated]
+        try:
+            self._note(node, program.run(node, command, config, *tolerated, *flags))
+        except program.Failed as failure:
+            if not (errors := self._note(node, failure.output)):
+                raise
+            only_pulls = all(error.startswith("ImagePull") for error in errors)
+            raise (HostError if only_pulls else ClusterError)(
+                f"kubeadm's preflight refuses {node}:\n" + "\n".join(errors)
+            ) from None
+
+    @contextmanager
+    def reported(self) -> Iterator["Checks"]:
+        """Each warning is told once, with all the nodes that it is about."""
+        try:
+            yield self
+        finally:
+            for warning, nodes in self._warnings.items():
+                on = ", ".join(sorted(set(nodes)))
+                events.record("warning", f"kubeadm's preflight on {on}: {warning}")
+
+    def _note(self, node: Node, output: str) -> list[str]:
+        errors = []
+        for level, check, text in _FOUND.findall(output):
+            if level == "ERROR":
+                errors.append(f"{check}: {text}")
+            elif check not in self._unreported:
+                self._warnings.setdefault(f"{check}: {text}", []).append(node.name)
+        return errors
