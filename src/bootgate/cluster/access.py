@@ -1,12 +1,15 @@
 """The way from this host to a control plane's API server."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
 from bootgate.api import SERVER_NAME, Api
 from bootgate.errors import ClusterError
+from bootgate.machines import PROBE_PATH
 from bootgate.machines.relay import Relay, Tunnel
 from bootgate.manifests import Object
 from bootgate.node.host import Node
@@ -22,18 +25,25 @@ class Access:
         self._lock = threading.Lock()
 
     def api(self, node: Node) -> Api:
-        with self._lock:
-            if node.name not in self._open:
-                admin, route = _admin(node), self.route(node)
-                relay = Relay(route) if isinstance(route, Tunnel) else None
-                port = relay.port if relay else route
-                assert isinstance(port, int)
-                api = Api(port, admin, self._folder, node.machine.require_way)
-                self._open[node.name] = api, relay
-            return self._open[node.name][0]
+        return self._once(node.name, node, node, lambda: self.route(node))
+
+    def front(self, control_plane: Node, client: Node) -> Api:
+        """The API as `client` gets it: through the load balancer, if there is one."""
+
+        def route() -> Tunnel:
+            pipe = [PROBE_PATH, "pipe", endpoint(control_plane)]
+            return Tunnel(client.machine.argv(pipe), client.machine.env)
+
+        return self._once(f"from {client.name}", control_plane, client, route)
 
     def route(self, node: Node) -> int | Tunnel:
         return node.machine.connect(API_PORT, self._probe)
+
+    def drop_connections(self) -> None:
+        """A machine that went off has closed none of them."""
+        with self._lock:
+            for api, _ in self._open.values():
+                api.close()
 
     def close(self) -> None:
         with self._lock:
@@ -42,6 +52,21 @@ class Access:
                 if relay:
                     relay.close()
             self._open.clear()
+
+    def _once(self, key: str, issuer: Node, via: Node, find: Callable[[], int | Tunnel]) -> Api:
+        with self._lock:
+            if key not in self._open:
+                admin, route = _admin(issuer), find()
+                relay = Relay(route) if isinstance(route, Tunnel) else None
+                port = relay.port if relay else route
+                assert isinstance(port, int)
+                self._open[key] = Api(port, admin, self._folder, via.machine.require_way), relay
+            return self._open[key][0]
+
+
+def endpoint(control_plane: Node) -> str:
+    """The HOST:PORT that the cluster's own clients are given."""
+    return urlsplit(str(_admin(control_plane)["clusters"][0]["cluster"]["server"])).netloc
 
 
 def kubeconfig(node: Node, port: int) -> str:

@@ -51,6 +51,7 @@ class Cluster:
     def features(self) -> set[str]:
         """What a test may ask for with `needs`."""
         counted = {"worker": self.profile.workers > 0, "ha": self.profile.control_planes > 1}
+        counted["etcd-quorum"] = self.profile.control_planes > 2
         counted["two-nodes"] = self.profile.node_count > 1
         have = {name for name, present in counted.items() if present}
         return {*have, self.profile.provider, *self.provider.features, *self.cni.features}
@@ -123,6 +124,11 @@ class Cluster:
         pod = self._residents[node.name, host_network]
         converge(pod.answers())
         return pod
+
+    def forget_residents(self, node: Node) -> None:
+        with self._residents_lock:
+            for host_network in (False, True):
+                self._residents.pop((node.name, host_network), None)
 
     def expose(self, pod: ProbePod, selector: Mapping[str, str] | None = None) -> Service:
         """A Service for the pod's echo ports. With a `selector`, other pods can stand behind it."""

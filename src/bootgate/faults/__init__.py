@@ -9,6 +9,7 @@ from bootgate.faults.files import (
     remove_cni_config,
 )
 from bootgate.faults.network import block, cut_off_api
+from bootgate.faults.power import reboot, take_down
 from bootgate.faults.processes import kill_container, kill_sandbox, restart_unit, stop_unit
 
 __all__ = [
@@ -21,7 +22,9 @@ __all__ = [
     "kill_container",
     "kill_sandbox",
     "lose_file",
+    "reboot",
     "remove_cni_config",
     "restart_unit",
     "stop_unit",
+    "take_down",
 ]

@@ -25,6 +25,7 @@ _LACKING = {
     "worker": "the profile has no worker",
     "two-nodes": "the profile has one node",
     "ha": "the profile has one control plane",
+    "etcd-quorum": "with fewer than three control planes, etcd cannot spare one",
     "policy": "this CNI enforces no NetworkPolicy",
     "overlay": "this CNI has no known tunnel",
     "agent": "this CNI has no known agent",

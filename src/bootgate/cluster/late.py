@@ -1,0 +1,41 @@
+"""One more worker, for a cluster that is already networked."""
+
+from bootgate import events, scope
+from bootgate.cluster import bootstrap
+from bootgate.cluster.model import Cluster
+from bootgate.node.host import Node
+
+
+def join(cluster: Cluster) -> Node:
+    """Returns when `kubeadm join` has. The node is one of the cluster's until the test is over."""
+    provider = cluster.provider
+    with events.span("step", "add a node"):
+        # A killed run on a cluster that stays may have left one.
+        provider.remove_machine()
+        scope.defer(provider.remove_machine)
+        node = Node(provider.add_machine(cluster.image), cluster.probe.binary, cluster.kit)
+        _forget(cluster, node)
+        cluster.nodes.append(node)
+        scope.defer(lambda: leave(cluster, node))
+        bootstrap.load_images(cluster, node)
+        cluster.cni.add_reference_plugins(node)
+        provider.join(node, cluster.control_plane, cluster.image)
+    return node
+
+
+def leave(cluster: Cluster, node: Node) -> None:
+    """Take the machine away without a drain, and delete its Node."""
+    if node not in cluster.nodes:
+        return
+    cluster.nodes.remove(node)
+    node.agent.close()
+    cluster.provider.remove_machine()
+    _forget(cluster, node)
+
+
+def _forget(cluster: Cluster, node: Node) -> None:
+    cluster.forget_residents(node)
+    cluster.api.delete("Node", node.name)
+    # The controller manager would do it a minute later.
+    for pod in cluster.api.items("Pod", fields=f"spec.nodeName={node.name}"):
+        cluster.api.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], grace=0)

@@ -1,0 +1,52 @@
+"""The sandboxes and pod addresses of a node, and those of them that no pod has any use for."""
+
+from collections import Counter
+from contextlib import suppress
+
+from bootgate import events
+from bootgate.cluster.model import Cluster
+from bootgate.converge import Condition, NotConverged, Seen, converge
+from bootgate.node.host import Node
+
+# The kubelet collects garbage once a minute.
+_COLLECTED_SECONDS = 75
+
+
+def report(cluster: Cluster, node: Node, after: str) -> None:
+    """Warn of what outlasts a garbage collection. Healthy clusters leak too, so nothing fails."""
+    leaked: list[str] = []
+
+    def look() -> Seen:
+        leaked[:] = _leaked(cluster, node)
+        return Seen(not leaked, ", ".join(leaked) or "nothing")
+
+    with suppress(NotConverged):
+        converge(Condition(f"{node} has leaked nothing", look), timeout=_COLLECTED_SECONDS)
+    if leaked:
+        events.record("warning", f"after {after}, {node} has leaked {', '.join(leaked)}")
+
+
+def nothing_is_doubled(node: Node) -> Condition:
+    def look() -> Seen:
+        pods = [f"{s.namespace}/{s.pod}" for s in node.runtime.sandboxes() if s.live]
+        doubled = [each for each, n in Counter([*pods, *_addresses(node)]).items() if n > 1]
+        return Seen(not doubled, f"twice: {', '.join(doubled) or 'nothing'}")
+
+    return Condition(f"on {node}, no pod has two live sandboxes and no address two pods", look)
+
+
+def _leaked(cluster: Cluster, node: Node) -> list[str]:
+    unused = cluster.cni.leases(cluster.api, node) - set(_addresses(node))
+    sandboxes = node.runtime.sandboxes()
+    # The kubelet keeps a pod's last dead sandbox on purpose, for its containers' logs.
+    alive = {sandbox.uid for sandbox in sandboxes if sandbox.live}
+    return [
+        *(f"the address {address}" for address in sorted(unused)),
+        *(f"a dead sandbox of {s.namespace}/{s.pod}" for s in sandboxes if s.uid not in alive),
+    ]
+
+
+def _addresses(node: Node) -> list[str]:
+    live = [sandbox.id for sandbox in node.runtime.sandboxes() if sandbox.live]
+    networks = (node.runtime.query("inspectp", id_)["status"].get("network") or {} for id_ in live)
+    return [network["ip"] for network in networks if network.get("ip")]

@@ -1,0 +1,92 @@
+"""Reboots and power cuts. The proof is a new boot, and whether a shutdown ran before it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Literal
+
+from bootgate import events, scope
+from bootgate.converge import Condition, Seen, converge
+from bootgate.errors import ClusterError, HostError
+from bootgate.faults import processes
+from bootgate.faults.base import Fault
+from bootgate.machines import MachineDown
+from bootgate.node.host import Node
+from bootgate.probes import static
+
+if TYPE_CHECKING:
+    from bootgate.cluster.model import Cluster
+
+How = Literal["clean", "power-cut"]
+# A server's firmware alone can take minutes.
+_BOOT_SECONDS = 600
+_TRACE = "/var/lib/bootgate/was-shut-down"
+# Only bootgate's own files are flushed: what a cut does to the others is the point of it.
+_WITNESS = f"""
+rm -f {_TRACE}
+systemctl is-active --quiet bootgate-witness || systemd-run --quiet --unit=bootgate-witness \
+    --remain-after-exit --property="ExecStop=$(command -v touch) {_TRACE}" true || exit
+sync /var/lib/bootgate {static.FOLDER} $(find {static.FOLDER} -name 'bootgate-*')
+"""
+
+
+def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> None:
+    """All go off before any comes on. It returns when they take commands again."""
+    with ExitStack() as stack:
+        for node in nodes:
+            name = "reboot" if how == "clean" else "power cut"
+            stack.enter_context(events.span("fault", name, node=node.name))
+        outages = scope.each(lambda node: _Outage(cluster, node, how), nodes)
+        for outage in outages:
+            scope.defer(outage.end)
+        scope.each(_Outage.begin, outages)
+        scope.each(_Outage.end, outages)
+
+
+def take_down(cluster: "Cluster", node: Node) -> Fault:
+    """Cut its power until the fault is undone. One that cannot stay off loses its control plane."""
+    if not node.machine.stays_off:
+        fault = processes.stop_unit(node.kubelet)
+        for name in ("kube-apiserver", "etcd", "kube-controller-manager", "kube-scheduler"):
+            if (component := node.component(name)).running():
+                processes.kill_container(component)
+        return fault
+    outage = _Outage(cluster, node, "power-cut")
+    fault = Fault("power off", node.name, outage.end)
+    outage.begin()
+    try:
+        node.machine.boot()
+    except MachineDown:
+        return fault
+    raise HostError(f"{node} takes commands although its power was cut")
+
+
+class _Outage:
+    def __init__(self, cluster: "Cluster", node: Node, how: How) -> None:
+        self._cluster, self._node, self._clean = cluster, node, how == "clean"
+        self._boot = node.machine.boot()
+        self._under_way = False
+        node.shell.run(_WITNESS)
+
+    def begin(self) -> None:
+        self._under_way = True
+        self._node.agent.close()
+        self._node.machine.power_off(clean=self._clean)
+
+    def end(self) -> None:
+        if not self._under_way:
+            return
+        self._under_way, node = False, self._node
+
+        def look() -> Seen:
+            booted = node.machine.boot() != self._boot
+            return Seen(booted, "a new boot" if booted else "it has not gone down")
+
+        node.machine.power_on()
+        converge(Condition(f"{node} has booted again", look), timeout=_BOOT_SECONDS)
+        node.agent.close()
+        self._cluster.access.drop_connections()
+        was_shut_down = node.shell.read(_TRACE) is not None
+        if self._clean and not was_shut_down:
+            raise ClusterError(f"{node} went down without stopping its services")
+        if was_shut_down and not self._clean:
+            raise HostError(f"{node} shut down in order, so that was no power cut")
