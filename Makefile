@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test test-long lint unit smoke install gate matrix lock
+.PHONY: e2e test test-long lint unit smoke install gate matrix bench soak lock
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -17,7 +17,13 @@ gate: install
 		$(CLUSTER) $(ARGS)
 
 matrix: install
-	@$(BIN)/bootgate matrix run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
+	@$(BIN)/bootgate matrix bench soak run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
+
+bench: install
+	@$(BIN)/bootgate bench $(ARGS)
+
+soak: install
+	@$(BIN)/bootgate soak $(CLUSTER) $(ARGS)
 
 # One after the other, even under -j: the last two both need the processor.
 test: lint

@@ -1,0 +1,66 @@
+"""bootgate bench and bootgate soak"""
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from bootgate.cli.options import cluster_options, working
+from bootgate.plugin.settings import SUITES
+from bootgate.profile.options import ClusterOptions
+
+_PARTS = ("start", "waits", "smoke", "default", "kubeadm", "scale")
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+@click.option("--out", type=_FOLDER, default="results/bench", show_default=True)
+def bench(parts: tuple[str, ...], out: Path) -> None:
+    """Measure bootgate against its speed targets, on an idle machine with a warm cache.
+
+    It exits 1 if one is missed.
+    """
+    from bootgate.measure.bench import Bench, summary
+    from bootgate.report import files
+
+    measuring = Bench(out)
+    with working():
+        figures = list(measuring.measure(parts or _PARTS))
+    files.write_text(out / "summary.md", summary(figures, measuring.costs))
+    click.echo(f"\n{summary(figures, {})}\nwith each run's tests: {out / 'summary.md'}")
+    raise SystemExit(0 if all(figure.met for figure in figures) else 1)
+
+
+@click.command()
+@cluster_options
+@click.option("--also", multiple=True, metavar="PROFILE", help="Take turns with it. Repeatable.")
+@click.option("--suite", type=click.Choice(SUITES), default="default", show_default=True)
+@click.option("--runs", type=click.IntRange(1, 999), default=20, show_default=True)
+@click.option("--shuffle-every", type=click.IntRange(0), default=2, show_default=True, metavar="N")
+@click.option("--load-every", type=click.IntRange(0), default=5, show_default=True, metavar="N")
+@click.option("--out", type=_FOLDER, default="results/soak", show_default=True)
+def soak(
+    options: ClusterOptions,
+    also: tuple[str, ...],
+    suite: str,
+    runs: int,
+    shuffle_every: int,
+    load_every: int,
+    out: Path,
+) -> None:
+    """Repeat a suite; every Nth round in random order, or with all cores kept busy.
+
+    The same command resumes it. It exits 1 unless every run passed.
+    """
+    from bootgate.measure import soak
+    from bootgate.report import files
+
+    names = (options.profile, *also)
+    profiles = [dataclasses.replace(options, profile=name).resolve().origin for name in names]
+    plan = soak.Plan(profiles, [*options.argv()[2:], "--suite", suite], shuffle_every, load_every)
+    reports = soak.repeat(plan, runs, out)
+    written = soak.summary(plan, reports)
+    files.write_text(out / "summary.md", written)
+    click.echo(f"\n{written.splitlines()[0]}\n  summary: {out / 'summary.md'}")
+    raise SystemExit(0 if soak.streak(reports) == len(reports) else 1)

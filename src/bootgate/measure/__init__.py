@@ -1,0 +1,1 @@
+"""How fast and how steady bootgate itself is."""
