@@ -66,8 +66,11 @@ class Lab:
         config = folder / "kubeadm.yaml"
         config.write_text(json.dumps({"kind": "ClusterConfiguration", **self.image.kubeadm}))
         whole = {
-            **{"provider": "kubeadm", "cni": "flannel", "hosts": listed},
-            **{"sshConfig": str(ssh_config or self.ssh_config), "kubeadmConfig": str(config)},
+            "provider": "kubeadm",
+            "cni": "flannel",
+            "hosts": listed,
+            "sshConfig": str(ssh_config or self.ssh_config),
+            "kubeadmConfig": str(config),
         }
         (folder / "lab.yaml").write_text(json.dumps(whole | keys))
         return folder / "lab.yaml"
