@@ -78,6 +78,8 @@ def test_paths_are_relative_to_the_profile_and_a_stored_profile_outlives_them(lo
         (HOSTS + "- {ssh: -v, role: worker}", ":5: ssh: '-v' is not [USER@]HOST[:PORT]"),
         (HOSTS + "- {ssh: me@-v, role: worker}", ":5: ssh: 'me@-v' is not"),
         (HOSTS + "- {ssh: 'node1:2222', role: worker, disposable: yes}", "is listed twice"),
+        (HOSTS + "- {ssh: b, role: control-plane, disposable: yes}", "need controlPlaneEndpoint"),
+        (HOSTS.replace("true", "true, late: true"), ":4: late: only one host, a worker"),
         (HOSTS + "workers: 2", ":5: workers: hosts lists 0"),
         (HOSTS.replace("control-plane", "worker"), ":3: hosts: one host needs"),
         (KUBEADM + "hosts: []", ":3: hosts: the list is empty"),

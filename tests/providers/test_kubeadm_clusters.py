@@ -26,7 +26,8 @@ OWN_SCENARIO = """
 import yaml
 
 def test_settings_reached_the_cluster(cluster, control_plane, worker):
-    server = yaml.safe_load(control_plane.shell.read("/etc/kubernetes/manifests/kube-apiserver.yaml"))
+    manifest = control_plane.shell.read("/etc/kubernetes/manifests/kube-apiserver.yaml")
+    server = yaml.safe_load(manifest)
     assert "--profiling=false" in server["spec"]["containers"][0]["command"]
     assert server["metadata"]["labels"]["patched"] == "yes"
     assert cluster.api.get("Node", worker.name)["status"]["capacity"]["pods"] == "77"

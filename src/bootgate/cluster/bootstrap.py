@@ -74,6 +74,10 @@ def move_in(cluster: Cluster) -> None:
     with cluster.scope.active():
         for node in cluster.nodes:
             scope.defer(functools.partial(node.shell.run, 'rm -rf "$1"', state))
+            # A cluster that stays may be older than this bootgate's probe.
+            held = node.runtime.query("images")["images"]
+            if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
+                node.runtime.load_image(cluster.probe.image.archive)
         scheduled.create_namespace(cluster.api, cluster.namespace, {})
 
 
