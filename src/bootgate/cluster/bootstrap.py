@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from bootgate import doctor, events, manifests, scope
-from bootgate.cluster import milestones
+from bootgate.cluster import milestones, preload, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.cni import CNIS
+from bootgate.cni.base import plugin_stamps
 from bootgate.converge import converge
 from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError, UsageError
-from bootgate.node.host import Node
 from bootgate.probes import scheduled
 from bootgate.probes.kit import STATE_ROOT
 from bootgate.profile import Profile
@@ -39,7 +39,7 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 
 def fetch(cluster: Cluster) -> None:
     cluster.provider.fetch()
-    images, supply = cluster.cni.images, cluster.provider.site.supply
+    images, supply = preload.fetch(cluster), cluster.provider.site.supply
     if unused := supply.unused_replacements():
         raise UsageError(
             f"--replace-image {', '.join(unused)} would go unused; "
@@ -63,8 +63,10 @@ def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda
         cluster.record.goal = stage
         cluster.record.save()
         with _timed(cluster, "networked"), events.span("step", f"install {cluster.profile.cni}"):
+            plugins = plugin_stamps(cluster.worker)
             cluster.cni.install(cluster.api, cluster.nodes)
             converge(*cluster.health(stage), timeout=_CONVERGE_SECONDS)
+        cluster.cni.list_installed_plugins(cluster.worker, plugins)
         _reached(cluster, stage)
 
 
@@ -81,26 +83,26 @@ def move_in(cluster: Cluster) -> None:
         scheduled.create_namespace(cluster.api, cluster.namespace, {})
 
 
-def load_images(cluster: Cluster, node: Node) -> None:
-    converge(node.runtime.answers(), timeout=_CONVERGE_SECONDS)
-    for image in (cluster.probe.image, *cluster.cni.images.values()):
-        node.runtime.load_image(image.archive)
-        events.record("added", f"the image {image.ref} ({image.digest})")
-
-
 def _bootstrap(cluster: Cluster, stage: Stage, started: Callable[[], None]) -> None:
     def enter() -> None:
         cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.image)
 
+    def load() -> None:
+        scope.each(lambda node: preload.load(cluster, node), cluster.nodes)
+
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:
+        provenance.note_supplies(cluster)
         with events.span("step", f"start {len(cluster.nodes)} node(s)"):
             cluster.provider.start(cluster.image)
         cluster.record.started = True
         cluster.record.save()
         milestones.booted(cluster)
         started()
-        steps.append(lambda: scope.each(lambda node: load_images(cluster, node), cluster.nodes))
+        if cluster.profile.image_repository:
+            load()
+        else:
+            steps.append(load)
     scope.each(lambda step: step(), steps)
     converge(*cluster.health(stage), timeout=_CONVERGE_SECONDS)
     if stage == "no-cni":
@@ -132,6 +134,7 @@ def _timed(cluster: Cluster, name: str) -> Iterator[None]:
 
 
 def _reached(cluster: Cluster, stage: Stage) -> None:
+    provenance.require_own_builds_ran(cluster, stage)
     record = cluster.record
     record.stage = stage
     added = (event.name for event in events.logged() if event.kind == "added")

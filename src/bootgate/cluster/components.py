@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from bootgate import scope
+from bootgate.cluster import provenance
 from bootgate.cluster.model import Cluster
 from bootgate.errors import ClusterError
 from bootgate.node.host import Node
@@ -34,6 +35,7 @@ def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
             if match := _VERSION.search(node.shell.run(command, check=False).stdout):
                 versions[name] = match[0]
         versions["os"] = node.shell.run('. /etc/os-release; printf %s "$PRETTY_NAME"').stdout
+        versions.update(provenance.read(cluster, node))
         if cluster.stage in ("no-cni", "networked"):
             here = f"spec.nodeName={node.name}"
             for pod in cluster.api.items("Pod", "kube-system", fields=here):

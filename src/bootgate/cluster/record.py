@@ -26,6 +26,12 @@ class InUse(UsageError):
     """Another process holds the cluster."""
 
 
+class NodeFile(BaseModel):
+    name: str
+    sha256: str
+    is_program: bool
+
+
 class Record(BaseModel):
     name: str
     profile: Profile
@@ -39,6 +45,10 @@ class Record(BaseModel):
     goal: Stage | None = None
     started: bool = False
     added: list[str] = []
+    # The ids of the pod images that were loaded, by the name that a manifest gives them.
+    images: dict[str, str] = {}
+    # By their path on the nodes.
+    node_files: dict[str, NodeFile] = {}
 
     def save(self) -> None:
         files.write_text(folder(self.name) / "record.json", self.model_dump_json())

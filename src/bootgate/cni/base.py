@@ -104,6 +104,13 @@ class Cni(ABC):
         named = [Workload.parse(text) for text in self.profile.cni_ready]
         return [workload.is_ready(api, nodes) for workload in named or self.workloads()]
 
+    def list_installed_plugins(self, node: Node, before: Mapping[str, str]) -> None:
+        """Those that its installer overwrote were the image's, and are no longer under test."""
+        for name, stamp in plugin_stamps(node).items():
+            if stamp != before.get(name) and name not in self.reference_plugins:
+                over = ", over the image's own" if name in before else ""
+                events.record("added", f"{PLUGIN_FOLDER}/{name} from the CNI's installer{over}")
+
     def add_reference_plugins(self, node: Node) -> None:
         """Add those that the image never had, as its users do. One that was taken out stays out."""
         present = node.shell.run('ls -A "$1"', PLUGIN_FOLDER, check=False).stdout.split()
@@ -111,6 +118,13 @@ class Cni(ABC):
             plugin = (self.supply.cni_plugins() / name).read_bytes()
             node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
             events.record("added", f"the reference CNI plugin {PLUGIN_FOLDER}/{name}")
+
+
+def plugin_stamps(node: Node) -> dict[str, str]:
+    """By name, something that changes whenever that plugin is written."""
+    script = 'cd "$1" && stat -c "%i:%s:%Y %n" -- *'
+    lines = node.shell.run(script, PLUGIN_FOLDER, check=False).stdout.splitlines()
+    return {name: stamp for stamp, _, name in (line.partition(" ") for line in lines)}
 
 
 def _image_names(documents: list[Object], profile: Profile) -> list[str]:

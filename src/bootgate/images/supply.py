@@ -15,6 +15,7 @@ from bootgate.errors import HostError, UsageError
 from bootgate.images import (
     archives,
     derived,
+    kubeadm_images,
     offline,
     origins,
     packaged_node,
@@ -28,6 +29,7 @@ from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import pins
 
 T = TypeVar("T")
+_KUBEADMS_OWN = "registry.k8s.io"
 _NO_REGISTRY = "no registry answers, or BOOTGATE_IMAGE_SOURCE rules them out"
 
 
@@ -106,6 +108,16 @@ class Supply:
             path = download.download(url, sha256, ca=self._request.access.ca)
         self._handed_out.files[url] = path
         return path
+
+    def control_plane_refs(self, node: NodeImage, repository: str) -> list[str]:
+        """What kubeadm will ask of `repository`. Hosts of the user's pull these themselves."""
+        workshop = self._workshop
+        if not workshop or repository == node.kubeadm.get("imageRepository", _KUBEADMS_OWN):
+            return []
+        return self._once(repository, lambda: kubeadm_images.listed(workshop, node, repository))
+
+    def is_replaced(self, ref: str) -> bool:
+        return self._replacement(ref) is not None
 
     def unused_replacements(self) -> list[str]:
         return [name for name, _ in self._request.replacements if name not in self._used]

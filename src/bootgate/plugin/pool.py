@@ -4,7 +4,7 @@ import dataclasses
 from contextlib import ExitStack, suppress
 
 from bootgate import events, images, interrupts
-from bootgate.cluster import bootstrap, components, lifecycle
+from bootgate.cluster import bootstrap, components, lifecycle, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.converge import converge, patience
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
@@ -95,6 +95,8 @@ class Pool:
 
     def _close(self) -> None:
         with interrupts.shielded():
+            if self.cluster and self.cluster.record.started and not interrupts.received():
+                self._stack.callback(provenance.report_pulls, self.cluster)
             self._stack.close()
 
     def _advance(self, cluster: Cluster, stage: Stage) -> None:

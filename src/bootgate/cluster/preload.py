@@ -1,0 +1,67 @@
+"""Fetch pod images on the host, and load them into the nodes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bootgate import events, scope
+from bootgate.assets.reference import Reference
+from bootgate.cluster.model import Cluster
+from bootgate.converge import converge
+from bootgate.images import PodImage
+from bootgate.node.host import Node
+
+_RUNTIME_SECONDS = 120
+_LOADING = "/run/bootgate-loading-images"
+_DROP_IN = "/run/systemd/system/kubelet.service.d/90-bootgate-images.conf"
+_WAIT = f"""[Service]
+TimeoutStartSec=infinity
+ExecStartPre=/bin/sh -c 'while [ -e {_LOADING} ]; do sleep 0.2; done'
+"""
+
+
+def fetch(cluster: Cluster) -> dict[str, PodImage]:
+    """By the reference that a manifest names."""
+    return {**_control_plane(cluster), **cluster.cni.images}
+
+
+def load(cluster: Cluster, node: Node) -> None:
+    if control_plane := _control_plane(cluster):
+        with _kubelet_held(node):
+            converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
+            for ref, image in control_plane.items():
+                _load(node, image, ref)
+    converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
+    _load(node, cluster.probe.image)
+    for ref, image in cluster.cni.images.items():
+        _load(node, image, ref if ref in cluster.profile.cni_images else None)
+
+
+def _control_plane(cluster: Cluster) -> dict[str, PodImage]:
+    """A node image holds its own, but not those of another `imageRepository`."""
+    supply, repository = cluster.provider.site.supply, cluster.profile.image_repository
+    refs = supply.control_plane_refs(cluster.image, repository) if repository else []
+    images = scope.each(lambda ref: supply.pod_image(ref, "repository"), refs)
+    return dict(zip(refs, images, strict=True))
+
+
+def _load(node: Node, image: PodImage, ref: str | None = None) -> None:
+    """`ref` is for an image whose pods bootgate does not write, and so cannot point elsewhere."""
+    node.runtime.load_image(image.archive)
+    if ref:
+        wanted = Reference.parse(ref)
+        by_digest = f"{wanted.registry}/{wanted.repository}@{wanted.digest}"
+        if (name := by_digest if wanted.digest else wanted.name) != image.ref:
+            node.shell.run('ctr --namespace=k8s.io images tag --force "$@"', image.ref, name)
+    events.record("added", f"the image {image.ref} ({image.digest})")
+
+
+@contextmanager
+def _kubelet_held(node: Node) -> Iterator[None]:
+    """Under kind, kubeadm is already on its way, and a kubelet that starts first would pull."""
+    node.shell.write(_LOADING, "")
+    try:
+        node.shell.write(_DROP_IN, _WAIT)
+        node.shell.run("systemctl daemon-reload", check=False)
+        yield
+    finally:
+        node.shell.run('rm -f "$1"', _LOADING)
