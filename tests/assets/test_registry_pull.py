@@ -13,7 +13,7 @@ from loopback_http import closed_port, serving
 from sealed_engine import sealed_engine
 
 from bootgate import paths, process
-from bootgate.assets import registry
+from bootgate.assets import registry, tools
 from bootgate.assets.registry import Access
 from bootgate.engine import private
 from bootgate.errors import HostError
@@ -185,3 +185,23 @@ def test_only_a_registry_is_an_answer(host):
     for page in [(403, {}, b"blocked"), (200, {}, b"<html>Log in to this network</html>")]:
         with relay(host, lambda request, reply, page=page: page) as access:
             assert not registry.answers("team/app", access)
+
+
+def test_a_pull_goes_through_the_proxy(host, digest, monkeypatch):
+    def forward(request):
+        url = request.path.replace("mirror.invalid", host)
+        with requests.Session() as session:
+            session.trust_env = False
+            got = session.get(url, headers={"Accept": request.headers.get("Accept")}, timeout=30)
+        return got.status_code, dict(got.headers), got.content
+
+    # No name under .invalid resolves, so only the proxy can lead there.
+    access = Access(mirror="http://mirror.invalid")
+    tools.crane()
+    with serving(forward) as proxy:
+        for name in ("http_proxy", "https_proxy", "no_proxy"):
+            for spelling in (name, name.upper()):
+                monkeypatch.setenv(spelling, "" if name == "no_proxy" else f"http://{proxy}")
+
+        assert registry.answers("team/app:v1", access)
+        assert registry.pull("team/app:v1", "amd64", access).digest == digest

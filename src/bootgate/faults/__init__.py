@@ -10,7 +10,7 @@ from bootgate.faults.files import (
 )
 from bootgate.faults.network import block, cut_off_api
 from bootgate.faults.power import reboot, take_down
-from bootgate.faults.processes import kill_container, kill_sandbox, restart_unit, stop_unit
+from bootgate.faults.processes import freeze, kill_container, kill_sandbox, restart_unit, stop_unit
 
 __all__ = [
     "Fault",
@@ -19,6 +19,7 @@ __all__ = [
     "change_file",
     "cut_off_api",
     "edit_static_pod",
+    "freeze",
     "kill_container",
     "kill_sandbox",
     "lose_file",

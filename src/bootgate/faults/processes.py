@@ -4,6 +4,7 @@ from bootgate import events
 from bootgate.converge import Condition, Seen, converge
 from bootgate.errors import ClusterError
 from bootgate.faults.base import Fault
+from bootgate.node.host import Node
 from bootgate.node.runtime import Container, RuntimePod, Sandbox
 from bootgate.node.units import Unit
 
@@ -37,6 +38,28 @@ def kill_sandbox(pod: RuntimePod) -> Sandbox:
         pod.runtime.kill("inspectp", victim.id)
         converge(Condition(f"the runtime sees that sandbox {victim.id[:12]} was killed", look))
     return victim
+
+
+def freeze(node: Node, *command: str) -> Fault:
+    """SIGSTOP the processes that have exactly this command line; no supervisor notices that."""
+    script = """for process in /proc/[0-9]*; do
+        [ "$(tr '\\0' ' ' <"$process/cmdline")" != "$* " ] || echo "${process#/proc/}"
+    done 2>/dev/null"""
+    name = " ".join(command)
+    if not (pids := node.shell.run(script, *command).stdout.split()):
+        raise ClusterError(f"{node} runs no `{name}` to freeze")
+
+    def thaw() -> None:
+        node.shell.run('kill -CONT "$@"', *pids, check=False)
+
+    def look() -> Seen:
+        states = node.shell.run('for pid; do grep ^State /proc/"$pid"/status; done', *pids).stdout
+        return Seen(states.count("(stopped)") == len(pids), states.strip())
+
+    fault = Fault(f"freeze {name}", node.name, thaw)
+    node.shell.run('kill -STOP "$@"', *pids)
+    converge(Condition(f"`{name}` on {node} is stopped", look))
+    return fault
 
 
 def restart_unit(unit: Unit) -> None:

@@ -100,6 +100,15 @@ class Runtime:
     def load_image(self, archive: Path) -> None:
         self._shell.stream(archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
 
+    def checksum_in_image(self, image: str, path: str) -> str:
+        """The SHA-256 of one of its files. The image needs no shell for this."""
+        script = (
+            'root=$(mktemp -d) && ctr -n k8s.io images mount "$1" "$root" >/dev/null || exit\n'
+            'sha256sum <"$root$2"; code=$?\n'
+            'ctr -n k8s.io images unmount --rm "$root" >/dev/null; rmdir "$root"; exit $code'
+        )
+        return self._shell.run(script, image, path).stdout.split()[0]
+
     def answers(self) -> Condition:
         def look() -> Seen:
             return Seen(True, self.crictl("version"))
