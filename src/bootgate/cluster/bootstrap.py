@@ -39,7 +39,8 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 
 def fetch(cluster: Cluster) -> None:
     cluster.provider.fetch()
-    images, supply = preload.fetch(cluster), cluster.provider.site.supply
+    preload.fetch(cluster)
+    images, supply = cluster.record.pod_images, cluster.provider.site.supply
     if unused := supply.unused_replacements():
         raise UsageError(
             f"--replace-image {', '.join(unused)} would go unused; "
@@ -92,7 +93,7 @@ def _bootstrap(cluster: Cluster, stage: Stage, started: Callable[[], None]) -> N
 
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:
-        provenance.note_supplies(cluster)
+        provenance.note_node_files(cluster)
         with events.span("step", f"start {len(cluster.nodes)} node(s)"):
             cluster.provider.start(cluster.image)
         cluster.record.started = True

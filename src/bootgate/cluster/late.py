@@ -1,7 +1,7 @@
 """One more worker, for a cluster that is already networked."""
 
 from bootgate import events, scope
-from bootgate.cluster import bootstrap
+from bootgate.cluster import preload
 from bootgate.cluster.model import Cluster
 from bootgate.node.host import Node
 
@@ -17,7 +17,7 @@ def join(cluster: Cluster) -> Node:
         _forget(cluster, node)
         cluster.nodes.append(node)
         scope.defer(lambda: leave(cluster, node))
-        bootstrap.load_images(cluster, node)
+        preload.load(cluster, node)
         cluster.cni.add_reference_plugins(node)
         provider.join(node, cluster.control_plane, cluster.image)
     return node

@@ -19,20 +19,20 @@ ExecStartPre=/bin/sh -c 'while [ -e {_LOADING} ]; do sleep 0.2; done'
 """
 
 
-def fetch(cluster: Cluster) -> dict[str, PodImage]:
-    """By the reference that a manifest names."""
-    return {**_control_plane(cluster), **cluster.cni.images}
+def fetch(cluster: Cluster) -> None:
+    cluster.record.cni_images = cluster.cni.images
+    cluster.record.control_plane_images = _control_plane(cluster)
 
 
 def load(cluster: Cluster, node: Node) -> None:
-    if control_plane := _control_plane(cluster):
+    if control_plane := cluster.record.control_plane_images:
         with _kubelet_held(node):
             converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
             for ref, image in control_plane.items():
                 _load(node, image, ref)
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
     _load(node, cluster.probe.image)
-    for ref, image in cluster.cni.images.items():
+    for ref, image in cluster.record.cni_images.items():
         _load(node, image, ref if ref in cluster.profile.cni_images else None)
 
 

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from bootgate import events, scope
 from bootgate.assets import store
 from bootgate.assets.reference import Reference
-from bootgate.cluster import preload
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import NodeFile
 from bootgate.converge import Condition, NotConverged, Seen, converge
@@ -29,10 +28,8 @@ _COMM_LENGTH = 15
 _PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
 
 
-def note_supplies(cluster: Cluster) -> None:
+def note_node_files(cluster: Cluster) -> None:
     """The cluster may outlive the files, so their hashes are taken as it starts."""
-    images = preload.fetch(cluster)
-    cluster.record.images = {Reference.parse(ref).name: images[ref].digest for ref in images}
     for source, destination in cluster.record.options.file_pairs():
         with source.open("rb") as file:
             is_program = file.read(4) == b"\x7fELF"
@@ -44,7 +41,11 @@ def note_supplies(cluster: Cluster) -> None:
 def read(cluster: Cluster, node: Node) -> dict[str, str]:
     """For the report's components."""
     ran = _image_ids(node)
-    found = {f"image {ref}": id_ for ref, id_ in cluster.record.images.items() if id_ in ran}
+    found = {
+        f"image {Reference.parse(ref).name}": image.digest
+        for ref, image in cluster.record.pod_images.items()
+        if image.digest in ran
+    }
     for path in cluster.record.node_files:
         if checksum := _checksum(node, path):
             found[f"file {path}"] = f"sha256:{checksum}"
@@ -59,7 +60,7 @@ def require_own_builds_ran(cluster: Cluster, stage: Stage) -> None:
     if stage != "networked":
         return
     supply = cluster.provider.site.supply
-    images = preload.fetch(cluster)
+    images = cluster.record.pod_images
     replaced = {ref: images[ref].digest for ref in images if supply.is_replaced(ref)}
 
     def look() -> Seen:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from bootgate import paths
 from bootgate.errors import HostError, UsageError
-from bootgate.images import NodeImage
+from bootgate.images import NodeImage, PodImage
 from bootgate.profile import Profile
 from bootgate.profile.options import ClusterOptions
 from bootgate.report import files
@@ -45,10 +45,15 @@ class Record(BaseModel):
     goal: Stage | None = None
     started: bool = False
     added: list[str] = []
-    # The ids of the pod images that were loaded, by the name that a manifest gives them.
-    images: dict[str, str] = {}
+    # By the name that a manifest gives them. A node that joins later gets the very same.
+    control_plane_images: dict[str, PodImage] = {}
+    cni_images: dict[str, PodImage] = {}
     # By their path on the nodes.
     node_files: dict[str, NodeFile] = {}
+
+    @property
+    def pod_images(self) -> dict[str, PodImage]:
+        return self.control_plane_images | self.cni_images
 
     def save(self) -> None:
         files.write_text(folder(self.name) / "record.json", self.model_dump_json())
