@@ -13,14 +13,14 @@ from bootgate.engine import daemon, open_engine, private
 
 
 @contextmanager
-def scratch_cache(name="cache"):
+def scratch_cache(name="cache", shared=()):
     """A folder for BOOTGATE_CACHE whose private engine is its own, and is ended afterwards."""
     debian.unpacked(private.PACKAGES)
     # In the real cache, because /tmp may be unfit for image layers.
     top = Path(tempfile.mkdtemp(dir=paths.cache("scratch")))
     cache = top / name
     cache.mkdir()
-    for kind in ("conda", "debian", "downloads"):
+    for kind in ("conda", "debian", "downloads", *shared):
         (cache / kind).symlink_to(paths.cache(kind))
     try:
         yield cache
@@ -30,12 +30,13 @@ def scratch_cache(name="cache"):
 
 
 @contextmanager
-def sealed_engine():
+def sealed_engine(cache=None):
     """An engine with no route out, to play the user's Docker.
 
     Run bootgate as `engine.in_network([...])` with `env=engine.env`, which has its DOCKER_HOST.
     """
-    with scratch_cache() as cache, ExitStack() as stack:
+    with ExitStack() as stack:
+        cache = cache or stack.enter_context(scratch_cache())
         with mock.patch.dict(os.environ, BOOTGATE_CACHE=str(cache)):
             engine = stack.enter_context(open_engine("private"))
         del engine.env["BOOTGATE_CACHE"]
