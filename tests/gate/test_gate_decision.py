@@ -231,6 +231,14 @@ def test_one_slow_run_is_cleared_by_one_repeat(play):
     assert (gate.verdict, len(made)) == ("pass", 3)
 
 
+@pytest.mark.parametrize(("seconds", "repeats"), [(40, 0), (119, 8)])
+def test_blocked_candidate_is_repeated_only_for_a_far_worse_time(play, seconds, repeats):
+    broken = report({"a": "failed"}, timings={"bootstrap": seconds})
+    gate, made = play([broken, broken, *boots(*[seconds] * 4)], boots(*[28] * 5))
+    assert len(made) == 3 + repeats
+    assert (("timing", "bootstrap") in found(gate)) == bool(repeats)
+
+
 def test_slow_recovery_repeats_only_its_test(play):
     slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
     quick = report(timings={"recovery: x": 5})

@@ -25,7 +25,8 @@ def booting(lab):
 
 
 @pytest.mark.parametrize(
-    ("number", "code"), [pytest.param(signal.SIGINT, 130, marks=pytest.mark.long), (signal.SIGTERM, 143)]
+    ("number", "code"),
+    [pytest.param(signal.SIGINT, 130, marks=pytest.mark.long), (signal.SIGTERM, 143)],
 )
 def test_a_signal_during_bootstrap(booting, nothing_is_left, number, code):
     booting.process.send_signal(number)

@@ -83,7 +83,9 @@ class Lab:
         """The processes, mounts and files that are still there."""
         files = [*self.cache.glob("clusters/*"), *self.cache.glob("tmp/*")]
         mounts = [
-            line for line in Path("/proc/mounts").read_text().splitlines() if str(self.cache) in line
+            line
+            for line in Path("/proc/mounts").read_text().splitlines()
+            if str(self.cache) in line
         ]
         return [*leftovers.processes(self.cache), *mounts, *files]
 

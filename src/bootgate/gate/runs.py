@@ -77,7 +77,10 @@ def decide(
     new = candidate.first()
     if not candidate.stored and new.report.booted and new.report.verdict != "error":
         _retry_failures(candidate, new, old)
-        if baseline and old and (reason := _repeat_suspects(candidate, new, baseline, old)):
+        blocked = compare.decide(new, None, allowed, waivers.today()).verdict == "fail"
+        # Up to eight more boots are not worth a slight suspicion that cannot change the verdict.
+        doubts = ("slower",) if blocked else ("slower", "unconfirmed")
+        if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
             gate = compare.decide(new, None, allowed, waivers.today())
             return gate.model_copy(update={"verdict": "error", "reason": reason}), new.report
     return compare.decide(new, old, allowed, waivers.today()), new.report
@@ -90,17 +93,19 @@ def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
         new.retry = candidate.again("retry", "to tell a flaky test from a broken one", failed)
 
 
-def _repeat_suspects(candidate: Source, new: Side, baseline: Source, old: Side) -> str:
+def _repeat(
+    doubts: Sequence[str], candidate: Source, new: Side, baseline: Source, old: Side
+) -> str:
     """Take turns, so that a busy spell hits both sides. Returns why it could not, if so."""
     for round_ in range(1, timing.RUNS):
-        suspects = [each.name for each in compare.timings(old, new) if each.status != "ok"]
+        suspects = [each.name for each in compare.timings(old, new) if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
         for source, side in ((candidate, new), (baseline, old)):
             in_doubt = [
                 each
                 for each in compare.timings(old, new)
-                if each.name in suspects and each.status != "ok"
+                if each.name in suspects and each.status in doubts
             ]
             if source.stored or not in_doubt:
                 continue
