@@ -78,4 +78,7 @@ def _find(name: str | Path) -> Path:
 
 @functools.cache
 def _read(path: Path) -> list[Object]:
-    return userfile.read_documents(path)
+    documents = userfile.read_documents(path)
+    if not documents or not all(each.get("apiVersion") and each.get("kind") for each in documents):
+        raise UsageError(f"{path}: it must hold objects, each with an apiVersion and a kind")
+    return documents

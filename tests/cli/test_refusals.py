@@ -17,6 +17,7 @@ def _nothing_starts(tmp_path, monkeypatch):
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bad.yaml").write_text("provider: kind\ncni: flannel\nwokers: 2\n")
+    (tmp_path / "empty.sh").touch()
     yield
     assert not (tmp_path / "cache/engine").exists()
 
@@ -42,6 +43,7 @@ def bootgate_run(*words):
         ("run --name a --kubernetes 1.34", "drop --name or the cluster options"),
         ("run --timeout-scale 0", "--timeout-scale"),
         ("run --node-setup gone.sh", "gone.sh"),
+        ("run --node-setup empty.sh", "empty.sh is empty"),
         ("run -- --bootgate-image=mine", "give --image=mine before the --"),
         ("up --name a --timeout-scale nan", "--timeout-scale"),
         ("up --name ../a", "is no cluster name"),

@@ -54,13 +54,20 @@ def test_a_change_to_a_loaded_manifest_reaches_no_later_one():
 
 
 def test_a_manifest_beside_the_test_comes_first(tmp_path):
-    (tmp_path / "echo.yaml").write_text("kind: Mine\r\n", encoding="utf-16")
+    (tmp_path / "echo.yaml").write_text("apiVersion: v1\r\nkind: Mine\r\n", encoding="utf-16")
     context = contextvars.copy_context()
     context.run(manifests.beside_test.set, tmp_path)
-    assert context.run(manifests.load, "echo.yaml") == [{"kind": "Mine"}]
+    assert context.run(manifests.load, "echo.yaml") == [{"apiVersion": "v1", "kind": "Mine"}]
     assert context.run(manifests.load, paths.MANIFESTS / "echo.yaml")[0]["kind"] == "Pod"
     with pytest.raises(UsageError, match=f"no manifest gone.yaml in {tmp_path} or"):
         context.run(manifests.load, "gone.yaml")
+
+
+@pytest.mark.parametrize("text", ["", "# nothing", "apiVersion: v1\nKind: Pod"])
+def test_a_manifest_that_would_create_nothing_is_refused(tmp_path, text):
+    (tmp_path / "m.yaml").write_text(text)
+    with pytest.raises(UsageError, match="must hold objects"):
+        manifests.load(tmp_path / "m.yaml")
 
 
 def test_every_shipped_manifest_holds_objects():

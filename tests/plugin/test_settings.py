@@ -35,7 +35,7 @@ def test_any_deadline_is_refused_or_fits_a_timer(written):
 
 
 def test_the_repeat_command_pins_the_version_and_keeps_what_matters(tmp_path):
-    (script := tmp_path / "it's a script").touch()
+    (script := tmp_path / "it's a script").write_text("true")
     asked = Settings(ClusterOptions(kubernetes="1.34", node_setup=script), timeout_scale=2)
     words = shlex.split(asked.command("1.34.3", "a.py::test_a[x y]"))
     given = run.command.make_context("run", words[2:]).params

@@ -84,5 +84,5 @@ def test_a_removed_plugin_fails_the_image(lab, nothing_is_left):
     failed = lab.start("run", "--engine=private", "--suite=smoke", "--node-setup", setup).exits(1)
 
     for words in ("waiting until", "last saw:", 'failed to find plugin "bridge"'):
-        assert words in failed.output.partition("FAIL:")[2]
+        assert words in failed.output.partition("remove the cluster")[2]
     nothing_is_left()

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import shutil
 import sys
 import threading
 import time
@@ -16,7 +15,7 @@ import pytest
 from bootgate import converge, interrupts, manifests, paths, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
-from bootgate.plugin import marks, reporting, verdict, waves
+from bootgate.plugin import host_faults, marks, reporting, verdict, waves
 from bootgate.plugin.inquest import Inquest
 from bootgate.plugin.marks import Marks
 from bootgate.plugin.pool import Pool
@@ -28,7 +27,6 @@ from bootgate.stages import Stage
 
 # Of a deadline, what is kept back for the report and the clean-up.
 _CLOSING_SECONDS = 20
-_FULL_DISK_BYTES = 200e6
 
 
 class Run:
@@ -224,13 +222,14 @@ class Run:
         """Before the image is blamed, rule out this host."""
         cluster = self.pool.cluster
         blamed = {blame for blame, _ in self._problems.values()}
-        if not cluster or blamed != {"cluster"} or interrupts.received():
+        if (
+            not cluster
+            or blamed != {"cluster"}
+            or interrupts.received() not in (None, interrupts.DEADLINE)
+        ):
             return
         try:
-            for node in cluster.nodes if cluster.record.started else ():
-                node.machine.require_way()
-            if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
-                raise HostError(f"the disk that holds {paths.cache()} is full")
+            host_faults.rule_out(cluster, " ".join(why for _, why in self._problems.values()))
         except HostError as error:
             self.broke(error)
             return

@@ -39,7 +39,8 @@ class ClusterOptions:
                 changes["kubernetes"] = values.kubernetes_version(self.kubernetes)
         if self.node_setup:
             with _blaming("--node-setup"):
-                userfile.read_text(values.existing(self.node_setup, Path.cwd()))
+                if not userfile.read_text(values.existing(self.node_setup, Path.cwd())).strip():
+                    raise ValueError(f"{self.node_setup} is empty")
         if self.assets:
             with _blaming("--assets"):
                 values.existing(self.assets, Path.cwd(), folder=True)

@@ -28,7 +28,7 @@ def show(report: Report) -> None:
         say(f"warning: {warning}", style="yellow")
     causes(report.findings)
     verdict(report.verdict, text.HEADLINES[report.verdict])
-    say(report.reason, indent=2)
+    say(text.reason(report), indent=2)
     say(": ".join(filter(None, (text.subject(report), text.tally(report)))), indent=2)
 
 

@@ -37,6 +37,13 @@ def failed_tests(report: Report) -> list[TestResult]:
     return [test for test in report.tests if test.outcome in ("failed", "error")]
 
 
+def reason(report: Report) -> str:
+    """Only its first line, if the rest stands with a failed test."""
+    lead = report.reason.partition("\n")[0]
+    messages = (test.message.partition("\n")[0] for test in failed_tests(report))
+    return lead if any(each and lead.endswith(each) for each in messages) else report.reason
+
+
 def tally(report: Report) -> str:
     """Such as "12 passed, 1 failed, 3 not covered in 95 s"."""
     counts = Counter[str](test.outcome for test in report.tests)

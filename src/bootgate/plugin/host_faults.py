@@ -1,0 +1,44 @@
+"""What makes a sound image fail: a broken way to the nodes, a restarted engine, a full disk."""
+
+import re
+import shutil
+
+from bootgate import paths
+from bootgate.cluster.model import Cluster
+from bootgate.engine import Engine
+from bootgate.errors import HostError
+from bootgate.machines import containers
+
+_FULL_DISK_BYTES = 200e6
+
+
+def rule_out(cluster: Cluster, failures: str) -> None:
+    """HostError if this host may have caused the failures."""
+    for node in cluster.nodes if cluster.record.started else ():
+        node.machine.require_way()
+    if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
+        raise HostError(f"the disk that holds {paths.cache()} is full")
+    if engine := cluster.provider.site.engine:
+        if _has_restarted(engine, containers.prefix(cluster.name)):
+            raise HostError(f"{engine.name} was restarted under {cluster}, which stopped its nodes")
+        # A write that failed may have given its space back.
+        if "no space left on device" in failures.lower() or _is_full(engine, cluster.name):
+            raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
+
+
+def _has_restarted(engine: Engine, network: str) -> bool:
+    """Docker makes its default network anew when it starts. Podman has nothing to restart."""
+    created = engine.run(
+        "network", "inspect", "--format={{.Created.UnixNano}}", "bridge", network, check=False
+    ).stdout
+    times = re.fullmatch(r"(\d+)\n(\d+)\n", created)
+    return engine.name == "docker" and times is not None and int(times[1]) > int(times[2])
+
+
+def _is_full(engine: Engine, cluster: str) -> bool:
+    """Asked from inside, since the engine's disk need not be one of this host's."""
+    for name in containers.names(engine, cluster):
+        told = engine.run("exec", name, "stat", "-f", "-c", "%a %S", "/var", check=False).stdout
+        if free := re.fullmatch(r"(\d+) (\d+)\n", told):
+            return int(free[1]) * int(free[2]) < _FULL_DISK_BYTES
+    return False
