@@ -2,7 +2,7 @@
 
 from bootgate import faults
 from bootgate.cluster.model import Cluster
-from bootgate.converge import Condition, Impossible, Seen, converge, expect
+from bootgate.converge import Condition, Impossible, Seen, always, converge, expect
 from bootgate.errors import ClusterError
 from bootgate.node.host import Node
 from bootgate.plugin.waves import Together
@@ -18,6 +18,7 @@ __all__ = [
     "ProbePod",
     "Seen",
     "Together",
+    "always",
     "converge",
     "defer",
     "each",
