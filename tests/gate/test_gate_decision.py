@@ -239,6 +239,12 @@ def test_blocked_candidate_is_repeated_only_for_a_far_worse_time(play, seconds, 
     assert (("timing", "bootstrap") in found(gate)) == bool(repeats)
 
 
+def test_failure_on_both_sides_hides_no_timing(play):
+    new, old = ([report({"a": "failed"}, timings={"bootstrap": each})] for each in (40, 28))
+    gate, _ = play(new + boots(*[40] * 4), old + boots(*[28] * 4))
+    assert found(gate) == [("test", "a"), ("timing", "bootstrap")]
+
+
 def test_slow_recovery_repeats_only_its_test(play):
     slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
     quick = report(timings={"recovery: x": 5})

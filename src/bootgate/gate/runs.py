@@ -77,8 +77,9 @@ def decide(
     new = candidate.first()
     if not candidate.stored and new.report.booted and new.report.verdict != "error":
         _retry_failures(candidate, new, old)
-        blocked = compare.decide(new, None, allowed, waivers.today()).verdict == "fail"
-        # Up to eight more boots are not worth a slight suspicion that cannot change the verdict.
+        blocking = compare.decide(new, None, allowed, waivers.today()).regressions
+        blocked = bool({each.name for each in blocking} - _failed(old))
+        # Up to eight more boots are not worth a slight suspicion once a test has newly failed.
         doubts = ("slower",) if blocked else ("slower", "unconfirmed")
         if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
             gate = compare.decide(new, None, allowed, waivers.today())
@@ -86,9 +87,12 @@ def decide(
     return compare.decide(new, old, allowed, waivers.today()), new.report
 
 
+def _failed(side: Side | None) -> set[str]:
+    return {test.id for test in text.failed_tests(side.report)} if side else set()
+
+
 def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
-    known = {test.id for test in text.failed_tests(old.report)} if old else set()
-    failed = [test.id for test in text.failed_tests(new.report) if test.id not in known]
+    failed = _failed(new) - _failed(old)
     if 0 < len(failed) <= _MOST_RETRIED:
         new.retry = candidate.again("retry", "to tell a flaky test from a broken one", failed)
 
