@@ -15,6 +15,10 @@ class ClusterError(BootgateError):
     exit_code = 1
 
 
+class Explained(ClusterError):
+    """Its message names what is wrong with the image, so no other boot is needed to tell."""
+
+
 class UsageError(BootgateError):
     """Bad usage or input; nothing was started."""
 

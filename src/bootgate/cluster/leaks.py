@@ -12,18 +12,27 @@ from bootgate.node.host import Node
 _COLLECTED_SECONDS = 75
 
 
-def report(cluster: Cluster, node: Node, after: str) -> None:
-    """Warn of what outlasts a garbage collection. Healthy clusters leak too, so nothing fails."""
+def live_sandboxes(node: Node) -> set[str]:
+    return {sandbox.id for sandbox in node.runtime.sandboxes() if sandbox.live}
+
+
+def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
+    """Warn of what outlasts a garbage collection. Healthy clusters leak too, so nothing fails.
+
+    `killed` are the sandboxes that were live until the event that `after` names.
+    """
     leaked: list[str] = []
 
     def look() -> Seen:
-        leaked[:] = _leaked(cluster, node)
+        leaked[:] = _leaked(cluster, node, killed)
         return Seen(not leaked, ", ".join(leaked) or "nothing")
 
     with suppress(NotConverged):
         converge(Condition(f"{node} has leaked nothing", look), timeout=_COLLECTED_SECONDS)
+    dead = [s for s in node.runtime.sandboxes() if s.id in killed and not s.live]
+    events.record("step", f"{len(dead)} dead sandboxes linger after the {after}", node=node.name)
     if leaked:
-        events.record("warning", f"after {after}, {node} has leaked {', '.join(leaked)}")
+        events.record("warning", f"after the {after}, {node} has leaked {', '.join(leaked)}")
 
 
 def nothing_is_doubled(node: Node) -> Condition:
@@ -35,18 +44,19 @@ def nothing_is_doubled(node: Node) -> Condition:
     return Condition(f"on {node}, no pod has two live sandboxes and no address two pods", look)
 
 
-def _leaked(cluster: Cluster, node: Node) -> list[str]:
+def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
     unused = cluster.cni.leases(cluster.api, node) - set(_addresses(node))
     sandboxes = node.runtime.sandboxes()
     # The kubelet keeps a pod's last dead sandbox on purpose, for its containers' logs.
     alive = {sandbox.uid for sandbox in sandboxes if sandbox.live}
+    orphans = [s for s in sandboxes if s.id in killed and s.uid not in alive]
     return [
         *(f"the address {address}" for address in sorted(unused)),
-        *(f"a dead sandbox of {s.namespace}/{s.pod}" for s in sandboxes if s.uid not in alive),
+        *(f"a dead sandbox of {s.namespace}/{s.pod}" for s in orphans),
     ]
 
 
 def _addresses(node: Node) -> list[str]:
-    live = [sandbox.id for sandbox in node.runtime.sandboxes() if sandbox.live]
+    live = live_sandboxes(node)
     networks = (node.runtime.query("inspectp", id_)["status"].get("network") or {} for id_ in live)
     return [network["ip"] for network in networks if network.get("ip")]

@@ -14,7 +14,7 @@ import pytest
 
 from bootgate import converge, interrupts, manifests, paths, scope
 from bootgate.cluster.model import Cluster
-from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
+from bootgate.errors import BootgateError, ClusterError, Explained, HostError, UsageError
 from bootgate.plugin import host_faults, marks, reporting, verdict, waves
 from bootgate.plugin.inquest import Inquest
 from bootgate.plugin.marks import Marks
@@ -235,7 +235,8 @@ class Run:
             return
         if self.pool.failure and not self.settings.name and not self._inquest.findings:
             error_, stage = self.pool.failure
-            if isinstance(error_, ClusterError) and not self.pool.control_boots(stage):
+            unexplained = isinstance(error_, ClusterError) and not isinstance(error_, Explained)
+            if unexplained and not self.pool.control_boots(stage):
                 doubt = "nothing shows that a good image boots on this host"
                 self.broke(HostError(f"bootstrap failed, and {doubt}: {error_}"))
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from bootgate import events
 from bootgate.converge import NotConverged, converge
-from bootgate.errors import ClusterError, HostError
+from bootgate.errors import Explained, HostError
 from bootgate.node.host import Node
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.facts import Facts
@@ -51,7 +51,7 @@ class Checks:
             if not (errors := self._note(node, failure.output)):
                 raise
             only_pulls = all(error.startswith("ImagePull") for error in errors)
-            raise (HostError if only_pulls else ClusterError)(
+            raise (HostError if only_pulls else Explained)(
                 f"kubeadm's preflight refuses {node}:\n" + "\n".join(errors)
             ) from None
 

@@ -1,0 +1,102 @@
+"""After a reboot or a power cut, everything converges again with no help."""
+
+import pytest
+from steps import Guarded, api_has_its_address, other_than
+
+from bootgate import faults, scope
+from bootgate.cluster import leaks
+from bootgate.converge import converge
+
+pytestmark = [pytest.mark.slow, pytest.mark.disruptive]
+# Containers that start before what they need go into a back-off, which doubles each time.
+RECOVERY_SECONDS = 300
+NEEDS = {"worker": ["worker"], "control-plane": [], "all": ["two-nodes"]}
+
+every_outage = pytest.mark.parametrize(
+    ("which", "how"),
+    [
+        pytest.param(
+            which,
+            how,
+            marks=[pytest.mark.needs(feature, *needs), pytest.mark.overlap(f"{how} of {which}")],
+        )
+        for which, needs in NEEDS.items()
+        for how, feature in (("clean", "reboot"), ("power-cut", "power-cut"))
+    ],
+)
+
+
+def chosen(cluster, which):
+    one = {"worker": cluster.worker, "control-plane": cluster.control_plane}
+    return [one[which]] if which in one else cluster.nodes
+
+
+def outage(cluster, together, which, how):
+    """Gives the sandboxes that it killed, by node."""
+
+    def strike():
+        live = {node: leaks.live_sandboxes(node) for node in chosen(cluster, which)}
+        faults.reboot(cluster, list(live), how)
+        return live
+
+    return together(strike)
+
+
+def name_of(which, how):
+    return f"{'reboot' if how == 'clean' else 'power cut'} of {which}"
+
+
+@every_outage
+def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how):
+    pods = scope.each(cluster.resident, cluster.nodes)
+    server = cluster.resident(chosen(cluster, which)[-1])
+    service = cluster.expose(server)
+    working = [
+        *(client.reaches(other) for client in pods for other in pods),
+        *(client.reaches(service) for client in pods),
+        *(client.resolves(service.dns_name, service.address) for client in pods),
+    ]
+    converge(*working)
+
+    outage(cluster, together, which, how)
+
+    converge(*working, timeout=RECOVERY_SECONDS, recovery=name_of(which, how))
+    converge(*cluster.health(), timeout=RECOVERY_SECONDS)
+    # What is asked for only now needs every controller, and the CNI's credentials.
+    new = cluster.start_pod("echo.yaml", server.node)
+    newer = cluster.expose(new)
+    converge(new.answers(), pods[0].reaches(newer), timeout=RECOVERY_SECONDS)
+    together.wait()
+
+
+@every_outage
+def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, together, which, how):
+    """It starts before the CNI's own pods do, and nobody kills it (kubernetes#14992)."""
+    pod = chosen(cluster, which)[-1].static_pods.drop("echo.yaml")
+    converge(pod.answers(), api_has_its_address(cluster, pod), timeout=120)
+    guarded = Guarded(cluster, pod) if "policy" in cluster.features else None
+    client = guarded.friend if guarded else cluster.resident(other_than(cluster, pod.node))
+    old = pod.running()[0]
+
+    outage(cluster, together, which, how)
+
+    back = pod.is_running(other_than=old.id), pod.has_one_live_sandbox(), client.reaches(pod)
+    converge(*back, api_has_its_address(cluster, pod), timeout=RECOVERY_SECONDS)
+    if guarded:
+        converge(guarded.denies_the_stranger(), timeout=RECOVERY_SECONDS, hold=2)
+        guarded.lift()
+    together.wait()
+
+
+@every_outage
+def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, how):
+    """What has only leaked is reported as a warning."""
+    nodes = chosen(cluster, which)
+    pods = scope.each(cluster.resident, nodes)
+
+    killed = outage(cluster, together, which, how)
+
+    converge(*(pod.answers() for pod in pods), *cluster.health(), timeout=RECOVERY_SECONDS)
+    converge(*(leaks.nothing_is_doubled(node) for node in nodes))
+    after = name_of(which, how)
+    together(lambda: scope.each(lambda n: leaks.report(cluster, n, after, killed[n]), nodes))
