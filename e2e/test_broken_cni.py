@@ -11,18 +11,22 @@ pytestmark = pytest.mark.disruptive
 unconfigured, broken = pytest.mark.overlap("CNI removed"), pytest.mark.overlap("CNI broken")
 
 
-def lose_network(node):
+def lose_network(together, node):
     """And restart the kubelet, so that it meets its running pods with the network unready."""
-    fault = faults.remove_cni_config(node)
-    restart(node.kubelet, node)
+    fault = together(lambda: faults.remove_cni_config(node))
+    together(lambda: restart(node.kubelet, node))
     return fault
+
+
+def break_network(together, node):
+    return together(lambda: faults.break_cni(node))
 
 
 either = pytest.mark.parametrize(
     "damage",
     [
         pytest.param(lose_network, marks=unconfigured, id="removed"),
-        pytest.param(faults.break_cni, marks=broken, id="broken"),
+        pytest.param(break_network, marks=broken, id="broken"),
     ],
 )
 
@@ -34,7 +38,7 @@ def test_host_network_pod_is_edited_and_removed_with_no_working_cni(worker, toge
     converge(edited.answers(), removed.answers(), edited.is_running(), removed.is_running())
     old = edited.sandbox()
 
-    fault = together(lambda: damage(worker))
+    fault = damage(together, worker)
     edited.edit({"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}}, how="sed")
     removed.remove()
 
@@ -54,7 +58,7 @@ def test_kubelet_restart_rejects_nothing_when_the_network_is_unready(
     converge(cluster.status(pod).has_phase("Running"))
     undisturbed = keeps_running(pod), cluster.status(pod).has_phase("Running")
 
-    fault = together(lambda: lose_network(worker))
+    fault = lose_network(together, worker)
     expect(*undisturbed, hold=8)
     together(fault.undo)
 
@@ -64,7 +68,7 @@ def test_kubelet_restart_rejects_nothing_when_the_network_is_unready(
 
 @broken
 def test_pods_that_met_a_broken_cni_start_or_go_once_it_is_mended(cluster, worker, together):
-    fault = together(lambda: faults.break_cni(worker))
+    fault = break_network(together, worker)
     wanted, unwanted = (cluster.start_pod("echo.yaml", worker) for _ in range(2))
     converge(
         *(cluster.status(pod).has_warning("FailedCreatePodSandBox") for pod in (wanted, unwanted))

@@ -86,7 +86,7 @@ func (s server) echoOn(port int) error {
 	if err != nil {
 		return err
 	}
-	datagrams, err := net.ListenPacket("udp4", address)
+	datagrams, err := listenUDP(port)
 	if err != nil {
 		return err
 	}
@@ -97,13 +97,13 @@ func (s server) echoOn(port int) error {
 		}
 	})
 	go func() {
-		buffer := make([]byte, 1<<16)
+		buffer, arrival := make([]byte, 1<<16), make([]byte, 64)
 		for {
 			var received echo
-			size, client, err := datagrams.ReadFrom(buffer)
+			size, arrivalSize, _, client, err := datagrams.ReadMsgUDP(buffer, arrival)
 			if err == nil && json.Unmarshal(buffer[:size], &received) == nil {
 				answer, _ := json.Marshal(s.answer(received, client))
-				datagrams.WriteTo(answer, client)
+				datagrams.WriteMsgUDP(answer, fromAddressOf(arrival[:arrivalSize]), client)
 			}
 		}
 	}()
