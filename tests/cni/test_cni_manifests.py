@@ -98,7 +98,11 @@ def test_a_manifest_of_another_shape_is_sent_to_custom(adapted):
 
 def test_a_custom_manifest_is_unlisted_ordered_and_filled(adapted):
     pool = thing("Pool", "a", "example.com/v1", spec={"containers": 3, "cidr": "${pod_subnet}"})
-    listed = {"kind": "List", "items": [pool, thing("CustomResourceDefinition", "pools")]}
+    listed = {
+        "apiVersion": "v1",
+        "kind": "List",
+        "items": [pool, thing("CustomResourceDefinition", "pools")],
+    }
 
     definition, pool = adapted("custom", [listed], cni_ready=["daemonset/a/b"])
 
@@ -107,7 +111,8 @@ def test_a_custom_manifest_is_unlisted_ordered_and_filled(adapted):
 
 
 @pytest.mark.parametrize(
-    "broken", [{"kind": "Pod"}, thing("Pod", "a", spec={"containers": [{"name": "a"}]})]
+    "broken",
+    [{"apiVersion": "v1", "kind": "Pod"}, thing("Pod", "a", spec={"containers": [{"name": "a"}]})],
 )
 def test_an_incomplete_object_is_refused_by_its_number(adapted, broken):
     with pytest.raises(UsageError, match=r"own\.yaml: object 2 lacks"):

@@ -11,7 +11,17 @@ import pytest
 
 from bootgate.assets import gomod, registry
 from bootgate.errors import HostError, UsageError
-from bootgate.images import Request, Supply, archives, derived, layers, offline, releases, upstream
+from bootgate.images import (
+    Request,
+    Supply,
+    archives,
+    derived,
+    layers,
+    offline,
+    packaged_pods,
+    releases,
+    upstream,
+)
 from bootgate.images.references import matches
 from bootgate.versions import Version, pins
 
@@ -123,6 +133,13 @@ def test_a_bad_archive_is_refused_by_name(tmp_path, spoil, complaint):
 def test_a_missing_archive_is_not_taken_for_a_reference():
     with pytest.raises(UsageError, match=r"no image archive at out/node\.tar"):
         replacing(("node", "out/node.tar"))
+
+
+def test_a_package_build_stands_in_for_its_makers_image_alone():
+    assert all(map(packaged_pods.name_of, pins()["images"].values()))
+    assert packaged_pods.name_of("docker.io/flannel/flannel:v0.24.4") == "flannel"
+    with pytest.raises(HostError, match="cannot be had"):
+        replacing().pod_image("example.com/fork/flannel:v1", "manifest")
 
 
 def test_an_image_that_no_package_holds_says_how_to_supply_it():

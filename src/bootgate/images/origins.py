@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootgate import scope
 from bootgate.assets import registry, store
 from bootgate.assets.reference import Reference
 from bootgate.errors import HostError, UsageError
@@ -55,9 +56,8 @@ class Origins:
             return True
         # In CI, one registry's outage must fail the run and not quietly change what it tests.
         in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
-        return in_ci and any(
-            registry.answers(other, self.request.access) for other in pins()["images"].values()
-        )
+        others = pins()["images"].values() if in_ci else ()
+        return any(scope.each(lambda other: registry.answers(other, self.request.access), others))
 
     def pull(self, ref: str) -> tuple[archives.Member, str]:
         """The image, and its digest in the registry."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootgate.assets import gomod, store, tools
+from bootgate.assets.reference import Reference
 from bootgate.errors import HostError
 from bootgate.images import archives, layers, releases, userland
 from bootgate.images.layers import Entry, Files, Folder, Link
@@ -22,6 +23,7 @@ _GO_IMAGES = {
     "kube-router": {"usr/local/bin/kube-router": "kube-router"},
     "coredns": {"coredns": "coredns"},
 }
+_MAKERS = ("flannel-io", "flannel", "flannelcni", "coreos", "rancher", "cloudnativelabs", "kindest")
 _NETWORK_TOOLS = (
     r"usr/bin/(busybox|ip)",
     r"usr/sbin/(xtables-(nft|legacy)-multi|ip6?tables-(nft|legacy).*|ipset|conntrack|nft)",
@@ -39,6 +41,9 @@ _HAPROXY_CONFIG = "usr/local/etc/haproxy/haproxy.cfg"
 
 def name_of(ref: str) -> str | None:
     """The package build that can take the place of `ref`, if there is one."""
+    # Anyone else's image of the same name may be a fork, for which nothing must stand in.
+    if Reference.parse(ref).repository.partition("/")[0] not in _MAKERS:
+        return None
     # flannel has also been published as rancher/mirrored-flannelcni-flannel.
     name = last_part(ref).removeprefix("mirrored-flannelcni-")
     return name if name in ("flannel", "flannel-cni-plugin", "kube-router", "haproxy") else None
