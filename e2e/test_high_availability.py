@@ -8,6 +8,7 @@ from bootgate import faults, scope
 from bootgate.cluster import access
 from bootgate.converge import Condition, Seen, converge, expect
 from bootgate.probes.scheduled import ApiPod
+from bootgate.providers.fleets import API_PORT
 
 pytestmark = pytest.mark.needs("ha")
 
@@ -17,7 +18,7 @@ def authority_of(cluster):
 
 
 def server_of(node):
-    return f"{node.address}:{access.API_PORT}"
+    return f"{node.address}:{API_PORT}"
 
 
 def cannot_connect(node, address):
@@ -60,7 +61,7 @@ def test_blocked_port_between_two_control_planes_is_caught(cluster):
     converge(*ways.values())
 
     proof = cannot_connect(first, closed)
-    with faults.block(first, "tcp", access.API_PORT, to=second.address, proof=proof):
+    with faults.block(first, "tcp", API_PORT, to=second.address, proof=proof):
         blocked = ways.pop((first, second))
         assert not blocked.observe().ok, f"despite the block, {blocked.wants}"
         converge(*ways.values(), *cluster.health())

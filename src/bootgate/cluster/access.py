@@ -13,8 +13,8 @@ from bootgate.machines import PROBE_PATH
 from bootgate.machines.relay import Relay, Tunnel
 from bootgate.manifests import Object
 from bootgate.node.host import Node
+from bootgate.providers.fleets import API_PORT
 
-API_PORT = 6443
 _ADMIN = "/etc/kubernetes/admin.conf"
 
 

@@ -23,7 +23,9 @@ BLIND_SPOTS = {
         "container nodes share the host's kernel; use virtual machines or your own hosts"
     )
 }
-_REMOVAL_ROUNDS = _NETWORK_ROUNDS = 5
+_REMOVAL_ROUNDS = 5
+# Docker offers its ranges in turn, and 16 of them are in 192.168.0.0/16.
+_NETWORK_ROUNDS = 20
 # systemd gives a unit 90 s to stop, and as much again to the processes that are then left.
 _SHUTDOWN_SECONDS = 200
 _KILLED = 137
@@ -105,20 +107,25 @@ def create_network(engine: Engine, cluster: str, *options: str) -> None:
     engine.run("network", "create", *labels(cluster), *options, prefix(cluster))
 
 
-def create_fixed_network(engine: Engine, cluster: str) -> IPv4Network:
+def create_fixed_network(engine: Engine, cluster: str, *avoided: str) -> IPv4Network:
     """A network on which containers can be given addresses that outlast a restart."""
     # Docker allows that only in a range that was asked for, and only it knows which ones are free.
     for _ in range(_NETWORK_ROUNDS):
         create_network(engine, cluster)
         free = subnet(engine, cluster)
         engine.run("network", "rm", prefix(cluster))
+        if clash := [each for each in avoided if free.overlaps(IPv4Network(each))]:
+            problem = HostError(
+                f"{engine.name} puts the nodes in {free}; choose another range than {clash[0]}"
+            )
+            continue
         try:
             create_network(engine, cluster, f"--subnet={free}")
-        except HostError as error:
-            taken = error
+        except HostError as taken:
+            problem = taken
         else:
             return free
-    raise taken
+    raise problem
 
 
 def subnet(engine: Engine, cluster: str) -> IPv4Network:

@@ -16,6 +16,7 @@ from bootgate.manifests import Object
 from bootgate.node.host import Node
 from bootgate.providers import settings
 from bootgate.providers.base import Provider
+from bootgate.providers.fleets import places
 from bootgate.stages import Stage
 
 # Past kubeadm's own limit of four minutes, so that its explanation comes first.
@@ -37,10 +38,9 @@ class Kind(Provider):
 
     def machines(self) -> list[Machine]:
         engine, prefix = self.site.require_engine(), containers.prefix(self.site.name)
-        workers = [f"worker{n if n > 1 else ''}" for n in range(1, self.site.profile.workers + 1)]
         return [
-            containers.Container(engine, f"{prefix}-control-plane", "control-plane"),
-            *(containers.Container(engine, f"{prefix}-{name}", "worker") for name in workers),
+            containers.Container(engine, f"{prefix}-{end}", role)
+            for end, role in places(self.site.profile)
         ]
 
     def start(self, image: NodeImage) -> None:

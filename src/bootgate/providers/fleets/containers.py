@@ -1,11 +1,9 @@
 """Containers booted from the node image, each with an address that outlasts a reboot."""
 
 import socket
-from ipaddress import IPv4Network
 
 from bootgate import scope
 from bootgate.converge import Condition, Impossible, Seen, converge
-from bootgate.errors import HostError
 from bootgate.images import NodeImage, upstream
 from bootgate.machines import Machine, MachineDown, containers
 from bootgate.machines.containers import Container
@@ -29,13 +27,8 @@ class Containers(Fleet):
 
     def start(self, image: NodeImage) -> None:
         engine, profile = self.site.require_engine(), self.site.profile
-        subnet = containers.create_fixed_network(engine, self.site.name)
-        for key, own in (
-            ("podSubnet", profile.pod_subnet),
-            ("serviceSubnet", profile.service_subnet),
-        ):
-            if subnet.overlaps(IPv4Network(own)):
-                raise HostError(f"{engine.name} puts the nodes in {subnet}; choose another {key}")
+        own = profile.pod_subnet, profile.service_subnet
+        subnet = containers.create_fixed_network(engine, self.site.name, *own)
         addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
         scope.each(lambda machine: self._boot(machine, addresses[machine], image), addresses)
         if self._is_balanced():
