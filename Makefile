@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test test-long lint unit smoke install gate matrix bench soak lock
+.PHONY: e2e test test-long lint unit smoke install gate matrix bench soak prove lock
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -24,6 +24,9 @@ bench: install
 
 soak: install
 	@$(BIN)/bootgate soak $(CLUSTER) $(ARGS)
+
+prove: install
+	@$(BIN)/bootgate prove $(FAULTS) $${ASSETS+--assets "$$ASSETS"} $(ARGS)
 
 # One after the other, even under -j: the last two both need the processor.
 test: lint

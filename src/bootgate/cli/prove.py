@@ -1,0 +1,110 @@
+"""bootgate prove"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import click
+import filelock
+
+from bootgate import converge, events, userfile
+from bootgate.cli.options import working
+from bootgate.errors import HostError, UsageError
+from bootgate.plugin.settings import Settings
+from bootgate.profile.options import ClusterOptions
+from bootgate.prove import catalogue, judge, scenarios, table
+from bootgate.prove.bench import Bench
+from bootgate.prove.ledger import Ledger, fingerprint
+from bootgate.prove.model import Fault
+from bootgate.prove.trial import Trials
+from bootgate.report import files
+
+
+@click.command("prove")
+@click.argument("names", nargs=-1, metavar="[FAULT|GROUP]...")
+@click.option("--list", "only_list", is_flag=True, help="Say what each fault is, and stop.")
+@click.option("--table", "only_table", is_flag=True, help="Print what is known, and run nothing.")
+@click.option("--rediagnose", is_flag=True, help="As --table, with today's rules on the bundles.")
+@click.option("--again", is_flag=True, help="Also repeat the faults that are already proven.")
+@click.option("--fresh", is_flag=True, help="Give every fault a cluster of its own.")
+@click.option("--keep", is_flag=True, help="Leave the last cluster for the next call.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results/prove",
+    show_default=True,
+    help="Where the results go, and are resumed from.",
+)
+@click.option("--assets", type=click.Path(path_type=Path), metavar="DIR", help="Calico's parts.")
+@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+def command(
+    names: tuple[str, ...],
+    only_list: bool,
+    only_table: bool,
+    rediagnose: bool,
+    again: bool,
+    fresh: bool,
+    keep: bool,
+    out: Path,
+    assets: Path | None,
+    timeout_scale: float,
+) -> None:
+    """Cause known faults on real clusters, and check that the suite catches and names each.
+
+    Without names, it also checks that every scenario is failed by some fault.
+    """
+    Settings(ClusterOptions(assets=assets), timeout_scale=timeout_scale).check()
+    faults, ledger = _select(names), Ledger(out)
+    if only_list:
+        for fault in faults:
+            click.echo(f"{fault.name:30} {fault.group:9} {fault.what}")
+        return
+    if rediagnose:
+        for fault in faults:
+            ledger.rediagnose(fault.name)
+    elif not only_table:
+        due = [fault for fault in faults if again or not _is_proven(fault, ledger)]
+        with _lock(out), working(), converge.patience(scale=timeout_scale):
+            _try(due, Trials(ledger, Bench(out), assets, fresh), keep)
+    rows = [judge.row(fault, ledger.get(fault.name)) for fault in faults]
+    covered = None if names else judge.coverage(rows, list(scenarios.files()))
+    table.show(rows, covered)
+    files.write_text(out / "table.md", table.markdown(rows, covered))
+    raise SystemExit(judge.exit_code(rows, covered))
+
+
+def _select(names: Sequence[str]) -> list[Fault]:
+    faults = catalogue.faults()
+    known = [*(fault.name for fault in faults), *dict.fromkeys(f.group for f in faults)]
+    for name in names:
+        if name not in known:
+            hint = userfile.suggest(name, known)
+            raise UsageError(f"there is no fault or group {name!r} (see --list); {hint}")
+    return [fault for fault in faults if not names or {fault.name, fault.group} & {*names}]
+
+
+def _is_proven(fault: Fault, ledger: Ledger) -> bool:
+    attempt = ledger.get(fault.name)
+    current = attempt and attempt.fingerprint == fingerprint()
+    return bool(current) and judge.row(fault, attempt).result in judge.PROVEN
+
+
+def _lock(out: Path) -> AbstractContextManager[object]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(out / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(f"another `bootgate prove` is using {out}") from None
+    except OSError as error:
+        raise HostError(f"cannot write to {out}: {error.strerror}") from error
+
+
+def _try(faults: Sequence[Fault], trials: Trials, keep: bool) -> None:
+    try:
+        for number, fault in enumerate(catalogue.in_running_order(faults), 1):
+            events.record("note", f"fault {number} of {len(faults)}: {fault.name}")
+            row = judge.row(fault, trials.make(fault))
+            events.record("note", " | ".join(filter(None, table.cells(row))))
+    finally:
+        if not keep:
+            trials.bench.clear()
