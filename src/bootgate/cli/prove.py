@@ -64,8 +64,9 @@ def command(
             ledger.rediagnose(fault.name)
     elif not only_table:
         due = [fault for fault in faults if again or not _is_proven(fault, ledger)]
-        with _lock(out), working(), converge.patience(scale=timeout_scale):
-            _try(due, Trials(ledger, Bench(out), assets, fresh), keep)
+        # A short deadline is for tests that are meant to fail, and not for the staging.
+        with _lock(out), working(), converge.patience(scale=max(1, timeout_scale)):
+            _try(due, Trials(ledger, Bench(out), assets, fresh, timeout_scale), keep)
     rows = [judge.row(fault, ledger.get(fault.name)) for fault in faults]
     covered = None if names else judge.coverage(rows, list(scenarios.files()))
     table.show(rows, covered)

@@ -49,6 +49,8 @@ class Fault:
     boot: Boot | None = None
     # It cannot be undone, so no other fault gets its cluster.
     spoils: bool = False
+    # Its catchers take the cluster past that stage, so the other faults there go first.
+    moves_on: bool = False
     # Why current components may shrug it off. A green run then counts if the sign has gone.
     harmless: str = ""
     # Why it cannot be staged at all.
@@ -75,6 +77,7 @@ class Attempt(BaseModel):
     fingerprint: str
     kubernetes: str = ""
     load: float = 0
+    timeout_scale: float = 1
     # Why this host cannot try it, and why the attempt itself broke down.
     obstacle: str = ""
     error: str = ""

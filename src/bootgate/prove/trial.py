@@ -13,7 +13,7 @@ from bootgate import events, interrupts, scope
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
-from bootgate.converge import Condition, NotConverged, Seen, converge, scaled
+from bootgate.converge import Condition, NotConverged, Seen, converge
 from bootgate.errors import BootgateError, HostError
 from bootgate.profile.options import ClusterOptions
 from bootgate.prove import children, scenarios
@@ -34,9 +34,10 @@ class Trials:
     assets: Path | None
     # Give every fault a new cluster.
     fresh: bool
+    timeout_scale: float
 
     def make(self, fault: Fault) -> Attempt:
-        attempt = Attempt(fingerprint=fingerprint())
+        attempt = Attempt(fingerprint=fingerprint(), timeout_scale=self.timeout_scale)
         options = children.plain_options(fault, self.assets)
         # The run is told where its reports go, so that folder must not bear the fault's name.
         with tempfile.TemporaryDirectory(prefix="bootgate-") as folder:
@@ -122,7 +123,8 @@ class _Trial:
         name, began = f"run-{len(self.attempt.runs) + 1}", time.monotonic()
         out, log = self.folder / name, self.folder / f"{name}.log"
         suite = "full" if tests else "smoke"
-        arguments = [*where, f"--suite={suite}", f"--out={out}", f"--timeout-scale={scaled(1)}"]
+        scale = self.attempt.timeout_scale
+        arguments = [*where, f"--suite={suite}", f"--out={out}", f"--timeout-scale={scale}"]
         with events.span("step", "bootgate run"):
             code = children.call(["run", *arguments, "--", *tests], log)
         if not (out / "report.json").exists():

@@ -26,6 +26,6 @@ def in_running_order(chosen: Sequence[Fault]) -> list[Fault]:
         chosen,
         key=lambda f: (
             *(f.group != "control", bool(f.boot), f.kubernetes or ""),
-            *(f.profile != "kind-flannel", f.profile, rank(f.stage), f.spoils),
+            *(f.profile != "kind-flannel", f.profile, rank(f.stage), f.moves_on, f.spoils),
         ),
     )

@@ -17,6 +17,7 @@ _COLLECTED_AFTER_SECONDS = 20
     "test_static_pod_from_an_outage_is_reachable_and_under_policy",
     report="kubernetes#14992",
     stage="no-cni",
+    moves_on=True,
 )
 def static_pod_half_wired(cluster: Cluster) -> Condition:
     """The CNI leaves a static pod running, and unreachable from other nodes until it is killed."""
@@ -65,6 +66,7 @@ def reject_waiting_pods(cluster: Cluster) -> list[str]:
     "test_pod_waits_for_the_cni_and_then_starts_by_itself",
     report="kubernetes#35409",
     stage="no-cni",
+    moves_on=True,
 )
 def waiting_pods_rejected(cluster: Cluster) -> Condition:
     """With no network, a pod that should wait is failed for good."""
@@ -77,6 +79,7 @@ def waiting_pods_rejected(cluster: Cluster) -> Condition:
     "test_kubelet_restart_rejects_nothing_when_the_network_is_unready",
     report="kubernetes#35521",
     stage="no-cni",
+    moves_on=True,
 )
 def restart_rejects_running_pods(cluster: Cluster) -> Condition:
     """A kubelet that starts with no network stops the pods that run."""
@@ -102,7 +105,6 @@ def sandbox_needs_cni_to_stop(cluster: Cluster) -> Condition:
 @fault(
     "founding",
     "test_pod_level_edit_gives_a_new_pod",
-    "test_host_network_pod_is_edited_and_removed_with_no_working_cni[removed]",
     report="kubernetes#43414",
     stage="no-cni",
 )
