@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel
 
+# The id of the finding that says only that no cause was found.
+UNKNOWN = "unknown"
+
 
 class Finding(BaseModel):
     id: str
@@ -14,3 +17,12 @@ class Finding(BaseModel):
     consequence_of: str | None = None
     # True when waiting cannot mend it, so that a run may stop at once.
     permanent: bool = False
+    # True when the rest of the cluster can work in spite of it, so that no run stops for it.
+    aside: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.id}{f' on {self.node}' if self.node else ''}: {self.summary}"
+
+    @property
+    def ends_the_wait(self) -> bool:
+        return self.permanent and not (self.aside or self.consequence_of)

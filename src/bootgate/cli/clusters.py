@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import click
 
@@ -27,22 +28,32 @@ _name = click.option("--name", required=True, metavar="N", help="The cluster's n
 def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -> None:
     """Make a cluster that stays until `bootgate down`. One that fails to come up stays too."""
     Settings(options, timeout_scale=timeout_scale).check()
-    from bootgate import converge, interrupts
+    from bootgate import converge, events, interrupts
     from bootgate.cluster import bootstrap, lifecycle
     from bootgate.errors import ClusterError
+    from bootgate.inquest.session import Inquest
+    from bootgate.report import terminal
 
     with working(), converge.patience(scale=timeout_scale), lifecycle.new(options, name) as cluster:
         bootstrap.gather(cluster)
+        inquest = Inquest(lambda: cluster, None)
         try:
-            bootstrap.advance(cluster, stage)
+            with inquest.watcher.watching():
+                bootstrap.advance(cluster, stage, inquest.check_nodes)
         except ClusterError as error:
             if interrupts.received() or not cluster.record.started:
                 raise
             cluster.record.kept = True
+            inquest.hold(str(error), time.time())
+            inquest.finish_checks()
+            terminal.causes(inquest.findings)
             raise ClusterError(
                 f"{error}\n{name} stays, until `bootgate down --name {name}`"
             ) from None
         cluster.record.kept = True
+        inquest.finish_checks()
+        for finding in inquest.findings:
+            events.record("warning", f"a run on it will fail a node check: {finding}")
     click.echo(f"{name} is at the stage {stage}: {', '.join(map(str, cluster.nodes))}")
 
 

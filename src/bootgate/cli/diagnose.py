@@ -53,4 +53,6 @@ def _collect(name: str) -> bundles.Bundle:
         for node in cluster.nodes:
             node.machine.require_way()
         record = cluster.record
-        return examine(cluster, settling=not record.kept and record.stage != record.goal)
+        # Another process is still bringing it up.
+        settling = not record.kept and record.stage != record.goal
+        return examine(cluster, settling=settling, probe=not settling)

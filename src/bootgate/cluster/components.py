@@ -28,13 +28,20 @@ def read(cluster: Cluster) -> dict[str, str]:
     return {name: ", ".join(versions) for name, versions in found.items()}
 
 
-def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
+def programs(node: Node) -> dict[str, str]:
+    """Those that need no cluster."""
     versions = {}
     with contextlib.suppress(ClusterError):
         for name, command in _PROGRAMS.items():
             if match := _VERSION.search(node.shell.run(command, check=False).stdout):
                 versions[name] = match[0]
         versions["os"] = node.shell.run('. /etc/os-release; printf %s "$PRETTY_NAME"').stdout
+    return versions
+
+
+def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
+    versions = programs(node)
+    with contextlib.suppress(ClusterError):
         versions.update(provenance.read(cluster, node))
         if cluster.stage in ("no-cni", "networked"):
             here = f"spec.nodeName={node.name}"

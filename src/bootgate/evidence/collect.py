@@ -22,16 +22,20 @@ from bootgate.node.host import Node
 
 # The owner of the waits that collecting makes, which are nobody's test.
 OWNER = "evidence"
-_API_PATIENCE = 0.5
-_ROUND_SECONDS = nodes.SECONDS + 2
+_CLEAN_UP_PATIENCE = 0.5
+# Only a node or an API server that hangs takes so long.
+_ROUND_SECONDS = 18
 _PROBE_SECONDS = 25
 _KUBELET_PORT, _API_PORT = 10250, 6443
 
 
 class Collection:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    """The faults of `owner`, or of every test, are noted as made on purpose."""
+
+    def __init__(self, cluster: Cluster, owner: str | None = None) -> None:
+        self._cluster, self._owner = cluster, owner
         self._about = _describe(cluster)
+        self._note_faults()
         self._raw: dict[str, Any] = {}
         self._secrets: set[str] = set()
         self._redacted: dict[str, str] = {}
@@ -47,10 +51,12 @@ class Collection:
             work[f"nodes/{node.name}/connections.json"] = functools.partial(
                 self._connections, node, member
             )
+            if not quick:
+                work[f"nodes/{node.name}/console.log"] = functools.partial(nodes.console, node)
         if self._about.goal != "standalone":
             work["api"] = self._objects
         self._gather(work, _ROUND_SECONDS)
-        self._about.faults += _open_faults()
+        self._note_faults()
 
     def probe(self) -> None:
         """Send traffic from new pods, if the cluster is meant to carry any."""
@@ -72,9 +78,9 @@ class Collection:
             again |= {"processes-after.txt": scripts.PROCESSES["processes.txt"], **scripts.JOURNALS}
             work = [nodes.collectors(node, again) for node in self._cluster.nodes]
             self._gather({path: each for some in work for path, each in some.items()}, 4)
-            self._about.faults += _open_faults()
+            self._note_faults()
         finally:
-            with converge.patience(scale=converge.scaled(_API_PATIENCE)):
+            with converge.patience(scale=converge.scaled(_CLEAN_UP_PATIENCE)):
                 own.close()
 
     def bundle(self, failure: str = "", *, settling: bool = False) -> Bundle:
@@ -91,6 +97,13 @@ class Collection:
         about["gaps"] = {path: redact.text(why, known) for path, why in about["gaps"].items()}
         about["failure"] = redact.text(failure, known)
         return Bundle(About.model_validate(about), dict(self._redacted))
+
+    def _note_faults(self) -> None:
+        for event in lasting_faults():
+            fault = OpenFault(name=event.name, node=event.node)
+            held = event.end is None and self._owner in (None, event.owner)
+            if held and fault not in self._about.faults:
+                self._about.faults.append(fault)
 
     def _known(self) -> list[str]:
         # A Secret that holds, say, a node's name must not blank that name everywhere.
@@ -128,8 +141,7 @@ class Collection:
     def _objects(self) -> dict[str, Any]:
         def ask(node: Node) -> Object:
             try:
-                with converge.patience(scale=converge.scaled(_API_PATIENCE)):
-                    return objects.readiness(self._cluster.access.api(node))
+                return objects.readiness(self._cluster.access.api(node))
             except BootgateError as error:
                 return {"status": 0, "text": str(error)}
 
@@ -186,10 +198,9 @@ def _describe(cluster: Cluster) -> About:
         agent=named(cni.agent) if cni.agent else None,
         enforcer=named(cni.enforcer) if cni.enforcer else None,
         overlay_port=cni.overlay_port,
-        faults=_open_faults(),
     )
 
 
-def _open_faults() -> list[OpenFault]:
-    faults = (event for event in events.logged() if event.kind == "fault" and event.end is None)
-    return [OpenFault(name=event.name, node=event.node) for event in faults]
+def lasting_faults() -> list[events.Event]:
+    """All but kills, which are over as soon as they are done."""
+    return [e for e in events.logged() if e.kind == "fault" and not e.name.startswith("kill ")]

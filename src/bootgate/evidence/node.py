@@ -9,6 +9,7 @@ from typing import Any
 
 from bootgate.errors import ClusterError
 from bootgate.evidence.scripts import CRICTL, Script
+from bootgate.machines.containers import Container
 from bootgate.node.host import Node
 
 # Gives files by their names: text, or what is to be stored as JSON.
@@ -36,8 +37,20 @@ def split_files(output: str, marker: str) -> dict[str, str]:
 
 def connect(node: Node, address: str) -> str:
     """Why the node cannot open a TCP connection to `address`; empty if it can."""
-    error = str(node.agent.call("echo", 2, address=address, protocol="tcp").get("error", ""))
-    return error if error.startswith("dial ") else ""
+    # Twice, since a busy machine can miss one deadline.
+    for _ in range(2):
+        error = str(node.agent.call("echo", 1.5, address=address, protocol="tcp").get("error", ""))
+        if not error.startswith("dial "):
+            return ""
+    return error
+
+
+def console(node: Node) -> dict[str, Any]:
+    """All that a container whose init has ended leaves behind."""
+    if not isinstance(machine := node.machine, Container):
+        return {}
+    said = machine.engine.run("logs", "--tail=60", machine.name, timeout=SECONDS)
+    return {f"nodes/{node.name}/console.log": (said.stdout + said.stderr)[-20_000:]}
 
 
 def _collect(node: Node, path: str, script: Script, namespaces: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _ENDINGS = (
 _NAME = re.compile(rf"(?:{_ENDINGS})$", re.IGNORECASE)
 _HINT = re.compile(r"token|pass|pwd|secret|credential|auth|key")
 _QUOTED = r'\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\\n])*"|' r"'(?:''|[^'\n])*'"
-_VALUE = rf"(?P<value>{_QUOTED}|(?![{{\[])[^\s\"']\S*)"
+_VALUE = rf"(?P<value>{_QUOTED}|(?![{{\[])[^\s\"'](?:(?!\\?\"(?:[,\]}}\s]|$))\S)*)"
 _ENV_NAME = rf"name[\"'\\]*:[ \t]*[\"'\\]*[\w.-]*(?:{_ENDINGS})[\"'\\]*"
 _HARMLESS = re.compile(r"true|false|null|nil|[|>][-+]?|", re.IGNORECASE)
 

@@ -120,7 +120,7 @@ for file in "$PWD"/*.crt "$PWD"/etcd/*.crt /var/lib/kubelet/pki/kubelet-client-c
         *etcd*) ca=etcd/ca.crt ;; *front-proxy*) ca=front-proxy-ca.crt ;; *) ca=ca.crt ;;
     esac
     [ -f "$file" ] && [ -f $ca ] || continue
-    said=$(openssl verify -no-CApath -CAfile $ca "$file" 2>&1)
+    said=$(openssl verify -no-CApath -partial_chain -CAfile $ca "$file" 2>&1)
     echo "$file $? $(echo $said | head -c 300)"
 done
 """
@@ -153,6 +153,7 @@ ALL = {
     "journal/system.log": Script(f"{_JOURNAL} --priority=warning --lines=100"),
     **PROCESSES,
     "stopped.txt": Script(_STOPPED),
+    "kubeadm.log": Script("tail -n 200 /var/lib/bootgate/kubeadm.log 2>&-; true", costly=True),
     "versions.txt": Script(_VERSIONS, costly=True),
     "containerd-config.toml": Script("containerd config dump"),
     "cri/info.json": Script(f"{CRICTL} info"),

@@ -12,6 +12,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition, Seen
 from bootgate.errors import BootgateError, ClusterError
 from bootgate.manifests import Object
+from bootgate.node.host import Node
 from bootgate.probes.scheduled import ApiPod, Service
 from bootgate.probes.traffic import Client, NoAnswer, Target
 
@@ -19,7 +20,7 @@ _START_SECONDS = 11
 _ANSWER_SECONDS = 1.5
 # How long a rule for a new pod or Service may take to be written.
 _SETTLE_SECONDS = 3.5
-_LONG_BYTES = 20_000
+_LONG_BYTES, _LONG_DATAGRAM = 20_000, 4000
 _NEIGHBOURS = 3
 _API_NAME = "kubernetes.default.svc.cluster.local."
 
@@ -45,6 +46,7 @@ class _Attempt:
 def probe(cluster: Cluster, seen: Object) -> None:
     """Fills in `seen` as it goes, so that a failure half-way loses nothing."""
     seen.update(pods=[], traffic=[], began=time.time())
+    scope.each(lambda node: _load_image(cluster, node), cluster.nodes)
     try:
         namespace = cluster.new_namespace()
         # A single node gets two, so that there is a pair.
@@ -63,6 +65,13 @@ def probe(cluster: Cluster, seen: Object) -> None:
     clear = not any(each["error"] for each in seen["traffic"])
     if "policy" in cluster.cni.features and clear and len(started) > 1:
         seen["policy"] = _denials(cluster, namespace, started)
+
+
+def _load_image(cluster: Cluster, node: Node) -> None:
+    """The kubelet may have collected it, or another release of bootgate made the cluster."""
+    with contextlib.suppress(BootgateError):
+        if not node.runtime.crictl("images", "--quiet", cluster.probe.image.ref).strip():
+            node.runtime.load_image(cluster.probe.image.archive)
 
 
 def _failure(condition: Condition, seconds: float) -> str:
@@ -104,6 +113,8 @@ def _attempts(
         add("pod to pod", there, address, _echo, pod, other)
         add("pod to pod, UDP", there, address, _echo, pod, other, "udp")
         add("pod to pod, long", there, address, _echo, pod, other, "tcp", _LONG_BYTES)
+        # TCP hands the kernel one large piece, which can cross virtual links of any MTU.
+        add("pod to pod, long UDP", there, address, _echo, pod, other, "udp", _LONG_DATAGRAM)
         add("pod to Service", there, service.address, _echo, pod, service)
     slices = cluster.api.items("EndpointSlice")
     api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]

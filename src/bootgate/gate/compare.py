@@ -7,7 +7,7 @@ from datetime import date
 from bootgate.gate import changes, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
 from bootgate.report import text
-from bootgate.report.model import Report, TestResult
+from bootgate.report.model import NODE_CHECK, Report, TestResult
 
 
 @dataclass
@@ -100,6 +100,7 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
                 detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
             )
             for name in sorted(_ran(baseline) - {test.id for test in report.tests})
+            if not name.startswith(NODE_CHECK)
         ]
     return found
 

@@ -13,7 +13,7 @@ from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.profile.options import ClusterOptions
 from bootgate.report import files, terminal, text
-from bootgate.report.model import Report
+from bootgate.report.model import NODE_CHECK, Report
 
 # The cheapest test that boots a cluster and installs its CNI.
 BOOT_TEST = "test_bootstrap_reaches_every_node"
@@ -92,7 +92,7 @@ def _failed(side: Side | None) -> set[str]:
 
 
 def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
-    failed = _failed(new) - _failed(old)
+    failed = {name for name in _failed(new) - _failed(old) if not name.startswith(NODE_CHECK)}
     if 0 < len(failed) <= _MOST_RETRIED:
         new.retry = candidate.again("retry", "to tell a flaky test from a broken one", failed)
 

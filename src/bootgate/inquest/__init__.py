@@ -1,1 +1,1 @@
-"""Evidence and diagnosis, put to work on a live cluster by the plugin and the command line."""
+"""Checks, evidence and diagnosis, put to work on a live cluster by the plugin and the commands."""

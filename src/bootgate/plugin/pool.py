@@ -1,6 +1,7 @@
 """Owns the run's cluster, and brings it to the stage that each test asks for."""
 
 import dataclasses
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from bootgate import events, images, interrupts
@@ -16,8 +17,8 @@ _SETTLE_SECONDS = 120
 
 
 class Pool:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, started: Callable[[], None] = lambda: None) -> None:
+        self._settings, self._started = settings, started
         self._stack = ExitStack()
         self.cluster: Cluster | None = None
         # A bootstrap that failed is not tried again. With it, the stage that it was heading for.
@@ -104,7 +105,7 @@ class Pool:
         if rank(cluster.stage) < rank(stage):
             bootstrap.gather(cluster)
             cluster.record.kept |= self._settings.keep
-            bootstrap.advance(cluster, stage)
+            bootstrap.advance(cluster, stage, self._started)
             if "networked" not in self.timings:
                 self.timings = dict(cluster.timings)
         self.booted = True

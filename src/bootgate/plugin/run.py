@@ -15,8 +15,8 @@ import pytest
 from bootgate import converge, interrupts, manifests, paths, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import BootgateError, ClusterError, Explained, HostError, UsageError
+from bootgate.inquest.session import Inquest
 from bootgate.plugin import host_faults, marks, reporting, verdict, waves
-from bootgate.plugin.inquest import Inquest
 from bootgate.plugin.marks import Marks
 from bootgate.plugin.pool import Pool
 from bootgate.plugin.settings import Settings
@@ -32,9 +32,9 @@ _CLOSING_SECONDS = 20
 class Run:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.pool = Pool(settings)
+        self._inquest: Inquest = Inquest(lambda: self.pool.cluster, settings.out)
+        self.pool = Pool(settings, self._inquest.check_nodes)
         self.report: Report | None = None
-        self._inquest = Inquest(settings.out)
         self.begun = False
         self._began = time.time()
         self._stack = ExitStack()
@@ -54,6 +54,7 @@ class Run:
         self.settings.check()
         self._stack.enter_context(interrupts.handled())
         self._stack.enter_context(converge.patience(scale=self.settings.timeout_scale))
+        self._stack.enter_context(self._inquest.watcher.watching())
         if deadline := self.settings.deadline_seconds():
             interrupts.set_deadline(deadline - min(_CLOSING_SECONDS, deadline / 2))
 
@@ -93,7 +94,10 @@ class Run:
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
         __tracebackhide__ = True
         wave, marked = self._waves.get(item), Marks.of(item)
-        cluster = wave.cluster if wave and wave.cluster else self.pool.at(marked.stage)
+        if not (cluster := wave.cluster if wave else None):
+            self._inquest.watcher.hushed = False
+            cluster = self.pool.at(marked.stage)
+            self._inquest.watcher.hushed = marked.disruptive
         own = scope.Scope(marks.identify(item))
         manifests.beside_test.set(item.path.parent)
         try:
@@ -141,14 +145,15 @@ class Run:
             why = f"{what} failed: {_message(error, item)}"
             if why not in (known for _, known in self._problems.values()):
                 self._problems[item] = verdict.blame(error), why
-                if self.pool.cluster and self.pool.cluster.record.started:
-                    self._inquest.hold(self.pool.cluster, why, failed_at)
+                self._inquest.hold(why, failed_at, None if Marks.of(item).disruptive else what)
                 if self.settings.pause_on_failure:
                     self._pause(why)
             if in_bootstrap or verdict.blame(error) != "cluster":
                 item.session.shouldstop = (
                     "bootstrap failed" if in_bootstrap else "the run is broken"
                 )
+            elif self._inquest.conclusive:
+                self._conclude(item, error)
 
     def note(
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
@@ -180,7 +185,9 @@ class Run:
         """Clean up and write the report. A second call does nothing."""
         if self.report or not self.begun:
             return
+        self._inquest.watcher.hushed = True
         try:
+            self._finish_checks()
             self._assign_blame()
         except interrupts.Interrupted:
             self.broke(HostError("the run ended before the cause of its failure was known"))
@@ -218,6 +225,23 @@ class Run:
             return UsageError.exit_code
         return EXIT_CODES[self.report.verdict if self.report else "error"]
 
+    def _conclude(self, item: pytest.Item, error: BaseException) -> None:
+        """Stop, since the cause is known. pytest may not get as far as this member of a wave."""
+        item.session.shouldstop = "the cause is known"
+        if (wave := self._waves.get(item)) and item in wave.seconds:
+            result = self._results[item]
+            result.seconds, result.repeat = round(wave.seconds[item], 2), self._command(item)
+            self._set(result, "failed", _message(error, item))
+
+    def _finish_checks(self) -> None:
+        try:
+            if not interrupts.received():
+                self._inquest.finish_checks()
+        except HostError as error:
+            self.broke(error)
+        for check in self._inquest.failed_checks():
+            self._problems[check.id] = "cluster", f"{check.id} failed: {check.message}"
+
     def _assign_blame(self) -> None:
         """Before the image is blamed, rule out this host."""
         cluster = self.pool.cluster
@@ -233,7 +257,7 @@ class Run:
         except HostError as error:
             self.broke(error)
             return
-        if self.pool.failure and not self.settings.name and not self._inquest.findings:
+        if self.pool.failure and not self.settings.name and not self._inquest.explains:
             error_, stage = self.pool.failure
             unexplained = isinstance(error_, ClusterError) and not isinstance(error_, Explained)
             if unexplained and not self.pool.control_boots(stage):
@@ -245,11 +269,15 @@ class Run:
         report.tests = list(self._results.values())
         report.not_covered = [*self._not_covered, *report.not_covered]
         report.findings, report.bundles = self._inquest.findings, self._inquest.bundles
+        if checked := self._inquest.checked:
+            report.inventory = checked.inventory
+            report.components = checked.components | report.components
         number = interrupts.received()
         late = f"the deadline of {self.settings.deadline} came before the last test"
         stopped = "" if not number else late if number == interrupts.DEADLINE else "interrupted"
         problems = list(self._problems.values())
         report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
+        report.tests += self._inquest.failed_checks()
         if self.pool.cluster:
             report.command = self._command(None)
         return report

@@ -8,6 +8,8 @@ from bootgate.events import Kind
 from bootgate.finding import Finding
 
 FORMAT = 1
+# How the id of a failed node check starts. One that passes is not listed as a test.
+NODE_CHECK = "node-checks::"
 Verdict = Literal["pass", "fail", "error"]
 Outcome = Literal["passed", "failed", "skipped", "error"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}

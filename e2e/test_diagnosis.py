@@ -1,0 +1,12 @@
+"""What is wrong with a cluster and has not yet hurt, such as a stray file among its manifests."""
+
+import pytest
+
+from bootgate.converge import converge
+from bootgate.inquest.examine import has_no_lasting_fault
+
+
+@pytest.mark.smoke
+def test_converged_cluster_has_no_lasting_fault(cluster):
+    """It runs alone, so that nothing which it finds can be another test's doing."""
+    converge(has_no_lasting_fault(cluster), timeout=5)

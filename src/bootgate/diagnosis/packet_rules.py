@@ -1,0 +1,69 @@
+"""The firewall rules that neither Kubernetes nor a CNI wrote, from every table and back end."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bootgate.diagnosis.host import Host
+
+BACK_ENDS = ("legacy", "nft")
+_OWNED_CHAIN = re.compile(r"KUBE-|cali-|FLANNEL-|CNI-|DOCKER")
+_OWNED_TABLE = re.compile(r"ip6? (kube-proxy|calico\S*|flannel\S*|cni\S*)|ip6 .*")
+_IPTABLES_TABLE = re.compile(r"ip (filter|nat|mangle|raw|security)")
+_COUNTER = re.compile(r"counter packets (\d+) bytes \d+ ?")
+_DIVERTS = re.compile(
+    r"-j (DNAT|SNAT|REDIRECT|NOTRACK|CT|TTL|NFQUEUE|TPROXY)\b|\b(dnat|redirect|notrack|queue)\b"
+)
+
+
+class Rule(NamedTuple):
+    place: str
+    text: str
+    drops: bool
+    # None if the rule has no counter.
+    packets: int | None
+
+
+def foreign(host: Host, folder: str) -> list[Rule]:
+    found = [
+        r for end in BACK_ENDS for r in _iptables(host.text(f"{folder}/iptables-{end}.txt"), end)
+    ]
+    # iptables refuses to show a table of its own that nft has written to.
+    shown = f"{folder}/iptables-nft.txt"
+    hidden = not host.has(shown) or "incompatible" in host.text(shown)
+    return found + list(_nftables(host.text(f"{folder}/nftables.txt"), hidden))
+
+
+def _iptables(saved: str, back_end: str) -> Iterator[Rule]:
+    place = ""
+    for line in saved.splitlines():
+        if line.startswith("*"):
+            place = f"iptables-{back_end}, table {line[1:]}"
+        elif policy := re.match(r":(\S+) DROP \[(\d+):", line):
+            yield Rule(place, f"-P {policy[1]} DROP", True, int(policy[2]))
+        elif rule := re.match(r"\[(\d+):\d+\] (-A (\S+) .*)", line):
+            # Their writers comment every rule that stops a packet. The engine's are for its DNS.
+            owned = _OWNED_CHAIN.match(rule[3]) and "--comment" in line
+            if owned or "cali:" in line or "127.0.0.11" in line:
+                continue
+            drops = bool(re.search(r"-j (DROP|REJECT)\b", line))
+            if drops or (_DIVERTS.search(line) and not rule[3].startswith("CNI-")):
+                yield Rule(place, rule[2], drops, int(rule[1]))
+
+
+def _nftables(ruleset: str, with_iptables: bool) -> Iterator[Rule]:
+    table = chain = ""
+    for line in map(str.strip, ruleset.splitlines()):
+        if heading := re.fullmatch(r"(table|chain|set|map) (.*) \{", line):
+            table, chain = (heading[2], "") if heading[1] == "table" else (table, heading[2])
+            continue
+        if _OWNED_TABLE.fullmatch(table) or _OWNED_CHAIN.match(chain) or "127.0.0.11" in line:
+            continue
+        if _IPTABLES_TABLE.fullmatch(table) and not with_iptables:
+            continue
+        bare = re.sub(r'"[^"]*"', "", line)
+        drops = bool(re.search(r"\b(drop|reject)\b", bare))
+        if drops or _DIVERTS.search(bare):
+            counter = _COUNTER.search(line)
+            place = f"nftables, table {table}, chain {chain}"
+            yield Rule(place, _COUNTER.sub("", line), drops, int(counter[1]) if counter else None)

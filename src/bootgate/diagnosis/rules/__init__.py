@@ -1,0 +1,37 @@
+"""The rules: a module a layer, each rule a function from a case to leads."""
+
+from collections.abc import Callable, Iterable
+
+from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.lead import Lead
+from bootgate.diagnosis.rules import (
+    addresses,
+    api,
+    cni_config,
+    cni_plugins,
+    containers,
+    dns,
+    firewall,
+    kubelet,
+    links,
+    machine,
+    pod_errors,
+    policy,
+    registration,
+    routes,
+    runtime,
+    services,
+    static_pods,
+    traffic,
+    units,
+    workloads,
+)
+
+_MODULES = (
+    *(machine, units, runtime, kubelet, static_pods, containers, pod_errors, api, registration),
+    *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
+    *(policy, traffic),
+)
+RULES: list[Callable[[Case], Iterable[Lead]]] = [
+    rule for module in _MODULES for rule in module.RULES
+]

@@ -1,0 +1,148 @@
+"""Ranges and addresses: the cluster's, the CNI's, each node's and each pod's."""
+
+import json
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network
+
+from bootgate.diagnosis.case import Case, is_a_tests, name_of
+from bootgate.diagnosis.host import MANIFESTS, Host, Object
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.rules.static_pods import flags_of
+from bootgate.diagnosis.rules.traffic import LOST
+
+_MANAGER = "kube-controller-manager"
+
+
+def uses_pod_cidr(case: Case) -> bool:
+    return case.about.cni in ("flannel", "canal")
+
+
+def wired_pods(case: Case, host: Host) -> list[Object]:
+    """The running pods on the pod network, less the tests', which come and go."""
+    live = {box.uid for box in host.sandboxes if box.live and host.now - box.created > 10}
+    return [
+        pod
+        for pod in case.items("pods")
+        if pod["metadata"]["uid"] in live
+        and "." in pod["status"].get("podIP", "")
+        and not (pod["spec"].get("hostNetwork") or is_a_tests(pod["metadata"]["namespace"]))
+        and "deletionTimestamp" not in pod["metadata"]
+    ]
+
+
+def pod_cidrs(case: Case) -> Iterator[Lead]:
+    for host in case.hosts if case.aims_at("no-cni") else ():
+        node = case.find("nodes", host.name)
+        if not node or case.pod_cidr(host) or case.age(node) < 5:
+            continue
+        plane = case.control_planes[0]
+        given = flags_of(plane, _MANAGER)
+        off = bool(given) and given.get("allocate-node-cidrs") != "true"
+        spent = [line for line in case.warnings(node) if "CIDR" in line]
+        spent += [x for x in plane.complaints_of(plane.running(_MANAGER)) if "CIDR allocation" in x]
+        why = f"{_MANAGER} runs without --allocate-node-cidrs=true" if off else "".join(spent[:1])
+        # kubeadm passes through a stage without one, and turns allocation on when it leaves it.
+        left = case.reached("no-cni") or case.about.stage is None
+        yield (cause if why else symptom)(
+            "pod-cidr-missing",
+            host,
+            "the node has no pod CIDR (spec.podCIDR)" + f": {why}" * bool(why),
+            plane.quote(f"{MANIFESTS}/{_MANAGER}.yaml", "cluster-cidr"),
+            explains=("addon-exits",),
+            permanent=bool(spent) or (off and left),
+        )
+
+
+def ranges(case: Case) -> Iterator[Lead]:
+    text = case.setting("kube-flannel-cfg", "net-conf.json") or case.setting(
+        "canal-config", "net-conf.json"
+    )
+    match = re.search(r'"Network"\s*:\s*("[\d./]+")', text or "")
+    for host in case.hosts:
+        cidr = case.pod_cidr(host)
+        if match and "." in cidr:
+            network = IPv4Network(json.loads(match[1]), strict=False)
+            if not IPv4Network(cidr).subnet_of(network):
+                yield cause(
+                    "pod-range-mismatch",
+                    None,
+                    f"flannel's Network is {network} in net-conf.json, and the cluster gives its "
+                    f"nodes ranges outside that, such as {cidr}",
+                    explains=("addon-exits",),
+                    permanent=True,
+                )
+                break
+    for host in (host for host in case.hosts if "." in host.address):
+        for what, subnet in (
+            ("pod", case.about.pod_subnet),
+            ("Service", case.about.service_subnet),
+        ):
+            if IPv4Address(host.address) in IPv4Network(subnet):
+                summary = f"the node's address {host.address} lies in the {what} range {subnet}"
+                yield suspect("range-overlap", host, summary, explains=(*LOST, "addon-exits"))
+    pools = case.items("ippools")
+    usable = [
+        p
+        for p in pools
+        if not p["spec"].get("disabled") and p["spec"].get("nodeSelector") != "!all()"
+    ]
+    if case.knows("ippools") and not (usable or uses_pod_cidr(case)) and case.reached("networked"):
+        summary = f"Calico has no enabled IPPool; it has {[name_of(p) for p in pools] or 'none'}"
+        yield cause(
+            "address-pool-unusable", None, summary, explains=("pod-network-fails",), permanent=True
+        )
+
+
+def leases(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        cidr = case.pod_cidr(host)
+        if not (uses_pod_cidr(case) and "." in cidr and case.aims_at("networked")):
+            continue
+        own = IPv4Network(cidr)
+        files = (
+            re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+\.\d+\.\d+\.\d+)", p)
+            for p in host.listing
+        )
+        taken = [m for m in files if m and IPv4Address(m[2]) in own and IPv4Address(m[2]) != own[1]]
+        # Less the network's, the gateway's and the broadcast address.
+        if len(taken) >= own.num_addresses - 3:
+            held = sum(box.id in host.text("leases.txt") for box in host.sandboxes if box.live)
+            yield cause(
+                "addresses-exhausted",
+                host,
+                f"every address of {cidr} is leased in {taken[0][1]}, and live sandboxes hold "
+                f"only {held} of the {len(taken)}",
+                explains=("pod-network-fails",),
+                permanent=True,
+            )
+        has = host.addresses("cni0")
+        used = case.about.cni == "flannel" and host.links and (has or wired_pods(case, host))
+        if used and has != [str(own[1])]:
+            state = ", ".join(has) or "no address"
+            summary = (
+                f"cni0 has {state}, and should have {own[1]}"
+                if "cni0" in host.links
+                else "the bridge cni0 is gone, and pods still run"
+            )
+            explains = ("pod-network-fails", "route-missing", "route-wrong")
+            yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
+
+
+def pods(case: Case) -> Iterator[Lead]:
+    holders: dict[str, str] = {}
+    for host in case.hosts:
+        cidr = case.pod_cidr(host) if uses_pod_cidr(case) else ""
+        held = [(name_of(pod), pod["status"]["podIP"]) for pod in wired_pods(case, host)]
+        probed = (pod for pod in case.probes.get("pods", []) if pod["node"] == host.name)
+        held += [(pod["name"], address) for pod in probed for address in pod["addresses"][:1]]
+        for name, address in held:
+            if "." in cidr and IPv4Address(address) not in IPv4Network(cidr):
+                summary = f"the pod {name} has {address}, outside the node's range {cidr}"
+                yield cause("address-out-of-range", host, summary)
+            if holders.setdefault(address, name) != name:
+                summary = f"the pods {holders[address]} and {name} both have {address}"
+                yield cause("address-duplicated", host, summary)
+
+
+RULES = (pod_cidrs, ranges, leases, pods)

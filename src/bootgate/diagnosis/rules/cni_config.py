@@ -1,0 +1,186 @@
+"""The CNI's files on each node: its configuration, its credentials and its state."""
+
+import json
+import re
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from bootgate.diagnosis import logs
+from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.host import RUNTIME_CONFIG, Host, Object
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+
+CONFIGS = "/etc/cni/net.d"
+_SUBNET, _NODE_NAME = "/run/flannel/subnet.env", "/var/lib/calico/nodename"
+_FIRST_PLUGIN = {
+    "flannel": "flannel",
+    "calico": "calico",
+    "calico-ipip": "calico",
+    "canal": "calico",
+}
+_WRITE_SECONDS = 3
+
+
+def folder(host: Host) -> str:
+    return host.runtime_setting("conf_dir").rstrip("/") or CONFIGS
+
+
+def configs(host: Host, inside: str | None = None) -> list[str]:
+    """In the runtime's order. It uses only the first."""
+    found = host.folder(inside or folder(host))
+    return [path for path in found if path.endswith((".conf", ".conflist", ".json"))]
+
+
+def network(host: Host, path: str) -> Object:
+    """Always in the form of a list of plugins. Raises ValueError."""
+    loaded = json.loads(host.files[path])
+    if not isinstance(loaded, dict):
+        raise ValueError("it is not a JSON object")
+    plugins = loaded.get("plugins") if path.endswith(".conflist") else [loaded]
+    if not (plugins and isinstance(plugins, list)):
+        raise ValueError("it has no list of plugins")
+    if not all(isinstance(each, dict) and each.get("type") for each in plugins):
+        raise ValueError("a plugin has no type")
+    if not loaded.get("name"):
+        raise ValueError("it has no name")
+    return {**loaded, "plugins": plugins}
+
+
+def configuration(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        found = [path for path in configs(host) if path in host.files]
+        if not case.aims_at("networked"):
+            if found and case.about.goal == "no-cni" and case.kubelet_is_due(host):
+                summary = f"{found[0]} gives the node a network before any CNI is installed"
+                yield cause("cni-config-foreign", host, summary, aside=True)
+        elif found:
+            yield from _first(case, host, found)
+        elif folder(host) != CONFIGS and configs(host, CONFIGS):
+            summary = f"containerd reads CNI configuration from {folder(host)}; it is in {CONFIGS}"
+            place = host.quote(RUNTIME_CONFIG, "conf_dir")
+            yield cause("cni-folder-mismatch", host, summary, place, permanent=True)
+        elif host.has("listing.txt") and not configs(host):
+            due = case.ready_for(case.about.agent, host) > 5
+            others = ", ".join(host.folder(folder(host)))
+            yield (cause if due else symptom)(
+                "cni-config-missing",
+                host,
+                f"{folder(host)} has no CNI configuration, so no pod can get a network",
+                f"it has only {others}" if others else "",
+                "the CNI's pod is ready, and writes it only when it starts" if due else "",
+                permanent=due,
+            )
+
+
+def credentials(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        tried = {path: (code, said) for path, code, said in host.rows("credentials.txt", 3)}
+        for path in (
+            p for p in host.folder(CONFIGS) if p.endswith("kubeconfig") and p in host.files
+        ):
+            code, said = tried.get(path, ("0", ""))
+            if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host.files[path]):
+                why = "has an empty token"
+            elif code != "0" and re.search(
+                "x509|logged in|Unauthorized|Forbidden|Username|loading", said
+            ):
+                why = f"is refused by the API: {logs.plain(said)}"
+            else:
+                continue
+            sure = host.age(path) > _WRITE_SECONDS
+            yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
+
+
+def state(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        if (
+            host.files
+            and case.ready_for(case.about.agent, host) > 8
+            and (why := _stale(case, host))
+        ):
+            explains = ("address-out-of-range", "bridge-address-wrong")
+            yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
+        for place, lead in (("/var/lib/cni/flannel", cause), ("/var/lib/cni/results", suspect)):
+            empty = [p for p in host.folder(place) if not host.listing[p].size and host.age(p) > 1]
+            # One that no sandbox owns any more is never read again.
+            if empty := [p for p in empty if any(box.id in p for box in host.sandboxes)]:
+                yield lead(
+                    "cni-state-corrupt",
+                    host,
+                    f"{len(empty)} CNI state file(s) in {place} are empty, as after a power cut, "
+                    "so their pods cannot be torn down",
+                    *empty[:3],
+                    explains=("pod-not-removed",),
+                    aside=True,
+                    permanent=lead is cause,
+                )
+
+
+def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
+    path = found[0]
+    sure = host.age(path) > _WRITE_SECONDS
+    try:
+        loaded = network(host, path)
+    except ValueError as error:
+        summary = f"{path}, the first CNI configuration, is not valid: {error}"
+        yield cause("cni-config-invalid", host, summary, permanent=sure)
+        return
+    wanted, first = _FIRST_PLUGIN.get(case.about.cni), loaded["plugins"][0]["type"]
+    if (
+        wanted
+        and first != wanted
+        and not re.search("flannel|calico|canal", path.rpartition("/")[2])
+    ):
+        summary = f"the runtime uses {path}, of the plugin {first}, in place of {case.about.cni}'s"
+        explains = (
+            "cni-plugin-missing",
+            "address-out-of-range",
+            "bridge-address-wrong",
+            "route-wrong",
+        )
+        yield cause(
+            "cni-config-foreign",
+            host,
+            summary,
+            *(f"ignored: {p}" for p in found[1:]),
+            explains=explains,
+            permanent=sure,
+        )
+    ready = host.runtime_conditions.get("NetworkReady")
+    status = (host.json("cri/info.json") or {}).get("lastCNILoadStatus", "")
+    if ready and not ready["status"] and host.age(path) > 2 * _WRITE_SECONDS:
+        summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
+        yield cause("cni-config-not-loaded", host, summary, status, permanent=True)
+    shipped = case.setting("kube-flannel-cfg", "cni-conf.json")
+    if shipped and re.sub(r"\s", "", shipped) != re.sub(r"\s", "", host.files[path]):
+        yield suspect(
+            "cni-config-changed",
+            host,
+            f"{path} is not what the ConfigMap kube-flannel-cfg holds",
+            f"the node has: {host.files[path]}",
+            f"the ConfigMap has: {shipped}",
+            explains=(
+                "pod-network-fails",
+                "pod-unreachable",
+                "cross-node-traffic-fails",
+                "service-unreachable",
+            ),
+        )
+
+
+def _stale(case: Case, host: Host) -> str:
+    if case.about.cni == "flannel":
+        if _SUBNET not in host.files:
+            return f"{_SUBNET} is missing, and flanneld writes it only when it starts"
+        match = re.search(r"(?m)^FLANNEL_SUBNET=([\d.]+/\d+)", host.files[_SUBNET])
+        cidr = case.pod_cidr(host)
+        if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
+            return f"{_SUBNET} has {match[0] if match else 'no subnet'}; the node's range is {cidr}"
+    elif (
+        case.about.cni.startswith("calico") and host.files.get(_NODE_NAME, "").strip() != host.name
+    ):
+        return f"{_NODE_NAME} is {host.files.get(_NODE_NAME, 'missing')!r}, and should be {host}"
+    return ""
+
+
+RULES = (configuration, credentials, state)

@@ -1,0 +1,93 @@
+"""Foreign firewall rules, judged by the packets that they took; and the two iptables back ends."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.diagnosis import packet_rules
+from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.host import Host
+from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.rules.traffic import LOST
+
+_WAITING = (
+    *("addon-exits", "static-pod-exits", "pod-not-ready", "pod-network-fails", "api-down"),
+    *("api-not-ready", "node-not-registered", "node-silent", "kubelet-cannot-use-api"),
+)
+_MOST_RULES = 3
+
+
+def foreign_rules(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall")}
+        probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
+        rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall")
+        leads = []
+        for rule in sorted(rules, key=lambda rule: -(rule.packets or 0)):
+            grew = (rule.packets or 0) - (before.get((rule.place, rule.text)) or 0)
+            if rule.packets != 0:
+                leads.append(_judge(case, host, rule, grew if probed else None))
+        yield from leads[:_MOST_RULES]
+
+
+def back_ends(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
+        writers = {
+            "Felix": "-A cali-",
+            "kube-proxy": "-A KUBE-SERVICES",
+            "kube-router": "-A KUBE-ROUTER-",
+        }
+        used = {who: [e for e in saved if mark in saved[e]] for who, mark in writers.items()}
+        if len({end for ends in used.values() for end in ends}) > 1:
+            story = "; ".join(f"{who}'s are in {' and '.join(e)}" for who, e in used.items() if e)
+            # Rules that their writer has left behind go on deciding, and know no new pod.
+            left = any(len(ends) > 1 for ends in used.values())
+            yield (cause if left else suspect)(
+                "iptables-backends-split",
+                host,
+                f"the rules are split between the legacy and nft iptables back ends: {story}",
+                f"the node's own is {host.facts.get('iptables')}",
+                explains=(*LOST, "policy-not-enforced"),
+                permanent=left,
+            )
+
+
+def _judge(case: Case, host: Host, rule: packet_rules.Rule, grew: int | None) -> Lead:
+    took = "it has no counter" if rule.packets is None else f"it has taken {rule.packets} packet(s)"
+    evidence = took + (f", {grew} of them while the probes ran" if grew else "")
+    where = f"`{rule.text}` ({rule.place})"
+    port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
+    everyone = {other.name for other in case.hosts}
+    if port and rule.drops and int(port[1]) == case.about.overlay_port:
+        # With probes at hand, they decide; and a rule for some sources may spare the nodes.
+        plain = rule.packets and grew is None and not re.search(r"-[si] |saddr|iif", rule.text)
+        return (cause if plain else suspect)(
+            "overlay-port-blocked",
+            host,
+            f"the overlay's UDP port {port[1]} is blocked by {where}",
+            evidence,
+            explains=LOST,
+            peers=everyone,
+            permanent=True,
+        )
+    # One that the probes did not touch can still explain an error that names its port.
+    idle = grew == 0 and rule.packets is not None
+    named = rf":{port[1]}\b" if port else r"time(d )?out|refused|no route|permitted|deadline"
+    sized = bool(re.search(r"\blength\b", rule.text))
+    what = "long packets are" if sized else "traffic is"
+    return suspect(
+        "firewall-drops" if rule.drops else "firewall-diverts",
+        host,
+        f"{what} {'dropped' if rule.drops else 'diverted'} by {where}"
+        + ", as on a path whose MTU is too small for the tunnel" * sized,
+        evidence,
+        explains=(*_WAITING, *(("api-unreachable", "kubelet-unreachable") if idle else LOST)),
+        mentioning=""
+        if grew or (rule.packets is None and not port)
+        else named + "|:443|:53" * bool(port and not idle),
+        peers=everyone,
+        permanent=bool(grew) and case.reached("networked"),
+    )
+
+
+RULES = (foreign_rules, back_ends)

@@ -1,0 +1,104 @@
+"""The kubelet's settings, and whether it takes pods."""
+
+from collections.abc import Iterator
+
+from bootgate.diagnosis.case import Case, condition, name_of
+from bootgate.diagnosis.host import KUBELET_CONFIG, MANIFESTS, parse_yaml
+from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.evidence.redact import MASK
+
+_SOCKET = "/run/containerd/containerd.sock"
+
+
+def configuration(case: Case) -> Iterator[Lead]:
+    for host in filter(case.kubelet_is_due, case.hosts):
+        text, problem = host.files.get(KUBELET_CONFIG, ""), ""
+        try:
+            parse_yaml(text)
+        except ValueError as error:
+            problem = "" if MASK in text else f"is not valid YAML: {error}"
+        if problem or host.lacks(KUBELET_CONFIG):
+            yield cause(
+                "kubelet-config-invalid",
+                host,
+                f"{KUBELET_CONFIG} {problem or 'is missing'}",
+                explains=("kubelet-exits", "unit-not-running"),
+                mentioning="kubelet",
+                permanent=True,
+            )
+
+
+def endpoint(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        given, place = host.kubelet_setting(
+            "container-runtime-endpoint", "containerRuntimeEndpoint"
+        )
+        if given and host.runtime_answers and not str(given).endswith(_SOCKET):
+            yield suspect(
+                "runtime-endpoint-wrong",
+                host,
+                f"the kubelet looks for its runtime at {given}, and containerd is at {_SOCKET}",
+                place,
+                explains=("kubelet-exits", "node-not-registered", "static-pod-not-started"),
+                permanent=True,
+            )
+
+
+def static_pod_path(case: Case) -> Iterator[Lead]:
+    for host in filter(case.kubelet_is_due, case.hosts):
+        path, place = host.kubelet_setting("pod-manifest-path", "staticPodPath")
+        if host.kubelet_config and str(path).rstrip("/") != MANIFESTS:
+            ignored = host.folder(MANIFESTS)
+            yield cause(
+                "static-pod-path-wrong",
+                host,
+                f"the kubelet reads static pods from {path or 'nowhere'}, not from {MANIFESTS}",
+                place or f"{KUBELET_CONFIG} has no staticPodPath",
+                f"ignored: {', '.join(ignored)}" if ignored else "",
+                aside=not host.is_control_plane,
+                permanent=True,
+            )
+
+
+def room(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        if not (node := case.find("nodes", host.name)):
+            continue
+        for kind in ("DiskPressure", "MemoryPressure", "PIDPressure"):
+            if (state := condition(node, kind)).get("status") == "True":
+                limits, place = host.kubelet_setting("eviction-hard", "evictionHard")
+                yield cause(
+                    "node-pressure",
+                    host,
+                    f"the node has {kind}, so it evicts pods and takes no new ones",
+                    f"evictionHard is {limits} ({place})" if limits else "",
+                    *case.warnings(node)[:1],
+                    explains=("pod-rejected", "image-missing", "node-tainted"),
+                    permanent=case.since(state.get("lastTransitionTime")) > 5,
+                )
+        pods = [p for p in case.items("pods") if p["spec"].get("nodeName") == host.name]
+        most = str(node["status"].get("allocatable", {}).get("pods", ""))
+        held = sum(pod["status"].get("phase") in ("Pending", "Running") for pod in pods)
+        if most.isdigit() and int(most) < held + 30:
+            yield (cause if held >= int(most) else suspect)(
+                "node-full",
+                host,
+                f"the node takes at most {most} pods, and has {held}",
+                host.kubelet_setting("max-pods", "maxPods")[1],
+                explains=("pod-unschedulable", "pod-rejected"),
+                mentioning="Too many pods|OutOfpods",
+            )
+
+
+def rejections(case: Case) -> Iterator[Lead]:
+    for title in case.workloads:
+        for pod in case.pods_of(title):
+            status = pod["status"]
+            if status.get("phase") == "Failed" and status.get("reason") and case.age(pod) < 60:
+                said = f"{status['reason']}: {status.get('message')}"
+                summary = f"the kubelet rejected {name_of(pod)}: {said}"
+                yield cause("pod-rejected", pod["spec"].get("nodeName"), summary)
+                break
+
+
+RULES = (configuration, endpoint, static_pod_path, room, rejections)

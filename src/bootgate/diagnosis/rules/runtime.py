@@ -1,0 +1,106 @@
+"""containerd: its configuration, its CRI, and what it needs to start a sandbox."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.diagnosis import logs
+from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.host import RUNTIME_CONFIG, Host
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+
+_STARTS = ("sandbox-fails", "container-not-created")
+
+
+def configuration(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        error = host.gap("containerd-config.toml")
+        if re.search(r"toml|failed to load|invalid|unmarshal", error, re.IGNORECASE):
+            summary = f"containerd cannot read {RUNTIME_CONFIG}: {logs.plain(error)}"
+            explains = ("runtime-exits", "kubelet-exits", "cri-disabled")
+            yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
+
+
+def interface(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        ready = host.runtime_conditions.get("RuntimeReady", {})
+        if ready and not ready["status"]:
+            summary = f"the runtime says that it is not ready: {ready.get('message')}"
+            yield symptom("runtime-not-answering", host, summary)
+        error = host.gap("cri/info.json")
+        silent = not (host.has("cri/containers.json") or host.has("cri/sandboxes.json"))
+        if error and silent and host.running_for("containerd") > 3 and "not found" not in error:
+            yield _silent(host, logs.plain(error.splitlines()[-1]))
+
+
+def programs(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        usual = not host.runtime_setting("BinaryName|runtime_path") and (
+            host.runtime_setting("default_runtime_name") == "runc"
+        )
+        for name in ("runc", "containerd-shim-runc-v2") if usual else ():
+            if host.facts.get(f"program.{name}") == "":
+                summary = f"{name} is not on the PATH, or not executable; no container can start"
+                yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
+
+
+def cgroup_driver(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        driver, place = host.kubelet_setting("cgroup-driver", "cgroupDriver")
+        runtimes = "systemd" if host.runtime_setting("SystemdCgroup") == "true" else "cgroupfs"
+        if host.kubelet_config and (driver or "cgroupfs") != runtimes:
+            # Only a suspect: a newer kubelet asks the runtime, and cgroup v1 forgives one way.
+            yield suspect(
+                "cgroup-driver-mismatch",
+                host,
+                f"the kubelet's cgroup driver is {driver or 'cgroupfs'}, and containerd's is "
+                f"{runtimes}; they must be the same",
+                place,
+                host.quote(RUNTIME_CONFIG, "SystemdCgroup")
+                or f"{RUNTIME_CONFIG}: no SystemdCgroup",
+                explains=(*_STARTS, "kubelet-exits", "static-pod-exits", "addon-exits"),
+                mentioning=r"cgroup|slice|code (0|137|143)\b",
+            )
+
+
+def pause_image(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        wanted, listed = host.runtime_setting("sandbox_image|sandbox"), host.json("cri/images.json")
+        if not (wanted and listed):
+            continue
+        names = [n for each in listed["images"] for n in (*each["repoTags"], *each["repoDigests"])]
+        if not any(name.endswith((wanted, f"{wanted}:latest")) for name in names):
+            others = ", ".join(name for name in names if "pause" in name) or "no pause image"
+            # A host that can pull will do so.
+            yield suspect(
+                "pause-image-missing",
+                host,
+                f"containerd's sandbox image {wanted} is not on the node, which has {others}",
+                host.quote(RUNTIME_CONFIG, r"sandbox(_image)?\s*="),
+                explains=("sandbox-fails", "static-pod-not-started", "pod-not-started"),
+                mentioning="sandbox image|has no sandbox|has not started",
+                permanent=case.about.provider == "kind",
+            )
+
+
+def _silent(host: Host, error: str) -> Lead:
+    explains = ("kubelet-exits",)
+    if "unknown service" not in error:
+        summary = f"containerd runs, and its CRI does not answer: {error}"
+        gone = host.running_for("containerd") > 10 and "no such file" in error
+        place = host.quote(RUNTIME_CONFIG, r"^\s*address\s*=")
+        evidence = (place, *host.complaints("containerd"))
+        return symptom("runtime-not-answering", host, summary, *evidence, permanent=gone)
+    failures = [x.text for x in host.journals["containerd"] if "failed to load plugin" in x.text]
+    failures = [logs.plain(text) for text in failures if re.search(r"\bcri\b", text)]
+    disabled = host.quote(RUNTIME_CONFIG, r"disabled_plugins.*\w")
+    dump = re.search(r"disabled_plugins\s*=\s*\[[^\]]*\bcri\b", host.text("containerd-config.toml"))
+    if dump:
+        summary = "containerd's CRI plugin is in disabled_plugins, so the kubelet has no runtime"
+        return cause(
+            "cri-disabled", host, summary, disabled, error, explains=explains, permanent=True
+        )
+    summary = f"containerd's CRI plugin did not load: {failures[-1] if failures else error}"
+    return cause("cri-plugin-failed", host, summary, error, explains=explains, permanent=True)
+
+
+RULES = (configuration, interface, programs, cgroup_driver, pause_image)

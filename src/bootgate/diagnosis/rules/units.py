@@ -1,0 +1,146 @@
+"""The units of the kubelet and containerd: loaded, started, and staying up."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.diagnosis import logs
+from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.host import KUBELET_CONFIG, Host
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+
+_EXITS = {"kubelet": "kubelet-exits", "containerd": "runtime-exits"}
+_ENDED = re.compile(r"Failed with result|Scheduled restart job")
+_SYSTEMD_SAYS = re.compile(
+    r"Failed (at step|to (load|locate|execute|spawn|run))|Unable to locate|process exited"
+    r"|timed out|OOM|Refusing|condition|Dependency failed|Assertion failed"
+)
+_STARVED = (
+    *("sandbox-fails", "container-not-created", "pod-not-started"),
+    *("runtime-not-answering", "node-silent", "node-not-ready"),
+)
+_CANNOT_EXECUTE = "203"
+_STARTING_SECONDS = 20
+
+
+def states(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        for name, unit in host.units.items():
+            if unit["LoadState"] != "loaded":
+                yield _not_loaded(host, name, unit)
+            elif unit.get("FreezerState", "running") != "running":
+                summary = f"{name}.service is frozen"
+                yield cause("process-stopped", host, summary, permanent=True)
+            elif name == "containerd" or case.kubelet_is_due(host):
+                yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
+
+
+def limits(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        for name, unit in host.units.items():
+            explains = (_EXITS[name], *_STARVED)
+            tight = {"TasksMax": 200, "MemoryMax": 200 << 20, "LimitNOFILE": 1000}
+            for key, least in tight.items():
+                if unit.get(key, "").isdigit() and int(unit[key]) < least:
+                    summary = f"{name}.service has {key}={unit[key]}, which is too little"
+                    yield suspect(
+                        "unit-limited", host, summary, _source(host, unit, key), explains=explains
+                    )
+            if re.fullmatch(r"\d{1,2}(\.\d+)?ms|\d+us", unit.get("CPUQuotaPerSecUSec", "")):
+                summary = f"{name}.service may use {unit['CPUQuotaPerSecUSec']} of CPU a second"
+                source = _source(host, unit, "CPUQuota")
+                yield suspect("unit-limited", host, summary, source, explains=explains)
+
+
+def kill_mode(case: Case) -> Iterator[Lead]:
+    """It shows only in a test that restarts containerd."""
+    if not re.search(
+        r"(containerd|runtime)\w*_restart|restart\w*containerd|\[containerd", case.about.failure
+    ):
+        return
+    for host in case.hosts:
+        unit = host.units.get("containerd", {})
+        if (mode := unit.get("KillMode", "process")) not in ("process", "none"):
+            summary = f"containerd.service has KillMode={mode}, so a restart kills every shim"
+            source = _source(host, unit, "KillMode")
+            yield cause("runtime-kills-containers", host, summary, source, aside=True)
+
+
+def _not_loaded(host: Host, name: str, unit: dict[str, str]) -> Lead:
+    if unit["LoadState"] == "masked":
+        summary = f"{name}.service is masked, so systemd will not start it"
+        return cause("unit-masked", host, summary, unit.get("FragmentPath", ""), permanent=True)
+    said = _systemd_says(host.journals[name])
+    summary = f"{name}.service cannot be loaded ({unit['LoadState']}): {unit.get('LoadError', '')}"
+    return cause("unit-invalid", host, summary, *said, _drop_ins(unit), permanent=True)
+
+
+def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
+    lines = host.journals[name]
+    # What went wrong before kubeadm wrote the kubelet's configuration does not count.
+    written = host.listing.get(KUBELET_CONFIG) if name == "kubelet" else None
+    since = max(host.now - 45, written.modified if written else 0)
+    ends = [x.time for x in lines if x.program == "systemd" and _ENDED.search(x.text)]
+    restarts = {round(time) for time in ends if time > since}
+    failed = unit["ActiveState"] == "failed"
+    # A usage text can push all but the last run out of the journal's tail.
+    looping = len(restarts) > 2 or (bool(restarts) and int(unit.get("NRestarts") or 0) > 2)
+    if not (failed or unit["SubState"] == "auto-restart" or looping) or host.running_for(name) > 5:
+        return []
+    ended = [line for line in lines if not ends or line.time <= ends[-1]]
+    own = [line for line in ended if line.program != "systemd" and line.time > ended[-1].time - 30]
+    said = _systemd_says(ended)
+    error = logs.last_words([line for line in own if line.pid == own[-1].pid])
+    if unit.get("ExecMainStatus") == _CANNOT_EXECUTE or any("203/EXEC" in each for each in said):
+        summary = f"systemd cannot execute the program of {name}.service: {error}"
+        return [cause("program-missing", host, summary, *said, _drop_ins(unit), permanent=True)]
+    summary = f"{name} {'has exited' if failed else 'keeps exiting'}: {error or ' '.join(said)}"
+    evidence = (*_settings_named(host, name, error), *said, _drop_ins(unit))
+    waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
+    lead = symptom if waits or not (failed or looping) else cause
+    return [lead(_EXITS[name], host, summary, *evidence, permanent=lead is cause)]
+
+
+def _not_running(case: Case, host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
+    if unit["SubState"] == "running":
+        return []
+    changed = int(unit.get("StateChangeTimestampMonotonic") or 0) / 1e6
+    lasted = float(host.facts.get("uptime") or changed) - changed
+    booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
+    stuck = min(lasted, booted) > _STARTING_SECONDS
+    if unit["ActiveState"] != "inactive" and not stuck:
+        return []
+    unmet = unit.get("ConditionResult") == "no" and unit.get("ConditionTimestampMonotonic") != "0"
+    summary = f"{name}.service is not running: it is {unit['ActiveState']} ({unit['SubState']})"
+    summary += ", and a condition of its start is not met" * unmet
+    summary += ", and it is disabled" * (unit.get("UnitFileState") == "disabled")
+    jobs = [line for line in host.text("jobs.txt").splitlines() if " start " in line]
+    # During bootstrap, kubeadm and the provider stop a kubelet on purpose.
+    meant = not case.reached("no-cni") and name == "kubelet" and unit["ActiveState"] == "inactive"
+    permanent = unmet or (not meant and (stuck if jobs else booted > 8))
+    evidence = (*_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
+    return [cause("unit-not-running", host, summary, *evidence, permanent=permanent)]
+
+
+def _systemd_says(lines: list[logs.Line]) -> list[str]:
+    said = [x.text for x in lines[-8:] if x.program == "systemd" and _SYSTEMD_SAYS.search(x.text)]
+    return list(dict.fromkeys(said))[-2:]
+
+
+def _drop_ins(unit: dict[str, str]) -> str:
+    return f"drop-ins: {unit['DropInPaths']}" if unit.get("DropInPaths") else ""
+
+
+def _source(host: Host, unit: dict[str, str], key: str) -> str:
+    paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
+    return next(filter(None, (host.quote(path, f"^{key}=") for path in paths)), "")
+
+
+def _settings_named(host: Host, name: str, error: str) -> list[str]:
+    """The lines of the program's own settings that hold a flag or a key which its error names."""
+    words = set(re.findall(r"--[a-z][\w-]+|\b[a-z]+(?:[A-Z_][A-Za-z]+)+\b", error))
+    paths = [path for path in host.files if name in path]
+    found = (host.quote(path, re.escape(word)) for word in sorted(words) for path in paths)
+    return list(filter(None, found))[:3]
+
+
+RULES = (states, limits, kill_mode)
