@@ -17,7 +17,7 @@ gate: install
 		$(CLUSTER) $(ARGS)
 
 matrix: install
-	@$(BIN)/bootgate matrix bench soak run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
+	@$(BIN)/bootgate matrix run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
 
 bench: install
 	@$(BIN)/bootgate bench $(ARGS)

@@ -42,13 +42,15 @@ def run(cluster: Cluster) -> Outcome:
             return [problem for problems in found for problem in problems]
 
         held = scope.background(lambda: inventory.read(nodes[-1], booted=booted))
-        outcome = Outcome(
+        return Outcome(
             problems=dict(zip(CHECKS, scope.each(check, CHECKS), strict=True)),
             components=components.programs(nodes[-1]),
             inventory=held.result(),
         )
+
+
+def remember(cluster: Cluster, outcome: Outcome) -> None:
     files.write_text(cluster.provider.site.folder / _FILE, outcome.model_dump_json())
-    return outcome
 
 
 def recall(cluster: Cluster) -> Outcome | None:

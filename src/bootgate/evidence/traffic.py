@@ -70,7 +70,8 @@ def probe(cluster: Cluster, seen: Object) -> None:
 def _load_image(cluster: Cluster, node: Node) -> None:
     """The kubelet may have collected it, or another release of bootgate made the cluster."""
     with contextlib.suppress(BootgateError):
-        if not node.runtime.crictl("images", "--quiet", cluster.probe.image.ref).strip():
+        held = node.runtime.query("images")["images"]
+        if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
             node.runtime.load_image(cluster.probe.image.archive)
 
 

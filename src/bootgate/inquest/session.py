@@ -65,6 +65,8 @@ class Inquest:
             events.record("warning", f"the node checks could not be made: {error}")
         else:
             self.checked = self._checking.result()
+            if cluster.record.kept:
+                checks.remember(cluster, self.checked)
         for problems in self.checked.problems.values() if self.checked else ():
             for problem in (each for each in problems if not each.fails):
                 events.record("warning", f"node check: {problem.finding}")

@@ -10,6 +10,8 @@ from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 
 _EXITS = {"kubelet": "kubelet-exits", "containerd": "runtime-exits"}
 _ENDED = re.compile(r"Failed with result|Scheduled restart job")
+_OVER = re.compile(r"Failed with result|Deactivated successfully")
+_BEGUN = re.compile(r"Scheduled restart job|^Starting |^Stopped ")
 _SYSTEMD_SAYS = re.compile(
     r"Failed (at step|to (load|locate|execute|spawn|run))|Unable to locate|process exited"
     r"|timed out|OOM|Refusing|condition|Dependency failed|Assertion failed"
@@ -86,10 +88,10 @@ def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
     looping = len(restarts) > 2 or (bool(restarts) and int(unit.get("NRestarts") or 0) > 2)
     if not (failed or unit["SubState"] == "auto-restart" or looping) or host.running_for(name) > 5:
         return []
-    ended = [line for line in lines if not ends or line.time <= ends[-1]]
-    own = [line for line in ended if line.program != "systemd" and line.time > ended[-1].time - 30]
-    said = _systemd_says(ended)
-    error = logs.last_words([line for line in own if line.pid == own[-1].pid])
+    run = _last_run(lines)
+    said, error = _systemd_says(run), logs.last_words([x for x in run if x.program != "systemd"])
+    if any("Control process" in each for each in said):
+        said.insert(0, _source(host, unit, "ExecStartPre"))
     if unit.get("ExecMainStatus") == _CANNOT_EXECUTE or any("203/EXEC" in each for each in said):
         summary = f"systemd cannot execute the program of {name}.service: {error}"
         return [cause("program-missing", host, summary, *said, _drop_ins(unit), permanent=True)]
@@ -98,6 +100,17 @@ def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
     waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
     lead = symptom if waits or not (failed or looping) else cause
     return [lead(_EXITS[name], host, summary, *evidence, permanent=lead is cause)]
+
+
+def _last_run(lines: list[logs.Line]) -> list[logs.Line]:
+    """The lines of the last start that has ended."""
+    marks = [line for line in lines if line.program == "systemd"]
+    end = max((x.time for x in marks if _ENDED.search(x.text)), default=0)
+    ends = [x.time for x in marks if x.time <= end and _OVER.search(x.text)]
+    end = ends[-1] if ends else end
+    start = max((x.time for x in marks if x.time < end and _BEGUN.search(x.text)), default=0)
+    # A program's last output can reach the journal just after the news of its end.
+    return [line for line in lines if start <= line.time <= end + 0.05]
 
 
 def _not_running(case: Case, host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
