@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test test-long lint unit smoke install gate matrix bench soak prove lock
+.PHONY: e2e test test-long lint unit smoke example install gate matrix bench soak prove lock
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -46,6 +46,9 @@ test-long: install
 
 smoke: install
 	$(BIN)/bootgate run --suite smoke
+
+example: install
+	$(BIN)/bootgate run --profile examples/own-network/profile.yaml -- examples/own-network
 
 install: $(INSTALLED)
 

@@ -43,9 +43,9 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           cache: ${{ matrix.cache }}
-      - run: .venv/bin/bootgate matrix run "$CELL" --waivers .github/waivers.yaml
-        # Short of the job's limit, so that the evidence is still uploaded.
-        timeout-minutes: 75
+      - run: .venv/bin/bootgate matrix run "$CELL" --deadline 70m --waivers .github/waivers.yaml
+        # Each short of the next limit, so that a report is still written and uploaded.
+        timeout-minutes: 80
         env:
           CELL: ${{ matrix.name }}
       - if: always()

@@ -24,6 +24,8 @@ jobs:
         with:
           cache: test
       - run: make test
+      # `make test` runs it only as root, in an engine of its own.
+      - run: make example
       - if: failure()
         uses: actions/upload-artifact@v7
         with:

@@ -55,6 +55,7 @@ def bootgate_run(*words):
         ("gate --candidate a --image b", "not --image"),
         ("gate --candidate a --waivers bad.yaml", "bad.yaml:1"),
         ("matrix run no-such-cell", "no cell fits"),
+        ("matrix run --deadline soon", "--deadline"),
         ("rnu", "No such command"),
     ],
 )
@@ -101,6 +102,13 @@ def test_a_run_that_tests_nothing_exits_3_with_a_report(tmp_path, source, words,
     report = json.loads((tmp_path / "results/report.json").read_text())
     assert report["verdict"] == "error"
     assert reason in report["reason"]
+
+
+def test_a_candidate_that_cannot_be_had_costs_no_run_of_the_baseline(tmp_path):
+    done = python("-m", "bootgate", "gate", "--engine=host", "--candidate=a", "--baseline=b")
+    assert done.returncode == 3
+    assert json.loads((tmp_path / "results/gate.json").read_text())["verdict"] == "error"
+    assert not (tmp_path / "results/baseline").exists()
 
 
 def test_what_pytest_refuses_exits_2():

@@ -1,4 +1,6 @@
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,3 +35,13 @@ def test_workflow_has_time_limits_and_only_reads(file):
     workflow = yaml.safe_load(file.read_text())
     assert workflow["permissions"] == {"contents": "read"}
     assert all("timeout-minutes" in job for job in workflow["jobs"].values())
+
+
+@pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: file.name)
+def test_workflow_calls_only_targets_and_options_that_exist(file):
+    steps = [s for job in yaml.safe_load(file.read_text())["jobs"].values() for s in job["steps"]]
+    for words in (shlex.split(step["run"].partition("|")[0]) for step in steps if "run" in step):
+        if words[0] == "make":
+            process.run(["make", "--dry-run", "MAKE=true", *words[1:]], cwd=ROOT, timeout=60)
+        elif words[0].endswith("bootgate"):
+            process.run([sys.executable, "-m", "bootgate", *words[1:], "--help"], timeout=60)

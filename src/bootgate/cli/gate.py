@@ -1,11 +1,12 @@
 """bootgate gate"""
 
+import dataclasses
 import time
 from pathlib import Path
 
 import click
 
-from bootgate.cli.options import cluster_options
+from bootgate.cli.options import cluster_options, working
 from bootgate.errors import HostError, UsageError
 from bootgate.profile.options import ClusterOptions
 
@@ -69,6 +70,8 @@ def command(
     if suite and new.stored and new.stored.setting.suite not in ("", suite):
         raise UsageError(f"{candidate} ran the {new.stored.setting.suite} suite, not {suite}")
     try:
+        if old and not (old.stored or new.stored):
+            _fetch(dataclasses.replace(options, image=candidate))
         gate, report = runs.decide(new, old, allowed)
     except HostError as error:
         gate, report = Gate(verdict="error", reason=str(error)), None
@@ -77,3 +80,11 @@ def command(
     output.show(gate)
     click.echo(f"  report: {out / 'report.html'}")
     raise SystemExit(EXIT_CODES[gate.verdict])
+
+
+def _fetch(options: ClusterOptions) -> None:
+    """A misspelt candidate is refused now, and not after the baseline's whole run."""
+    from bootgate.cluster import lifecycle
+
+    with working(), lifecycle.new(options):
+        pass

@@ -70,17 +70,26 @@ def list_cells(patterns: tuple[str, ...], as_json: bool) -> None:
     default="full",
     show_default=True,
 )
+@click.option("--deadline", metavar="70m", help="For each cell's run, as in `bootgate run`.")
 @_out
 @_waivers
 @_revision
 def run(
-    patterns: tuple[str, ...], suite: str, out: Path, waiver_file: Path | None, revision: str
+    patterns: tuple[str, ...],
+    suite: str,
+    deadline: str | None,
+    out: Path,
+    waiver_file: Path | None,
+    revision: str,
 ) -> None:
     """Run cells one after another, then merge them."""
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
+    from bootgate.plugin.settings import Settings
     from bootgate.report import files
 
+    Settings(deadline=deadline).check()
+    flags = ["--suite", suite, *(["--deadline", deadline] if deadline else [])]
     waivers.load(waiver_file)
     chosen = cells.select(patterns)
     # An interrupted run must leave missing cells, not last time's green ones.
@@ -88,7 +97,7 @@ def run(
     for cell in chosen:
         files.remove(out / "cells" / cell.name, *files.NAMES)
     for cell in chosen:
-        launch.run(cell, suite, out / "cells" / cell.name)
+        launch.run(cell, flags, out / "cells" / cell.name)
     click.get_current_context().invoke(
         merge, patterns=patterns, out=out, waiver_file=waiver_file, revision=revision
     )

@@ -3,6 +3,7 @@
 import re
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from bootgate import paths, process
@@ -16,14 +17,14 @@ from bootgate.versions import Version
 _UPSTREAM = "docker.io/kindest/node"
 
 
-def run(cell: Cell, suite: str, out: Path) -> None:
+def run(cell: Cell, flags: Sequence[str], out: Path) -> None:
     terminal.say(f"\n== {cell.name}", style="bold")
     try:
         if cell.arch not in (None, tools.host_arch()):
             raise HostError(f"this cell needs an {cell.arch} host")
         with tempfile.TemporaryDirectory(dir=paths.cache("matrix")) as scratch:
             image = _image_flags(cell, Path(scratch))
-            child.run(["--profile", cell.profile, *image, "--suite", suite], out)
+            child.run(["--profile", cell.profile, *image, *flags], out)
     except BootgateError as error:
         terminal.say(f"could not run: {error}", style="yellow")
         files.write(files.not_run(str(error)), out)
