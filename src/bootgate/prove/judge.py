@@ -88,7 +88,7 @@ def _judge(fault: Fault, attempt: Attempt | None) -> tuple[Result, str]:
         return "no bite", attempt.sign
     if run.code == 0:
         return "missed", "the run passed"
-    for name in fault.catchers:
+    for name in () if fault.by_node_check else fault.catchers:
         cases = [test for test in attempt.tests if scenarios.is_case_of(test.id, name)]
         if any(test.outcome == "passed" for test in cases):
             return "missed", f"{name} passed"

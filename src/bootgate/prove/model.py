@@ -40,8 +40,10 @@ class Fault:
     # Test functions, with or without parameters. Every one must fail.
     catchers: Sequence[str]
     report: str = ""
-    # The findings that rightly name it. With none, the cause is shown and not judged.
+    # The findings that rightly name it. A saboteur's cause is shown, and not judged.
     causes: Sequence[str] = ()
+    # A node check is what fails. The catchers only give the run something to do.
+    by_node_check: bool = False
     profile: str = "kind-flannel"
     kubernetes: str | None = None
     # Where the cluster stands when it is broken.

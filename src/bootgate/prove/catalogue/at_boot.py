@@ -24,6 +24,7 @@ def _cluster_patch(**settings: object) -> Boot:
     "field",
     _BOOTS,
     report="containerd#8139",
+    causes=["cri-disabled"],
     boot=Boot(
         _ALONE, f"""sed -i '1i disabled_plugins = ["io.containerd.grpc.v1.cri"]' {_CONTAINERD}"""
     ),
@@ -38,6 +39,7 @@ def cri_plugin_off(cluster: Cluster) -> Condition:
     "field",
     _BOOTS,
     report="containerd#7276",
+    causes=["cgroup-driver-mismatch"],
     boot=Boot(
         _ALONE, kubeadm_patches=[{"kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs"}]
     ),
@@ -52,6 +54,7 @@ def kubelet_on_cgroupfs(cluster: Cluster) -> Condition:
     "field",
     _BOOTS,
     report="kubeadm#2801",
+    causes=["pause-image-missing"],
     boot=Boot(
         _ALONE,
         f"""sed -i 's|sandbox_image = .*|sandbox_image = "localhost/pause:3.6"|' {_CONTAINERD}""",
@@ -66,6 +69,7 @@ def other_pause_image(cluster: Cluster) -> Condition:
     "field",
     _BOOTS,
     report="seen with etcd 3.5 tagged as 3.6",
+    causes=["static-pod-exits"],
     boot=_cluster_patch(etcd={"local": {"extraArgs": {"snapshot-interval": "5s"}}}),
 )
 def etcd_given_unknown_flag(cluster: Cluster) -> Condition:
@@ -77,6 +81,8 @@ def etcd_given_unknown_flag(cluster: Cluster) -> Condition:
     "field",
     _BOOTS,
     report="eks-anywhere#940",
+    causes=["machine-id-shared"],
+    by_node_check=True,
     boot=Boot(script="echo 5f0c3b1e9a7d4c62b8e1d0a4c7f39b26 >/etc/machine-id"),
     harmless="kindest/node makes a new id at every start",
 )
@@ -90,7 +96,13 @@ def machine_id_in_image(cluster: Cluster) -> Condition:
     return Condition("the nodes have one machine id", look)
 
 
-@fault("field", _BOOTS, report="flannel#728", boot=_cluster_patch(networking={"podSubnet": ""}))
+@fault(
+    "field",
+    _BOOTS,
+    report="flannel#728",
+    causes=["pod-cidr-missing"],
+    boot=_cluster_patch(networking={"podSubnet": ""}),
+)
 def init_without_pod_subnet(cluster: Cluster) -> Condition:
     """kubeadm is given no pod subnet, so nodes get no pod CIDR."""
     return node_is_registered(cluster.api, cluster.control_plane.name, with_pod_cidr=False)
@@ -100,6 +112,7 @@ def init_without_pod_subnet(cluster: Cluster) -> Condition:
     "field",
     _BOOTS,
     report="flannel#1983",
+    causes=["pod-range-mismatch"],
     boot=_cluster_patch(networking={"podSubnet": "10.200.0.0/16"}),
 )
 def ranges_differ(cluster: Cluster) -> Condition:
@@ -124,6 +137,7 @@ def _intolerant_flannel() -> list[Object]:
     "field",
     "test_cni_is_scheduled_on_nodes_that_are_not_ready",
     report="kube-aws#494",
+    causes=["cni-deadlock"],
     boot=Boot(_ALONE, cni_manifest=_intolerant_flannel),
 )
 def toleration_dropped(cluster: Cluster) -> Condition:
@@ -143,6 +157,7 @@ def toleration_dropped(cluster: Cluster) -> Condition:
     "field",
     "test_dns_finds_a_new_service",
     report="coredns#2087",
+    causes=["dns-loop"],
     boot=Boot(
         _ALONE,
         "echo 'nameserver 127.0.0.1' >/etc/resolv.local.conf",

@@ -27,13 +27,25 @@ def _change_token(cluster: Cluster, change: Callable[[str], str]) -> Condition:
     return signs.new_pod_fails(cluster, cluster.worker)
 
 
-@fault("field", _CREDENTIALS_WORK, report="calico#5712", profile=_PROFILE)
+@fault(
+    "field",
+    _CREDENTIALS_WORK,
+    report="calico#5712",
+    causes=["cni-credentials-rejected"],
+    profile=_PROFILE,
+)
 def token_stale(cluster: Cluster) -> Condition:
     """The API server no longer accepts the token of the worker's plugin."""
     return _change_token(cluster, lambda token: token[:-20] + token[-20:].swapcase())
 
 
-@fault("field", _CREDENTIALS_WORK, report="kube-aws#494", profile=_PROFILE)
+@fault(
+    "field",
+    _CREDENTIALS_WORK,
+    report="kube-aws#494",
+    causes=["cni-credentials-rejected"],
+    profile=_PROFILE,
+)
 def token_empty(cluster: Cluster) -> Condition:
     """The installer wrote an empty token on the worker."""
     return _change_token(cluster, lambda _: "")
@@ -50,6 +62,7 @@ def _set_for_felix(cluster: Cluster, name: str, value: str) -> None:
     "field",
     "test_bootstrap_reaches_every_node",
     report="calico#8243",
+    causes=["iptables-backends-split"],
     profile=_PROFILE,
     spoils=True,
 )

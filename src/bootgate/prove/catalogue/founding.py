@@ -16,6 +16,7 @@ _COLLECTED_AFTER_SECONDS = 20
     "test_pod_network_static_pod_is_reachable_and_under_policy",
     "test_static_pod_from_an_outage_is_reachable_and_under_policy",
     report="kubernetes#14992",
+    causes=["pod-route-missing"],
     stage="no-cni",
     moves_on=True,
 )
@@ -30,6 +31,7 @@ def static_pod_half_wired(cluster: Cluster) -> Condition:
     "test_host_network_pod_runs_with_no_api_server",
     "test_host_network_pod_runs_with_no_pod_cidr",
     report="kubernetes#35526",
+    causes=["sandbox-fails"],
     profile="kubeadm-flannel",
     stage="standalone",
 )
@@ -65,6 +67,7 @@ def reject_waiting_pods(cluster: Cluster) -> list[str]:
     "founding",
     "test_pod_waits_for_the_cni_and_then_starts_by_itself",
     report="kubernetes#35409",
+    causes=["pod-rejected"],
     stage="no-cni",
     moves_on=True,
 )
@@ -78,6 +81,7 @@ def waiting_pods_rejected(cluster: Cluster) -> Condition:
     "test_host_network_pod_runs_before_the_cni_and_through_it",
     "test_kubelet_restart_rejects_nothing_when_the_network_is_unready",
     report="kubernetes#35521",
+    causes=["restart-stops-pods"],
     stage="no-cni",
     moves_on=True,
 )
@@ -92,6 +96,7 @@ def restart_rejects_running_pods(cluster: Cluster) -> Condition:
     "test_api_server_comes_back_from_an_edit_before_the_cni",
     "test_removed_pod_stops_and_comes_back",
     report="kubernetes#43397",
+    causes=["pod-not-removed"],
     stage="no-cni",
     spoils=True,
 )
@@ -106,6 +111,7 @@ def sandbox_needs_cni_to_stop(cluster: Cluster) -> Condition:
     "founding",
     "test_pod_level_edit_gives_a_new_pod",
     report="kubernetes#43414",
+    causes=["static-pod-stale"],
     stage="no-cni",
 )
 def pod_level_edits_ignored(cluster: Cluster) -> Condition:
@@ -118,7 +124,12 @@ def pod_level_edits_ignored(cluster: Cluster) -> Condition:
     return copier.feed(cluster.worker, flaw)
 
 
-@fault("founding", "test_pod_can_be_deleted_when_its_state_file_is_gone", report="kube-aws#494")
+@fault(
+    "founding",
+    "test_pod_can_be_deleted_when_its_state_file_is_gone",
+    report="kube-aws#494",
+    causes=["pod-not-removed"],
+)
 def tear_down_needs_state_file(cluster: Cluster) -> Condition:
     """Tear-down fails for ever on a missing flannel state file.
 
@@ -132,6 +143,7 @@ def tear_down_needs_state_file(cluster: Cluster) -> Condition:
     "founding",
     "test_address_is_real_past_garbage_collection",
     report="rkt with flannel on 1.5",
+    causes=["pod-link-detached"],
 )
 def collection_takes_the_network(cluster: Cluster) -> Condition:
     """A while after a container restarts its pod loses its network; the API keeps the address."""

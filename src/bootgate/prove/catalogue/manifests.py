@@ -19,6 +19,7 @@ _SCHEDULER_RUNS = "test_killed_component_comes_back[kube-scheduler]"
     "test_edited_host_network_pod_restarts_without_cni[yaml-rename]",
     "test_removed_pod_stops_and_comes_back",
     report="kubernetes#129364",
+    causes=["manifest-duplicated"],
     stage="no-cni",
 )
 def backups_beside_manifests(cluster: Cluster) -> Condition:
@@ -48,13 +49,13 @@ def _spoil_the_scheduler(cluster: Cluster, change: Callable[[Object], object]) -
     return scheduler.is_gone()
 
 
-@fault("field", _SCHEDULER_RUNS, report="kubernetes#54476")
+@fault("field", _SCHEDULER_RUNS, report="kubernetes#54476", causes=["manifest-invalid"])
 def manifest_of_wrong_kind(cluster: Cluster) -> Condition:
     """The scheduler's manifest is not a Pod."""
     return _spoil_the_scheduler(cluster, lambda pod: pod.update(kind="Pods"))
 
 
-@fault("field", _SCHEDULER_RUNS, report="kubernetes#103587")
+@fault("field", _SCHEDULER_RUNS, report="kubernetes#103587", causes=["manifest-needs-api"])
 def static_pod_names_account(cluster: Cluster) -> Condition:
     """The scheduler's manifest names a service account."""
     return _spoil_the_scheduler(

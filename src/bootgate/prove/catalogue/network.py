@@ -10,11 +10,11 @@ from bootgate.prove.sabotage import nodes, signs
 @fault(
     "field",
     "test_pod_reaches_a_pod_on_its_own_node[service]",
-    "test_pod_reaches_itself_through_its_service",
     "test_ingress_policy_holds_within_a_node",
     report="kubernetes#21613",
+    causes=["bridge-skips-iptables"],
 )
-def bridge_skips_iptables(cluster: Cluster) -> Condition:
+def bridge_nf_call_zero(cluster: Cluster) -> Condition:
     """bridge-nf-call-iptables is 0 on the worker."""
     server, client = (
         cluster.resident(cluster.worker),
@@ -37,6 +37,7 @@ def _switch_forwarding_off(cluster: Cluster) -> Condition:
     "field",
     "test_pod_reaches_pods_on_other_nodes[pod]",
     report="calico#3334",
+    causes=["forwarding-off"],
     profile="kind-calico",
 )
 def ip_forward_zero(cluster: Cluster) -> Condition:
@@ -48,6 +49,7 @@ def ip_forward_zero(cluster: Cluster) -> Condition:
     "field",
     "test_pod_reaches_pods_on_other_nodes[pod]",
     report="calico#3334",
+    causes=["forwarding-off"],
     harmless="the bridge plugin switches it on again for the next pod",
 )
 def ip_forward_zero_flannel(cluster: Cluster) -> Condition:
@@ -62,6 +64,7 @@ def ip_forward_zero_flannel(cluster: Cluster) -> Condition:
     "test_host_network_pod_reaches_pods_on_every_node[pod]",
     "test_each_dns_replica_answers_every_node[udp]",
     report="flannel#871",
+    causes=["overlay-port-blocked"],
 )
 def overlay_port_dropped(cluster: Cluster) -> Condition:
     """The worker drops the overlay's UDP port."""
@@ -72,7 +75,12 @@ def overlay_port_dropped(cluster: Cluster) -> Condition:
     return sign
 
 
-@fault("field", "test_large_payload_crosses_nodes", report="calico#1709")
+@fault(
+    "field",
+    "test_large_payload_crosses_nodes",
+    report="calico#1709",
+    causes=["large-packets-lost", "firewall-drops"],
+)
 def long_packets_dropped(cluster: Cluster) -> Condition:
     """The path to the worker carries less than the tunnel's MTU needs."""
     here, there = signs.witnesses(cluster)
@@ -88,6 +96,7 @@ def long_packets_dropped(cluster: Cluster) -> Condition:
     "test_every_api_endpoint_answers_nodes_and_pods",
     "test_blocked_port_between_two_control_planes_is_caught",
     report="kube-aws#494",
+    causes=["api-unreachable", "firewall-drops"],
     profile="kubeadm-ha-flannel",
 )
 def one_api_port_closed(cluster: Cluster) -> Condition:

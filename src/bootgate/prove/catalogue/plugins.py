@@ -12,14 +12,14 @@ from bootgate.prove.sabotage import nodes, signs
 _NEW_POD = "test_new_pod_on_every_node_has_an_address_in_its_range"
 
 
-@fault("field", _NEW_POD, report="flannel#1847")
+@fault("field", _NEW_POD, report="flannel#1847", causes=["cni-plugin-missing"])
 def bridge_removed(cluster: Cluster) -> Condition:
     """The plugin that flannel delegates to is not on the worker."""
     nodes.move_away(cluster.worker, f"{PLUGIN_FOLDER}/bridge")
     return signs.new_pod_fails(cluster, cluster.worker)
 
 
-@fault("field", _NEW_POD, report="calico#9336")
+@fault("field", _NEW_POD, report="calico#9336", causes=["cni-folder-mismatch"])
 def other_bin_dir(cluster: Cluster) -> Condition:
     """The worker's runtime looks for plugins where the installer puts none."""
     node, folder = cluster.worker, "/usr/local/lib/cni"
@@ -44,6 +44,7 @@ def other_bin_dir(cluster: Cluster) -> Condition:
     "test_plugin_on_each_node_is_the_one_that_flannel_shipped",
     _NEW_POD,
     report="kube-aws#494",
+    causes=["cni-plugin-broken"],
 )
 def plugin_truncated(cluster: Cluster) -> Condition:
     """The worker's flannel plugin is cut short."""
@@ -53,7 +54,12 @@ def plugin_truncated(cluster: Cluster) -> Condition:
     return signs.new_pod_fails(cluster, cluster.worker)
 
 
-@fault("field", "test_address_of_a_deleted_pod_is_given_back", report="flannel#1662")
+@fault(
+    "field",
+    "test_address_of_a_deleted_pod_is_given_back",
+    report="flannel#1662",
+    causes=["cni-state-corrupt"],
+)
 def state_files_emptied(cluster: Cluster) -> Condition:
     """flannel's state files are empty, as after a power cut."""
     node = cluster.worker
@@ -73,3 +79,10 @@ def address_moved(cluster: Cluster) -> Condition:
     """A pod has another address than the one that the CNI reports."""
     nodes.wrap_last_plugin(cluster, "plugin-moves-address")
     return nodes.has_acted("a pod's address was changed", *cluster.nodes)
+
+
+@fault("saboteur", "test_pod_reaches_itself_through_its_service")
+def hairpin_off(cluster: Cluster) -> Condition:
+    """The CNI leaves hairpin mode off."""
+    nodes.wrap_last_plugin(cluster, "plugin-no-hairpin")
+    return nodes.has_acted("hairpin mode is off", cluster.worker)

@@ -38,11 +38,13 @@ def no_restarts(cluster: Cluster) -> Condition:
     "saboteur",
     "test_pods_keep_talking_when_the_agent_is_killed",
     "test_denial_survives_a_restart_of_the_enforcer",
+    "test_killed_component_comes_back[kube-scheduler]",
     spoils=True,
 )
-def add_ons_never_restart(cluster: Cluster) -> Condition:
-    """The CNI's agent and its enforcer do not come back from a kill."""
-    nodes.wrap_runc(cluster.worker, "runc-starts-once")
+def system_pods_never_restart(cluster: Cluster) -> Condition:
+    """The CNI's agent, its enforcer and the control plane do not come back from a kill."""
+    for node in cluster.nodes:
+        nodes.wrap_runc(node, "runc-starts-once")
     return nodes.has_acted("a restart was refused", cluster.worker)
 
 

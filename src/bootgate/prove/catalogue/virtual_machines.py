@@ -12,6 +12,7 @@ _NEEDS_A_VM = "a container node shares the host's kernel, so this needs a virtua
     "field",
     "test_pods_services_and_dns_work_after_a_reboot[worker-clean]",
     report="kubernetes#50373",
+    causes=["swap-on"],
     unstaged=_NEEDS_A_VM,
 )
 def swap_in_fstab(cluster: Cluster) -> Condition:
@@ -19,7 +20,13 @@ def swap_in_fstab(cluster: Cluster) -> Condition:
     return signs.journal_says(cluster.worker, "kubelet", "running with swap on")
 
 
-@fault("field", "test_bootstrap_reaches_every_node", report="flannel#2068", unstaged=_NEEDS_A_VM)
+@fault(
+    "field",
+    "test_bootstrap_reaches_every_node",
+    report="flannel#2068",
+    causes=["module-missing"],
+    unstaged=_NEEDS_A_VM,
+)
 def no_br_netfilter(cluster: Cluster) -> Condition:
     """The image does not load br_netfilter."""
     return signs.log_says(cluster.worker, "kube-flannel", "br_netfilter")
