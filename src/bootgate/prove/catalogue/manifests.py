@@ -8,7 +8,7 @@ from bootgate.converge import Condition, Seen, converge
 from bootgate.manifests import Object
 from bootgate.probes.static import FOLDER
 from bootgate.prove.model import fault
-from bootgate.prove.sabotage import agents, nodes, signs
+from bootgate.prove.sabotage import nodes
 
 _SCHEDULER = f"{FOLDER}/kube-scheduler.yaml"
 _SCHEDULER_RUNS = "test_killed_component_comes_back[kube-scheduler]"
@@ -16,28 +16,26 @@ _SCHEDULER_RUNS = "test_killed_component_comes_back[kube-scheduler]"
 
 @fault(
     "field",
-    "test_edited_host_network_pod_restarts_without_cni[yaml-rename]",
-    "test_removed_pod_stops_and_comes_back",
+    "test_converged_cluster_has_no_lasting_fault",
     report="kubernetes#129364",
     causes=["manifest-duplicated"],
-    stage="no-cni",
 )
-def backups_beside_manifests(cluster: Cluster) -> Condition:
-    """Each new manifest gets a copy named .bak, as from a careful administrator's tool."""
+def backup_beside_manifest(cluster: Cluster) -> Condition:
+    """A manifest is copied to .bak in its own folder, and then edited."""
     node = cluster.worker
-    scope.defer(lambda: node.shell.run('rm -f "$1"/*.bak', FOLDER))
-    script = 'for file in "$1"/*.yaml; do [ -e "$file.bak" ] || cp "$file" "$file.bak"; done'
-    agents.repeat(lambda: node.shell.run(script, FOLDER), every=0.2)
     pod = node.static_pods.drop("echo-host.yaml", reply="old")
-    converge(pod.answers("old"), signs.prints("it has a copy", node, 'ls "$1.bak"', pod.path))
+    converge(pod.answers("old"))
+    nodes.add_file(node, f"{pod.path}.bak", pod.text)
     pod.edit(reply="new")
-    # An edit has taken effect, or been undone, once the kubelet has read the folder twice.
-    due = node.now() + 45
+    # The edit may run first. It is undone once the kubelet has read the whole folder again.
+    due = node.now() + 40
 
     def look() -> Seen:
         return pod.answers("old").look() if node.now() > due else Seen(False, "too soon to tell")
 
-    return Condition("45 s after an edit, the old pod runs", look)
+    sign = Condition("40 s after an edit, the old pod runs", look)
+    converge(sign, timeout=120)
+    return sign
 
 
 def _spoil_the_scheduler(cluster: Cluster, change: Callable[[Object], object]) -> Condition:
