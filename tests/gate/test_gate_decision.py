@@ -159,6 +159,10 @@ def test_gates_junit_is_red_exactly_when_it_does_not_pass(tmp_path, candidate, a
         ([28, 29, 200, 30, 28], [119] * 5, "slower"),
         ([28, 29, 27, 30, 28], [119, 119, 119, 119, 31], "ok"),
         ([1, 15, 1, 15, 1], [15] * 5, "ok"),
+        # 1.21.2 and 1.21.0, measured on a very busy host.
+        ([98, 77, 127, 134], [147, 189, 177, 168], "unconfirmed"),
+        ([98, 77, 127, 134, 100], [147, 189, 177, 168, 170], "slower"),
+        ([28, 28, 28, 28, 28], [29] * 5, "ok"),
     ],
 )
 def test_timing_blocks_only_beyond_the_noise(baseline, candidate, status):
@@ -224,6 +228,12 @@ def test_suspect_timing_is_repeated_in_turns_before_it_blocks(play):
     assert found(gate) == [("timing", "bootstrap")]
     assert gate.timings[0].noise == 2
     assert made[2:] == [f"{role} -- -k {runs.BOOT_TEST}" for role in ("candidate", "baseline")] * 4
+
+
+def test_pass_that_noise_may_have_caused_says_so(play):
+    gate, _ = play(boots(147, 189, 177, 168), boots(98, 77, 127, 160))
+    assert gate.verdict == "pass"
+    assert gate.notes[0].startswith("bootstrap varies too much here")
 
 
 def test_one_slow_run_is_cleared_by_one_repeat(play):

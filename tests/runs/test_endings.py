@@ -58,6 +58,7 @@ def test_clean_spares_a_live_run_and_removes_a_killed_one(lab, booting, nothing_
     nothing_is_left()
 
 
+@pytest.mark.long
 def test_a_killed_engine_is_no_verdict(lab, booting, nothing_is_left):
     os.kill(daemon.Daemon(lab.cache / "engine").pid(), signal.SIGKILL)
 

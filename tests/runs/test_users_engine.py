@@ -109,6 +109,7 @@ def test_a_wheel_carries_the_scenarios(named, tmp_path):
     assert any(tmp_path.glob("bootgate/data/e2e/__pycache__/*")) or sys.dont_write_bytecode
 
 
+@pytest.mark.long
 def test_plain_pytest_gives_a_verdict(named):
     words = [ROOT / "e2e", "--bootgate-name=loop", "-k", "test_bootstrap_reaches_every_node"]
     passed = named.start(*words, program=[sys.executable, "-m", "pytest"]).exits(0)
@@ -162,7 +163,10 @@ def test_a_failure_pauses_with_its_fault_on_and_can_be_repeated(named):
     assert (again["id"], again["message"]) == (test["id"], test["message"])
 
 
-@pytest.mark.parametrize(("test", "cue"), [("waits", "the fault is on"), ("fails", "press Enter")])
+@pytest.mark.parametrize(
+    ("test", "cue"),
+    [("waits", "the fault is on"), pytest.param("fails", "press Enter", marks=pytest.mark.long)],
+)
 def test_ctrl_c_undoes_the_fault(named, test, cue):
     words = ["--pause-on-failure", "--", "test_own.py", "-k", test]
     running = named.start("run", *NAME, *words, stdin=subprocess.PIPE).until(cue)
@@ -177,8 +181,8 @@ def test_ctrl_c_undoes_the_fault(named, test, cue):
     ("words", "reason"),
     [
         ("--deadline=8s -- test_own.py::test_waits", "the deadline of 8s"),
-        ("-- test_own.py::test_hangs", "sleep 600"),
-        ("-- test_own.py::test_skips", "is required, but was skipped"),
+        pytest.param("-- test_own.py::test_hangs", "sleep 600", marks=pytest.mark.long),
+        pytest.param("-- test_own.py::test_skips", "but was skipped", marks=pytest.mark.long),
     ],
 )
 def test_what_says_nothing_of_the_image_exits_3(named, words, reason):

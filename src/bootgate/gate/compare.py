@@ -145,6 +145,11 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
         for each in judged
         if each.status == "unconfirmed"
     ]
+    notes += [
+        f"{each.name} varies too much here to show a small regression: {timing.describe(each)}."
+        for each in judged
+        if each.status == "ok" and timing.is_noisy(each)
+    ]
     if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
         notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
     if baseline.setting.suite != candidate.setting.suite:

@@ -1,7 +1,9 @@
 """Is a time worse beyond the noise?
 
 Load only ever adds time. So the candidate is judged by its best run, and the baseline by its
-worst but one: one slow run on either side decides nothing.
+worst but one: one slow run on either side decides nothing. On a busy host the baseline's slow
+runs would hide too much, so best against best also counts, if every candidate run lost to every
+baseline run. With five runs each, chance does that once in 252 times.
 """
 
 from collections.abc import Sequence
@@ -21,7 +23,8 @@ def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> T
     usual = _worst_but_one(baseline)
     repeated = next((times for times in (baseline, candidate) if len(times) > 2), None)
     noise = _worst_but_one(repeated) - min(repeated) if repeated else None
-    suspect_above = limit = usual + _margin(usual, *_BOTH_REPEATED)
+    beyond_all = max(*baseline, min(baseline) + _margin(min(baseline), *_BOTH_REPEATED))
+    suspect_above = limit = min(usual + _margin(usual, *_BOTH_REPEATED), beyond_all)
     if min(candidate) > suspect_above:
         if len(candidate) < RUNS:
             limit = usual + _margin(usual, *_NOT_REPEATED)
@@ -36,6 +39,11 @@ def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> T
         limit=round(limit, 2),
         status="slower" if best > limit else "unconfirmed" if best > suspect_above else "ok",
     )
+
+
+def is_noisy(timing: Timing) -> bool:
+    """Whether repeats of one image differed by as much as a regression would."""
+    return (timing.noise or 0) > _margin(min(timing.baseline), *_BOTH_REPEATED)
 
 
 def describe(timing: Timing) -> str:
