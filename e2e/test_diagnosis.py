@@ -2,11 +2,11 @@
 
 import pytest
 
-from bootgate.converge import converge
+from bootgate.converge import expect
 from bootgate.inquest.examine import has_no_lasting_fault
 
 
 @pytest.mark.smoke
 def test_converged_cluster_has_no_lasting_fault(cluster):
     """It runs alone, so that nothing which it finds can be another test's doing."""
-    converge(has_no_lasting_fault(cluster), timeout=5)
+    expect(has_no_lasting_fault(cluster))

@@ -34,6 +34,9 @@ def command(file: Path | None, name: str | None, save: Path | None, as_json: boo
     if save:
         bundles.save(bundle, save)
     findings = diagnosis.diagnose(bundle)
+    if gaps := list(bundle.about.gaps):
+        shown = ", ".join(gaps[:4]) + f" and {len(gaps) - 4} more" * (len(gaps) > 4)
+        click.echo(f"bootgate: could not be collected: {shown!a}", err=True)
     if as_json:
         click.echo(json.dumps({"findings": [each.model_dump() for each in findings]}, indent=2))
     else:

@@ -27,5 +27,5 @@ def diagnose(bundle: Bundle) -> list[Finding]:
     if unread:
         leads = [symptom(UNKNOWN, None, "part of the evidence is damaged", *unread)]
     else:
-        leads = list(fallback.unexplained(case))
+        leads = list(fallback.unexplained(case, leads))
     return [lead.finding() for lead in leads]

@@ -123,9 +123,11 @@ class Case:
 
     def network_is_due(self, host: Host) -> bool:
         """The CNI has had its chance on this node."""
-        return self.reached("networked") or (
-            self.aims_at("networked") and self.ready_for(self.about.agent, host) > 8
-        )
+        return self.reached("networked") or self.agent_has_settled(host)
+
+    def agent_has_settled(self, host: Host) -> bool:
+        """A manifest without probes calls its pod ready before it has done anything."""
+        return self.ready_for(self.about.agent, host) > (8 if self.reached("networked") else 20)
 
     def warnings(self, item: Object, seconds: float = 90) -> list[str]:
         """The API's recent warnings about an object, the newest first."""

@@ -280,6 +280,13 @@ class Host:
         found = (address for each in chosen for address in each.get("addr_info") or [])
         return [address["local"] for address in found if address.get("family") == "inet"]
 
+    def port_holder(self, error: str) -> str:
+        """Who listens on the port that an error says is in use."""
+        port = re.search(r"(:\d+): bind: address already in use", error)
+        rows = self.rows("net/listeners.txt", 7) if port else []
+        held = (" ".join(row[4::2]) for row in rows if port and row[4].endswith(port[1]))
+        return next((f"the port is held: {each.strip()}" for each in held), "")
+
     def _under(self, folder: str) -> dict[str, str]:
         prefix = self._root + folder
         files = self._bundle.files

@@ -12,7 +12,7 @@ DEPENDENT = re.compile(
     r"|network is unreachable|leader ?election|\bEOF\b|context cancel|is forbidden"
     r"|is reserved for|not initialized|address already in use|peerURLs|member count"
     r"|unknown service runtime|containerd\.sock|unable to handle the request|text file busy"
-    r"|temporarily unavailable|pods \S+ not found",
+    r"|PostStartHook|temporarily unavailable|pods \S+ not found",
     re.IGNORECASE,
 )
 REJECTED = re.compile(r"x509|tls: |Unauthorized|must be logged in|no such host", re.IGNORECASE)
@@ -26,6 +26,7 @@ _WARNING = re.compile(r'^W\d{4} |level"?[=:]"?warn|\[WARNING\]')
 _NOISE = re.compile(
     r"oom.score|has been deprecated|is deprecated|checkpoint is not found|no imagefs label"
     r"|TLS handshake error|inotify_add_watch \S+ no such|bootgate-[0-9a-f]{6}\b|/bootgate-"
+    r"|configuration may be incomplete|Failed to trigger a manual run"
     r"|^\s|^goroutine |^[\w./-]+\.[\w.*()]+\(.*\)$|ContainerStatus from runtime|DeleteContainer"
 )
 _HEADER = re.compile(r'^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] |^time="[^"]*" ')

@@ -50,6 +50,8 @@ def rank(leads: Iterable[Lead], about: About) -> list[Finding]:
         if lead.role == "symptom" and lead not in parents:
             adopt(lead, by_name=False)
     roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
+    for root in roots:
+        root.aside &= root not in parents.values()
     roots.sort(key=lambda lead: (lead.aside, lead.role == "symptom"))
     findings = []
     for root in roots:

@@ -38,8 +38,10 @@ def split_files(output: str, marker: str) -> dict[str, str]:
 def connect(node: Node, address: str) -> str:
     """Why the node cannot open a TCP connection to `address`; empty if it can."""
     # Twice, since a busy machine can miss one deadline.
-    for _ in range(2):
-        error = str(node.agent.call("echo", 1.5, address=address, protocol="tcp").get("error", ""))
+    for seconds in (1.5, 3):
+        error = str(
+            node.agent.call("echo", seconds, address=address, protocol="tcp").get("error", "")
+        )
         if not error.startswith("dial "):
             return ""
     return error

@@ -16,6 +16,7 @@ _LISTS = {
     "nodes": "/api/v1/nodes",
     "pods": "/api/v1/pods",
     "events": "/api/v1/events?fieldSelector=type%3DWarning",
+    "serviceaccounts": "/api/v1/serviceaccounts",
     "services": "/api/v1/services",
     "daemonsets": "/apis/apps/v1/daemonsets",
     "deployments": "/apis/apps/v1/deployments",
@@ -29,13 +30,14 @@ _CALICO_LISTS = ("ippools", "blockaffinities", "felixconfigurations", "globalnet
 _SETTINGS = ("coredns", "kube-proxy", "kubeadm-config", "kubelet-config", "kube-flannel-cfg")
 _MOST_ITEMS = 1500
 _ACCOUNT = "system:serviceaccount:"
-# What each must be allowed, as verb, group and resource. A watch that is open outlives the right
-# to it, so a lost permission shows nowhere else until the next restart.
+_SLICES = "list endpointslices.discovery.k8s.io"
+# What each must be allowed. A watch that is open outlives the right to it, so a lost permission
+# shows nowhere else until the next restart.
 _NEEDS = {
-    f"{_ACCOUNT}kube-system:kube-proxy": ("list", "", "services"),
-    f"{_ACCOUNT}kube-system:coredns": ("list", "", "services"),
-    "system:kube-scheduler": ("list", "", "pods"),
-    "system:kube-controller-manager": ("list", "", "nodes"),
+    f"{_ACCOUNT}kube-system:kube-proxy": ["list services", _SLICES],
+    f"{_ACCOUNT}kube-system:coredns": ["list services", _SLICES],
+    "system:kube-scheduler": ["list pods", "create bindings"],
+    "system:kube-controller-manager": ["list nodes"],
 }
 _SHORTEST_SECRET = 8
 
@@ -64,9 +66,11 @@ def permissions(api: Api, workloads: Collection[str]) -> list[Object]:
     for kind, namespace, name in (each.split("/") for each in workloads):
         if workload := api.find(kind, name, namespace):
             account = workload["spec"]["template"]["spec"].get("serviceAccountName", "default")
-            needs[f"{_ACCOUNT}{namespace}:{account}"] = "list", "", "nodes"
+            needs[f"{_ACCOUNT}{namespace}:{account}"] = ["list nodes"]
     reviews = []
-    for user, (verb, group, resource) in needs.items():
+    for user, right in [(who, right) for who in needs for right in needs[who]]:
+        verb, kind = right.split()
+        resource, _, group = kind.partition(".")
         wanted = {"verb": verb, "group": group, "resource": resource}
         groups = ["system:authenticated", *["system:serviceaccounts"] * user.startswith(_ACCOUNT)]
         review = {"spec": {"user": user, "groups": groups, "resourceAttributes": wanted}}

@@ -117,6 +117,9 @@ def _attempts(
         # TCP hands the kernel one large piece, which can cross virtual links of any MTU.
         add("pod to pod, long UDP", there, address, _echo, pod, other, "udp", _LONG_DATAGRAM)
         add("pod to Service", there, service.address, _echo, pod, service)
+    if cluster.profile.cni != "custom":
+        own = services[pod.name]
+        add("pod to its own Service", pod.node.name, own.address, _echo, pod, own)
     slices = cluster.api.items("EndpointSlice")
     api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
     add("pod to API Service", "", api_service, _connect, pod, f"{api_service}:443")

@@ -6,6 +6,7 @@ from bootgate.diagnosis import diagnose
 from bootgate.diagnosis.catalog import LAYERS
 from bootgate.evidence.bundle import Bundle
 from bootgate.evidence.collect import Collection
+from bootgate.finding import Finding
 
 # With one of these broken, a new pod would only be waited for in vain.
 _BEFORE_PODS = LAYERS[: LAYERS.index("routes")]
@@ -30,10 +31,15 @@ def examine(
 
 
 def has_no_lasting_fault(cluster: Cluster) -> Condition:
-    """Diagnosis finds nothing that waiting would not mend."""
+    """Diagnosis finds nothing that waiting would not mend. A finding must be made twice."""
+
+    def causes() -> dict[tuple[str, str | None], Finding]:
+        found = diagnose(examine(cluster, settling=True, probe=False))
+        return {(each.id, each.node): each for each in found if not each.consequence_of}
 
     def look() -> Seen:
-        found = diagnose(examine(cluster, settling=True, probe=False))
-        return Seen(not found, str(found[0]) if found else "no finding")
+        first = causes()
+        agreed = [cause for place, cause in causes().items() if place in first] if first else []
+        return Seen(not agreed, "; ".join(map(str, agreed)) or "no finding")
 
     return Condition(f"diagnosis finds no lasting fault in {cluster}", look)

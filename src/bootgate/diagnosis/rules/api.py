@@ -58,7 +58,12 @@ def connections(case: Case) -> Iterator[Lead]:
                 f"it cannot connect to {address} on {other}, which listens: {attempt['error']}"
             )
             if port == "6443" and case.api_is_ready(other):
-                yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=True)
+                # A starved machine can miss the deadline, so a timeout needs a second witness.
+                heard = any(f":{port}" in line for line in host.complaints("kubelet"))
+                sure = (
+                    "timeout" not in attempt["error"] or heard or not case.find("nodes", host.name)
+                )
+                yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
             elif port != "6443" and other.running_for("kubelet") > 10:
                 yield symptom(
                     "kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name}
@@ -99,6 +104,16 @@ def permissions(case: Case) -> Iterator[Lead]:
         )
 
 
+def accounts(case: Case) -> Iterator[Lead]:
+    for title in case.workloads if case.knows("serviceaccounts") and case.reached("no-cni") else ():
+        workload, namespace = case.workload(title), title.split("/")[1]
+        name = workload and workload["spec"]["template"]["spec"].get("serviceAccountName")
+        if name and not case.find("serviceaccounts", name, namespace):
+            summary = f"the ServiceAccount {namespace}/{name} of {title} does not exist"
+            explains = ("service-rules-missing", "addon-exits")
+            yield cause("permission-missing", None, summary, explains=explains, permanent=True)
+
+
 def controllers(case: Case) -> Iterator[Lead]:
     if not (case.knows("leases") and case.api_is_ready()):
         return
@@ -134,4 +149,4 @@ def _listens(host: Host, port: str) -> bool:
     return any(end.endswith(f":{port}") and not end.startswith("127.") for end in ends)
 
 
-RULES = (answers, certificates, connections, endpoints, permissions, controllers)
+RULES = (answers, certificates, connections, endpoints, permissions, accounts, controllers)

@@ -93,11 +93,7 @@ def credentials(case: Case) -> Iterator[Lead]:
 
 def state(case: Case) -> Iterator[Lead]:
     for host in case.hosts:
-        if (
-            host.files
-            and case.ready_for(case.about.agent, host) > 8
-            and (why := _stale(case, host))
-        ):
+        if host.files and case.agent_has_settled(host) and (why := _stale(case, host)):
             explains = ("address-out-of-range", "bridge-address-wrong")
             yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
         for place, lead in (("/var/lib/cni/flannel", cause), ("/var/lib/cni/results", suspect)):
@@ -164,6 +160,7 @@ def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
                 "pod-unreachable",
                 "cross-node-traffic-fails",
                 "service-unreachable",
+                "large-packets-lost",
             ),
         )
 

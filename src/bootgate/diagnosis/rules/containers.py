@@ -114,12 +114,10 @@ def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: 
         error = probes[0]
     path = f"{MANIFESTS}/{ended.pod.removesuffix(f'-{host.name}')}.yaml"
     named = re.findall(r"(?<![\w-])--?([a-z][\w-]{3,})", error)
-    holder = ""
-    if port := re.search(r"(:\d+): bind: address already in use", error):
-        holder = next(
-            (x for x in host.text("net/listeners.txt").splitlines() if f"{port[1]} " in x), ""
-        )
-    waits = bool(logs.DEPENDENT.search(error)) and not (holder and last.attempt > 1)
+    holder = host.port_holder(error)
+    # A curt last line, such as "failed to start", leaves the reason to those before it.
+    reasons = [error, *(line.text for line in lines[-5:] if len(error) < 60)]
+    waits = any(map(logs.DEPENDENT.search, reasons)) and not (holder and last.attempt > 1)
     own_fault = out_of_memory or not (waits or (code in _KILLED and code != 255 and not probes))
     own_fault &= reason != "Unknown"
     sure = last is ended and (last.attempt > 1 or _lifetime(ended) < 15) and not probes
@@ -128,7 +126,7 @@ def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: 
         host,
         f"{ended.title} {how}: {error or 'it wrote nothing'}",
         *(host.quote(path, f"--{re.escape(flag)}\\b") for flag in named[:2]),
-        holder and f"the port is held by: {holder}",
+        holder,
         *(line for line in logs.complaints(lines) if line != error),
         *probes,
         f"restarted {last.attempt} time(s)" + f"; its manifest is {path}" * (path in host.files),

@@ -8,6 +8,14 @@ from bootgate.diagnosis.case import DNS, Case, condition
 from bootgate.diagnosis.lead import Lead, cause, suspect
 
 _FAILING = ("addon-exits", "pod-not-ready", "dns-fails")
+_PLUGINS = re.findall(
+    r"\w+",
+    """acl any auto autopath azure bind bufsize cache cancel chaos clouddns debug dns64 dnssec
+    dnstap erratic errors etcd file forward geoip grpc header health hosts import k8s_external
+    kubernetes loadbalance local log loop metadata minimal multisocket nomad nsid on pprof
+    prometheus quic ready reload rewrite root route53 secondary sign template timeouts tls trace
+    transfer tsig view whoami""",
+)
 
 
 def _corefile(case: Case) -> str:
@@ -73,7 +81,7 @@ def corefile(case: Case) -> Iterator[Lead]:
         why = "has unbalanced braces"
     elif not re.search(r"(?m)^\s*(kubernetes|import)\b", text):
         why = "has no kubernetes plugin, so no Service has a name"
-    elif not re.search(r"(?m)^[^\s:]+(:53)?\s[^\n]*\{|^\S+:53\s*\{|^\s*[^\s:]+:53\b", text):
+    elif all(re.search(r":(?!53\b)\d+", head) for head in re.findall(r"(?m)^\S.*\{", text) or [""]):
         why = "has no server on port 53"
     for host in case.hosts:
         for each in (c for c in host.containers if c.running and c.name == "coredns"):
@@ -85,6 +93,20 @@ def corefile(case: Case) -> Iterator[Lead]:
     if why:
         summary = f"the Corefile in the ConfigMap kube-system/coredns {why}"
         yield cause("corefile-wrong", None, summary, explains=_FAILING, permanent=True)
+    elif unknown := [word for word in _directives(text) if word not in _PLUGINS]:
+        # A build of CoreDNS may have plugins of its own.
+        summary = (
+            f"the Corefile in the ConfigMap kube-system/coredns has the unknown plugin {unknown[0]}"
+        )
+        yield cause("corefile-wrong", None, summary, explains=_FAILING)
+
+
+def _directives(text: str) -> Iterator[str]:
+    depth = 0
+    for line in text.splitlines():
+        if depth == 1 and (word := re.match(r"\s*(\w+)", line)):
+            yield word[1]
+        depth += line.count("{") - line.count("}")
 
 
 def service(case: Case) -> Iterator[Lead]:

@@ -1,14 +1,14 @@
 """What to say of a failure that no rule explains."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.lead import Lead, symptom
 from bootgate.finding import UNKNOWN
 
 
-def unexplained(case: Case) -> Iterator[Lead]:
+def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
     about = case.about
     if not about.failure:
         return
@@ -20,6 +20,7 @@ def unexplained(case: Case) -> Iterator[Lead]:
         for unit in ("kubelet", "containerd")
         for line in host.complaints(unit, 60)
     ]
+    odd = [f"odd, on {x.node}: {x.summary}" for x in leads if x.role == "suspect" and not held]
     node = named[0] if len(named) == 1 else None
     summary = "the cause is unknown: no layer is broken in a way that the evidence shows"
-    yield symptom(UNKNOWN, node, summary, about.failure, *held, *said[:4])
+    yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])

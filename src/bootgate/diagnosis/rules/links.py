@@ -103,7 +103,14 @@ def sizes(case: Case) -> Iterator[Lead]:
                 f"{link['ifname']} has the MTU {link['mtu']}, and {below['ifname']} below it has "
                 f"{below['mtu']}; the tunnel's may be {below['mtu'] - _VXLAN_BYTES} at most"
             )
-            yield cause("mtu-mismatch", host, summary, aside=True, explains=("large-packets-lost",))
+            yield cause(
+                "mtu-mismatch",
+                host,
+                summary,
+                aside=True,
+                explains=("large-packets-lost",),
+                permanent=True,
+            )
         elif below and below["mtu"] != uplink(largest)["mtu"]:
             summary = f"{below['ifname']} has the MTU {below['mtu']}"
             summary += f", and {uplink(largest)['mtu']} on {largest}"

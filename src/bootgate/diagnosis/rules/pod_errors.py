@@ -121,7 +121,8 @@ def _judge(case: Case, host: Host, trouble: _Trouble) -> Lead | None:
             sure = ours and repeated and (own_fault or "sandbox image" in error)
             return symptom("sandbox-fails", host, summary, permanent=sure)
         # Until the CNI's own pod has been ready for a while, such errors are part of its start.
-        settled = case.ready_for(case.about.agent, host) - (host.now - trouble.times[-1]) > 8
+        ready_for = case.ready_for(case.about.agent, host) - (host.now - trouble.times[-1])
+        settled = ready_for > 8 and case.agent_has_settled(host)
         summary = f"the CNI cannot give {title} a network: {error}"
         sure = ours and repeated and own_fault and settled
         return symptom("pod-network-fails", host, summary, permanent=sure)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, name_of
 from bootgate.diagnosis.catalog import Layer
-from bootgate.diagnosis.host import Host, Object
+from bootgate.diagnosis.host import Host, Object, flags
 from bootgate.diagnosis.lead import Lead, cause, symptom
 
 _KUBECONFIG = "/etc/kubernetes/kubelet.conf"
@@ -69,6 +69,11 @@ def _unregistered(host: Host) -> Iterator[Lead]:
     if str(wanted).lower() == "false":
         summary = "the kubelet is told not to register its node"
         yield cause("node-not-registered", host, summary, place, permanent=True)
+        return
+    started = next((each.words for each in host.processes if each.program == "kubelet"), None)
+    if started and host.running_for("kubelet") > 10 and "kubeconfig" not in flags(started):
+        summary = "the kubelet runs without --kubeconfig, so it knows no API server"
+        yield cause("node-not-registered", host, summary, " ".join(started), permanent=True)
         return
     tries = [
         line

@@ -43,6 +43,14 @@ def programs(case: Case) -> Iterator[Lead]:
                 yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
+def runc(case: Case) -> Iterator[Lead]:
+    for host in case.hosts:
+        said = re.search(r"(?m)^runc=(.*)", host.text("versions.txt"))
+        if said and host.facts.get("program.runc") and "version" not in said[1]:
+            summary = f"runc does not work; `runc --version` says: {said[1] or 'nothing'}"
+            yield suspect("program-missing", host, summary, explains=_STARTS, permanent=True)
+
+
 def cgroup_driver(case: Case) -> Iterator[Lead]:
     for host in case.hosts:
         driver, place = host.kubelet_setting("cgroup-driver", "cgroupDriver")
@@ -103,4 +111,4 @@ def _silent(host: Host, error: str) -> Lead:
     return cause("cri-plugin-failed", host, summary, error, explains=explains, permanent=True)
 
 
-RULES = (configuration, interface, programs, cgroup_driver, pause_image)
+RULES = (configuration, interface, programs, runc, cgroup_driver, pause_image)

@@ -1,11 +1,13 @@
 """Whether kube-proxy has turned Services into rules on each node."""
 
+import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.lead import Lead, cause
 
+_CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
 _FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
 
 
@@ -32,7 +34,7 @@ def rules(case: Case) -> Iterator[Lead]:
             why = f"nat's {unhooked[0]} chain does not jump to KUBE-SERVICES"
         else:
             continue
-        failing = bool(said) and not logs.DEPENDENT.search(said[0])
+        failing = any(_CANNOT_SYNC.search(x) and not logs.DEPENDENT.search(x) for x in said)
         summary = f"kube-proxy runs, and {why}" + (f": {said[0]}" if said else "")
         yield cause(
             "service-rules-missing", host, summary, *said[1:], permanent=failing and lasted > 15

@@ -17,6 +17,7 @@ _IDS = {
     "pod to pod, long UDP": "large-packets-lost",
     "pod to API server": "pod-unreachable",
     "pod to Service": "service-unreachable",
+    "pod to its own Service": "service-unreachable",
     "pod to API Service": "service-unreachable",
     "DNS pod": "dns-fails",
     "DNS": "dns-fails",

@@ -96,7 +96,12 @@ def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
         summary = f"systemd cannot execute the program of {name}.service: {error}"
         return [cause("program-missing", host, summary, *said, _drop_ins(unit), permanent=True)]
     summary = f"{name} {'has exited' if failed else 'keeps exiting'}: {error or ' '.join(said)}"
-    evidence = (*_settings_named(host, name, error), *said, _drop_ins(unit))
+    evidence = (
+        *_settings_named(host, name, error),
+        host.port_holder(error),
+        *said,
+        _drop_ins(unit),
+    )
     waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
     lead = symptom if waits or not (failed or looping) else cause
     return [lead(_EXITS[name], host, summary, *evidence, permanent=lead is cause)]
@@ -120,17 +125,26 @@ def _not_running(case: Case, host: Host, name: str, unit: dict[str, str]) -> lis
     lasted = float(host.facts.get("uptime") or changed) - changed
     booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
     stuck = min(lasted, booted) > _STARTING_SECONDS
-    if unit["ActiveState"] != "inactive" and not stuck:
+    if unit["ActiveState"] != "inactive" and not (stuck or (case.reached("no-cni") and lasted > 5)):
         return []
-    unmet = unit.get("ConditionResult") == "no" and unit.get("ConditionTimestampMonotonic") != "0"
+    tested = int(unit.get("ConditionTimestampMonotonic") or 0) / 1e6
+    unmet = unit.get("ConditionResult") == "no" and bool(tested)
+    if name == "kubelet" and not case.reached("no-cni"):
+        # At boot it is rightly skipped, since kubeadm has not written its configuration.
+        unmet &= float(host.facts.get("uptime") or "inf") - tested < host.age(KUBELET_CONFIG)
     summary = f"{name}.service is not running: it is {unit['ActiveState']} ({unit['SubState']})"
     summary += ", and a condition of its start is not met" * unmet
     summary += ", and it is disabled" * (unit.get("UnitFileState") == "disabled")
     jobs = [line for line in host.text("jobs.txt").splitlines() if " start " in line]
     # During bootstrap, kubeadm and the provider stop a kubelet on purpose.
     meant = not case.reached("no-cni") and name == "kubelet" and unit["ActiveState"] == "inactive"
-    permanent = unmet or (not meant and (stuck if jobs else booted > 8))
-    evidence = (*_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
+    queued = jobs or not host.has("jobs.txt") or unit["ActiveState"] != "inactive"
+    hopeless = min(lasted, booted) > 2 * _STARTING_SECONDS if queued else booted > 8
+    permanent = unmet or (hopeless and not meant)
+    holds = _source(host, unit, r"(Condition|Assert)\w+" if unmet else "ExecStartPre") * bool(
+        unmet or queued
+    )
+    evidence = (holds, *_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
     return [cause("unit-not-running", host, summary, *evidence, permanent=permanent)]
 
 

@@ -57,14 +57,12 @@ def unscheduled(case: Case, pod: Object) -> Lead:
         return symptom(
             "pod-unschedulable", None, summary, layer="policy" if layer == "static-pods" else layer
         )
-    said = [
-        x
-        for host in case.control_planes
-        for x in host.complaints_of(host.running("kube-scheduler"))
-    ]
-    asked = pod["spec"].get("schedulerName")
-    summary = f"no scheduler has placed {name_of(pod)}, which asks for {asked}"
-    return symptom("pod-not-scheduled", None, summary, *said)
+    summary = f"new pods wait for the scheduler {pod['spec'].get('schedulerName')}"
+    for host in case.control_planes:
+        if said := host.complaints_of(host.running("kube-scheduler")):
+            server = host.quote("/etc/kubernetes/scheduler.conf", "server:")
+            return symptom("pod-not-scheduled", host, f"{summary}; {said[0]}", server, *said[1:])
+    return symptom("pod-not-scheduled", None, summary)
 
 
 def _on_node(case: Case, title: str, workload: Object, host: Host) -> Iterator[Lead]:
