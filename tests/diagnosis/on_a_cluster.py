@@ -18,6 +18,7 @@ from bootgate.evidence import bundle as bundles
 from bootgate.inquest.examine import examine
 
 KUBECTL = "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system"
+COREFILE = f"{KUBECTL} get configmap coredns --output yaml"
 CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 FORWARDING = (
     "nft 'add chain inet guard out { type filter hook forward priority -10; policy drop; }'"
@@ -40,7 +41,8 @@ def rule(table, words, program="iptables"):
 BREAKAGES = {
     "fdb-entry-deleted": (
         *("tunnel-entry-wrong", "worker"),
-        "bridge fdb show dev flannel.1 >/root/fdb; read m _ </root/fdb; bridge fdb del $m dev flannel.1",
+        "bridge fdb show dev flannel.1 >/root/fdb; read m _ </root/fdb; "
+        "bridge fdb del $m dev flannel.1",
         "read m _ to _ </root/fdb; bridge fdb add $m dev flannel.1 dst $to self permanent",
     ),
     "nftables-policy-drops": (
@@ -67,8 +69,8 @@ BREAKAGES = {
     ),
     "corefile-misspelt": (
         *("corefile-wrong", "control-plane"),
-        f"{KUBECTL} get cm coredns -o yaml | sed s/loadbalance/loadbalanse/ | {KUBECTL} replace -f -",
-        f"{KUBECTL} get cm coredns -o yaml | sed s/loadbalanse/loadbalance/ | {KUBECTL} replace -f -",
+        f"{COREFILE} | sed s/loadbalance/loadbalanse/ | {KUBECTL} replace -f -",
+        f"{COREFILE} | sed s/loadbalanse/loadbalance/ | {KUBECTL} replace -f -",
     ),
     "webhook-is-gone": (
         *("api-refuses-pods", "control-plane"),
@@ -82,7 +84,8 @@ BREAKAGES = {
     ),
     "kubelet-certificate-foreign": (
         *("certificate-invalid", "worker"),
-        f"cp -L {CLIENT} /root/client; cd /var/lib/kubelet/pki; cat kubelet.crt kubelet.key >{CLIENT}",
+        f"cp -L {CLIENT} /root/client; "
+        f"cd /var/lib/kubelet/pki; cat kubelet.crt kubelet.key >{CLIENT}",
         f"cat /root/client >{CLIENT}",
     ),
     "kubelet-masked": (

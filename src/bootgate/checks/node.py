@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from bootgate.cluster.model import Cluster
 from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER
+from bootgate.converge import scaled
 from bootgate.diagnosis.lead import cause
 from bootgate.evidence import redact
 from bootgate.finding import Finding
@@ -23,6 +24,8 @@ _CLUSTER_STATE = (
     "/var/lib/etcd/member",
     "/var/lib/kubelet/pki/kubelet-client-current.pem",
 )
+# A cluster comes up in spite of these.
+_SURVIVED = ("machine-id-shared", "unit-not-enabled", "swap-on")
 _SYSCTL_FILES = "/etc/sysctl.conf /etc/sysctl.d /usr/lib/sysctl.d /usr/local/lib/sysctl.d"
 _MODULE_FILES = "/etc/modules /etc/modules-load.d /usr/lib/modules-load.d"
 
@@ -56,6 +59,7 @@ class Subject:
     def problem(self, id_: str, summary: str, *, fails: bool = True) -> Problem:
         where = "" if self.booted else "in the image, "
         lead = cause(id_, self.booted and self.host, where + redact.text(summary), permanent=fails)
+        lead.aside = id_ in _SURVIVED
         return Problem(finding=lead.finding(), fails=fails)
 
 
@@ -66,8 +70,8 @@ def programs(subject: Subject) -> Iterator[Problem]:
         own = subject.runtime_setting("BinaryName")
         asked |= {own or "runc": "--version", "containerd-shim-runc-v2": "-v"}
     for name, flag in {**asked, "crictl": "--version"}.items():
-        answer = host.run(f"%s {flag}", name)
-        if answer.failed:
+        answer = host.run(f"timeout {scaled(25):.0f} %s {flag} </dev/null", name)
+        if answer.failed or not answer.stdout.strip():
             why = (answer.stderr or answer.stdout).strip()[-300:] or f"exit code {answer.rc}"
             yield subject.problem("program-missing", f"{name} is missing or does not run: {why}")
         elif version := re.search(r"v1\.(\d+)\.\d+", answer.stdout):

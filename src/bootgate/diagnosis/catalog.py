@@ -73,6 +73,7 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "runtime-endpoint-wrong": "Point the kubelet at containerd's socket.",
         "static-pod-path-wrong": "Set staticPodPath to /etc/kubernetes/manifests.",
         "kubelet-exits": "Mend the flag, setting or file that the kubelet's error names.",
+        "kubelet-not-serving": "Check the unit's ExecStart, and what the kubelet waits for.",
         "node-pressure": "Free the resource, or lower the kubelet's eviction threshold.",
         "node-full": "Raise maxPods, or lower what the kubelet reserves.",
         "pod-rejected": "Mend what the kubelet's reason names.",

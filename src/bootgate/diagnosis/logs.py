@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 # Errors that only say that something else is away, or that a normal start has too.
 DEPENDENT = re.compile(
-    r"connection refused|connection reset|time(d )?out|deadline exceeded|no route to host"
+    r"connection refused|connection reset|(?<![\w-])time(d )?out|deadline exceeded|no route to host"
     r"|network is unreachable|leader ?election|\bEOF\b|context cancel|is forbidden"
     r"|is reserved for|not initialized|address already in use|peerURLs|member count"
     r"|unknown service runtime|containerd\.sock|unable to handle the request|text file busy"

@@ -52,6 +52,11 @@ def probe(cluster: Cluster, seen: Object) -> None:
         # A single node gets two, so that there is a pair.
         nodes = cluster.nodes * (2 if len(cluster.nodes) == 1 else 1)
         pods = [cluster.start_pod("echo.yaml", node, namespace=namespace) for node in nodes]
+        for pod in pods:
+            remove = 'rm -rf "$1"; rmdir "${1%/*}"; true'
+            scope.defer(
+                functools.partial(pod.node.shell.run, remove, pod.kit.state_folder(pod.label))
+            )
         services = {pod.name: cluster.expose(pod) for pod in pods}
     except ClusterError as error:
         seen["refused"] = str(error)

@@ -84,8 +84,13 @@ class Inquest:
             bundle = concluded.bundle
             bundle.about.failure = redact.text(failure)
         else:
-            with events.span("step", "collect evidence"), self.watcher.paused():
-                bundle = examine(cluster, failure, owner=owner)
+            try:
+                with events.span("step", "collect evidence"), self.watcher.paused():
+                    bundle = examine(cluster, failure, owner=owner)
+            except Exception as error:
+                # The failure itself must still be reported.
+                events.record("warning", f"no evidence could be collected: {error!r}")
+                return
         found = diagnose(bundle)
         earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
         if found and owner is not None and not bundle.about.faults:
@@ -99,7 +104,11 @@ class Inquest:
     def findings(self) -> list[Finding]:
         """Those of the first failure first, then what later ones and the checks add."""
         kept: list[Finding] = []
-        for found in (*self._examinations, self._check_findings()):
+        checked = self._check_findings()
+        sure = any(each.ends_the_wait for found in self._examinations[:1] for each in found)
+        # What a check has found says more than a symptom does.
+        leading = [] if sure else [each for each in checked if not each.aside]
+        for found in (leading, *self._examinations, checked):
             known = {(each.id, node) for each in kept for node in (each.node, None)}
             new = {each.id for each in found if (each.id, each.node) not in known}
             roots = {each.id for each in found if each.id in new and not each.consequence_of}

@@ -1,9 +1,11 @@
 """Diagnose in the background while a run waits, and end the waits that cannot succeed."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from dataclasses import dataclass
 
 from bootgate import converge, events, scope
@@ -15,20 +17,25 @@ from bootgate.evidence import collect
 from bootgate.evidence.bundle import Bundle
 from bootgate.finding import Finding
 from bootgate.inquest.examine import examine
+from bootgate.stages import Stage
 
 # A look costs about a second of CPU, so the first comes only when a wait is longer than most.
 _BOOT_SECONDS, _BOOT_INTERVAL = 13, 6
 _TEST_SECONDS, _TEST_INTERVAL = 20, 20
 _LONGEST_INTERVAL, _PROBE_INTERVAL = 60, 180
-_CONFIRM_SECONDS = 3
-_AFTER_FAULT_SECONDS = 20
+_TICK_SECONDS, _CONFIRM_SECONDS = 0.5, 3
+_STOP_SECONDS = 5
+_AFTER_FAULT_SECONDS = _CONCLUSION_SECONDS = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conclusion:
     cluster: Cluster
     cause: Finding
     bundle: Bundle
+    stage: Stage | None
+    # Unless it has ended a wait by then, the cluster has got on in spite of it.
+    expires: float
 
 
 class Watcher:
@@ -42,6 +49,8 @@ class Watcher:
         self._waits: dict[Event, None] = {}
         self._stalled: set[str] = set()
         self._closed = threading.Event()
+        self._thread: futures.Future[None] | None = None
+        self._cancel: Callable[[], None] = lambda: None
         self._phase: object = None
         self._due = self._interval = self._probed = 0.0
         self._hurried = self._paused = False
@@ -49,19 +58,27 @@ class Watcher:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         with events.listening(self._hear):
-            with converge.cancellable() as cancel:
-                scope.background(self._watch)
+            with converge.cancellable() as self._cancel:
+                self._thread = scope.background(self._watch)
             try:
                 with converge.patience(abort_if=self._abort_if):
                     yield
             finally:
-                self._closed.set()
-                cancel()
+                self.stop()
+
+    def stop(self) -> None:
+        """A look that is under way gets a moment to remove its pods."""
+        if self._thread and not self._closed.is_set():
+            self._closed.set()
+            self._cancel()
+            futures.wait([self._thread], timeout=_STOP_SECONDS)
 
     @property
     def conclusion(self) -> Conclusion | None:
         found = self._conclusion
-        return found if found and found.cluster is self._subject() else None
+        if not found or found.cluster is not self._subject() or found.stage != found.cluster.stage:
+            return None
+        return found if time.monotonic() < found.expires else None
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -81,6 +98,7 @@ class Watcher:
         if (found := self.conclusion) and (
             _is_booting(found.cluster) or events.owner.get() in self._stalled
         ):
+            found.expires = math.inf
             raise converge.Impossible(f"waiting cannot help: {found.cause}")
 
     def _hear(self, event: Event) -> None:
@@ -90,7 +108,7 @@ class Watcher:
             self._waits.update({} if event.owner == collect.OWNER else {event: None})
 
     def _watch(self) -> None:
-        while not self._closed.wait(0.5):
+        while not self._closed.wait(_TICK_SECONDS):
             cluster = self._subject()
             self._stalled = self._waiting_for(_TEST_SECONDS / 2)
             if not cluster or not cluster.record.started or self.conclusion:
@@ -142,7 +160,9 @@ class Watcher:
         bundle = examine(cluster, settling=True, probe=probe)
         agreed = [cause for place, cause in _causes(bundle).items() if place in first]
         if agreed and self._is_calm() and phase == (cluster.stage, cluster.record.goal):
-            self._conclusion = Conclusion(cluster, agreed[0], bundle)
+            self._conclusion = Conclusion(
+                cluster, agreed[0], bundle, cluster.stage, time.monotonic() + _CONCLUSION_SECONDS
+            )
 
 
 def _is_booting(cluster: Cluster) -> bool:

@@ -185,8 +185,8 @@ class Run:
         """Clean up and write the report. A second call does nothing."""
         if self.report or not self.begun:
             return
-        self._inquest.watcher.hushed = True
         try:
+            self._inquest.watcher.stop()
             self._finish_checks()
             self._assign_blame()
         except interrupts.Interrupted:

@@ -57,14 +57,13 @@ def connections(case: Case) -> Iterator[Lead]:
             summary = (
                 f"it cannot connect to {address} on {other}, which listens: {attempt['error']}"
             )
-            if port == "6443" and case.api_is_ready(other):
+            if port == "6443":
                 # A starved machine can miss the deadline, so a timeout needs a second witness.
-                heard = any(f":{port}" in line for line in host.complaints("kubelet"))
-                sure = (
-                    "timeout" not in attempt["error"] or heard or not case.find("nodes", host.name)
-                )
+                heard = any(f":{port}: i/o timeout" in x for x in host.complaints("kubelet"))
+                heard |= case.api_is_ready(other) and not case.find("nodes", host.name)
+                sure = "timeout" not in attempt["error"] or heard
                 yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
-            elif port != "6443" and other.running_for("kubelet") > 10:
+            elif other.running_for("kubelet") > 10:
                 yield symptom(
                     "kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name}
                 )

@@ -116,7 +116,7 @@ def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: 
     named = re.findall(r"(?<![\w-])--?([a-z][\w-]{3,})", error)
     holder = host.port_holder(error)
     # A curt last line, such as "failed to start", leaves the reason to those before it.
-    reasons = [error, *(line.text for line in lines[-5:] if len(error) < 60)]
+    reasons = [error, *(logs.complaints(lines[-5:]) if len(error) < 60 else ())]
     waits = any(map(logs.DEPENDENT.search, reasons)) and not (holder and last.attempt > 1)
     own_fault = out_of_memory or not (waits or (code in _KILLED and code != 255 and not probes))
     own_fault &= reason != "Unknown"

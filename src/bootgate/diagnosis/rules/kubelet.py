@@ -1,10 +1,11 @@
 """The kubelet's settings, and whether it takes pods."""
 
+import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case, condition, name_of
 from bootgate.diagnosis.host import KUBELET_CONFIG, MANIFESTS, parse_yaml
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 from bootgate.evidence.redact import MASK
 
 _SOCKET = "/run/containerd/containerd.sock"
@@ -60,6 +61,23 @@ def static_pod_path(case: Case) -> Iterator[Lead]:
             )
 
 
+def serving(case: Case) -> Iterator[Lead]:
+    for host in filter(case.kubelet_is_due, case.hosts):
+        lasted, listeners = host.running_for("kubelet"), host.text("net/listeners.txt")
+        if lasted > 25 and listeners and not re.search(r'kubelet"|:10250 |:10248 ', listeners):
+            pid = host.units["kubelet"]["MainPID"]
+            program = next(" ".join(each.words) for each in host.processes if each.pid == pid)
+            mute = not any(line.pid == pid for line in host.journals["kubelet"])
+            yield symptom(
+                "kubelet-not-serving",
+                host,
+                f"kubelet.service has run for {lasted} s, and listens on no port",
+                f"its process is: {program}",
+                *host.complaints("kubelet"),
+                permanent=mute and host.has("journal/kubelet.log"),
+            )
+
+
 def room(case: Case) -> Iterator[Lead]:
     for host in case.hosts:
         if not (node := case.find("nodes", host.name)):
@@ -87,6 +105,7 @@ def room(case: Case) -> Iterator[Lead]:
                 host.kubelet_setting("max-pods", "maxPods")[1],
                 explains=("pod-unschedulable", "pod-rejected"),
                 mentioning="Too many pods|OutOfpods",
+                permanent=int(most) < 10,
             )
 
 
@@ -101,4 +120,4 @@ def rejections(case: Case) -> Iterator[Lead]:
                 break
 
 
-RULES = (configuration, endpoint, static_pod_path, room, rejections)
+RULES = (configuration, endpoint, static_pod_path, serving, room, rejections)

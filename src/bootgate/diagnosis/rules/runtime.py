@@ -57,6 +57,7 @@ def cgroup_driver(case: Case) -> Iterator[Lead]:
         runtimes = "systemd" if host.runtime_setting("SystemdCgroup") == "true" else "cgroupfs"
         if host.kubelet_config and (driver or "cgroupfs") != runtimes:
             # Only a suspect: a newer kubelet asks the runtime, and cgroup v1 forgives one way.
+            refused = any("cgroupsPath" in line for line in host.complaints("kubelet"))
             yield suspect(
                 "cgroup-driver-mismatch",
                 host,
@@ -67,6 +68,7 @@ def cgroup_driver(case: Case) -> Iterator[Lead]:
                 or f"{RUNTIME_CONFIG}: no SystemdCgroup",
                 explains=(*_STARTS, "kubelet-exits", "static-pod-exits", "addon-exits"),
                 mentioning=r"cgroup|slice|code (0|137|143)\b",
+                permanent=refused,
             )
 
 

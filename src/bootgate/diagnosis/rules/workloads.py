@@ -53,9 +53,21 @@ def scheduled(case: Case) -> Iterator[Lead]:
 def unscheduled(case: Case, pod: Object) -> Lead:
     if message := condition(pod, "PodScheduled").get("message"):
         layer = case.layer_of(name_of(pod))
+        # Until then, taints of Kubernetes's own come and go.
+        readiness = [condition(case.find("nodes", host.name), "Ready") for host in case.hosts]
+        settled = all(
+            each.get("status") == "True" and case.since(each["lastTransitionTime"]) > 15
+            for each in readiness
+        )
+        taints = [taint["key"] for node in case.items("nodes") for taint in hard_taints(node)]
+        settled &= not any(key.startswith("node.kubernetes.io/") for key in taints)
         summary = f"no node takes {name_of(pod)}: {message}"
         return symptom(
-            "pod-unschedulable", None, summary, layer="policy" if layer == "static-pods" else layer
+            "pod-unschedulable",
+            None,
+            summary,
+            layer="policy" if layer == "static-pods" else layer,
+            permanent=case.age(pod) > 15 and settled,
         )
     summary = f"new pods wait for the scheduler {pod['spec'].get('schedulerName')}"
     for host in case.control_planes:
