@@ -8,7 +8,7 @@ from typing import Literal
 from bootgate import events, images, interrupts, providers
 from bootgate.assets import tools
 from bootgate.assets.registry import Access
-from bootgate.cluster import bootstrap
+from bootgate.cluster import bootstrap, loopback
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
@@ -63,6 +63,7 @@ def new(
 def existing(name: str, *, hold: bool) -> Iterator[Cluster]:
     """`hold` keeps other processes from changing it; looking needs no such thing."""
     records.load(name)
+    loopback.require_up()
     with ExitStack() as stack:
         if hold:
             stack.enter_context(records.holding(name))
@@ -170,6 +171,8 @@ def _refuse_early(record: Record, for_elsewhere: bool) -> None:
     """The private engine and a node image can take minutes to get, so this comes before them."""
     profile, cni = record.profile, CNIS[record.profile.cni]
     engine = users_engine(record.options.engine) if _needs_engine(profile) else None
+    if not for_elsewhere:
+        loopback.require_up()
     if _needs_engine(profile) and not for_elsewhere:
         bootstrap.require_kernel(profile, engine)
     assets = record.options.assets

@@ -1,0 +1,20 @@
+import sys
+
+import pytest
+
+from bootgate import process
+from bootgate.engine import private
+
+CONNECT = """
+import socket
+from bootgate.cluster import loopback
+
+loopback.require_up()
+socket.create_connection(socket.create_server(("127.0.0.1", 0)).getsockname())
+"""
+
+
+def test_loopback_works_in_a_new_network_namespace():
+    if obstacle := private.obstacle():
+        pytest.skip(obstacle)
+    assert process.run(["unshare", "--net", sys.executable, "-c", CONNECT], timeout=60).ok
