@@ -10,7 +10,8 @@ import socket
 from bootgate.cluster import loopback
 
 loopback.require_up()
-socket.create_connection(socket.create_server(("127.0.0.1", 0)).getsockname())
+with socket.create_server(("127.0.0.1", 0)) as server:
+    socket.create_connection(server.getsockname())
 """
 
 
