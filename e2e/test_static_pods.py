@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from steps import show_kubelet_works
 
 from bootgate.converge import converge, expect
 
@@ -45,11 +46,18 @@ def test_pod_level_edit_gives_a_new_pod(worker, how):
 @pytest.mark.smoke
 def test_edited_pod_never_runs_twice(worker):
     """The new copy waits until the old one has stopped (kubernetes#97722)."""
-    pod = worker.static_pods.drop("slow-to-stop.yaml", reply="one")
+    until_told = {"name": "slow", "args": ["serve", "-linger=1h", "-reply=${reply}"]}
+    patch = {"spec": {"terminationGracePeriodSeconds": 180, "containers": [until_told]}}
+    pod = worker.static_pods.drop("slow-to-stop.yaml", patch, reply="one")
     converge(pod.journal.has("start", detail="one"), pod.is_running())
 
-    pod.edit(reply="two")
+    pod.edit({"spec": {"terminationGracePeriodSeconds": 2}}, reply="two")
 
+    # However slow the node is, the old copy stays until a kubelet could have started the new one.
+    converge(pod.never_ran_twice(), pod.journal.has("signal"))
+    show_kubelet_works(worker)
+    expect(pod.never_ran_twice(), pod.says("one"), hold=4)
+    pod.exit()
     converge(pod.never_ran_twice(), pod.journal.has("start", detail="two"), hold=1)
 
 

@@ -52,7 +52,10 @@ func serve(args []string) error {
 	select {
 	case received := <-stop:
 		record("signal", received.String())
-		time.Sleep(*linger)
+		select {
+		case <-time.After(*linger):
+		case code = <-s.exit:
+		}
 	case code = <-s.exit:
 	}
 	record("exit", fmt.Sprint(code))
