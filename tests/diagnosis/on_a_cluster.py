@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from bootgate import scope
+from bootgate.api.status import DNS
 from bootgate.converge import converge
 from bootgate.diagnosis import diagnose
 from bootgate.evidence import bundle as bundles
@@ -19,6 +20,7 @@ from bootgate.inquest.examine import examine
 
 KUBECTL = "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system"
 COREFILE = f"{KUBECTL} get configmap coredns --output yaml"
+IN_DNS_POD = "nsenter --net --target $(pidof -s coredns)"
 CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 FORWARDING = (
     "nft 'add chain inet guard out { type filter hook forward priority -10; policy drop; }'"
@@ -55,12 +57,17 @@ BREAKAGES = {
         *rule("mangle", "FORWARD -p udp --dport 53 -j DROP", "iptables-legacy"),
     ),
     "long-packets-dropped": (
-        *("firewall-drops", "worker"),
+        *("large-packets-lost", "worker"),
         *rule("raw", "PREROUTING -p udp -m length --length 1300:65535 -j DROP"),
     ),
     "api-port-refused": (
         *("firewall-drops", "worker"),
         *rule("filter", "OUTPUT -p tcp --dport 6443 -j REJECT"),
+    ),
+    "pod-loses-its-route": (
+        *("pod-route-missing", "worker"),
+        f"{IN_DNS_POD} ip route save default >/root/route; {IN_DNS_POD} ip route del default",
+        f"{IN_DNS_POD} ip route restore </root/route",
     ),
     "routing-rule": (
         *("routing-rule-foreign", "worker"),
@@ -135,6 +142,8 @@ def test_healthy_cluster_has_no_finding(cluster):
 def test_breakage_is_named_first(cluster, name):
     id_, role, breaking, mending = BREAKAGES[name]
     node = cluster.node(role)
+    if "coredns)" in breaking:
+        node = cluster.node(DNS.pods(cluster.api)[0]["spec"]["nodeName"])
     scope.defer(lambda: node.shell.run(mending, timeout=90))
     node.shell.run(breaking)
 

@@ -12,6 +12,8 @@ from bootgate.finding import Finding
 # Every layer from the static pods up talks over these, so a fault here shows below itself too.
 _CARRIERS = ("routes", "firewall", "services")
 _UNANSWERED = re.compile(r"dial |time(d )?out|refused|no route|unreachable|deadline|silent")
+# The loss of a state file must do no harm at all, so it excuses nothing.
+_HARMLESS = re.compile(r"remove /var/lib/cni/")
 _ORDER = {id_: index for index, id_ in enumerate(CATALOG)}
 _MOST_CONSEQUENCES = 8
 
@@ -108,7 +110,7 @@ def _reaches(parent: Lead, lead: Lead, planes: set[str]) -> bool:
 
 def _unprovoked(leads: Iterable[Lead], about: About, planes: set[str]) -> Iterable[Lead]:
     """While a test holds a fault, only a plain cause on another node is sure to be none of its."""
-    faulted = {fault.node for fault in about.faults}
+    faulted = {fault.node for fault in about.faults if not _HARMLESS.match(fault.name)}
     if not faulted:
         return leads
     if faulted & {None, *planes}:

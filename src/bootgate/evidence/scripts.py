@@ -130,6 +130,17 @@ cd /proc/sys && grep -s . net/ipv4/ip_forward net/ipv4/ip_local_port_range net/b
     net/ipv4/conf/*/arp_ignore net/ipv4/ip_default_ttl net/netfilter/nf_conntrack_count \\
     net/netfilter/nf_conntrack_max fs/inotify/max_user_* kernel/pid_max; true
 """
+# A sandbox's id is in its shim's arguments, and its first process is that shim's oldest child.
+_POD_NETWORKS = """
+ps -ww -eo pid=,ppid=,args= --sort=start_time | awk '
+    $3 ~ /containerd-shim/ { for (n = 4; n < NF; n++) if ($n == "-id") ids[$1] = $(n + 1) }
+    $2 in ids { print $1, ids[$2]; delete ids[$2] }' | head -n 150 |
+while read -r pid id; do
+    [ "/proc/$pid/ns/net" -ef /proc/1/ns/net ] && continue
+    view=$(printf 'address\\nroute\\n' | nsenter -t "$pid" -n ip -4 -oneline -batch -) &&
+        echo "$id seen" $view .
+done; true
+"""
 _VERSIONS = """
 for p in kubelet containerd runc; do echo "$p=$($p --version 2>&1 | head -n 1)"; done
 """
@@ -173,6 +184,7 @@ ALL = {
     "net/rules.json": Script("ip -json -4 rule"),
     "net/neighbours.json": Script("ip -json -4 neighbour show nud all"),
     "net/fdb.json": Script("bridge -json fdb"),
+    "net/pods.txt": Script(_POD_NETWORKS, costly=True),
     "net/queues.txt": Script("tc -s qdisc"),
     "net/listeners.txt": Script("ss -Hlntup"),
     "sysctls.txt": Script(_SYSCTLS),

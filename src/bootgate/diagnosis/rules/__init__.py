@@ -16,6 +16,7 @@ from bootgate.diagnosis.rules import (
     links,
     machine,
     pod_errors,
+    pod_networks,
     policy,
     registration,
     routes,
@@ -30,7 +31,7 @@ from bootgate.diagnosis.rules import (
 _MODULES = (
     *(machine, units, runtime, kubelet, static_pods, containers, pod_errors, api, registration),
     *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
-    *(policy, traffic),
+    *(pod_networks, policy, traffic),
 )
 RULES: list[Callable[[Case], Iterable[Lead]]] = [
     rule for module in _MODULES for rule in module.RULES

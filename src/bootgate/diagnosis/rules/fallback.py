@@ -20,7 +20,7 @@ def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
         for unit in ("kubelet", "containerd")
         for line in host.complaints(unit, 60)
     ]
-    odd = [f"odd, on {x.node}: {x.summary}" for x in leads if x.role == "suspect" and not held]
+    odd = [f"odd, on {x.node}: {x.summary}" for x in leads if x.role == "suspect" or held]
     node = named[0] if len(named) == 1 else None
     summary = "the cause is unknown: no layer is broken in a way that the evidence shows"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])

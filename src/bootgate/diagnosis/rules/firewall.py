@@ -58,6 +58,17 @@ def _judge(case: Case, host: Host, rule: packet_rules.Rule, grew: int | None) ->
     where = f"`{rule.text}` ({rule.place})"
     port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
     everyone = {other.name for other in case.hosts}
+    if rule.drops and re.search(r"\blength\b", rule.text):
+        summary = f"long packets are dropped by {where}, as on a path whose MTU is too small"
+        return suspect(
+            "large-packets-lost",
+            host,
+            summary,
+            evidence,
+            explains=LOST,
+            peers=everyone,
+            permanent=bool(grew),
+        )
     if port and rule.drops and int(port[1]) == case.about.overlay_port:
         # With probes at hand, they decide; and a rule for some sources may spare the nodes.
         plain = rule.packets and grew is None and not re.search(r"-[si] |saddr|iif", rule.text)
@@ -72,19 +83,18 @@ def _judge(case: Case, host: Host, rule: packet_rules.Rule, grew: int | None) ->
         )
     # One that the probes did not touch can still explain an error that names its port.
     idle = grew == 0 and rule.packets is not None
-    named = rf":{port[1]}\b" if port else r"time(d )?out|refused|no route|permitted|deadline"
-    sized = bool(re.search(r"\blength\b", rule.text))
-    what = "long packets are" if sized else "traffic is"
+    named = (
+        rf":{port[1]}\b"
+        if port
+        else r"time(d )?out|refused|no route|permitted|deadline|unreachable"
+    )
     return suspect(
         "firewall-drops" if rule.drops else "firewall-diverts",
         host,
-        f"{what} {'dropped' if rule.drops else 'diverted'} by {where}"
-        + ", as on a path whose MTU is too small for the tunnel" * sized,
+        f"traffic is {'dropped' if rule.drops else 'diverted'} by {where}",
         evidence,
         explains=(*_WAITING, *(("api-unreachable", "kubelet-unreachable") if idle else LOST)),
-        mentioning=""
-        if grew or (rule.packets is None and not port)
-        else named + "|:443|:53" * bool(port and not idle),
+        mentioning="" if grew else named + "|:443|:53" * bool(port and not idle),
         peers=everyone,
         permanent=bool(grew) and case.reached("networked"),
     )

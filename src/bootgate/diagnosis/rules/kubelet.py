@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from bootgate.diagnosis.case import Case, condition, name_of
+from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
 from bootgate.diagnosis.host import KUBELET_CONFIG, MANIFESTS, parse_yaml
 from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 from bootgate.evidence.redact import MASK
 
 _SOCKET = "/run/containerd/containerd.sock"
+_OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
 def configuration(case: Case) -> Iterator[Lead]:
@@ -110,14 +111,22 @@ def room(case: Case) -> Iterator[Lead]:
 
 
 def rejections(case: Case) -> Iterator[Lead]:
-    for title in case.workloads:
-        for pod in case.pods_of(title):
-            status = pod["status"]
-            if status.get("phase") == "Failed" and status.get("reason") and case.age(pod) < 60:
-                said = f"{status['reason']}: {status.get('message')}"
-                summary = f"the kubelet rejected {name_of(pod)}: {said}"
-                yield cause("pod-rejected", pod["spec"].get("nodeName"), summary)
-                break
+    by_node = {}
+    for pod in case.items("pods"):
+        status, namespace = pod["status"], pod["metadata"]["namespace"]
+        # A pod whose container failed has no reason of its own.
+        refused = status.get("phase") == "Failed" and status.get("reason") not in _OWN_ENDINGS
+        if (
+            refused
+            and case.age(pod) < 120
+            and (case.is_systems(namespace) or is_a_tests(namespace))
+        ):
+            summary = (
+                f"the kubelet rejected {name_of(pod)}: {status['reason']}: {status.get('message')}"
+            )
+            by_node[pod["spec"].get("nodeName")] = summary
+    for node, summary in by_node.items():
+        yield cause("pod-rejected", node, summary)
 
 
 RULES = (configuration, endpoint, static_pod_path, serving, room, rejections)

@@ -94,7 +94,11 @@ def _is_current(case: Case, host: Host, trouble: _Trouble) -> bool:
     )
     if trouble.step.startswith("Kill"):
         replaced = any(box.created > trouble.times[-1] for box in own)
-        return bool(own and pod) and not replaced and trouble.span > 1
+        return (
+            bool(own and (pod or any(box.live for box in own)))
+            and not replaced
+            and trouble.span > 1
+        )
     if "-" in trouble.uid:
         wanted = pod is not None and "deletionTimestamp" not in pod["metadata"]
     else:

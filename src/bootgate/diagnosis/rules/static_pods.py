@@ -39,10 +39,10 @@ class Manifest(NamedTuple):
         return any(name in self.path for name in CONTROL_PLANE)
 
 
-def manifests(host: Host) -> list[Manifest]:
-    """All but the tests' own."""
+def manifests(host: Host, *, of_tests: bool = False) -> list[Manifest]:
+    """The tests' own, or all the others."""
     paths = (path for path in host.folder(MANIFESTS) if path in host.files)
-    return [Manifest(p, *_read(host.files[p])) for p in paths if "/bootgate-" not in p]
+    return [Manifest(p, *_read(host.files[p])) for p in paths if ("/bootgate-" in p) == of_tests]
 
 
 def flags_of(host: Host, component: str) -> dict[str, str]:
@@ -104,14 +104,16 @@ def control_plane(case: Case) -> Iterator[Lead]:
 
 def against_pods(case: Case) -> Iterator[Lead]:
     for host in case.hosts:
-        for each in manifests(host) if host.runtime_answers else ():
+        # A test that has failed leaves its file as it wanted the pod to be.
+        tests = manifests(host, of_tests=True) if case.about.failure else []
+        for each in (*manifests(host), *tests) if host.runtime_answers else ():
             if each.problem or _refusal(host, each.path) or any(_references(each.pod["spec"])):
                 continue
             name = f"{each.name}-{host.name}"
             waited = min(host.age(each.path), host.running_for("kubelet"))
             mirror = case.find("pods", name, each.namespace)
             if not any(box.live and box.pod == name for box in host.sandboxes):
-                if waited > _READ_SECONDS:
+                if waited > _READ_SECONDS and each not in tests:
                     said = logs.complaints([x for x in host.journals["kubelet"] if name in x.text])
                     summary = f"{each.path} has been there for {waited:.0f} s, and has no sandbox"
                     evidence = said or host.complaints("kubelet")
@@ -195,6 +197,9 @@ def _command(container: Object) -> list[str]:
 
 
 def _change(wanted: Object, mirror: Object) -> str:
+    for key in ("dnsPolicy", "hostNetwork", "hostname", "terminationGracePeriodSeconds"):
+        if wanted["spec"].get(key) and wanted["spec"][key] != mirror["spec"].get(key):
+            return f"the file has {key}: {wanted['spec'][key]}, the pod {mirror['spec'].get(key)}"
     for new, old in zip(wanted["spec"]["containers"], mirror["spec"]["containers"], strict=False):
         words = [{str(each.get("image")), *_command(each)} for each in (new, old)]
         if words[0] != words[1] and MASK not in str(words):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
-from bootgate.diagnosis.case import Case
+from bootgate.diagnosis.case import Case, is_a_tests
 from bootgate.diagnosis.host import KUBELET_CONFIG, Host
 from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 
@@ -53,18 +53,36 @@ def limits(case: Case) -> Iterator[Lead]:
                 yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
-def kill_mode(case: Case) -> Iterator[Lead]:
-    """It shows only in a test that restarts containerd."""
-    if not re.search(
-        r"(containerd|runtime)\w*_restart|restart\w*containerd|\[containerd", case.about.failure
-    ):
-        return
-    for host in case.hosts:
-        unit = host.units.get("containerd", {})
-        if (mode := unit.get("KillMode", "process")) not in ("process", "none"):
-            summary = f"containerd.service has KillMode={mode}, so a restart kills every shim"
-            source = _source(host, unit, "KillMode")
-            yield cause("runtime-kills-containers", host, summary, source, aside=True)
+def restarts(case: Case) -> Iterator[Lead]:
+    """It mends itself, so it counts only as the cause of a failure."""
+    for host in case.hosts if case.about.failure and case.reached("standalone") else ():
+        booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
+        for name, unit in host.units.items():
+            if not 0 < (lasted := host.running_for(name)) < min(booted - 30, 180):
+                continue
+            started = host.now - lasted
+            ended = [
+                each
+                for each in host.containers
+                if -8 < logs.seconds(each.status.get("finishedAt")) - started < 2
+                and each.created < started - 8
+            ]
+            hooks = _source(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
+            mode = unit.get("KillMode") if name == "containerd" else "process"
+            # Tests end some of their own pods around a restart, and keep others.
+            older = [c for c in host.containers if c.running and c.created < started]
+            all_of_them = not any(is_a_tests(each.namespace) for each in older)
+            plain = any(not is_a_tests(each.namespace) for each in ended)
+            lead = cause if plain or (all_of_them and len(ended) > 1) else suspect
+            if ended:
+                yield lead(
+                    "restart-stops-pods",
+                    host,
+                    f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}",
+                    f"the unit has KillMode={mode}" * (mode != "process"),
+                    hooks,
+                    aside=True,
+                )
 
 
 def _not_loaded(host: Host, name: str, unit: dict[str, str]) -> Lead:
@@ -170,4 +188,4 @@ def _settings_named(host: Host, name: str, error: str) -> list[str]:
     return list(filter(None, found))[:3]
 
 
-RULES = (states, limits, kill_mode)
+RULES = (states, limits, restarts)
