@@ -19,7 +19,7 @@ FLANNEL = [
     ("module-missing", WORKER + "sysctls.txt", r"net/bridge.*\n", ""),
     ("unit-masked", WORKER + "units.txt", "LoadState=loaded", "LoadState=masked"),
     ("unit-invalid", WORKER + "units.txt", "LoadState=loaded", "LoadState=bad-setting"),
-    ("process-stopped", WORKER + "processes.txt", r"SNsl( \d+ /opt/bin/flanneld)", r"T\1"),
+    ("process-stopped", WORKER + "processes.txt", r"\S+( \d+ /opt/bin/flanneld)", r"T\1"),
     ("kubelet-config-invalid", WORKER + KUBELET, "cgroupRoot", "\t["),
     ("static-pod-path-wrong", PLANE + KUBELET, "kubernetes/manifests", "kubelet.d"),
     ("kubelet-not-serving", WORKER + "net/listeners.txt", r".*kubelet.*\n", ""),
@@ -27,7 +27,6 @@ FLANNEL = [
     ("node-pressure", "api/nodes.json", '(DiskPressure","status":)"False"', r'\1"True"'),
     ("manifest-missing", PLANE + "listing.txt", r".*kube-scheduler.yaml\n", ""),
     ("etcd-endpoint-wrong", f"{PLANE}files{MANIFESTS}/kube-apiserver.yaml", ":2379", ":2378"),
-    ("static-pod-stale", f"{PLANE}files{MANIFESTS}/kube-scheduler.yaml", "elect=true", "elect=no"),
     ("certificate-invalid", PLANE + "certificates.txt", r"(apiserver.crt) 0 .*", r"\1 2 expired"),
     (
         "controller-not-leading",
@@ -51,7 +50,7 @@ FLANNEL = [
     ("workload-missing", "api/daemonsets.json", '"name":"kube-proxy"', '"name":"other"'),
     ("workload-scaled-to-zero", "api/deployments.json", '"replicas":2', '"replicas":0'),
     ("tunnel-missing", WORKER + "net/links.json", r"flannel\.1", "other"),
-    ("tunnel-mismatch", "api/nodes.json", 'public-ip":"172.18.0.2', 'public-ip":"172.18.9.9'),
+    ("tunnel-mismatch", "api/nodes.json", 'public-ip":"172.18.0.3', 'public-ip":"172.18.9.9'),
     ("forwarding-off", WORKER + "sysctls.txt", "eth0/forwarding:1", "eth0/forwarding:0"),
     ("bridge-skips-iptables", WORKER + "sysctls.txt", "call-iptables:1", "call-iptables:0"),
     ("route-missing", WORKER + "net/routes.json", r'.*"gateway":"10.244.*\n', ""),
@@ -67,6 +66,7 @@ FLANNEL = [
     ("dns-service-broken", "api/services.json", '"targetPort":53', '"targetPort":54'),
 ]
 CALICO = [
+    ("static-pod-stale", f"{PLANE}files{MANIFESTS}/kube-scheduler.yaml", "elect=true", "elect=no"),
     ("cni-credentials-rejected", WORKER + "files/etc/cni/net.d/calico-kubeconfig", "REDACTED", ""),
     (
         "cni-credentials-rejected",
@@ -94,6 +94,8 @@ HARMLESS = [
 
 def changed(recording, path, pattern, replacement):
     bundle = recordings.load(recording)
+    # They were sent before the change.
+    bundle.files.pop("probes.json", None)
     bundle.files[path], count = re.subn(pattern, replacement, bundle.files[path])
     assert count
     return bundle

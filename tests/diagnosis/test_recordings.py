@@ -16,6 +16,7 @@ from bootgate.evidence.bundle import OpenFault
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.
 EXPECTED = {
+    "api-port-refused": ("firewall-drops", WORKER, "--dport 6443 -j REJECT"),
     "binding-deleted": ("permission-missing", None, "kube-system:coredns"),
     "blackhole-route": ("route-wrong", PLANE, "blackhole 10.244.1.0/25"),
     "bridge-removed": ("cni-plugin-missing", WORKER, "/opt/cni/bin/bridge"),
@@ -24,8 +25,10 @@ EXPECTED = {
     "kubelet-bad-drop-in": ("kubelet-exits", WORKER, "90-x.conf:2: ExecStartPre=/bin/false"),
     "kubelet-unknown-flag": ("kubelet-exits", WORKER, "/etc/default/kubelet:1"),
     "leases-leaked": ("addresses-exhausted", WORKER, "only 2 of the 253"),
+    "legacy-rule-drops-dns": ("firewall-drops", WORKER, "iptables-legacy, table mangle"),
     "manifest-names-account": ("manifest-needs-api", PLANE, "serviceAccountName"),
     "manifest-of-wrong-kind": ("manifest-invalid", PLANE, "kind Pods"),
+    "nftables-policy-drops": ("firewall-drops", WORKER, "table inet guard"),
     "runc-removed": ("program-missing", WORKER, "runc"),
     "scheduler-wrong-port": ("pod-not-scheduled", PLANE, ":6444"),
     "state-files-emptied": ("cni-state-corrupt", WORKER, "/var/lib/cni/flannel"),

@@ -101,8 +101,9 @@ def test_foreign_archive_is_refused_and_nothing_is_written(tmp_path, monkeypatch
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["b.tar.gz", "here"]
 
 
-def test_small_file_that_unpacks_to_too_much_is_refused(tmp_path):
-    (tmp_path / "b.tar.gz").write_bytes(gzip.compress(bytes(1 << 20)) * 300)
+def test_small_file_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundles, "MAX_BYTES", 8 << 20)
+    (tmp_path / "b.tar.gz").write_bytes(gzip.compress(bytes(1 << 20)) * 10)
 
     with pytest.raises(UsageError, match="too large"):
         bundles.load(tmp_path / "b.tar.gz")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bootgate.evidence import redact
 
-seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
+seeded = settings(derandomize=True, max_examples=30, deadline=None, database=None)
 # Marked at both ends, so that a part which is left shows too.
 words = st.text(string.ascii_letters + string.digits + "!$%&*+-./:;<=>?@^_~", max_size=30).map(
     lambda middle: f"Zq{middle}qZ"

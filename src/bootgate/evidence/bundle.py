@@ -116,7 +116,7 @@ def _about(path: Path, text: str) -> About:
         if isinstance(stored, dict) and stored.get("format") != FORMAT:
             raise UsageError(
                 f"{path}: this bootgate reads bundles of format {FORMAT}, "
-                f"and this one has {str(stored.get('format', 'none'))[:20]}"
+                f"and this one has {json.dumps(stored.get('format'))[:20]}"
             )
         return About.model_validate(stored)
     except ValidationError as error:

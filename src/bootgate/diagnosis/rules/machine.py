@@ -19,7 +19,8 @@ _WRITTEN = re.compile(r"/(var(/lib|/log)?|etc|opt)(/(kube|cni|containerd|etcd|po
 def unreachable(case: Case) -> Iterator[Lead]:
     for host in case.hosts:
         if not any(map(host.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt"))):
-            why = host.gap("facts.txt") or "the bundle has nothing from it"
+            if not (why := host.gap("facts.txt")):
+                raise LookupError(f"the bundle has nothing of {host}, and does not say why")
             console = host.text("console.log").strip().splitlines()[-3:]
             yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
 
