@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from test_report_files import LOG, report_of
 
 from bootgate.assets import system
+from bootgate.finding import Finding
 from bootgate.gate import compare, output
 from bootgate.report import files
 
@@ -81,8 +82,24 @@ def test_a_gates_page_shows_what_differs(open_page, tmp_path):
 
     shown = open_page().inner_text("body")
 
-    for words in ("The candidate is blocked", "newly fails", "v1.34.3 → v1.22.4"):
+    for words in (
+        "The candidate is blocked",
+        "node:1.22.4 against node:1.34.3 ·",
+        "newly fails",
+        "v1.34.3 → v1.22.4",
+    ):
         assert words in shown
+
+
+def test_what_follows_from_a_cause_is_folded_away(open_page, tmp_path):
+    report = report_of("the cause")
+    report.findings.append(Finding(id="api-down", summary="no answer", consequence_of="the cause"))
+    files.write(report, tmp_path)
+    page = open_page()
+
+    assert "no answer" not in page.inner_text("header")
+    page.click("text=Follows from the cause")
+    assert "no answer" in page.inner_text("header")
 
 
 def test_log_text_stays_text(open_page, tmp_path):
