@@ -22,11 +22,13 @@ for name in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oo
     mount --bind "$copy" "/proc/sys/$name"
 done
 
-# Masked under /run, so that the same files still boot a virtual machine in full.
+# Masked under /run, so that the same files still boot a virtual machine in full. A login prompt
+# on the console would silence systemd, at times before the line that kind waits for.
 for unit in systemd-binfmt.service proc-sys-fs-binfmt_misc.automount \
     systemd-modules-load.service modprobe@.service systemd-pstore.service \
     systemd-udevd.service systemd-udevd-control.socket systemd-udevd-kernel.socket \
-    systemd-udev-trigger.service getty-static.service getty@.service swap.target; do
+    systemd-udev-trigger.service getty-static.service getty@.service console-getty.service \
+    swap.target; do
     ln -sf /dev/null "/run/systemd/system/$unit"
 done
 
