@@ -50,7 +50,7 @@ class Subject:
         return dump.succeeded, dump.stdout if dump.succeeded else dump.stderr
 
     def runtime_setting(self, key: str) -> str:
-        match = re.search(rf"""(?m)^\s*(?:{key}) = \[?["']?([^\s"'\],]+)""", self.runtime_dump[1])
+        match = re.search(rf"""(?m)^\s*(?:{key}) = \[?["']?([^\s"'\[\],]+)""", self.runtime_dump[1])
         return match[1] if match else ""
 
     def holds(self, pattern: str, places: str) -> bool:

@@ -45,6 +45,10 @@ class Case:
     def aims_at(self, stage: Stage) -> bool:
         return rank(self.about.goal) >= rank(stage)
 
+    def scaled(self, seconds: float) -> float:
+        """How long to give a slow machine for what takes `seconds` at most on a usual one."""
+        return seconds * max(1, self.about.timeout_scale)
+
     def kubelet_is_due(self, host: Host) -> bool:
         """Until kubeadm has set it up, a kubelet is off, or exits again and again."""
         if self.reached("no-pod-cidr") or self.about.stage == self.about.goal:
@@ -127,7 +131,9 @@ class Case:
 
     def agent_has_settled(self, host: Host) -> bool:
         """A manifest without probes calls its pod ready before it has done anything."""
-        return self.ready_for(self.about.agent, host) > (8 if self.reached("networked") else 20)
+        return self.ready_for(self.about.agent, host) > self.scaled(
+            8 if self.reached("networked") else 20
+        )
 
     def warnings(self, item: Object, seconds: float = 90) -> list[str]:
         """The API's recent warnings about an object, the newest first."""

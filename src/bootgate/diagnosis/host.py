@@ -213,7 +213,7 @@ class Host:
     def runtime_setting(self, key: str) -> str:
         """The first value that is not empty, in containerd's whole configuration."""
         dump = self.text("containerd-config.toml") or self.files.get(RUNTIME_CONFIG, "")
-        match = re.search(rf"""(?m)^\s*(?:{key})\s*=\s*\[?\s*["']?([^\s"'\],]+)""", dump)
+        match = re.search(rf"""(?m)^\s*(?:{key})\s*=\s*\[?\s*["']?([^\s"'\[\],]+)""", dump)
         return match[1] if match else ""
 
     @cached_property

@@ -50,6 +50,8 @@ class About(BaseModel):
     goal: Stage
     # True while bootstrap is under way, when much is not yet as it will be.
     settling: bool = False
+    # How much slower than usual its machines were said to be.
+    timeout_scale: float = 1
     nodes: list[Member]
     pod_subnet: str
     service_subnet: str

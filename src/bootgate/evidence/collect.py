@@ -191,6 +191,7 @@ def _describe(cluster: Cluster) -> About:
         kubernetes=str(cluster.version),
         stage=cluster.stage,
         goal=cluster.record.goal or cluster.stage or "no-cni",
+        timeout_scale=converge.scaled(1),
         nodes=[Member(name=node.name, role=node.role) for node in cluster.nodes],
         pod_subnet=profile.pod_subnet,
         service_subnet=profile.service_subnet,

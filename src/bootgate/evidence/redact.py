@@ -54,9 +54,9 @@ _SHAPES = [
         r"(?P<value>eyJ[\w-]{8,}(?:\.[\w-]*){0,2})",
         r"[Bb]earer[ \t]+(?!token\b)(?P<value>[^\s\"'\\]+)",
         # A password may itself hold @ or /.
-        r"://(?:[^\s/:@\"]*:(?!\d+(?:[/\",]|$)))(?P<value>[^\s\"]+)@",
+        r"://(?:[^\s/:@\"]*:(?!\d+(?:[/\",]|$)))(?P<value>[^\s\"]{1,500})@",
         r"://(?P<value>[^\s/:@\"]+)@",
-        r"(?:proxy|PROXY)=[\"']?[^\s/:@\"]+:(?!//)(?P<value>[^\s\"]+)@",
+        r"(?:proxy|PROXY)=[\"']?[^\s/:@\"]+:(?!//)(?P<value>[^\s\"]{1,500})@",
     )
 ]
 _JOIN_TOKEN = re.compile(r"\.(?<=\b[a-z0-9]{6}\.)(?P<value>(?=[a-z]*\d)[a-z0-9]{16})\b")

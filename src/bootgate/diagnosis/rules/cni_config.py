@@ -144,7 +144,7 @@ def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
         )
     ready = host.runtime_conditions.get("NetworkReady")
     status = (host.json("cri/info.json") or {}).get("lastCNILoadStatus", "")
-    if ready and not ready["status"] and host.age(path) > 2 * _WRITE_SECONDS:
+    if ready and not ready["status"] and host.age(path) > case.scaled(2 * _WRITE_SECONDS):
         summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
         yield cause("cni-config-not-loaded", host, summary, status, permanent=True)
     shipped = case.setting("kube-flannel-cfg", "cni-conf.json")

@@ -65,7 +65,11 @@ def static_pod_path(case: Case) -> Iterator[Lead]:
 def serving(case: Case) -> Iterator[Lead]:
     for host in filter(case.kubelet_is_due, case.hosts):
         lasted, listeners = host.running_for("kubelet"), host.text("net/listeners.txt")
-        if lasted > 25 and listeners and not re.search(r'kubelet"|:10250 |:10248 ', listeners):
+        if (
+            lasted > case.scaled(25)
+            and listeners
+            and not re.search(r'kubelet"|:10250 |:10248 ', listeners)
+        ):
             pid = host.units["kubelet"]["MainPID"]
             program = next(" ".join(each.words) for each in host.processes if each.pid == pid)
             mute = not any(line.pid == pid for line in host.journals["kubelet"])

@@ -76,9 +76,8 @@ def _ranges(case: Case, host: Host) -> list[IPv4Network]:
     found = [case.pod_cidr(host)] if uses_pod_cidr(case) else []
     for block in case.items("blockaffinities"):
         spec = block["spec"]
-        if (spec.get("node"), spec.get("state")) == (host.name, "confirmed") and case.age(
-            block
-        ) > 10:
+        claimed = (spec.get("node"), spec.get("state")) == (host.name, "confirmed")
+        if claimed and case.age(block) > case.scaled(10):
             found.append(spec["cidr"])
     return [IPv4Network(each) for each in found if "." in each]
 

@@ -157,7 +157,7 @@ def _not_running(case: Case, host: Host, name: str, unit: dict[str, str]) -> lis
     # During bootstrap, kubeadm and the provider stop a kubelet on purpose.
     meant = not case.reached("no-cni") and name == "kubelet" and unit["ActiveState"] == "inactive"
     queued = jobs or not host.has("jobs.txt") or unit["ActiveState"] != "inactive"
-    hopeless = min(lasted, booted) > 2 * _STARTING_SECONDS if queued else booted > 8
+    hopeless = min(lasted, booted) > case.scaled(2 * _STARTING_SECONDS) if queued else booted > 8
     permanent = unmet or (hopeless and not meant)
     holds = _source(host, unit, r"(Condition|Assert)\w+" if unmet else "ExecStartPre") * bool(
         unmet or queued
