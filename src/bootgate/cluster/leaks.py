@@ -1,5 +1,6 @@
 """The sandboxes and pod addresses of a node, and those of them that no pod has any use for."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 
@@ -45,7 +46,9 @@ def nothing_is_doubled(node: Node) -> Condition:
 
 
 def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
-    unused = cluster.cni.leases(cluster.api, node) - set(_addresses(node))
+    # Calico leases the node an address too, for its tunnel.
+    own = re.findall(r"inet ([\d.]+)", node.shell.run("ip -4 -o address show").stdout)
+    unused = cluster.cni.leases(cluster.api, node) - {*_addresses(node), *own}
     sandboxes = node.runtime.sandboxes()
     # The kubelet keeps a pod's last dead sandbox on purpose, for its containers' logs.
     alive = {sandbox.uid for sandbox in sandboxes if sandbox.live}
