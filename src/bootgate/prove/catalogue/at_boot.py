@@ -4,6 +4,7 @@ import json
 
 from bootgate import manifests, paths
 from bootgate.api.status import node_is_registered
+from bootgate.cluster import bootstrap
 from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition, Seen
 from bootgate.images import upstream
@@ -166,4 +167,7 @@ def toleration_dropped(cluster: Cluster) -> Condition:
 )
 def loopback_resolver(cluster: Cluster) -> Condition:
     """The kubelet hands CoreDNS a loopback resolver, so it forwards to itself."""
+    # The run may have named the cause and stopped before CoreDNS could start.
+    bootstrap.gather(cluster)
+    cluster.cni.install(cluster.api, cluster.nodes)
     return signs.log_says(cluster.control_plane, "coredns", "plugin/loop")
