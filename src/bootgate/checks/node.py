@@ -127,7 +127,7 @@ def images(subject: Subject) -> Iterator[Problem]:
     }
     for id_, name in wanted.items():
         if name and subject.host.run("grep -aqF %s %s", name, index).failed:
-            yield subject.problem(id_, f"the image {name} is not preloaded", fails=False)
+            yield subject.problem(id_, f"{name} is not preloaded", fails=False)
 
 
 def cni_folders(subject: Subject) -> Iterator[Problem]:

@@ -20,7 +20,7 @@ from bootgate.inquest.examine import examine
 from bootgate.stages import Stage
 
 # A look costs about a second of CPU, so the first comes only when a wait is longer than most.
-_BOOT_SECONDS, _BOOT_INTERVAL = 13, 6
+_BOOT_SECONDS, _CNI_SECONDS, _BOOT_INTERVAL = 13, 8, 6
 _TEST_SECONDS, _TEST_INTERVAL = 20, 20
 _LONGEST_INTERVAL, _PROBE_INTERVAL = 60, 180
 _TICK_SECONDS, _CONFIRM_SECONDS = 0.5, 3
@@ -133,7 +133,8 @@ class Watcher:
         phase = cluster, cluster.record.goal, booting
         if phase != self._phase:
             self._phase, self._interval = phase, _BOOT_INTERVAL if booting else _TEST_INTERVAL
-            self._due = now + converge.scaled(_BOOT_SECONDS) * booting
+            first = _CNI_SECONDS if cluster.record.goal == "networked" else _BOOT_SECONDS
+            self._due = now + converge.scaled(first) * booting
         if self._hurried and booting:
             self._hurried, self._due = False, min(self._due, now + _CONFIRM_SECONDS)
         stalled = booting or bool(self._waiting_for(_TEST_SECONDS))
