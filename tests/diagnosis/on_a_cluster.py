@@ -66,8 +66,8 @@ BREAKAGES = {
     ),
     "pod-loses-its-route": (
         *("pod-route-missing", "worker"),
-        f"{IN_DNS_POD} ip route save default >/root/route; {IN_DNS_POD} ip route del default",
-        f"{IN_DNS_POD} ip route restore </root/route",
+        f"{IN_DNS_POD} ip route show default >/root/route; {IN_DNS_POD} ip route del default",
+        f"{IN_DNS_POD} ip route add $(cat /root/route)",
     ),
     "routing-rule": (
         *("routing-rule-foreign", "worker"),

@@ -65,8 +65,10 @@ def rank(leads: Iterable[Lead], about: About) -> list[Finding]:
     return findings
 
 
-def _position(lead: Lead) -> tuple[int, int]:
-    return LAYERS.index(lead.layer), _ORDER[lead.id]
+def _position(lead: Lead) -> tuple[int, bool, int]:
+    # A component that only waits for its layer comes after what is said of the layer itself.
+    waits = lead.role == "symptom" and lead.id == "static-pod-exits" and lead.layer == "api"
+    return LAYERS.index(lead.layer), waits, _ORDER[lead.id]
 
 
 def _weight(suspect: Lead) -> tuple[bool, int]:

@@ -26,6 +26,7 @@ _CLEAN_UP_PATIENCE = 0.5
 # Only a node or an API server that hangs takes so long.
 _ROUND_SECONDS = 18
 _PROBE_SECONDS = 25
+_CONTAINERS = ("cri/containers.json", "cri/sandboxes.json", "logs")
 _KUBELET_PORT, _API_PORT = 10250, 6443
 
 
@@ -76,7 +77,10 @@ class Collection:
             # The counters that have grown since the first look show which rule took the probes.
             again = {f"firewall-after/{name}": each for name, each in scripts.FIREWALL.items()}
             again |= {"processes-after.txt": scripts.PROCESSES["processes.txt"], **scripts.JOURNALS}
-            work = [nodes.collectors(node, again) for node in self._cluster.nodes]
+            if any(each.get("error") for key in ("pods", "traffic") for each in seen.get(key, ())):
+                # What was only starting at the first look may have crashed by now.
+                again |= {name: scripts.ALL[name] for name in _CONTAINERS}
+            work = [nodes.collectors(node, again, self._namespaces) for node in self._cluster.nodes]
             self._gather({path: each for some in work for path, each in some.items()}, 4)
             self._note_faults()
         finally:
@@ -169,11 +173,13 @@ class Collection:
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
     """The cause that stops the run's waits must not stop ours; and none of ours may linger."""
+    owned = events.owner.set(OWNER)
     with converge.patience(abort_if=None), converge.cancellable() as cancel:
         try:
             yield
         finally:
             cancel()
+            events.owner.reset(owned)
 
 
 def _describe(cluster: Cluster) -> About:

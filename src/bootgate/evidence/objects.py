@@ -1,11 +1,13 @@
 """Evidence from the API. Secrets are read only so that their values can be masked elsewhere."""
 
 import base64
+import contextlib
 import functools
 from collections.abc import Collection
 from typing import Any
 
 from bootgate.api import Api, ApiError
+from bootgate.converge import Condition, NotConverged, Seen, converge
 from bootgate.evidence.node import Collector
 from bootgate.evidence.redact import MASK
 from bootgate.manifests import Object, containers
@@ -40,6 +42,7 @@ _NEEDS = {
     "system:kube-controller-manager": ["list nodes"],
 }
 _SHORTEST_SECRET = 8
+_READY_SECONDS = 4
 
 
 def collectors(api: Api, namespaces: Collection[str], *, calico: bool) -> dict[str, Collector]:
@@ -54,11 +57,21 @@ def collectors(api: Api, namespaces: Collection[str], *, calico: bool) -> dict[s
 
 
 def readiness(api: Api) -> Object:
-    """Status 0 means that nothing answered."""
-    try:
-        return {"status": 200, "text": api.request("GET", "/readyz")}
-    except ApiError as error:
-        return {"status": error.status, "text": str(error)}
+    """Status 0 means that nothing answered. One slow write of etcd's is asked past."""
+    answer: Object = {}
+
+    def look() -> Seen:
+        try:
+            answer.update(status=200, text=api.request("GET", "/readyz"))
+        except ApiError as error:
+            answer.update(status=error.status, text=str(error))
+        return Seen(answer["status"] < 500, answer["text"])
+
+    answers = Condition("the API server's checks pass", look)
+    if not answers.observe().ok:
+        with contextlib.suppress(NotConverged):
+            converge(answers, timeout=_READY_SECONDS)
+    return answer
 
 
 def permissions(api: Api, workloads: Collection[str]) -> list[Object]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from bootgate import checks, converge, events, scope
+from bootgate import checks, converge, events, interrupts, scope
 from bootgate.cluster.model import Cluster
 from bootgate.diagnosis import diagnose
 from bootgate.errors import BootgateError, HostError
@@ -54,7 +54,10 @@ class Inquest:
         """HostError if they could not be made, since nothing may pass unchecked."""
         if not (cluster := self._subject()):
             return
-        if cluster.record.goal and not cluster.record.started and not cluster.profile.hosts:
+        if interrupts.received():
+            if not (self._checking and self._checking.done() and not self._checking.exception()):
+                return
+        elif cluster.record.goal and not cluster.record.started and not cluster.profile.hosts:
             # The nodes never started; the image may still say why.
             self.check_nodes()
         if not self._checking:

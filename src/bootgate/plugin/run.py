@@ -235,8 +235,7 @@ class Run:
 
     def _finish_checks(self) -> None:
         try:
-            if not interrupts.received():
-                self._inquest.finish_checks()
+            self._inquest.finish_checks()
         except HostError as error:
             self.broke(error)
         for check in self._inquest.failed_checks():

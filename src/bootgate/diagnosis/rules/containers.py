@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
 from bootgate.diagnosis.host import MANIFESTS, Container, Host
-from bootgate.diagnosis.lead import Lead, cause, symptom
+from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 from bootgate.diagnosis.rules.static_pods import CONTROL_PLANE
 
 # Ended from outside, or lost in a reboot.
@@ -66,16 +66,20 @@ def not_ready(case: Case) -> Iterator[Lead]:
             host, ready = case.host(pod["spec"].get("nodeName")), condition(pod, "Ready")
             lasted = case.since(ready.get("lastTransitionTime")) or case.age(pod)
             awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
-            if not host or ready.get("status") == "True" or awaits_cni or lasted < _UNREADY_SECONDS:
+            if not host or ready.get("status") == "True" or awaits_cni:
                 continue
             running = [c for c in host.containers if c.running and c.uid == pod["metadata"]["uid"]]
             said = [line for each in running for line in host.complaints_of(each)]
             said += case.warnings(pod)[:2]
             summary = f"{name_of(pod)} has not been ready for {lasted:.0f} s"
             summary += f": {said[0]}" if said else f"; it is {pod['status'].get('phase')}"
-            yield symptom(
-                "pod-not-ready", host, summary, *said[1:], layer=case.layer_of(name_of(pod))
-            )
+            layer = case.layer_of(name_of(pod))
+            if lasted >= _UNREADY_SECONDS:
+                yield symptom("pod-not-ready", host, summary, *said[1:], layer=layer)
+            elif layer == "services":
+                yield suspect(
+                    "pod-not-ready", host, summary, layer=layer, explains=("service-unreachable",)
+                )
 
 
 def _failed_run(case: Case, host: Host, history: list[Container]) -> Container | None:
@@ -88,7 +92,7 @@ def _failed_run(case: Case, host: Host, history: list[Container]) -> Container |
         code = last.status.get("exitCode")
         spec = pod["spec"] if pod else {"containers": [{"name": n} for n in CONTROL_PLANE]}
         lasting = any(each["name"] == last.name for each in spec["containers"])
-        again = last.attempt >= (1 if code not in _KILLED else 2)
+        again = code not in _KILLED or last.attempt >= 2
         return last if again and (code or lasting) else None
     # Between two crashes it may be running.
     before = history[-2] if len(history) > 1 else None
@@ -120,7 +124,7 @@ def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: 
     waits = any(map(logs.DEPENDENT.search, reasons)) and not (holder and last.attempt > 1)
     own_fault = out_of_memory or not (waits or (code in _KILLED and code != 255 and not probes))
     own_fault &= reason != "Unknown"
-    sure = last is ended and (last.attempt > 1 or _lifetime(ended) < 15) and not probes
+    sure = last is ended and last.attempt > (0 if _lifetime(ended) < 15 else 1) and not probes
     return (cause if own_fault else symptom)(
         "static-pod-exits" if static else "addon-exits",
         host,
@@ -130,7 +134,7 @@ def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: 
         *(line for line in logs.complaints(lines) if line != error),
         *probes,
         f"restarted {last.attempt} time(s)" + f"; its manifest is {path}" * (path in host.files),
-        layer=case.layer_of(ended.pod),
+        layer="api" if waits and ended.name in CONTROL_PLANE[2:] else case.layer_of(ended.pod),
         explains=("service-rules-missing",) if ended.name == "kube-proxy" else (),
         aside=case.layer_of(ended.pod) == "static-pods" and ended.name not in CONTROL_PLANE,
         permanent=own_fault and sure,

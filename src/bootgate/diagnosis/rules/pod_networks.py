@@ -33,7 +33,7 @@ def insides(case: Case) -> Iterator[Lead]:
             else:
                 continue
             vital = case.is_systems(box.namespace) and id_ != "address-stale"
-            yield cause(id_, host, summary, aside=True, explains=_FOLLOWING, permanent=vital)
+            yield cause(id_, host, summary, aside=not vital, explains=_FOLLOWING, permanent=vital)
 
 
 RULES = (insides,)

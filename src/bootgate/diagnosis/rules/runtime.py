@@ -28,7 +28,8 @@ def interface(case: Case) -> Iterator[Lead]:
             yield symptom("runtime-not-answering", host, summary)
         error = host.gap("cri/info.json")
         silent = not (host.has("cri/containers.json") or host.has("cri/sandboxes.json"))
-        if error and silent and host.running_for("containerd") > 3 and "not found" not in error:
+        # crictl has its own deadline. If it did not even get to say so, the machine was starved.
+        if re.search("level=fatal|FATA", error) and silent and host.running_for("containerd") > 3:
             yield _silent(host, logs.plain(error.splitlines()[-1]))
 
 

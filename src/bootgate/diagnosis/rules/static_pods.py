@@ -113,7 +113,8 @@ def against_pods(case: Case) -> Iterator[Lead]:
             waited = min(host.age(each.path), host.running_for("kubelet"))
             mirror = case.find("pods", name, each.namespace)
             if not any(box.live and box.pod == name for box in host.sandboxes):
-                if waited > _READ_SECONDS and each not in tests:
+                patience = 5 if each.vital and case.reached("no-cni") else _READ_SECONDS
+                if waited > patience and each not in tests:
                     said = logs.complaints([x for x in host.journals["kubelet"] if name in x.text])
                     summary = f"{each.path} has been there for {waited:.0f} s, and has no sandbox"
                     evidence = said or host.complaints("kubelet")

@@ -104,7 +104,9 @@ def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
     failed = unit["ActiveState"] == "failed"
     # A usage text can push all but the last run out of the journal's tail.
     looping = len(restarts) > 2 or (bool(restarts) and int(unit.get("NRestarts") or 0) > 2)
-    if not (failed or unit["SubState"] == "auto-restart" or looping) or host.running_for(name) > 5:
+    # containerd counts as running only once it has said that it is ready.
+    up = unit["SubState"] == "running" and (name == "containerd" or host.running_for(name) > 5)
+    if up or not (failed or unit["SubState"] == "auto-restart" or looping):
         return []
     run = _last_run(lines)
     said, error = _systemd_says(run), logs.last_words([x for x in run if x.program != "systemd"])
