@@ -6,6 +6,7 @@ from bootgate.converge import Condition, Seen, converge
 from bootgate.probes.static import FOLDER
 from bootgate.prove.model import fault
 from bootgate.prove.sabotage import nodes, signs
+from bootgate.providers.fleets import API_PORT
 
 _PLAIN, _HA = "kubeadm-flannel", "kubeadm-ha-flannel"
 
@@ -93,7 +94,7 @@ def balancer_has_one_server(cluster: Cluster) -> Condition:
     """All control planes but the first turn the load balancer away."""
     front = access.endpoint(cluster.control_plane).rpartition(":")[0]
     address = cluster.worker.shell.run('getent ahostsv4 "$1"', front).stdout.split()[0]
-    rule = f"INPUT -s {address} -p tcp --dport {access.API_PORT} -j REJECT --reject-with tcp-reset"
+    rule = f"INPUT -s {address} -p tcp --dport {API_PORT} -j REJECT --reject-with tcp-reset"
     for node in cluster.control_planes[1:]:
         nodes.add_rule(node, "filter", rule)
     script = "iptables-save -c -t filter | grep tcp-reset | grep -v '^.0:'"

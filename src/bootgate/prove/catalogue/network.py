@@ -1,10 +1,10 @@
 """Faults in a node's firewall and sysctls."""
 
-from bootgate.cluster import access
 from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition, Seen, converge
 from bootgate.prove.model import fault
 from bootgate.prove.sabotage import nodes, signs
+from bootgate.providers.fleets import API_PORT
 
 
 @fault(
@@ -102,9 +102,9 @@ def long_packets_dropped(cluster: Cluster) -> Condition:
 def one_api_port_closed(cluster: Cluster) -> Condition:
     """One control plane drops port 6443 from another."""
     first, second, third = cluster.control_planes[:3]
-    server, authority = f"{second.address}:{access.API_PORT}", signs.authority(cluster)
+    server, authority = f"{second.address}:{API_PORT}", signs.authority(cluster)
     sign = signs.ceases(third.reaches_api(server, authority), first.reaches_api(server, authority))
-    rule = f"PREROUTING -s {third.address} -p tcp --dport {access.API_PORT} -j DROP"
+    rule = f"PREROUTING -s {third.address} -p tcp --dport {API_PORT} -j DROP"
     nodes.add_rule(second, "raw", rule)
     return sign
 
