@@ -48,6 +48,24 @@ def test_hangs(worker):
 
 def test_skips(worker):
     pytest.skip("not today")
+
+def test_listings(control_plane):
+    runtime, about = control_plane.runtime, ("name", "namespace", "uid")
+    assert {(s.id, s.pod, s.namespace, s.uid, s.live) for s in runtime.sandboxes()} == {
+        (s["id"], *map(s["metadata"].get, about), s["state"] == "SANDBOX_READY")
+        for s in runtime.query("pods")["items"]
+    }
+    listed = {c["id"]: c for c in runtime.query("ps", "--all")["containers"]}
+    assert {c.id for c in runtime.containers()} == {*listed}
+    for ours in runtime.containers():
+        theirs = listed[ours.id]
+        assert [ours.pod, ours.namespace, ours.uid] == [
+            theirs["labels"][f"io.kubernetes.pod.{key}"] for key in about
+        ]
+        assert {"name": ours.name, "attempt": ours.attempt} == theirs["metadata"]
+        assert (ours.sandbox, ours.image) == (theirs["podSandboxId"], theirs["imageRef"])
+        assert f"CONTAINER_{ours.state.upper()}" == theirs["state"]
+        assert abs(ours.created - int(theirs["createdAt"]) / 1e9) < 0.001
 """
 
 
@@ -94,6 +112,10 @@ def test_the_example_passes(named):
     report = named.start("run", *NAME, "--", "example").exits(0).report
     assert [test["outcome"] for test in report["tests"]] == ["passed"] * 3
     assert "recovery: greeter killed" in report["timings"]
+
+
+def test_the_probe_lists_what_crictl_lists(named):
+    named.start("run", *NAME, "--", "test_own.py::test_listings").exits(0)
 
 
 def test_a_wheel_carries_the_scenarios(named, tmp_path):

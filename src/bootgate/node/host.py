@@ -21,7 +21,7 @@ class Node(Host, Client):  # type: ignore[misc]
         self.name, self.role = machine.name, machine.role
         self.agent = Agent(machine, probe)
         self.shell = Shell(machine, self.agent)
-        self.runtime = Runtime(self.name, self.shell)
+        self.runtime = Runtime(self.name, self.shell, self.agent)
         self.kubelet, self.containerd = self.unit("kubelet"), self.unit("containerd")
         self.static_pods = StaticPods(self)
         super().__init__(Backend(self.name, self.shell))

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from bootgate.converge import Condition, Seen
+from bootgate.converge import Condition, Seen, scaled
 from bootgate.errors import ClusterError
+from bootgate.node.agent import Agent
 from bootgate.node.shell import Shell
 
-# Its own limit is below the shell's, so that a runtime that hangs is an observation.
-CRICTL = "crictl --runtime-endpoint unix:///run/containerd/containerd.sock --timeout 15s"
+_SOCKET = "/run/containerd/containerd.sock"
+# Below the shell's limit, so that a runtime that hangs is an observation.
+_ANSWER_SECONDS = 15
+CRICTL = f"crictl --runtime-endpoint unix://{_SOCKET} --timeout {_ANSWER_SECONDS}s"
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,10 @@ class Container:
 
 
 class Runtime:
-    def __init__(self, node_name: str, shell: Shell) -> None:
-        self.node_name, self._shell = node_name, shell
-        self._containers = _SharedListing(lambda: self.query("ps", "--all")["containers"])
-        self._sandboxes = _SharedListing(lambda: self.query("pods")["items"])
+    def __init__(self, node_name: str, shell: Shell, agent: Agent) -> None:
+        self.node_name, self._shell, self._agent = node_name, shell, agent
+        self._containers = _SharedListing(lambda: self._list("containers"))
+        self._sandboxes = _SharedListing(lambda: self._list("sandboxes"))
 
     def crictl(self, *args: str) -> str:
         return self._shell.run(f'{CRICTL} "$@"', *args).stdout
@@ -61,34 +64,12 @@ class Runtime:
             raise ClusterError(f"crictl {command} on {self.node_name}: {output[:200]!r}") from None
 
     def containers(self) -> list[Container]:
-        return [
-            Container(
-                id=item["id"],
-                name=item["metadata"]["name"],
-                pod=item["labels"].get("io.kubernetes.pod.name", ""),
-                namespace=item["labels"].get("io.kubernetes.pod.namespace", ""),
-                uid=item["labels"].get("io.kubernetes.pod.uid", ""),
-                sandbox=item["podSandboxId"],
-                state=item["state"].removeprefix("CONTAINER_").lower(),
-                attempt=item["metadata"].get("attempt", 0),
-                created=int(item["createdAt"]) / 1e9,
-                image=item["imageRef"],
-            )
-            for item in self._containers.get()
-        ]
+        """Newest first."""
+        return [Container(**item) for item in self._containers.get()]
 
     def sandboxes(self) -> list[Sandbox]:
-        return [
-            Sandbox(
-                id=item["id"],
-                pod=item["metadata"]["name"],
-                namespace=item["metadata"]["namespace"],
-                uid=item["metadata"]["uid"],
-                live=item["state"] == "SANDBOX_READY",
-                created=int(item["createdAt"]) / 1e9,
-            )
-            for item in self._sandboxes.get()
-        ]
+        """Newest first."""
+        return [Sandbox(**item) for item in self._sandboxes.get()]
 
     def kill(self, inspect: Literal["inspect", "inspectp"], id_: str) -> None:
         """SIGKILL the first process of a container or a sandbox."""
@@ -114,6 +95,14 @@ class Runtime:
             return Seen(True, self.crictl("version"))
 
         return Condition(f"the runtime on {self.node_name} answers", look)
+
+    def _list(self, what: str) -> list[Any]:
+        answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=_SOCKET)
+        if "error" in answer:
+            raise ClusterError(
+                f"the runtime on {self.node_name} lists no {what}: {answer['error']}"
+            )
+        return sorted(answer["result"], key=lambda item: -item["created"])
 
 
 class RuntimePod:
@@ -193,12 +182,12 @@ def _listed(containers: Iterable[Container]) -> str:
 
 
 class _SharedListing:
-    """Lets waits that ask at the same time share one crictl call.
+    """Lets waits that ask at the same time share one call.
 
     A caller only ever gets a listing that was begun after it asked, so none is stale.
     """
 
-    _LEAST_INTERVAL = 0.2
+    _LEAST_INTERVAL = 0.1
 
     def __init__(self, fetch: Callable[[], Any]) -> None:
         self._fetch = fetch

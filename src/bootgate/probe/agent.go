@@ -18,7 +18,10 @@ const outputLimit = 64 << 20
 
 // agent answers requests on standard input, many at a time, until that is closed.
 func agent([]string) error {
-	known := operations{"run": runCommand, "read": readFile, "echo": sendEcho, "lookup": lookUp, "api": askAPI}
+	known := operations{
+		"run": runCommand, "read": readFile, "echo": sendEcho, "lookup": lookUp, "api": askAPI,
+		"containers": listContainers, "sandboxes": listSandboxes,
+	}
 	input, output := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	var writing sync.Mutex
 	for {
