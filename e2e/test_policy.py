@@ -59,8 +59,9 @@ def test_egress_policy_denies_and_allows_again(cluster, worker, place):
     policy = cluster.apply(
         "policies/egress-to-pods.yaml", client=client.selector, allowed=allowed.selector
     )
+    # In this order: until the denial holds, an answer may be from before the policy.
     converge(
-        client.reaches(allowed), client.is_denied(other, while_=allowed.reaches(other)), hold=2
+        client.is_denied(other, while_=allowed.reaches(other)), client.reaches(allowed), hold=2
     )
 
     cluster.delete(*policy)

@@ -72,6 +72,8 @@ spec:
         - name: kube-flannel
           image: ${image}
           command: [/opt/bin/flanneld, --kube-subnet-mgr, --ip-masq, --healthz-port=8081]
+          resources:
+            requests: {cpu: 100m}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}

@@ -48,6 +48,8 @@ spec:
             - --service-cluster-ip-range=${service_subnet}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          resources:
+            requests: {cpu: 100m}
           # Not privileged: that would let it write the host's sysctls from a container node.
           securityContext:
             capabilities: {add: [NET_ADMIN, NET_RAW]}

@@ -118,9 +118,12 @@ class Cluster:
         """An echo pod that answers, and that tests share: use it, and leave it as it is."""
         with self._residents_lock, self.scope.active():
             if (node.name, host_network) not in self._residents:
-                dns = {"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}} if host_network else None
+                # It serves many tests at once, so it gets the processor time of many.
+                busy = {"name": "echo", "resources": {"requests": {"cpu": "75m"}}}
+                dns = {"dnsPolicy": "ClusterFirstWithHostNet"} if host_network else {}
+                patch = {"spec": {"containers": [busy], **dns}}
                 manifest = paths.MANIFESTS / ("echo-host.yaml" if host_network else "echo.yaml")
-                self._residents[node.name, host_network] = self.start_pod(manifest, node, dns)
+                self._residents[node.name, host_network] = self.start_pod(manifest, node, patch)
         pod = self._residents[node.name, host_network]
         converge(pod.answers())
         return pod

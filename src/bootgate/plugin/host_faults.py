@@ -1,15 +1,30 @@
 """What makes a sound image fail: a broken way to the nodes, a restarted engine, a full disk."""
 
+import contextlib
 import re
 import shutil
+from pathlib import Path
 
-from bootgate import paths
+from bootgate import events, paths
 from bootgate.cluster.model import Cluster
 from bootgate.engine import Engine
 from bootgate.errors import HostError
 from bootgate.machines import containers
 
 _FULL_DISK_BYTES = 200e6
+_OVERLOADED_PERCENT = 85
+
+
+def warn_of_overload() -> None:
+    """Only a warning: the image under test may be what keeps the processor busy."""
+    with contextlib.suppress(OSError):
+        waited = re.search(r"some .*?avg60=(\d+)", Path("/proc/pressure/cpu").read_text())
+        if waited and int(waited[1]) >= _OVERLOADED_PERCENT:
+            events.record(
+                "warning",
+                "this host's processor was overloaded when a test failed; "
+                "if other work shares it, run again alone or with --timeout-scale 2",
+            )
 
 
 def rule_out(cluster: Cluster, failures: str) -> None:

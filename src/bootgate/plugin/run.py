@@ -145,6 +145,7 @@ class Run:
             why = f"{what} failed: {_message(error, item)}"
             if why not in (known for _, known in self._problems.values()):
                 self._problems[item] = verdict.blame(error), why
+                host_faults.warn_of_overload()
                 self._inquest.hold(why, failed_at, None if Marks.of(item).disruptive else what)
                 if self.settings.pause_on_failure:
                     self._pause(why)

@@ -1,5 +1,6 @@
 """What all test pods of one cluster share: the image, a namespace, and names and ports."""
 
+import copy
 import itertools
 import secrets
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ POD_LABEL = "bootgate/pod"
 PROBE_IMAGE = "probe"
 # Each pod has four ports, above kube-router's and below the NodePort range.
 _PORTS = range(21000, 29000, 4)
+# On a busy node, a pod that asks for no processor time can go without any for seconds, and its
+# silence would be taken for the network's. Little enough that a wave fits on two cores.
+_LEAST_CPU = {"requests": {"cpu": "5m"}}
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Kit:
         for container in manifests.containers(whole):
             if container.get("image") == PROBE_IMAGE:
                 container.update(manifests.merge(container, self._wiring(name, container["name"])))
+                container.setdefault("resources", copy.deepcopy(_LEAST_CPU))
         return whole
 
     def _wiring(self, pod: str, container: str) -> Object:
