@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from bootgate.manifests import Object
 # Every API server's certificate has this name, whatever address leads to it.
 SERVER_NAME = "kubernetes"
 _TIMEOUT = 10
+_WARNINGS_SECONDS = 2
 _VERSIONS = {
     "ClusterRole": "rbac.authorization.k8s.io/v1",
     "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
@@ -66,6 +68,7 @@ class Api:
         self._failures = (urllib3.exceptions.HTTPError, client.ApiException, OSError)
         self._require_route = require_route
         self._resources: dict[tuple[str, str], Object] = {}
+        self._warnings: dict[str, tuple[float, list[Object]]] = {}
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
         found: Object = self.request("GET", self._path(kind, name, namespace))
@@ -84,6 +87,16 @@ class Api:
     ) -> list[Object]:
         query = urlencode({"labelSelector": labels, "fieldSelector": fields})
         return list(self.request("GET", f"{self._path(kind, '', namespace)}?{query}")["items"])
+
+    def warnings(self, namespace: str) -> list[Object]:
+        """Up to a few seconds old, since each listing makes the server read every event."""
+        due, known = self._warnings.get(namespace, (0, []))
+        if time.monotonic() >= due:
+            # Noted first, so that other threads make do with the old ones meanwhile.
+            self._warnings[namespace] = (due := time.monotonic() + _WARNINGS_SECONDS), known
+            known = self.items("Event", namespace, fields="type=Warning")
+            self._warnings[namespace] = due, known
+        return known
 
     def history(self, kind: str, since: Object) -> list[Object]:
         """Every state that an object has been in after `since`, however briefly."""

@@ -29,8 +29,8 @@ def describe_pod(api: Api, pod: Object) -> str:
     ):
         if waiting := container["state"].get("waiting"):
             words.append(f"{container['name']}: {waiting.get('reason')}")
-    selector = f"involvedObject.uid={about['uid']},type=Warning"
-    if warnings := api.items("Event", about["namespace"], fields=selector):
+    everyones = api.warnings(about["namespace"])
+    if warnings := [w for w in everyones if w["involvedObject"].get("uid") == about["uid"]]:
         last = max(warnings, key=lambda event: event.get("lastTimestamp") or "")
         words.append(f"last warning: {last.get('message', '')[:400]}")
     return "; ".join(filter(None, words))
@@ -85,8 +85,11 @@ class PodStatus:
 
     def has_warning(self, reason: str) -> Condition:
         def look() -> Seen:
-            fields = f"involvedObject.name={self.name},reason={reason}"
-            found = self.api.items("Event", self.namespace, fields=fields)
+            found = [
+                event
+                for event in self.api.warnings(self.namespace)
+                if (event["involvedObject"].get("name"), event.get("reason")) == (self.name, reason)
+            ]
             return Seen(
                 bool(found), found[0]["message"] if found else describe_pod(self.api, self.get())
             )
