@@ -3,7 +3,7 @@ apiVersion: v1
 kind: Pod
 spec:
   hostNetwork: true
-  restartPolicy: Never
+  restartPolicy: OnFailure
   containers:
     - name: copy
       image: ${image}
