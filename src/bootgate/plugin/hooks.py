@@ -72,7 +72,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             )
             raise HostError(f"no test that uses a cluster is selected{wider}")
         for item in others:
-            run.expect(item)
+            run.results.expect(item)
         items[:] = [*others, *run.plan(chosen, config.option.bootgate_shuffle)]
     except BootgateError as error:
         run.broke(error)

@@ -5,24 +5,24 @@ import random
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
 import pytest
 
-from bootgate import converge, interrupts, manifests, paths, scope
+from bootgate import converge, interrupts, manifests, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import BootgateError, ClusterError, Explained, HostError, UsageError
 from bootgate.inquest.session import Inquest
 from bootgate.plugin import host_faults, marks, reporting, verdict, waves
 from bootgate.plugin.marks import Marks
 from bootgate.plugin.pool import Pool
+from bootgate.plugin.results import Results, message
 from bootgate.plugin.settings import Settings
 from bootgate.progress import Progress
 from bootgate.report import files, terminal, text
-from bootgate.report.model import EXIT_CODES, NotCovered, Outcome, Report, TestResult
+from bootgate.report.model import EXIT_CODES, NotCovered, Report
 from bootgate.stages import Stage
 
 # Of a deadline, what is kept back for the report and the clean-up.
@@ -39,7 +39,7 @@ class Run:
         self._began = time.time()
         self._stack = ExitStack()
         self._progress = Progress(sys.stderr)
-        self._results: dict[pytest.Item, TestResult] = {}
+        self.results = Results(lambda line: self._progress.say(line), self._command)
         self._not_covered: list[NotCovered] = []
         self._problems: dict[object, tuple[verdict.Blame, str]] = {}
         self._waves: dict[pytest.Item, waves.Wave] = {}
@@ -78,17 +78,8 @@ class Run:
             wave = waves.Wave(list(members))
             self._waves.update(dict.fromkeys(wave.members, wave))
         for item in required:
-            self.expect(item)
+            self.results.expect(item)
         return required
-
-    def expect(self, item: pytest.Item) -> None:
-        """Until it has passed, it counts against a pass."""
-        self._results[item] = TestResult(
-            id=marks.identify(item),
-            outcome="skipped",
-            seconds=0,
-            message="not run: the run ended first",
-        )
 
     @contextmanager
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
@@ -142,7 +133,7 @@ class Run:
             self.pool.suspect = True
             in_bootstrap = bool(self.pool.failure)
             what = "bootstrap" if in_bootstrap else marks.identify(item)
-            why = f"{what} failed: {_message(error, item)}"
+            why = f"{what} failed: {message(error, item)}"
             if why not in (known for _, known in self._problems.values()):
                 self._problems[item] = verdict.blame(error), why
                 host_faults.warn_of_overload()
@@ -160,27 +151,23 @@ class Run:
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
     ) -> None:
         """Take in one phase of one test."""
-        result = self._results.get(item)
-        if not result or result.outcome in ("failed", "error"):
+        if not self.results.is_open(item):
             return
         if report.when == "call":
             wave = self._waves.get(item)
-            result.seconds = round(wave.seconds.get(item, 0) if wave else report.duration, 2)
+            self.results.took(item, wave.seconds.get(item, 0) if wave else report.duration)
         if report.failed:
             error = error or HostError(str(report.longrepr))
             self.failed(item, error)
-            observed = report.when == "call" and verdict.blame(error) == "cluster"
-            phase = {"setup": "in set-up: ", "teardown": "afterwards: "}.get(report.when, "")
-            self._set(result, "failed" if observed else "error", phase + _message(error, item))
-            result.repeat = self._command(item)
+            self.results.failed(item, error, report.when)
         elif report.skipped:
-            self._set(result, "skipped", str(error or "skipped"))
+            self.results.set(item, "skipped", str(error or "skipped"))
         elif report.when == "call":
-            self._set(result, "passed", "")
+            self.results.set(item, "passed")
 
     def broke(self, error: BaseException) -> None:
         """For what goes wrong outside any test."""
-        self._problems[error] = verdict.blame(error), _message(error, None)
+        self._problems[error] = verdict.blame(error), message(error, None)
 
     def finish(self) -> None:
         """Clean up and write the report. A second call does nothing."""
@@ -230,9 +217,8 @@ class Run:
         """Stop, since the cause is known. pytest may not get as far as this member of a wave."""
         item.session.shouldstop = "the cause is known"
         if (wave := self._waves.get(item)) and item in wave.seconds:
-            result = self._results[item]
-            result.seconds, result.repeat = round(wave.seconds[item], 2), self._command(item)
-            self._set(result, "failed", _message(error, item))
+            self.results.took(item, wave.seconds[item])
+            self.results.failed(item, error)
 
     def _finish_checks(self) -> None:
         try:
@@ -266,7 +252,7 @@ class Run:
 
     def _report(self) -> Report:
         report = reporting.describe(self.settings, self.pool, self._began)
-        report.tests = list(self._results.values())
+        report.tests = self.results.all()
         report.not_covered = [*self._not_covered, *report.not_covered]
         report.findings, report.bundles = self._inquest.findings, self._inquest.bundles
         if checked := self._inquest.checked:
@@ -279,23 +265,15 @@ class Run:
         report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
         report.tests += self._inquest.failed_checks()
         if self.pool.cluster:
-            report.command = self._command(None)
+            report.command = self._command()
         return report
 
-    def _command(self, item: pytest.Item | None) -> str:
+    def _command(self, *selection: str) -> str:
         cluster = self.pool.cluster
         pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
-        selection = [marks.identify(item)] if item else []
-        if item and not item.path.resolve().is_relative_to(paths.SCENARIOS):
-            selection = [f"{item.path}::{item.nodeid.partition('::')[2]}"]
         return self.settings.command(
             str(cluster.version) if cluster and pinned else None, *selection
         )
-
-    def _set(self, result: TestResult, outcome: Outcome, message: str) -> None:
-        result.outcome, result.message = outcome, message
-        said = f": {text.first_line(message)}" if message else ""
-        self._progress.say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
 
     def _pause(self, why: str) -> None:
         assert self.pool.cluster
@@ -305,12 +283,3 @@ class Run:
             f"paused, with nothing undone; look around: bootgate exec --name {name} worker"
         )
         self._progress.await_enter()
-
-
-def _message(error: BaseException, item: pytest.Item | None) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if item and frame.filename == str(item.path)]
-    place = f"\n  at {item.path.name}:{own[-1].lineno}: {own[-1].line}" if item and own else ""
-    if isinstance(error, (BootgateError, AssertionError, pytest.fail.Exception)):
-        return f"{error}{place}"
-    return f"{error!r}\n{''.join(traceback.format_list(frames[-4:]))}"
