@@ -40,6 +40,10 @@ class FelixCni(Cni):
 
     def adapt(self, documents: list[Object]) -> None:
         manifest.set_variables(self._felix(documents), {"FELIX_USAGEREPORTINGENABLED": "false"})
+        controllers = manifest.find(documents, "Deployment", self.controllers.name)
+        for container in manifest.containers(controllers) if controllers else ():
+            # Its probe starts a program, which on a busy host takes more than the default second.
+            container.get("readinessProbe", {}).setdefault("timeoutSeconds", 10)
 
     def workloads(self) -> list[Workload]:
         return [self.agent, self.controllers]
