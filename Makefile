@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test test-long lint unit smoke example install gate matrix bench soak prove lock
+.PHONY: e2e test test-long test-vm lint unit smoke example install gate matrix bench soak prove lock
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -42,7 +42,10 @@ unit: install
 	$(BIN)/pytest tests -m 'not long'
 
 test-long: install
-	$(BIN)/pytest tests -m long
+	$(BIN)/pytest tests -m 'long and not vm'
+
+test-vm: install
+	$(BIN)/pytest tests -m vm
 
 smoke: install
 	$(BIN)/bootgate run --suite smoke

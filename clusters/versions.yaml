@@ -26,12 +26,19 @@ conda:
 debian:
   suite: trixie
   packages:
+    cloud-init: "25.1.*"
     containerd: "1.7.*"
     docker-cli: "26.1.*"
     docker-registry: "2.8.*"
     docker.io: "26.1.*"
+    e2fsprogs: "1.47.*"
     etcd-server: "3.5.*"
+    grub-common: "2.12*"
     iptables: "1.8.*"
+    linux-image-cloud-amd64: "6.12.*"
+    ovmf: "2025.*"
+    qemu-system-x86: "1:10.0.*"
+    qemu-utils: "1:10.0.*"
     runc: "1.1.*"
     systemd: "257.*"
 

@@ -5,7 +5,7 @@ import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -66,6 +66,7 @@ class _Patience:
 
 
 _patience = contextvars.ContextVar("patience", default=_Patience())  # noqa: B039
+_slowdowns = [1.0]
 
 
 @contextmanager
@@ -88,8 +89,23 @@ def cancellable() -> Iterator[Callable[[], None]]:
         yield stop.set
 
 
+@contextmanager
+def slowed(factor: float) -> Iterator[None]:
+    """For machines that are that much slower. Unlike `patience`, it holds in every thread."""
+    _slowdowns.append(factor)
+    try:
+        yield
+    finally:
+        _slowdowns.remove(factor)
+
+
 def scaled(seconds: float) -> float:
-    return seconds * _patience.get().scale
+    return seconds * _patience.get().scale * max(_slowdowns)
+
+
+def stretched(factor: float) -> AbstractContextManager[None]:
+    """Multiply the deadlines that hold now."""
+    return patience(scale=_patience.get().scale * factor)
 
 
 def checkpoint() -> None:
@@ -169,12 +185,14 @@ class _Wait:
         """Look until a round gives `until`; False if none did in time."""
         __tracebackhide__ = True
         end = time.monotonic() + seconds
+        # On a slow machine a look is dear too, and takes from the work that is waited for.
+        pause = POLL_SECONDS * max(_slowdowns)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda met: met != until),
             # A hold is over only when a look that began after its end has passed.
             stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
             # A hold has no moment to catch, so it need not cost as much.
-            wait=tenacity.wait_fixed(POLL_SECONDS if until else 2 * POLL_SECONDS),
+            wait=tenacity.wait_fixed(pause if until else 2 * pause),
             retry_error_callback=lambda _: not until,
         )
         return retrying(self._round) == until

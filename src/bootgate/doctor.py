@@ -11,6 +11,7 @@ from pathlib import Path
 from bootgate import paths
 from bootgate.assets import debian, system
 from bootgate.engine import Engine, cgroups, host, kernel, private
+from bootgate.machines.qemu import programs as qemu
 
 _DISK_GB = 8
 # Each node runs a systemd, a kubelet and a runtime, and all count against one user.
@@ -43,7 +44,7 @@ def examine() -> list[Check]:
         checks.append(_cgroups(engine))
     if sys.platform == "linux" and (engine is None or engine.shares_kernel):
         checks += [*_kernel(), *_inotify(), _packages(engine)]
-    return [*checks, *_cache()]
+    return [*checks, _virtual_machines(), *_cache()]
 
 
 def kernel_lacks(features: Iterable[str], engine: Engine | None = None) -> list[str]:
@@ -132,6 +133,22 @@ def _packages(engine: Engine | None) -> Check:
         return Check("system packages", True, f"{names}: will be installed when first needed")
     found = f"no {names}; needed for the private engine and to build images from packages"
     return Check("system packages", False, found, system.install_command(absent), engine is None)
+
+
+def _virtual_machines() -> Check:
+    name = "virtual machines"
+    if why := qemu.obstacle():
+        return Check(name, False, why, required=False)
+    to_unpack = () if debian.find_unpacked(qemu.PACKAGES) else debian.SYSTEM_PACKAGES
+    absent = system.missing(["openssh-client", *to_unpack])
+    if absent and not (system.is_root() and shutil.which("apt-get")):
+        found = f"no {', '.join(absent)}; needed to test a disk"
+        return Check(name, False, found, system.install_command(absent), required=False)
+    if why := qemu.kvm_lacks():
+        found = f"emulated, and about {qemu.EMULATION_SLOWDOWN} times as slow: {why}"
+        fix = 'sudo usermod -aG kvm "$USER" && newgrp kvm' if "may not" in why else ""
+        return Check(name, False, found, fix, required=False)
+    return Check(name, True, f"{qemu.KVM} can be opened", required=False)
 
 
 def _cache() -> Iterator[Check]:

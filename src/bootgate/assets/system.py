@@ -15,6 +15,7 @@ _SIGNS = {
     "mmdebstrap": ["mmdebstrap"],
     "debian-archive-keyring": [str(DEBIAN_KEYRING)],
     "util-linux": ["unshare", "nsenter", "setsid"],
+    "openssh-client": ["ssh", "ssh-keygen"],
     "uidmap": ["newuidmap"],
 }
 

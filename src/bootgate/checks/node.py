@@ -160,7 +160,10 @@ def machine_id(subject: Subject) -> Iterator[Problem]:
         return
     if subject.booted:
         first = next(peer for peer in subject.peers if _machine_id(peer) == own)
-        if first is not subject.host:
+        if own == subject.cluster.image.machine_id:
+            summary = f"/etc/machine-id is baked in ({own}): another boot of the disk had the same"
+            yield subject.problem("machine-id-shared", summary)
+        elif first is not subject.host:
             yield subject.problem("machine-id-shared", f"/etc/machine-id is {own}, as on {first}")
     # kind's own entrypoint makes a new one at every start.
     elif not subject.holds("rm .*/etc/machine-id", "/usr/local/bin/entrypoint"):

@@ -2,12 +2,13 @@
 
 import dataclasses
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from bootgate.cli.options import cluster_options, working
-from bootgate.errors import HostError, UsageError
+from bootgate.errors import ClusterError, HostError, UsageError
 from bootgate.profile.options import ClusterOptions
 
 
@@ -86,5 +87,6 @@ def _fetch(options: ClusterOptions) -> None:
     """A misspelt candidate is refused now, and not after the baseline's whole run."""
     from bootgate.cluster import lifecycle
 
-    with working(), lifecycle.new(options):
+    # A disk that does not boot is for its run to report.
+    with working(), suppress(ClusterError), lifecycle.new(options):
         pass

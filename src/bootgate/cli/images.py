@@ -1,11 +1,13 @@
 """bootgate image build, and bootgate assets"""
 
+import shlex
 from pathlib import Path
 from typing import Literal
 
 import click
 
 from bootgate.cli.options import cluster_options, working
+from bootgate.errors import UsageError
 from bootgate.profile.options import ClusterOptions
 
 
@@ -22,16 +24,37 @@ def image() -> None:
     metavar="SCRIPT",
     help="Run as root in the image.",
 )
-@click.option("--tag", required=True, metavar="TAG", help="The new image's name.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["container", "qcow2"], case_sensitive=False),
+    default="container",
+    show_default=True,
+)
+@click.option("--tag", required=True, metavar="TAG|FILE", help="The image's name, or the disk's.")
 @click.option("--engine", type=click.Choice(["auto", "host", "private"]), default="auto")
 def build(
-    kubernetes: str, setup: Path | None, tag: str, engine: Literal["auto", "host", "private"]
+    kubernetes: str,
+    setup: Path | None,
+    format_: str,
+    tag: str,
+    engine: Literal["auto", "host", "private"],
 ) -> None:
     """Build a node image from Debian's and conda-forge's packages."""
     from bootgate.engine import open_engine
-    from bootgate.images import build_node_image
+    from bootgate.images import build_node_image, disks
 
     ClusterOptions(kubernetes=kubernetes).resolve()
+    if format_ == "qcow2":
+        target = Path(tag).expanduser()
+        if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+            raise UsageError(f"--tag: {tag!r} is not a file in a folder that exists")
+        with working(), open_engine(engine) as opened:
+            disks.build(opened, kubernetes, setup, target)
+        click.echo(f"run with: --image {shlex.quote(str(target.absolute()))}")
+        return
+    if tag.lower().endswith(".qcow2"):
+        raise UsageError(f"--tag: {tag} names a disk; add --format qcow2")
     with working(), open_engine(engine) as opened:
         built = build_node_image(opened, kubernetes, setup, tag)
     click.echo(f"{tag}: Kubernetes {built.kubernetes}, {built.digest}")

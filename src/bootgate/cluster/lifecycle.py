@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Literal
 
-from bootgate import events, images, interrupts, providers
+from bootgate import converge, events, images, interrupts, providers
 from bootgate.assets import tools
 from bootgate.assets.registry import Access
 from bootgate.cluster import bootstrap, loopback
@@ -16,6 +16,7 @@ from bootgate.cni import CNIS
 from bootgate.engine import Engine, open_engine, running_engines, users_engine
 from bootgate.errors import BootgateError, UsageError
 from bootgate.machines import containers
+from bootgate.machines.qemu import programs as qemu
 from bootgate.profile import Profile
 from bootgate.profile.options import ClusterOptions
 from bootgate.providers.fleets.hosts import survey
@@ -42,6 +43,7 @@ def new(
             if options.assets:
                 images.restore_tools(options.assets)
             _refuse_early(record, for_elsewhere)
+            stack.enter_context(_pace(profile, warn=True))
             engine = stack.enter_context(_engine(record))
             sweep(engine)
             if engine:
@@ -70,6 +72,7 @@ def existing(name: str, *, hold: bool) -> Iterator[Cluster]:
         record = records.load(name)
         if not (record.image and record.started):
             raise UsageError(f"the cluster {name} has no nodes yet")
+        stack.enter_context(_pace(record.profile, warn=hold))
         engine = stack.enter_context(_engine(record))
         cluster = Cluster(record, _provider(record, engine), record.image)
         stack.callback(cluster.disconnect)
@@ -155,7 +158,16 @@ def _destroy(record: Record) -> None:
 
 
 def _needs_engine(profile: Profile) -> bool:
-    return not profile.hosts
+    return not (profile.hosts or profile.vm)
+
+
+def _pace(profile: Profile, *, warn: bool) -> AbstractContextManager[None]:
+    if not (profile.vm and (why := qemu.why_emulated())):
+        return nullcontext()
+    if warn:
+        slower = f"deadlines are {qemu.EMULATION_SLOWDOWN} times as long"
+        events.record("warning", f"the nodes run under software emulation, since {why}; {slower}")
+    return converge.slowed(qemu.EMULATION_SLOWDOWN)
 
 
 @contextmanager

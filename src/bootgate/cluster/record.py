@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from bootgate import paths
 from bootgate.errors import HostError, UsageError
 from bootgate.images import NodeImage, PodImage
+from bootgate.machines.qemu import daemon
 from bootgate.profile import Profile
 from bootgate.profile.options import ClusterOptions
 from bootgate.report import files
@@ -112,4 +113,6 @@ def holding(name: str) -> Iterator[None]:
 
 
 def forget(name: str) -> None:
+    # Virtual machines are found by their folders alone, and one may run before any record is saved.
+    daemon.kill_all(folder(name))
     shutil.rmtree(folder(name), ignore_errors=True)

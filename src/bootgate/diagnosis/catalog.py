@@ -34,6 +34,7 @@ class Kind(NamedTuple):
 
 _FIXES: dict[Layer, dict[str, str]] = {
     "machine": {
+        "disk-does-not-boot": "Mend what its serial console shows, or set vm.firmware.",
         "node-unreachable": "Start the node; if it ends again, read its console log.",
         "disk-full": "Free space or inodes there, or give the node a larger disk.",
         "folder-read-only": "Mount it writable.",

@@ -84,7 +84,7 @@ class Collection:
             self._gather({path: each for some in work for path, each in some.items()}, 4)
             self._note_faults()
         finally:
-            with converge.patience(scale=converge.scaled(_CLEAN_UP_PATIENCE)):
+            with converge.stretched(_CLEAN_UP_PATIENCE):
                 own.close()
 
     def bundle(self, failure: str = "", *, settling: bool = False) -> Bundle:

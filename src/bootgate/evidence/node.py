@@ -10,6 +10,7 @@ from typing import Any
 from bootgate.errors import ClusterError
 from bootgate.evidence.scripts import CRICTL, Script
 from bootgate.machines.containers import Container
+from bootgate.machines.qemu.machine import VirtualMachine
 from bootgate.node.host import Node
 
 # Gives files by their names: text, or what is to be stored as JSON.
@@ -48,8 +49,10 @@ def connect(node: Node, address: str) -> str:
 
 
 def console(node: Node) -> dict[str, Any]:
-    """All that a container whose init has ended leaves behind."""
-    if not isinstance(machine := node.machine, Container):
+    """All that a machine whose init has ended leaves behind."""
+    if isinstance(machine := node.machine, VirtualMachine):
+        return {f"nodes/{node.name}/console.log": machine.console.text()}
+    if not isinstance(machine, Container):
         return {}
     said = machine.engine.run("logs", "--tail=60", machine.name, timeout=SECONDS)
     return {f"nodes/{node.name}/console.log": (said.stdout + said.stderr)[-20_000:]}

@@ -35,7 +35,8 @@ class NodeImage:
     digest: str
     source: Source
     kubernetes: Version
-    # What providers start: the image under test with all of `added` on top.
+    # What providers start: the image under test with all of `added` on top. For a disk, a stamp
+    # that changes with the file.
     boot_ref: str
     # The ClusterConfiguration and KubeletConfiguration settings that this image needs.
     kubeadm: dict[str, Any] = field(default_factory=dict)
@@ -43,6 +44,8 @@ class NodeImage:
     added: list[str] = field(default_factory=list)
     # The files of /opt/cni/bin that were taken out of the image, which nobody may put back.
     removed_plugins: list[str] = field(default_factory=list)
+    # That of another machine which was booted from it, if there was one.
+    machine_id: str = ""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class Contents:
     probe: Probe | None = None
     cni_plugins: Path | None = None
     files: dict[str, Path] = field(default_factory=dict)
+    tools: set[Path] = field(default_factory=set)
 
 
 class _Image(BaseModel):
@@ -202,7 +203,7 @@ def _store_all(
         scratch.unlink(missing_ok=True)
         workshop.save(node.image, scratch)
         index.node = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
-    for entry in _tool_entries() if workshop else ():
+    for entry in _tool_entries() if workshop else contents.tools:
         index.tools[f"{entry.parent.name}/{entry.name}"] = pack(entry, entry.with_suffix(".json"))
     return index
 

@@ -29,7 +29,8 @@ def cni_plugins(arch: str) -> Path:
     )
 
 
-def build(workshop: Workshop, version: Version) -> Image:
+def build(workshop: Workshop, version: Version, more: tuple[str, ...] = ()) -> Image:
+    """`more` are further Debian packages."""
     arch = workshop.engine.arch
     packaged_pods.require_buildable(arch)
     if arch != "amd64":
@@ -41,7 +42,7 @@ def build(workshop: Workshop, version: Version) -> Image:
         *(partial(gomod.programs, name, arch) for name in ("coredns", "crictl")),
         *(partial(releases.binaries, version, name) for name in releases.PACKAGES),
     )
-    base_key = [userland.identity(), gomod.identity("crictl"), pins()["conda"]["cni-plugins"]]
+    base_key = [userland.identity(more), gomod.identity("crictl"), pins()["conda"]["cni-plugins"]]
     base_ref = f"{LOCAL}/node-base:{short_hash([base_key, _PLUGINS, _script('base.sh')])}"
     programs_key = [base_ref, releases.package_pin(version), packaged_pods.identity()]
     programs_ref = f"{LOCAL}/node-programs:{short_hash([programs_key, _script('preload.sh')])}"
@@ -53,7 +54,8 @@ def build(workshop: Workshop, version: Version) -> Image:
     def make() -> None:
         with events.span("step", f"build the node image for Kubernetes {version}"):
             programs = workshop.ensure(
-                programs_ref, lambda: _add_kubernetes(workshop, programs_ref, base_ref, version)
+                programs_ref,
+                lambda: _add_kubernetes(workshop, programs_ref, base_ref, version, more),
             )
             settings = {
                 "imageRepository": LOCAL,
@@ -72,12 +74,12 @@ def build(workshop: Workshop, version: Version) -> Image:
     return workshop.ensure(ref, make)
 
 
-def _make_base(workshop: Workshop, ref: str) -> None:
+def _make_base(workshop: Workshop, ref: str, more: tuple[str, ...]) -> None:
     arch = workshop.engine.arch
-    root_ref = f"{LOCAL}/debian:{short_hash(userland.identity())}"
+    root_ref = f"{LOCAL}/debian:{short_hash(userland.identity(more))}"
     changes = [f"--change={change}" for change in _ENVIRONMENT]
     root = workshop.ensure(
-        root_ref, lambda: workshop.run("import", *changes, userland.root_tarball(), root_ref)
+        root_ref, lambda: workshop.run("import", *changes, userland.root_tarball(more), root_ref)
     )
     files = {f"opt/cni/bin/{name}": cni_plugins(arch) / name for name in _PLUGINS}
     files["usr/local/bin/crictl"] = gomod.programs("crictl", arch) / "crictl"
@@ -87,9 +89,11 @@ def _make_base(workshop: Workshop, ref: str) -> None:
         draft.commit(_INIT)
 
 
-def _add_kubernetes(workshop: Workshop, ref: str, base_ref: str, version: Version) -> None:
+def _add_kubernetes(
+    workshop: Workshop, ref: str, base_ref: str, version: Version, more: tuple[str, ...]
+) -> None:
     pods = packaged_pods.control_plane(version)
-    base = workshop.ensure(base_ref, lambda: _make_base(workshop, base_ref))
+    base = workshop.ensure(base_ref, lambda: _make_base(workshop, base_ref, more))
     files = {f"bootgate-inbox/{number}.tar": pod.archive for number, pod in enumerate(pods)}
     for program, package in (("kubeadm", "node"), ("kubelet", "node"), ("kubectl", "client")):
         files[f"usr/bin/{program}"] = releases.binaries(version, package) / program

@@ -125,6 +125,10 @@ class Supply:
     def unused_archives(self) -> list[Path]:
         return self._loose.unused_archives() if self._loose else []
 
+    def note_tool(self, folder: Path) -> None:
+        """A folder of the cache that an offline run will need too."""
+        self._handed_out.tools.add(folder)
+
     def export(self, folder: Path) -> None:
         """Write all that was handed out, and the host's tools, for use with --assets."""
         offline.export(folder, self._handed_out, self._arch, self._workshop)

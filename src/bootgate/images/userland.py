@@ -26,15 +26,15 @@ MERGED_USR: dict[str, Entry] = {
 }
 
 
-def root_tarball() -> Path:
+def root_tarball(more: tuple[str, ...] = ()) -> Path:
     # Threads queue here, or each would report that it waits for another run.
     with _fetching:
-        return debian.root_tarball(_NODE + _POD_IMAGES_ONLY)
+        return debian.root_tarball(_NODE + _POD_IMAGES_ONLY + more)
 
 
-def identity() -> str:
+def identity(more: tuple[str, ...] = ()) -> str:
     """Differs between two builds of the root, since Debian updates its packages."""
-    root = root_tarball()
+    root = root_tarball(more)
     seen = root.stat()
 
     def build(folder: Path) -> None:

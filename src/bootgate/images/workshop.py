@@ -106,6 +106,14 @@ class Workshop:
         finally:
             self._remove(name)
 
+    @contextmanager
+    def reading(self, image: Image) -> Iterator[str]:
+        """A container that is never started, to take files from."""
+        ref = f"{image.ref} as files"
+        lock = store.exclusive(_lock(_container_name(ref)), f"another run's work on {image.ref}")
+        with lock, self.draft(ref, image, ["true"]) as draft:
+            yield draft.container
+
     def remove_leftovers(self) -> None:
         """Remove the containers and scratch folders of builds that were killed."""
         listing = self.run("ps", "--all", "--format={{.Names}}", f"--filter=name={_prefix()}")

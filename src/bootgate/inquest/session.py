@@ -13,8 +13,10 @@ from bootgate.errors import BootgateError, HostError
 from bootgate.evidence import bundle as bundles
 from bootgate.evidence import redact
 from bootgate.finding import UNKNOWN, Finding
+from bootgate.inquest import boot
 from bootgate.inquest.examine import examine
 from bootgate.inquest.watcher import Watcher
+from bootgate.machines.qemu.console import Unentered
 from bootgate.report import files
 from bootgate.report.model import NODE_CHECK, TestResult
 
@@ -39,7 +41,7 @@ class Inquest:
 
     def remove_earlier_bundles(self) -> None:
         if self._out:
-            files.remove(self._out, *(_name(index) for index in range(_MOST_BUNDLES)))
+            files.remove(self._out, boot.CONSOLE, *(_name(index) for index in range(_MOST_BUNDLES)))
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""
@@ -57,7 +59,7 @@ class Inquest:
         if interrupts.received():
             if not (self._checking and self._checking.done() and not self._checking.exception()):
                 return
-        elif cluster.record.goal and not cluster.record.started and not cluster.profile.hosts:
+        elif cluster.record.goal and not cluster.record.started and cluster.provider.site.engine:
             # The nodes never started; the image may still say why.
             self.check_nodes()
         if not self._checking:
@@ -73,6 +75,10 @@ class Inquest:
         for problems in self.checked.problems.values() if self.checked else ():
             for problem in (each for each in problems if not each.fails):
                 events.record("warning", f"node check: {problem.finding}")
+
+    def note_boot(self, error: BaseException) -> None:
+        if isinstance(error, Unentered):
+            self._examinations.append(boot.examine(error, self._out))
 
     def hold(self, failure: str, failed_at: float, owner: str | None = None) -> None:
         """Examine the cluster. Tests that fail together share one examination.

@@ -8,10 +8,13 @@ from bootgate import events, images, interrupts
 from bootgate.cluster import bootstrap, components, lifecycle, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.converge import converge, patience
+from bootgate.engine import open_engine
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
+from bootgate.images import disks
 from bootgate.plugin.settings import Settings
 from bootgate.profile.options import ClusterOptions
 from bootgate.stages import Stage, rank
+from bootgate.versions import pins
 
 _SETTLE_SECONDS = 120
 
@@ -80,6 +83,11 @@ class Pool:
             "step", "boot a known-good image, to tell the image's fault from the host's"
         ):
             try:
+                if profile.vm:
+                    # A container that boots says nothing of what this host does to a VM.
+                    with open_engine(own.engine) as engine:
+                        disk = disks.plain(engine, str(pins()["default_kubernetes"]))
+                    control = dataclasses.replace(control, image=str(disk))
                 with patience(abort_if=None), lifecycle.new(control) as cluster:
                     bootstrap.gather(cluster)
                     bootstrap.advance(cluster, stage)

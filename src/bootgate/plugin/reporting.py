@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bootgate import events
 from bootgate.cluster.model import Cluster
+from bootgate.machines.qemu import programs as qemu
 from bootgate.plugin.pool import Pool
 from bootgate.plugin.settings import Settings
 from bootgate.report import files
@@ -53,6 +54,8 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
     setting.kubernetes, setting.nodes = str(cluster.version), [node.name for node in cluster.nodes]
     if engine := cluster.provider.site.engine:
         report.host.engine = f"{engine.name} {engine.version}"
+    elif profile.vm:
+        report.host.engine = qemu.describe()
     report.added = list(dict.fromkeys([*image.added, *cluster.record.added, *report.added]))
     report.not_covered = [
         NotCovered(what=what, why=why) for what, why in cluster.provider.blind_spots.items()

@@ -137,6 +137,7 @@ class Run:
             if why not in (known for _, known in self._problems.values()):
                 self._problems[item] = verdict.blame(error), why
                 host_faults.warn_of_overload()
+                self._inquest.note_boot(error)
                 self._inquest.hold(why, failed_at, None if Marks.of(item).disruptive else what)
                 if self.settings.pause_on_failure:
                     self._pause(why)
@@ -168,6 +169,7 @@ class Run:
     def broke(self, error: BaseException) -> None:
         """For what goes wrong outside any test."""
         self._problems[error] = verdict.blame(error), message(error, None)
+        self._inquest.note_boot(error)
 
     def finish(self) -> None:
         """Clean up and write the report. A second call does nothing."""

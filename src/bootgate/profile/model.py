@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
 from bootgate.profile import values
+from bootgate.profile.vm import Vm
 from bootgate.userfile import Refusal, Settings
 
 MAX_NODES = 32
@@ -18,6 +19,7 @@ Role = Literal["control-plane", "worker"]
 _ONLY_FOR = {
     "kind_config": "kind",
     "hosts": "kubeadm",
+    "vm": "kubeadm",
     "ssh_config": "kubeadm",
     "control_plane_endpoint": "kubeadm",
     "kubeadm_config": "kubeadm",
@@ -85,6 +87,8 @@ class Profile(Settings):
         "iptables"
     )
     hosts: tuple[SshHost, ...] = ()
+    # Set, by `ClusterOptions.resolve` if need be, exactly when the image is a disk.
+    vm: Vm | None = None
     ssh_config: File | None = None
     control_plane_endpoint: Annotated[str, AfterValidator(values.endpoint)] | None = None
     registry_mirror: Annotated[str, AfterValidator(values.mirror)] | None = None
@@ -113,6 +117,13 @@ class Profile(Settings):
             self._check_hosts()
         elif info.context and "hosts" in self.model_fields_set:
             raise Refusal("the list is empty; remove it to run on containers", "hosts")
+        if self.vm and self.hosts:
+            raise Refusal("your own hosts are not bootgate's to boot; remove one of the two", "vm")
+        if self.vm and self.control_planes > 1 and not self.control_plane_endpoint:
+            raise Refusal(
+                "virtual machines get no load balancer; use 1, or set controlPlaneEndpoint",
+                "control_planes",
+            )
         self._check_counts()
         self._check_subnets()
         self._check_cni()

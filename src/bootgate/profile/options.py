@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from bootgate import userfile
 from bootgate.errors import UsageError
-from bootgate.profile import Profile, load, values
+from bootgate.profile import Profile, disks, load, names, values
+from bootgate.profile.vm import Vm
 
 Engine = Literal["auto", "host", "private"]
 
@@ -29,7 +30,7 @@ class ClusterOptions:
     def resolve(self) -> Profile:
         """The profile with the flags applied. Every option is checked, before anything starts."""
         profile = load(self.profile)
-        changes: dict[str, str | None] = {}
+        changes: dict[str, object] = {}
         # An empty value is refused, not ignored: `--image "$UNSET"` must not pass the default.
         if self.image is not None:
             with _blaming("--image"):
@@ -50,6 +51,7 @@ class ClusterOptions:
         self.replacement_pairs()
         if profile.cni_manifest and not userfile.read_documents(profile.cni_manifest):
             raise UsageError(f"{profile.cni_manifest}: the CNI's manifest is empty")
+        changes |= _for_a_disk(profile, str(changes.get("image") or profile.image or ""))
         try:
             return Profile.model_validate(dict(profile) | changes) if changes else profile
         except ValidationError as error:
@@ -98,6 +100,23 @@ class ClusterOptions:
             ("--engine", None if self.engine == "auto" else self.engine),
         ]
         return [word for flag, value in flags if value for word in (flag, str(value))]
+
+
+def _for_a_disk(profile: Profile, image: str) -> dict[str, object]:
+    """What changes in the profile if `image` is a virtual machine's disk."""
+    with _blaming("--image"):
+        is_disk = disks.format_of(image)
+    if profile.vm and not is_disk:
+        raise UsageError(
+            f"the profile {profile.name} has `vm`, so the image must be a qcow2 or raw disk; "
+            "`bootgate image build --format qcow2` makes one"
+        )
+    if not is_disk or profile.hosts:
+        return {}
+    if profile.provider == "kind" and profile.origin not in names():
+        raise UsageError(f"kind cannot boot a disk; set `provider: kubeadm` in {profile.origin}")
+    name = profile.name.replace("kind-", "kubeadm-") if profile.provider == "kind" else profile.name
+    return {"name": name, "provider": "kubeadm", "vm": profile.vm or Vm()}
 
 
 @contextmanager

@@ -1,15 +1,20 @@
 """bootgate's own commands as child processes, and the options that make a fault's cluster."""
 
+import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
-from bootgate import paths
+from bootgate import events, paths
+from bootgate.errors import HostError
 from bootgate.gate import child
+from bootgate.images.workshop import scratch_folder
 from bootgate.profile.options import ClusterOptions
 from bootgate.prove.model import Boot, Fault
+from bootgate.versions import pins
 
 
 def call(arguments: Sequence[str], log: Path) -> int:
@@ -44,3 +49,21 @@ def boot_options(plain: ClusterOptions, boot: Boot, folder: Path) -> ClusterOpti
         node_setup=written("setup.sh", f"set -eu\n{boot.script}\n") if boot.script else None,
         assets=plain.assets,
     )
+
+
+@contextmanager
+def on_its_disk(options: ClusterOptions, boot: Boot, folder: Path) -> Iterator[ClusterOptions]:
+    """The disk is too large to be kept with the results in `folder`."""
+    if not boot.disk:
+        yield options
+        return
+    script, log = folder / "disk.sh", folder / "disk.log"
+    script.write_text(f"set -eu\n{boot.disk}\n")
+    version = options.kubernetes or str(pins()["default_kubernetes"])
+    with scratch_folder() as scratch:
+        disk = str(scratch / "node.qcow2")
+        flags = ["--format=qcow2", f"--kubernetes={version}", f"--setup={script}", f"--tag={disk}"]
+        with events.span("step", "bootgate image build"):
+            if call(["image", "build", *flags], log):
+                raise HostError(f"the disk was not built: {log.read_text(errors='replace')[-600:]}")
+        yield dataclasses.replace(options, image=disk)

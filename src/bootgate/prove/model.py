@@ -29,6 +29,8 @@ class Boot:
     script: str = ""
     kubeadm_patches: Sequence[Object] = ()
     cni_manifest: Callable[[], list[Object]] | None = None
+    # The set-up script of a disk, which virtual machines then boot.
+    disk: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition, NotConverged, Seen, converge
 from bootgate.errors import BootgateError, HostError
+from bootgate.machines.qemu import programs as qemu
 from bootgate.profile.options import ClusterOptions
 from bootgate.prove import children, scenarios
 from bootgate.prove.bench import Bench
@@ -54,6 +55,8 @@ class Trials:
 
 def _obstacle(fault: Fault, options: ClusterOptions) -> str:
     """Only what a host may well lack. If the default cluster cannot be had, that is an error."""
+    if fault.boot and fault.boot.disk:
+        return qemu.obstacle() or ""
     if fault.unstaged or (fault.profile.endswith("-flannel") and not fault.kubernetes):
         return fault.unstaged
     try:
@@ -95,6 +98,10 @@ class _Trial:
         assert self.fault.boot
         self.bench.clear()
         options = children.boot_options(self.options, self.fault.boot, self.folder)
+        with children.on_its_disk(options, self.fault.boot, self.folder) as options:
+            self._boot_and_run(options)
+
+    def _boot_and_run(self, options: ClusterOptions) -> None:
         try:
             try:
                 self._run([*options.argv(), "--keep"], self._catchers())

@@ -3,6 +3,7 @@
 from bootgate.providers.base import Provider, Site
 from bootgate.providers.fleets.containers import Containers
 from bootgate.providers.fleets.hosts import Hosts
+from bootgate.providers.fleets.vms import Vms
 from bootgate.providers.kind import Kind
 from bootgate.providers.kubeadm import Kubeadm
 
@@ -12,4 +13,6 @@ __all__ = ["Provider", "Site", "choose"]
 def choose(site: Site) -> Provider:
     if site.profile.provider == "kind":
         return Kind(site)
+    if site.profile.vm:
+        return Kubeadm(site, Vms(site))
     return Kubeadm(site, Hosts(site) if site.profile.hosts else Containers(site))

@@ -1,22 +1,30 @@
-"""Field failures that need a node with a kernel of its own."""
+"""Field failures that need a node with a kernel of its own. Each is built into a disk."""
 
 from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition
-from bootgate.prove.model import fault
+from bootgate.prove.model import Boot, fault
 from bootgate.prove.sabotage import signs
 
-_NEEDS_A_VM = "a container node shares the host's kernel, so this needs a virtual machine"
+_PROFILE, _ALONE = "kubeadm-flannel", {"workers": 0}
+_MACHINE_ID = "7d1e42c09b6f4a35a8c3e5f2061b9d74"
+_SWAP = """
+dd if=/dev/zero of=/swap.img bs=1M count=64 status=none
+chmod 600 /swap.img
+mkswap --quiet /swap.img
+echo '/swap.img none swap sw 0 0' >>/etc/fstab
+"""
 
 
 @fault(
     "field",
-    "test_pods_services_and_dns_work_after_a_reboot[worker-clean]",
+    "test_standalone_node_is_as_before_after_a_reboot",
     report="kubernetes#50373",
     causes=["swap-on"],
-    unstaged=_NEEDS_A_VM,
+    profile=_PROFILE,
+    boot=Boot(_ALONE, script="swapoff --all", disk=_SWAP),
 )
 def swap_in_fstab(cluster: Cluster) -> Condition:
-    """Swap is off at the first boot, and back after a reboot."""
+    """Swap is switched off before Kubernetes starts, and is back after a reboot."""
     return signs.journal_says(cluster.worker, "kubelet", "running with swap on")
 
 
@@ -25,8 +33,26 @@ def swap_in_fstab(cluster: Cluster) -> Condition:
     "test_bootstrap_reaches_every_node",
     report="flannel#2068",
     causes=["module-missing"],
-    unstaged=_NEEDS_A_VM,
+    profile=_PROFILE,
+    boot=Boot(_ALONE, disk="sed -i /br_netfilter/d /etc/modules-load.d/kubernetes.conf"),
 )
 def no_br_netfilter(cluster: Cluster) -> Condition:
-    """The image does not load br_netfilter."""
+    """The disk does not load br_netfilter."""
     return signs.log_says(cluster.worker, "kube-flannel", "br_netfilter")
+
+
+@fault(
+    "field",
+    "test_host_network_pod_runs_with_no_api_server",
+    report="eks-anywhere#940",
+    causes=["machine-id-shared"],
+    by_node_check=True,
+    profile=_PROFILE,
+    boot=Boot(_ALONE, disk=f"echo {_MACHINE_ID} >/etc/machine-id"),
+)
+def machine_id_in_disk(cluster: Cluster) -> Condition:
+    """The disk holds a machine id, and there is no second node to compare with."""
+    script = 'grep -x "$1" /etc/machine-id'
+    return signs.prints(
+        "the node has the id that was built in", cluster.worker, script, _MACHINE_ID
+    )

@@ -6,8 +6,9 @@ from bootgate import manifests
 from bootgate.node.host import Node
 from bootgate.providers.kubeadm import program
 
-_DROP_IN = "/run/systemd/system/kubelet.service.d/99-bootgate-standalone.conf"
-_SETTINGS = "/run/bootgate/standalone.yaml"
+# Not under /run, so that the stage outlasts a reboot.
+_DROP_IN = "/etc/systemd/system/kubelet.service.d/99-bootgate-standalone.conf"
+_SETTINGS = "/var/lib/bootgate/standalone.yaml"
 # The condition keeps kubeadm from starting the kubelet before the settings are there.
 _UNIT = f"""\
 [Unit]

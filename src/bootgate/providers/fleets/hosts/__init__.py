@@ -4,14 +4,13 @@ import hashlib
 from dataclasses import dataclass
 
 from bootgate import scope
-from bootgate.assets import store
 from bootgate.errors import HostError, UsageError
-from bootgate.images import NodeImage, derived, releases
+from bootgate.images import NodeImage, releases
 from bootgate.machines import Machine, containers
 from bootgate.machines.ssh import SshMachine
 from bootgate.profile import SshHost
 from bootgate.providers.base import Site
-from bootgate.providers.fleets import Fleet
+from bootgate.providers.fleets import Fleet, changes
 from bootgate.providers.fleets.hosts import survey
 from bootgate.providers.fleets.hosts.claim import Claim
 from bootgate.versions import Version
@@ -47,13 +46,7 @@ class Hosts(Fleet):
 
     def image(self) -> NodeImage:
         """The hosts' system stands for the image: its release, kernel and Kubernetes programs."""
-        found, request = self._survey.hosts, self._request
-        added = []
-        for source, destination in request.node_files:
-            derived.node_file(source, self._survey.arch)
-            added.append(f"{destination} from {source} (sha256:{store.file_digest(source)})")
-        if setup := request.node_setup:
-            added.append(f"set-up script {setup} (sha256:{store.file_digest(setup)})")
+        found, added = self._survey.hosts, changes.described(self._request, self._survey.arch)
         digests = "".join(sorted({each.digest for each in found}))
         return NodeImage(
             ref=" and ".join(sorted({each.system for each in found})),
@@ -128,11 +121,7 @@ class Hosts(Fleet):
         claim.mark(self.site.name, self.site.profile.pod_subnet)
         if not (request.node_files or request.node_setup):
             return
-        for source, destination in request.node_files:
-            claim.put(source, destination, derived.node_file(source, self._survey.arch).mode)
-        if request.node_setup:
-            claim.set_up(request.node_setup)
-        claim.reload()
+        claim.change(request, self._survey.arch)
         after = self._look(host, marked=True)
         _require_programs(host, after.missing, after.release)
         if (version := Version.parse(after.release)) != image.kubernetes:

@@ -3,13 +3,14 @@
 import socket
 from pathlib import Path
 
-from bootgate import events, process, userfile
-from bootgate.errors import HostError, UsageError
+from bootgate import events, process
+from bootgate.errors import HostError
+from bootgate.images import Request
 from bootgate.machines.ssh import Link, as_root
+from bootgate.providers.fleets import changes
 from bootgate.providers.fleets.hosts.survey import KEEPER
 
 _OWNER = "/var/lib/bootgate/owner"
-_SETUP = "/var/lib/bootgate/setup"
 _NOT_OURS = 97
 _MARK = f"""
 mkdir -p {Path(_OWNER).parent} && (set -C; printf '%s\\n' "$1" "$2" > {_OWNER}) || exit {_NOT_OURS}
@@ -17,15 +18,6 @@ cat > {KEEPER}.new && mv {KEEPER}.new {KEEPER} && sh {KEEPER} save "$3"
 """
 # The script comes with the command, since marking may have been cut short before it arrived.
 _RESET = 'sh -c "$(cat)" keeper reset </dev/null'
-_PUT = f"""
-sh {KEEPER} keep "$1" && mkdir -p "$(dirname "$1")" &&
-    cat > "$1.bootgate" && chmod "$2" "$1.bootgate" && mv -f "$1.bootgate" "$1" && sync "$1"
-"""
-_RUN_SETUP = f"""
-cat > {_SETUP} && chmod 700 {_SETUP} || exit
-shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
-cd / && $shell {_SETUP} </dev/null 2>&1
-"""
 
 
 class Claim:
@@ -44,24 +36,8 @@ class Claim:
             why = "another run was first" if "exists" in done.stderr else done.stderr.strip()
             raise HostError(f"cannot mark {self.link.shown} as this cluster's: {why}")
 
-    def put(self, source: Path, destination: str, mode: int) -> None:
-        done = self._run(_PUT, destination, f"{mode:o}", stdin=source)
-        if not done.ok:
-            raise UsageError(f"--node-file: on {self.link.shown}: {done.stderr.strip()}")
-
-    def set_up(self, script: Path) -> None:
-        with events.span("step", f"run {script.name} on {self.link.shown}"):
-            done = self._run(_RUN_SETUP, stdin=userfile.read_text(script).encode(), timeout=1800)
-        if not done.ok:
-            output = (done.stdout + done.stderr).strip()[-3000:] or "(none)"
-            raise UsageError(
-                f"the set-up script {script} exited {done.code} on {self.link.shown}. "
-                f"Its output:\n{output}"
-            )
-
-    def reload(self) -> None:
-        """In an image the changes would have been there before the runtime started."""
-        self._run("systemctl daemon-reload; systemctl try-restart containerd; sync -f /usr /etc")
+    def change(self, request: Request, arch: str) -> None:
+        changes.apply(request, arch, self.link.shown, self._run, f'sh {KEEPER} keep "$1"')
 
     def release(self) -> None:
         if not self._note.exists():

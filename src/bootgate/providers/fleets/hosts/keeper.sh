@@ -88,7 +88,7 @@ reset() {
     if [ -f "$saved/whole" ]; then
         systemctl stop kubelet 2>/dev/null
         data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
-        rm -f /run/systemd/system/kubelet.service.d/99-bootgate-* /run/bootgate/standalone.yaml
+        rm -f /etc/systemd/system/kubelet.service.d/99-bootgate-* "$state/standalone.yaml"
         restore_files
         systemctl daemon-reload
         remove_pods || { echo "its pods cannot be removed" >&2; exit 1; }

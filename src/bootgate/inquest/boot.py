@@ -1,0 +1,21 @@
+"""A disk that was never entered leaves no bundle. Its console stands in for one."""
+
+from pathlib import Path
+
+from bootgate.diagnosis.lead import cause
+from bootgate.evidence import redact
+from bootgate.finding import Finding
+from bootgate.machines.qemu.console import DoesNotBoot, Unentered
+from bootgate.report import files
+
+CONSOLE = "console.log"
+
+
+def examine(error: Unentered, out: Path | None) -> list[Finding]:
+    summary, *evidence = (line.strip() for line in redact.text(str(error)).splitlines())
+    if out:
+        files.write_text(out / CONSOLE, redact.text(error.console))
+        evidence.append(f"the whole console is in {CONSOLE}")
+    if not isinstance(error, DoesNotBoot):
+        return []
+    return [cause("disk-does-not-boot", None, summary, *evidence, permanent=True).finding()]

@@ -1,0 +1,1 @@
+"""Virtual machines under QEMU. They need no root, and nothing that they send leaves this host."""

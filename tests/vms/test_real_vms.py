@@ -1,0 +1,164 @@
+"""Whole runs on disks. Under software emulation each takes minutes."""
+
+import json
+import signal
+import subprocess
+from contextlib import closing
+
+import pytest
+from lab import BUILT, Lab
+from sealed_engine import scratch_cache
+
+from bootgate import paths
+from bootgate.assets import store
+from bootgate.converge import converge
+from bootgate.engine import open_engine
+from bootgate.images import disks
+from bootgate.machines.qemu import programs
+from bootgate.versions import pins
+
+pytestmark = [
+    *(pytest.mark.real, pytest.mark.long, pytest.mark.vm),
+    pytest.mark.skipif(bool(programs.obstacle()), reason="no virtual machines here"),
+]
+VERSION = str(pins()["default_kubernetes"])
+ONE_NODE = "provider: kubeadm\ncni: flannel\nworkers: 0\n"
+NO_CLOUD_INIT = "touch /etc/cloud/cloud-init.disabled\n"
+POWER_CUT = """
+import pytest
+from bootgate.testing import converge, faults
+
+@pytest.mark.stage("standalone")
+@pytest.mark.disruptive
+def test_it(cluster, control_plane, worker):
+    assert control_plane != worker
+    assert control_plane.run("ip route get 192.0.2.77").stdout.split()[1:3] == ["dev", "ens4"]
+    pod = control_plane.static_pods.drop("echo-host.yaml")
+    converge(pod.answers(), worker.reaches(pod))
+    worker.shell.run("echo kept >/root/synced; sync; sysctl vm.dirty_writeback_centisecs=0")
+    worker.shell.run("echo lost >/root/unsynced")
+
+    faults.reboot(cluster, [worker], "power-cut")
+
+    assert worker.shell.read("/root/synced") == b"kept\\n"
+    assert not worker.shell.read("/root/unsynced")
+    converge(worker.reaches(pod))
+"""
+
+
+@pytest.fixture(scope="module")
+def plain():
+    with open_engine("auto") as engine:
+        return disks.plain(engine, VERSION)
+
+
+@pytest.fixture
+def built(tmp_path):
+    def build(script):
+        (tmp_path / "setup.sh").write_text(script)
+        with open_engine("auto") as engine:
+            disks.build(engine, VERSION, tmp_path / "setup.sh", tmp_path / "node")
+        return tmp_path / "node"
+
+    yield build
+    (tmp_path / "node").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Its cache has a name that would break any QEMU option or ssh setting that it got into."""
+    with scratch_cache("a,b %h", BUILT) as cache, closing(Lab(cache, tmp_path)) as made:
+        made.write("one.yaml", ONE_NODE)
+        try:
+            yield made
+            converge(made.is_clean(), timeout=5)
+        finally:
+            made.close()
+            made.start("clean").process.wait()
+
+
+@pytest.fixture
+def blank(tmp_path):
+    programs.image_tool("create", "-f", "qcow2", tmp_path / "bl,ank", "1G")
+    return tmp_path / "bl,ank"
+
+
+def is_booting(lab):
+    return lambda: any(
+        b"Linux" in log.read_bytes() for log in lab.cache.glob("*/*/*/*/console.log")
+    )
+
+
+@pytest.mark.parametrize(("firmware", "hint"), [("bios", "uefi"), ("uefi", "bios")])
+def test_a_disk_that_does_not_boot_exits_1_with_its_console(lab, blank, firmware, hint):
+    lab.write("one.yaml", f"{ONE_NODE}vm: {{firmware: {firmware}}}")
+
+    (finding,) = (
+        lab.start("run", "--profile=one.yaml", "--image", blank).exits(1).report["findings"]
+    )
+
+    assert finding["id"] == "disk-does-not-boot"
+    assert f"firmware: {hint}" in finding["summary"]
+    assert (lab.folder / "results/console.log").read_text().strip()
+
+
+def test_the_gate_blocks_a_disk_that_does_not_boot(lab, blank):
+    lab.start("gate", "--candidate", blank).exits(1)
+
+    (regression,) = json.loads((lab.folder / "results/gate.json").read_text())["regressions"]
+    assert "the disk does not boot" in regression["detail"]
+
+
+def test_a_cut_short_or_dependent_disk_exits_2(lab, plain, blank):
+    with plain.open("rb") as whole:
+        (lab.folder / "short").write_bytes(whole.read(8 << 20))
+    programs.image_tool("create", "-f", "qcow2", "-b", blank, "-F", "qcow2", lab.folder / "child")
+
+    assert "cut short" in lab.start("run", "--image=short").exits(2).output
+    assert "would not cover" in lab.start("run", "--image=child").exits(2).output
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_during_a_boot(lab, plain, number, code):
+    run = lab.start("run", "--image", plain).until(is_booting(lab))
+
+    run.process.send_signal(number)
+
+    run.exits(code)
+
+
+def test_clean_ends_the_machines_of_a_killed_run(lab, plain):
+    run = lab.start("run", "--image", plain).until(is_booting(lab))
+    run.process.kill()
+    run.exits(-signal.SIGKILL)
+    assert any("qemu-system" in str(each) for each in lab.left())
+
+    lab.start("clean").exits(0)
+
+
+def test_two_uefi_machines_reach_each_other_and_a_power_cut_loses_what_was_not_synced(lab, plain):
+    before = store.file_digest(plain)
+    lab.write("two.yaml", "provider: kubeadm\ncni: flannel\nvm: {firmware: uefi, memory: 2G}")
+    test = lab.write("test_own.py", POWER_CUT)
+
+    report = lab.start("run", "--profile=two.yaml", "--image", plain, "--", test).exits(0).report
+
+    assert report["setting"]["kubernetes"] == VERSION
+    assert report["image"]["digest"] == f"sha256:{before}" == f"sha256:{store.file_digest(plain)}"
+
+
+def test_a_raw_disk_without_cloud_init_is_entered_with_the_profiles_key_alone(lab, built):
+    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", lab.folder / "k"], check=True)
+    key = (lab.folder / "k.pub").read_text()
+    disk = built(f"{NO_CLOUD_INIT}mkdir -p /root/.ssh; echo '{key}' >/root/.ssh/authorized_keys")
+    programs.image_tool("convert", "-O", "raw", disk, lab.folder / "raw", timeout=600)
+    lab.write("key.yaml", f"{ONE_NODE}vm: {{user: root, identityFile: k}}")
+    reboot = f"{paths.SCENARIOS}/test_own_kernel.py"
+
+    refused = lab.start("run", "--image=raw", "--timeout-scale=0.3").exits(3).report
+    assert "boots, but cannot be entered: sshd refuses" in refused["reason"]
+    assert "login:" in (lab.folder / "results/console.log").read_text()
+
+    entered = lab.start("run", "--image=raw", "--profile=key.yaml", "--", reboot).exits(0).report
+    assert any("no cloud-init" in each for each in entered["added"])
+    (lab.folder / "raw").unlink()
