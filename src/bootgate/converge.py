@@ -185,14 +185,14 @@ class _Wait:
         """Look until a round gives `until`; False if none did in time."""
         __tracebackhide__ = True
         end = time.monotonic() + seconds
-        # On a slow machine a look is dear too, and takes from the work that is waited for.
-        pause = POLL_SECONDS * max(_slowdowns)
+        # A hold has no moment to catch, so it need not cost as much.
+        pause = POLL_SECONDS if until else 2 * POLL_SECONDS
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda met: met != until),
             # A hold is over only when a look that began after its end has passed.
             stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
-            # A hold has no moment to catch, so it need not cost as much.
-            wait=tenacity.wait_fixed(pause if until else 2 * pause),
+            # On a slow machine a look is dear too, and takes from the work that is waited for.
+            wait=tenacity.wait_incrementing(pause, pause, pause * max(_slowdowns)),
             retry_error_callback=lambda _: not until,
         )
         return retrying(self._round) == until

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bootgate import interrupts
-from bootgate.converge import Condition, NotConverged, Seen, converge
+from bootgate.converge import Condition, NotConverged, Seen, checkpoint, converge
 from bootgate.errors import HostError
 
 _LOCK = "daemon.lock"
@@ -36,6 +36,8 @@ class Daemon:
             (self._folder / "daemon.log").open("w") as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
+            # Either an interrupted run's clean-up sees the lock, or this thread sees the interrupt.
+            checkpoint()
             child = subprocess.Popen(
                 ["sh", "-c", _WRAPPER, "sh", *argv],
                 cwd=self._folder,
