@@ -89,7 +89,8 @@ def _bootstrap(cluster: Cluster, stage: Stage, started: Callable[[], None]) -> N
         cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.image)
 
     def load() -> None:
-        scope.each(lambda node: preload.load(cluster, node), cluster.nodes)
+        with events.span("step", "load the pod images"):
+            scope.each(lambda node: preload.load(cluster, node), cluster.nodes)
 
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:

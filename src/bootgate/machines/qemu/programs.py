@@ -63,8 +63,8 @@ def describe() -> str:
 
 def processor() -> list[str]:
     if why_emulated():
-        # Five-level paging makes every emulated page walk longer, and no node needs it.
-        return ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off"]
+        # Five-level paging and nested virtualisation cost time, and no node needs them.
+        return ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off,svm=off"]
     return ["-accel", "kvm", "-cpu", "host"]
 
 
