@@ -188,8 +188,8 @@ class VirtualMachine(SshMachine):
         lines = (
             *("HostName 127.0.0.1", f"Port {port}", f"User {self.settings.user or seed.USER}"),
             *(f"IdentityFile {path('key')}", "IdentitiesOnly yes", "HostKeyAlias vm"),
-            # The newer exchanges take an emulated processor seconds.
-            "KexAlgorithms ^curve25519-sha256",
+            # These cost an emulated processor least.
+            *("KexAlgorithms ^curve25519-sha256", "Ciphers ^aes128-gcm@openssh.com"),
             *(f"UserKnownHostsFile {path('known_hosts')}", f"GlobalKnownHostsFile {os.devnull}"),
         )
         (self._folder / "ssh_config").write_text("\n".join(lines) + "\n")
