@@ -34,6 +34,7 @@ class Inquest:
         self.checked: checks.Outcome | None = None
         # True once more tests could only fail at second hand.
         self.conclusive = False
+        self.unentered_disk: tuple[str, str] | None = None
         self._subject, self._out = subject, out
         self._examinations: list[list[Finding]] = []
         self._last = 0.0
@@ -78,6 +79,7 @@ class Inquest:
 
     def note_boot(self, error: BaseException) -> None:
         if isinstance(error, Unentered):
+            self.unentered_disk = error.disk
             self._examinations.append(boot.examine(error, self._out))
 
     def hold(self, failure: str, failed_at: float, owner: str | None = None) -> None:

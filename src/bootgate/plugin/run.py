@@ -22,7 +22,7 @@ from bootgate.plugin.results import Results, message
 from bootgate.plugin.settings import Settings
 from bootgate.progress import Progress
 from bootgate.report import files, terminal, text
-from bootgate.report.model import EXIT_CODES, NotCovered, Report
+from bootgate.report.model import EXIT_CODES, Image, NotCovered, Report
 from bootgate.stages import Stage
 
 # Of a deadline, what is kept back for the report and the clean-up.
@@ -257,6 +257,8 @@ class Run:
         report.tests = self.results.all()
         report.not_covered = [*self._not_covered, *report.not_covered]
         report.findings, report.bundles = self._inquest.findings, self._inquest.bundles
+        if disk := self._inquest.unentered_disk:
+            report.image = Image(ref=disk[0], digest=disk[1], source="named")
         if checked := self._inquest.checked:
             report.inventory = checked.inventory
             report.components = checked.components | report.components

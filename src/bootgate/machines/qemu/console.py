@@ -29,9 +29,12 @@ _TELLING = re.compile(r"Timed out|Dependency failed|FAILED|error:|ALERT!")
 class Unentered(BootgateError):
     """A first boot that did not end in a login. Its console is all the evidence that there is."""
 
-    def __init__(self, node: str, message: str, console: str) -> None:
+    # Its path and digest, if it failed before there was a cluster to tell them.
+    disk: tuple[str, str] | None = None
+
+    def __init__(self, message: str, console: str) -> None:
         super().__init__(message)
-        self.node, self.console = node, console
+        self.console = console
 
 
 class DoesNotBoot(Unentered, Explained):

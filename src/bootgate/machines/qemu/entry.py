@@ -108,22 +108,27 @@ class _Door:
         return None
 
     def _failure(self) -> console.Unentered:
-        name, reason, limit = self._machine.name, self._dead_end(), scaled(_BOOT_SECONDS)
+        reason, limit = self._dead_end(), scaled(_BOOT_SECONDS)
         output, last = self._output, console.quoted(self._output)
         if not reason and (self._up_since or "is up" in self._why):
-            return CannotEnter(name, f"the disk boots, but cannot be entered: {self._why}", output)
+            return CannotEnter(f"the disk boots, but cannot be entered: {self._why}", output)
         if not reason and time.monotonic() - self._output_at < limit / 4:
             slow = f"the disk was still booting after {limit:.0f} s; try --timeout-scale{last}"
-            return CannotEnter(name, slow, output)
+            return CannotEnter(slow, output)
         reason = reason or f"after {limit:.0f} s its console is silent, and {self._why}{last}"
-        return DoesNotBoot(name, f"the disk does not boot: {reason}", output)
+        return DoesNotBoot(f"the disk does not boot: {reason}", output)
 
 
 def _await_units(machine: VirtualMachine) -> None:
     """A unit that waits for the outside world may never start, and the node may do without it."""
 
     def look() -> Seen:
-        done = machine.link.run(as_root(["sh", "-c", _JOBS]))
+        try:
+            done = machine.link.run(as_root(["sh", "-c", _JOBS]))
+        except Unreachable as error:
+            # A unit of the first boot may restart the network, or the whole machine.
+            machine.require_power()
+            raise MachineDown(str(error)) from None
         if not done.ok:
             raise MachineDown(done.stderr.strip())
         units = re.findall(r"(?m)^\s*\d+ +(\S+) +start +running", done.stdout)

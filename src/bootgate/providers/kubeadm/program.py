@@ -14,6 +14,7 @@ _CONFIG = "/var/lib/bootgate/kubeadm.yaml"
 _SECONDS = 600
 # A host's reset ends the process by this number. The configuration holds the secrets.
 _SCRIPT = f"""
+mkdir -p /var/lib/bootgate
 umask 077; cat > {_CONFIG}; : > {LOG}; umask 022
 kubeadm "$@" --config={_CONFIG} >> {LOG} 2>&1 </dev/null &
 echo $! > /run/bootgate-kubeadm.pid

@@ -10,7 +10,7 @@ from bootgate.errors import HostError, UsageError
 from bootgate.images import NodeImage, releases
 from bootgate.machines import Machine, containers
 from bootgate.machines.qemu import daemon, entry, network, programs
-from bootgate.machines.qemu.console import CannotEnter
+from bootgate.machines.qemu.console import CannotEnter, Unentered
 from bootgate.machines.qemu.disk import Disk
 from bootgate.machines.qemu.machine import Place, VirtualMachine
 from bootgate.machines.ssh import as_root
@@ -30,7 +30,7 @@ class Vms(Fleet):
         super().__init__(site)
         profile, folder = site.profile, site.folder / "vms"
         assert profile.vm
-        self._settings, self._request = profile.vm, site.supply.request
+        self._request = site.supply.request
         every = [*places(profile), ("late", "worker"), ("survey", "worker")]
         self._hub = network.Hub(folder, len(every))
         ports = network.ports(len(every), (profile.pod_subnet, profile.service_subnet))
@@ -51,9 +51,12 @@ class Vms(Fleet):
         disk.require_sound()
         with events.span("step", f"read {disk.path.name}"):
             digest = store.file_digest(disk.path)
-        key = [digest, added, survey.SCRIPT, self._settings.model_dump(mode="json")]
-        kept = store.cached("disk-surveys", key, self._survey) / "found.json"
-        found = survey.Found.model_validate_json(kept.read_bytes())
+        try:
+            kept = store.cached("disk-surveys", [digest, added, survey.SCRIPT], self._survey)
+        except Unentered as error:
+            error.disk = str(disk.path), f"sha256:{digest}"
+            raise
+        found = survey.Found.model_validate_json((kept / "found.json").read_bytes())
         version, wanted = Version.parse(found.kubernetes), self.site.profile.kubernetes
         if wanted and not releases.fits(wanted, version):
             raise UsageError(f"{disk.path} holds Kubernetes {version}, but {wanted} was asked for")
@@ -129,7 +132,7 @@ class Vms(Fleet):
         joined = _run(machine, _JOIN.read_text(), *place)
         if not joined.ok:
             why = f"the disk boots, but cannot be given an address: {joined.stderr.strip()}"
-            raise CannotEnter(machine.name, why, machine.console.text())
+            raise CannotEnter(why, machine.console.text())
         if "joined" in joined.stdout:
             events.record("added", "a host name and an address, since no cloud-init set them")
         self._change(machine)
