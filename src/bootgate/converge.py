@@ -99,8 +99,12 @@ def slowed(factor: float) -> Iterator[None]:
         _slowdowns.remove(factor)
 
 
+def slowdown() -> float:
+    return max(_slowdowns)
+
+
 def scaled(seconds: float) -> float:
-    return seconds * _patience.get().scale * max(_slowdowns)
+    return seconds * _patience.get().scale * slowdown()
 
 
 def stretched(factor: float) -> AbstractContextManager[None]:
@@ -192,7 +196,7 @@ class _Wait:
             # A hold is over only when a look that began after its end has passed.
             stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
             # On a slow machine a look is dear too, and takes from the work that is waited for.
-            wait=tenacity.wait_incrementing(pause, pause, pause * max(_slowdowns)),
+            wait=tenacity.wait_incrementing(pause, pause, pause * slowdown()),
             retry_error_callback=lambda _: not until,
         )
         return retrying(self._round) == until

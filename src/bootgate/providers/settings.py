@@ -1,6 +1,6 @@
 """The kubeadm, kubelet and kube-proxy settings that every provider uses."""
 
-from bootgate import manifests
+from bootgate import converge, manifests
 from bootgate.images import NodeImage
 from bootgate.manifests import Object
 from bootgate.profile import Profile
@@ -15,7 +15,22 @@ def cluster(profile: Profile, image: NodeImage) -> Object:
         # Without it, open watches keep a stopping API server alive for its whole grace period.
         quick = {"extraArgs": {"shutdown-watch-termination-grace-period": "2s"}}
         settings = manifests.merge(settings, {"apiServer": quick})
+    if converge.slowdown() > 1:
+        settings = manifests.merge(settings, _for_slow_machines(image))
     return settings
+
+
+def _for_slow_machines(image: NodeImage) -> Object:
+    """The control plane's own deadlines. One that it misses costs a restart, and so more misses."""
+    # Just under the 15 s that kubeadm gives the probes which lead to these checks.
+    checks = {"etcd-healthcheck-timeout": "14s"}
+    if image.kubernetes >= (1, 25):
+        checks["etcd-readycheck-timeout"] = "14s"
+    lease = {"leader-elect-lease-duration": "60s", "leader-elect-renew-deadline": "50s"}
+    return {
+        "apiServer": {"extraArgs": checks},
+        **{part: {"extraArgs": dict(lease)} for part in ("controllerManager", "scheduler")},
+    }
 
 
 def kubelet(image: NodeImage, cgroup_version: int) -> Object:
