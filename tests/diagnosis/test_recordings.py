@@ -138,7 +138,8 @@ def test_every_id_is_documented_under_its_layer():
 
 def test_every_id_is_given_by_some_rule_or_check():
     package = paths.DATA / "src/bootgate"
-    sources = (*package.glob("diagnosis/rules/*.py"), package / "checks/node.py")
+    checks = (package / "checks/node.py", package / "inquest/boot.py")
+    sources = (*package.glob("diagnosis/rules/*.py"), *checks)
     code = "".join(source.read_text() for source in sources)
     made = re.findall(
         r'\b(?:cause|symptom|suspect|problem|found|wrong|lead)\)?\(\s*"([\w-]+)"', code
