@@ -115,11 +115,28 @@ def test_sidecar_does_not_keep_a_finished_pod_alive(cluster, worker):
 
 
 @pytest.mark.overlap(long=True)
-@pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it fails, by kubernetes#132826")
+@pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it can fail, by kubernetes#132826")
 def test_sidecar_that_failed_its_startup_probe_gets_another_try(cluster, worker):
     """Its own restart policy counts, not the pod's. The second restart comes after a back-off."""
     pod = ordinary(cluster, worker, "two-sidecars.yaml", switches=["fail-shaky"])
     converge(pod.journal.has("exit", 2, container="shaky"))
+
+    pod.journal.switch("fail-shaky", on=False)
+
+    converge(pod.journal.has("start", container="main"), cluster.status(pod).is_ready())
+
+
+@pytest.mark.overlap(long=True)
+@pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it fails, by kubernetes#132826")
+def test_sidecar_that_crashed_while_starting_is_probed_again(cluster, worker):
+    """The prober must outlive a dead container, which it is sure to see during the back-off."""
+    patient = {"name": "shaky", "startupProbe": {"failureThreshold": 300}}
+    patch = {"spec": {"initContainers": [patient]}}
+    pod = ordinary(cluster, worker, "two-sidecars.yaml", patch, switches=["fail-shaky"])
+    for number in (1, 2):
+        converge(pod.journal.has("start", number, container="shaky"), pod.is_running("shaky"))
+        pod.exit(1, "shaky")
+    converge(pod.journal.has("start", 3, container="shaky"))
 
     pod.journal.switch("fail-shaky", on=False)
 

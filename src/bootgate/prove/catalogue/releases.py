@@ -53,6 +53,6 @@ sidecar_tried_once = _release(
     "sidecar-tried-once",
     "1.34.0",
     "kubernetes#132826",
-    "1.34.0 never retries a sidecar that failed its startup probe.",
-    "test_sidecar_that_failed_its_startup_probe_gets_another_try",
+    "1.34.0 stops probing a sidecar that crashed while it was starting.",
+    "test_sidecar_that_crashed_while_starting_is_probed_again",
 )

@@ -20,6 +20,7 @@ def no_restarts_before_the_cni(cluster: Cluster) -> Condition:
 
 @fault(
     "saboteur",
+    "test_sidecar_that_failed_its_startup_probe_gets_another_try",
     "test_init_containers_do_not_run_again_for_a_killed_container[ordinary]",
     "test_killed_sidecar_restarts_alone_and_is_probed_again[ordinary]",
     "test_sidecar_comes_first_again_in_a_new_sandbox[ordinary]",
