@@ -19,6 +19,7 @@ from bootgate.evidence.bundle import About, Bundle, Member, OpenFault
 from bootgate.evidence.node import Collector
 from bootgate.manifests import Object
 from bootgate.node.host import Node
+from bootgate.providers.fleets import API_PORT
 
 # The owner of the waits that collecting makes, which are nobody's test.
 OWNER = "evidence"
@@ -27,7 +28,7 @@ _CLEAN_UP_PATIENCE = 0.5
 _ROUND_SECONDS = 18
 _PROBE_SECONDS = 25
 _CONTAINERS = ("cri/containers.json", "cri/sandboxes.json", "logs")
-_KUBELET_PORT, _API_PORT = 10250, 6443
+_KUBELET_PORT = 10250
 
 
 class Collection:
@@ -133,7 +134,7 @@ class Collection:
         for other in self._cluster.nodes:
             with contextlib.suppress(BootgateError):
                 if other.role == "control-plane":
-                    targets.append((other.name, f"{other.address}:{_API_PORT}"))
+                    targets.append((other.name, f"{other.address}:{API_PORT}"))
                 if node.role == "control-plane":
                     targets.append((other.name, f"{other.address}:{_KUBELET_PORT}"))
 

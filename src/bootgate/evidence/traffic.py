@@ -15,6 +15,7 @@ from bootgate.manifests import Object
 from bootgate.node.host import Node
 from bootgate.probes.scheduled import ApiPod, Service
 from bootgate.probes.traffic import Client, NoAnswer, Target
+from bootgate.providers.fleets import API_PORT
 
 _START_SECONDS = 11
 _ANSWER_SECONDS = 1.5
@@ -129,7 +130,7 @@ def _attempts(
     api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
     add("pod to API Service", "", api_service, _connect, pod, f"{api_service}:443")
     for address, _ in _endpoints(slices, "default", "kubernetes"):
-        add("pod to API server", "", address, _connect, pod, f"{address}:6443")
+        add("pod to API server", "", address, _connect, pod, f"{address}:{API_PORT}")
     add("DNS", "", "", _look_up, pod, "kubernetes.default", api_service, "udp", "")
     add("DNS, TCP", "", "", _look_up, pod, _API_NAME, api_service, "tcp", "")
     for address, there in _endpoints(slices, "kube-system", "kube-dns"):

@@ -8,10 +8,10 @@ from typing import Literal
 from bootgate.converge import Condition, Seen, converge, scaled
 from bootgate.faults.base import Fault
 from bootgate.node.host import Node
+from bootgate.providers.fleets import API_PORT
 
 How = Literal["drop", "refuse"]
 _EXPIRY_SECONDS = 600
-_API_PORT = 6443
 
 
 def block(
@@ -62,7 +62,7 @@ def cut_off_api(node: Node, how: How = "refuse") -> Fault:
         error = node.agent.call("echo", 1, address=address, protocol="tcp").get("error", "")
         return Seen(error.startswith("dial tcp") and "lookup" not in error, error)
 
-    port = int(address.rpartition(":")[2]) if ":" in address else _API_PORT
+    port = int(address.rpartition(":")[2]) if ":" in address else API_PORT
     proof = Condition(f"{node} cannot connect to {address}", look)
     return block(node, "tcp", port, how, proof=proof)
 
