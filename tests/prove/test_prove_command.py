@@ -1,7 +1,5 @@
 """Choosing faults, and resuming. The faults here are ones that start no cluster."""
 
-import dataclasses
-
 import filelock
 import pytest
 from click.testing import CliRunner
@@ -58,8 +56,8 @@ def test_only_what_this_code_has_proven_is_skipped(
 
 
 def test_fault_that_cannot_be_staged_is_shown_with_the_reason(tmp_path, monkeypatch):
-    fault = dataclasses.replace(catalogue.faults()[1], unstaged="it needs a mainframe")
-    monkeypatch.setattr(catalogue, "faults", lambda: [fault])
+    fault = catalogue.faults()[1]
+    monkeypatch.setattr("bootgate.prove.trial._obstacle", lambda *_: "it needs a mainframe")
 
     prove(tmp_path, fault.name)
 

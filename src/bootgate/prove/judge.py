@@ -69,10 +69,10 @@ def exit_code(rows: Sequence[Row], covered: Coverage | None) -> int:
 
 
 def _judge(fault: Fault, attempt: Attempt | None) -> tuple[Result, str]:
-    if obstacle := fault.unstaged or (attempt and attempt.obstacle):
-        return "not run", obstacle
     if not attempt:
         return "not tried", ""
+    if attempt.obstacle:
+        return "not run", attempt.obstacle
     if attempt.error or not attempt.runs:
         return "error", attempt.error
     run = attempt.runs[0]

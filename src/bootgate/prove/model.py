@@ -57,8 +57,6 @@ class Fault:
     moves_on: bool = False
     # Why current components may shrug it off. A green run then counts if the sign has gone.
     harmless: str = ""
-    # Why it cannot be staged at all.
-    unstaged: str = ""
 
 
 class Run(BaseModel):

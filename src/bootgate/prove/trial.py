@@ -57,8 +57,8 @@ def _obstacle(fault: Fault, options: ClusterOptions) -> str:
     """Only what a host may well lack. If the default cluster cannot be had, that is an error."""
     if fault.boot and fault.boot.disk:
         return qemu.obstacle() or ""
-    if fault.unstaged or (fault.profile.endswith("-flannel") and not fault.kubernetes):
-        return fault.unstaged
+    if fault.profile.endswith("-flannel") and not fault.kubernetes:
+        return ""
     try:
         with lifecycle.new(options) as cluster:
             bootstrap.gather(cluster)
