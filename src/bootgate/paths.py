@@ -1,4 +1,4 @@
-"""Where bootgate keeps things."""
+"""Where bootgate keeps and finds things."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,8 @@ DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1
 CLUSTERS = DATA / "clusters"
 MANIFESTS = DATA / "manifests"
 SCENARIOS = DATA / "e2e"
+# On a node.
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 
 
 def cache(*parts: str) -> Path:

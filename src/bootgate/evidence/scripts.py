@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-CRICTL = "crictl --runtime-endpoint unix:///run/containerd/containerd.sock --timeout 5s"
+from bootgate.paths import CONTAINERD_SOCKET
+
+CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
 _UNIT_PROPERTIES = (
     "Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,Result,NRestarts,MainPID,"
     "ExecMainStatus,ExecMainStartTimestampMonotonic,StateChangeTimestampMonotonic,ConditionResult,"
@@ -146,6 +148,13 @@ for p in kubelet containerd runc; do echo "$p=$($p --version 2>&1 | head -n 1)";
 """
 _DISKS = "/ /var/lib/kubelet /var/lib/containerd /var/lib/etcd /var/lib/cni /var/log /run"
 
+# What it made of the containers that it found is soon far from the journal's end.
+_RUNTIME_START = f"""
+started=$(systemctl show --value --property=InvocationID containerd)
+{_JOURNAL} _SYSTEMD_INVOCATION_ID="$started" | sed '/successfully booted/q' |
+    grep -v -e 'loading plugin' -e 'Start cri plugin' | head -n 300
+"""
+
 FIREWALL = {
     "iptables-legacy.txt": Script("iptables-legacy-save -c", 1024),
     "iptables-nft.txt": Script("iptables-nft-save -c", 1024),
@@ -161,6 +170,7 @@ ALL = {
     "units.txt": Script(f"systemctl show --property={_UNIT_PROPERTIES} kubelet containerd"),
     "jobs.txt": Script("systemctl list-jobs --no-legend; systemctl --failed --no-legend --plain"),
     **JOURNALS,
+    "journal/containerd-start.log": Script(_RUNTIME_START, costly=True),
     "journal/system.log": Script(f"{_JOURNAL} --priority=warning --lines=100"),
     **PROCESSES,
     "stopped.txt": Script(_STOPPED),

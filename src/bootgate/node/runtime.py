@@ -12,11 +12,11 @@ from bootgate.converge import Condition, Seen, scaled
 from bootgate.errors import ClusterError
 from bootgate.node.agent import Agent
 from bootgate.node.shell import Shell
+from bootgate.paths import CONTAINERD_SOCKET
 
-_SOCKET = "/run/containerd/containerd.sock"
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
-CRICTL = f"crictl --runtime-endpoint unix://{_SOCKET} --timeout {_ANSWER_SECONDS}s"
+CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout {_ANSWER_SECONDS}s"
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Runtime:
         return Condition(f"the runtime on {self.node_name} answers", look)
 
     def _list(self, what: str) -> list[Any]:
-        answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=_SOCKET)
+        answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=CONTAINERD_SOCKET)
         if "error" in answer:
             raise ClusterError(
                 f"the runtime on {self.node_name} lists no {what}: {answer['error']}"

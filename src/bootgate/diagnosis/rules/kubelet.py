@@ -7,8 +7,8 @@ from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
 from bootgate.diagnosis.host import KUBELET_CONFIG, MANIFESTS, parse_yaml
 from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
 from bootgate.evidence.redact import MASK
+from bootgate.paths import CONTAINERD_SOCKET
 
-_SOCKET = "/run/containerd/containerd.sock"
 _OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
@@ -35,11 +35,12 @@ def endpoint(case: Case) -> Iterator[Lead]:
         given, place = host.kubelet_setting(
             "container-runtime-endpoint", "containerRuntimeEndpoint"
         )
-        if given and host.runtime_answers and not str(given).endswith(_SOCKET):
+        if given and host.runtime_answers and not str(given).endswith(CONTAINERD_SOCKET):
             yield suspect(
                 "runtime-endpoint-wrong",
                 host,
-                f"the kubelet looks for its runtime at {given}, and containerd is at {_SOCKET}",
+                f"the kubelet looks for its runtime at {given}, "
+                f"and containerd is at {CONTAINERD_SOCKET}",
                 place,
                 explains=("kubelet-exits", "node-not-registered", "static-pod-not-started"),
                 permanent=True,
