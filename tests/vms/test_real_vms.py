@@ -3,15 +3,11 @@
 import json
 import signal
 import subprocess
-from contextlib import closing
 
 import pytest
-from lab import BUILT, Lab
-from sealed_engine import scratch_cache
 
 from bootgate import paths
 from bootgate.assets import store
-from bootgate.converge import converge
 from bootgate.engine import open_engine
 from bootgate.images import disks
 from bootgate.machines.qemu import programs
@@ -46,12 +42,6 @@ def test_it(cluster, control_plane, worker):
 """
 
 
-@pytest.fixture(scope="module")
-def plain():
-    with open_engine("auto") as engine:
-        return disks.plain(engine, VERSION)
-
-
 @pytest.fixture
 def built(tmp_path):
     def build(script):
@@ -62,19 +52,6 @@ def built(tmp_path):
 
     yield build
     (tmp_path / "node").unlink(missing_ok=True)
-
-
-@pytest.fixture
-def lab(tmp_path):
-    """Its cache has a name that would break any QEMU option or ssh setting that it got into."""
-    with scratch_cache("a,b %h", BUILT) as cache, closing(Lab(cache, tmp_path)) as made:
-        made.write("one.yaml", ONE_NODE)
-        try:
-            yield made
-            converge(made.is_clean(), timeout=5)
-        finally:
-            made.close()
-            made.start("clean").process.wait()
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from bootgate.machines.relay import Tunnel
 
 Role = Literal["control-plane", "worker"]
 PROBE_PATH = "/opt/bootgate/probe"
+# A pattern for what systemd writes on the console when its boot is over.
+MULTI_USER_REACHED = r"Reached target .*Multi-User System"
 # A container has its host's boot id, so the moment at which its init started is added.
 _BOOT = 'echo "boot $(cat /proc/sys/kernel/random/boot_id) $(cut -d " " -f 22 /proc/1/stat)"'
 
@@ -69,5 +71,8 @@ class Machine(ABC):
         raise HostError(f"{self.name} cannot be switched off")
 
     def power_on(self) -> None:
-        """Start with the same disk and address, and do not wait. One that runs is left alone."""
+        """Start with the same disk and address. One that runs is left alone.
+
+        It waits only while a command would harm the boot, so the machine may not be up yet.
+        """
         raise HostError(f"{self.name} cannot be switched on")

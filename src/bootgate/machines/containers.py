@@ -1,6 +1,8 @@
 """Containers as machines, and the network that one cluster's containers share."""
 
+import contextlib
 import json
+import re
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Network
@@ -8,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from bootgate import paths
-from bootgate.converge import scaled
+from bootgate.converge import Condition, NotConverged, Seen, converge, scaled
 from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError
-from bootgate.machines import Machine, MachineDown, Role
+from bootgate.machines import MULTI_USER_REACHED, Machine, MachineDown, Role
 from bootgate.machines.relay import Tunnel
 
 CLUSTER_LABEL = "bootgate.cluster"
@@ -28,6 +30,8 @@ _REMOVAL_ROUNDS = 5
 _NETWORK_ROUNDS = 20
 # systemd gives a unit 90 s to stop, and as much again to the processes that are then left.
 _SHUTDOWN_SECONDS = 200
+# As long as kind waits for the same line on the console.
+_BOOT_SECONDS = 30
 _KILLED = 137
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
@@ -77,6 +81,29 @@ class Container(Machine):
 
     def power_on(self) -> None:
         self.engine.run("start", self.name)
+        self.let_boot()
+
+    def let_boot(self) -> None:
+        """Run no command in it while systemd starts.
+
+        On cgroup v2 the command would land in the root cgroup, and while it is there systemd
+        can hand no controller down, so the kubelet cannot start (kind#2409).
+        """
+        if self.engine.cgroup_version == 1:
+            return
+
+        def look() -> Seen:
+            state = self._inspect()["State"]
+            if not state["Running"]:
+                return Seen(True, f"it is {state['Status']}")
+            since = f"--since={state['StartedAt']}"
+            console = self.engine.run("logs", since, self.name, check=False)
+            booted = bool(re.search(MULTI_USER_REACHED, console.stdout))
+            return Seen(booted, "it has" if booted else "its console does not say so")
+
+        # A silent console is no fault, and a boot that hangs is best examined from inside.
+        with contextlib.suppress(NotConverged):
+            converge(Condition(f"{self.name} has booted", look), timeout=_BOOT_SECONDS)
 
     def _inspect(self) -> Any:
         answer = self.engine.run("container", "inspect", self.name, check=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootgate.engine import Engine
-from bootgate.errors import HostError
+from bootgate.errors import HostError, UsageError
 from bootgate.images import NodeImage, Supply
 from bootgate.machines import Machine
 from bootgate.node.host import Node
@@ -32,10 +32,10 @@ class Site:
         return self.engine
 
 
-class Provider(ABC):
-    # Those before `networked` at which it can stop.
-    stages: Sequence[Stage]
-    # What tests may ask for with `needs`, such as "reboot".
+class Fleet(ABC):
+    """Gives machines and takes them back. Each `Machine` has its own power switch."""
+
+    # Of "reboot", "power-cut", "late-join" and "own-kernel", those that it offers.
     features: frozenset[str] = frozenset()
     # What a run on it cannot show, and why.
     blind_spots: Mapping[str, str] = {}
@@ -56,7 +56,29 @@ class Provider(ABC):
 
     @abstractmethod
     def start(self, image: NodeImage) -> None:
-        """Return when every machine takes commands."""
+        """Return when every machine takes commands, with the user's files and set-up in place."""
+
+    @abstractmethod
+    def destroy(self) -> None:
+        """Take back whatever exists. It works from another process, and after any interrupt."""
+
+    def balancer(self) -> str:
+        """HOST:PORT of what `start` has put in front of several control planes."""
+        raise UsageError("several control planes need `controlPlaneEndpoint` on these machines")
+
+    def add_machine(self, image: NodeImage) -> Machine:
+        """For "late-join": one more worker's machine, as `start` would have left it."""
+        raise HostError(f"{self.site.profile.provider} cannot add a node")
+
+    def remove_machine(self) -> None:  # noqa: B027
+        """Take back what `add_machine` gave, if it gave anything."""
+
+
+class Provider(Fleet):
+    """A fleet that also puts Kubernetes on its machines."""
+
+    # Those before `networked` at which it can stop.
+    stages: Sequence[Stage]
 
     @abstractmethod
     def enter(
@@ -64,16 +86,6 @@ class Provider(ABC):
     ) -> None:
         """Do what leads from `since` to `stage`. The caller waits for the result to converge."""
 
-    @abstractmethod
-    def destroy(self) -> None:
-        """Take back whatever exists. It works from another process, and after any interrupt."""
-
-    def add_machine(self, image: NodeImage) -> Machine:
-        """One more worker's machine, which takes commands. This and the next two: "late-join"."""
-        raise HostError(f"{self.site.profile.provider} cannot add a node")
-
     def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
+        """Make a node of the machine that `add_machine` gave."""
         raise HostError(f"{self.site.profile.provider} cannot add a node")
-
-    def remove_machine(self) -> None:  # noqa: B027
-        """Take back what `add_machine` gave, if it gave anything."""

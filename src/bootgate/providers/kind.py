@@ -37,6 +37,9 @@ class Kind(Provider):
     _abandoned = False
 
     def machines(self) -> list[Machine]:
+        return [*self._containers()]
+
+    def _containers(self) -> list[containers.Container]:
         engine, prefix = self.site.require_engine(), containers.prefix(self.site.name)
         return [
             containers.Container(engine, f"{prefix}-{end}", role)
@@ -56,6 +59,7 @@ class Kind(Provider):
         ]
         self._creation = scope.background(lambda: self._create(list(map(str, argv))))
         converge.converge(Condition("kind has started the nodes", self._started), timeout=120)
+        scope.each(containers.Container.let_boot, self._containers())
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bootgate.errors import BootgateError, Explained, HostError
+from bootgate.machines import MULTI_USER_REACHED
 
 _KEPT_BYTES = 1 << 20
 _ESCAPE = re.compile(
@@ -22,7 +23,7 @@ _DEAD_ENDS = {
         "systemd stops in emergency mode"
     ),
 }
-_UP = re.compile(r"\S+ login: |Reached target .*Multi-User System")
+_UP = re.compile(rf"\S+ login: |{MULTI_USER_REACHED}")
 _TELLING = re.compile(r"Timed out|Dependency failed|FAILED|error:|ALERT!")
 
 

@@ -11,6 +11,8 @@ from bootgate.providers.fleets import API_PORT, Fleet, haproxy, places
 
 # Places in the network's range, whose first address is the gateway's.
 _BALANCER, _LATE, _FIRST_NODE = 8, 9, 10
+# systemd makes its folders a moment before it listens.
+_SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
 
 
 class Containers(Fleet):
@@ -39,12 +41,12 @@ class Containers(Fleet):
     def balancer(self) -> str:
         return f"{self._address(_BALANCER)}:{API_PORT}"
 
-    def add_late(self, image: NodeImage) -> Machine:
+    def add_machine(self, image: NodeImage) -> Machine:
         machine = Container(self.site.require_engine(), self._name("late"), "worker")
         self._boot(machine, self._address(_LATE), image)
         return machine
 
-    def remove_late(self) -> None:
+    def remove_machine(self) -> None:
         engine, name = self.site.require_engine(), self._name("late")
         if name in containers.names(engine, self.site.name):
             engine.run("rm", "--force", "--volumes", name, timeout=180)
@@ -74,7 +76,7 @@ class Containers(Fleet):
         machine.power_on()
 
         def look() -> Seen:
-            init = engine.run("exec", machine.name, "test", "-d", "/run/systemd/units", check=False)
+            init = engine.run("exec", machine.name, "sh", "-c", _SYSTEMD_ANSWERS, check=False)
             if not init.ok:
                 try:
                     machine.require_up()

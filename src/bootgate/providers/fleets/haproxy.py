@@ -42,7 +42,8 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
     lines = "".join(f"  server {server} {server}:{API_PORT}\n" for server in servers)
     Draft(workshop, name, image.ref).put({_CONFIG_PATH: (_CONFIG + lines).encode()})
     balancer = containers.Container(engine, name, "control-plane")
-    balancer.power_on()
+    # Not `power_on`, which would wait for a systemd that this container does not have.
+    engine.run("start", name)
 
     def look() -> Seen:
         balancer.require_up()

@@ -65,7 +65,7 @@ class Kubeadm(Provider):
         self.fleet.destroy()
 
     def add_machine(self, image: NodeImage) -> Machine:
-        return self.fleet.add_late(image)
+        return self.fleet.add_machine(image)
 
     def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
         config = self._config(node, image)
@@ -75,7 +75,7 @@ class Kubeadm(Provider):
             checks.run(node, "join", joining, *config.patch_flags)
 
     def remove_machine(self) -> None:
-        self.fleet.remove_late()
+        self.fleet.remove_machine()
 
     def _config(self, node: Node, image: NodeImage) -> Config:
         profile = self.site.profile

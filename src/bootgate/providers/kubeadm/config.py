@@ -9,6 +9,7 @@ from bootgate.converge import scaled
 from bootgate.images import NodeImage
 from bootgate.machines import Role
 from bootgate.manifests import Object
+from bootgate.paths import CONTAINERD_SOCKET
 from bootgate.profile import Profile
 from bootgate.providers import settings
 from bootgate.providers.fleets import API_PORT
@@ -17,7 +18,6 @@ from bootgate.providers.kubeadm.facts import Facts
 from bootgate.providers.kubeadm.own import Own
 
 PATCHES = "/var/lib/bootgate/patches"
-_SOCKET = "unix:///run/containerd/containerd.sock"
 # kubeadm's own limits in seconds, which --timeout-scale stretches like any other.
 _TIMEOUTS = {
     "controlPlaneComponentHealthCheck": 240,
@@ -106,7 +106,7 @@ class Config:
         fixed: Object = {
             "nodeRegistration": {
                 "name": member.name,
-                "criSocket": _SOCKET,
+                "criSocket": f"unix://{CONTAINERD_SOCKET}",
                 "kubeletExtraArgs": arguments,
             }
         }

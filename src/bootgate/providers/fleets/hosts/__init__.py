@@ -65,7 +65,7 @@ class Hosts(Fleet):
         scope.each(self._look, self._first)
         scope.each(lambda host: self._take(host, image), self._first)
 
-    def add_late(self, image: NodeImage) -> Machine:
+    def add_machine(self, image: NodeImage) -> Machine:
         (host,) = self._late
         if image.added and not (self._request.node_files or self._request.node_setup):
             raise HostError(f"the files that {host.given.ssh} is to be set up with are gone")
@@ -73,7 +73,7 @@ class Hosts(Fleet):
         self._take(host, image)
         return host.machine
 
-    def remove_late(self) -> None:
+    def remove_machine(self) -> None:
         for host in self._late:
             host.claim.release()
 

@@ -70,7 +70,7 @@ remove_network() {
             echo "$rules" | grep -vE "$ours" | "$tables-restore"
         fi
     done
-    nft list tables 2>/dev/null | grep -E ' (kube-proxy|calico|flannel-ipv[46])$' |
+    nft list tables 2>/dev/null | grep -E ' (kube-proxy|calico|flannel-ipv[46]|bootgate-.*)$' |
         while read -r _ family table; do nft delete table "$family" "$table"; done
     ipset list -name 2>/dev/null | grep -E '^(inet6:)?(KUBE-|kube-router|cali)' |
         xargs -r -n 1 ipset destroy

@@ -82,13 +82,13 @@ class Vms(Fleet):
         self._hub.start()
         scope.each(lambda machine: self._start(machine, image), self._first)
 
-    def add_late(self, image: NodeImage) -> Machine:
+    def add_machine(self, image: NodeImage) -> Machine:
         if image.added and not (self._request.node_files or self._request.node_setup):
             raise HostError(f"the files that {self._late.name} is to be set up with are gone")
         self._start(self._late, image)
         return self._late
 
-    def remove_late(self) -> None:
+    def remove_machine(self) -> None:
         self._late.remove()
 
     def destroy(self) -> None:
