@@ -1,9 +1,9 @@
 """Firewall rules on a node. Each is for one port, never SSH's, and expires by a timer there."""
 
+import re
 import secrets
 import shlex
-from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bootgate.converge import Condition, Seen, converge, scaled
 from bootgate.faults.base import Fault
@@ -12,6 +12,16 @@ from bootgate.providers.fleets import API_PORT
 
 How = Literal["drop", "refuse"]
 _EXPIRY_SECONDS = 600
+_TABLE = "table inet %s { chain out { type filter hook output priority -1; %s; }; }"
+_NFT_CAN_REFUSE = shlex.join(["nft", "--check", _TABLE % ("bootgate", "tcp dport 1 reject")])
+
+
+class _Rule(NamedTuple):
+    """Shell scripts."""
+
+    add: str
+    remove: str
+    show: str
 
 
 def block(
@@ -27,14 +37,13 @@ def block(
     if port == 22:
         raise ValueError("SSH is never blocked")
     mark = f"bootgate-{secrets.token_hex(4)}"
-    # Felix puts its own rules ahead of others in the filter table, but only that one can refuse.
-    table = "raw" if how == "drop" else "filter"
-    refusal = ["REJECT", "--reject-with", "tcp-reset"] if protocol == "tcp" else ["REJECT"]
-    rule = [
-        *("OUTPUT", "-p", protocol, "--dport", str(port), *(["-d", to] if to else [])),
-        *("-m", "comment", "--comment", mark, "-j", *(["DROP"] if how == "drop" else refusal)),
-    ]
-    lift = _script(table, "-D", rule, both=not to) + "; true"
+    apart = how == "refuse" and node.shell.run(_NFT_CAN_REFUSE, check=False).ok
+    rule = (
+        _in_nftables(mark, protocol, port, to)
+        if apart
+        else _in_iptables(mark, protocol, port, to, how)
+    )
+    lift = f"{rule.remove}; true"
     fault = Fault(
         f"{how} {protocol.upper()} to {to or 'port'}:{port}".replace("port:", "port "),
         node.name,
@@ -42,11 +51,11 @@ def block(
     )
     timer = f"--on-active={scaled(_EXPIRY_SECONDS):.0f}"
     node.shell.run('systemd-run --quiet --collect --unit="$1" "$2" sh -c "$3"', mark, timer, lift)
-    node.shell.run(_script(table, "-I", rule, both=not to))
+    node.shell.run(rule.add)
 
     def look() -> Seen:
-        saved = node.shell.run('iptables-save -c -t "$1" | grep -F "$2"', table, mark).stdout
-        return Seen(not saved.startswith("[0:"), saved.strip())
+        shown = node.shell.run(rule.show).stdout.strip()
+        return Seen(not re.search(r"^\[0:|packets 0 ", shown), shown)
 
     stopped = Condition(f"the rule on {node} has stopped a packet", look)
     converge(stopped if proof is None else proof)
@@ -67,7 +76,31 @@ def cut_off_api(node: Node, how: How = "refuse") -> Fault:
     return block(node, "tcp", port, how, proof=proof)
 
 
-def _script(table: str, verb: str, rule: Sequence[str], *, both: bool) -> str:
-    words = shlex.join(["-w", "-t", table, verb, *rule])
-    # The kubelet also reaches the API over IPv6, where a node has it.
-    return f"{{ ip6tables {words} 2>/dev/null; }}; " * both + f"iptables {words}"
+def _in_nftables(mark: str, protocol: str, port: int, to: str | None) -> _Rule:
+    """In a table of its own, which nobody else rewrites."""
+    target = f"ip{'6' * (':' in to)} daddr {to} " if to else ""
+    refusal = "reject with tcp reset" if protocol == "tcp" else "reject"
+    rule = f"{target}{protocol} dport {port:d} counter {refusal}"
+    return _Rule(
+        shlex.join(["nft", _TABLE % (mark, rule)]),
+        f"nft delete table inet {mark}",
+        f"nft list table inet {mark} | grep counter",
+    )
+
+
+def _in_iptables(mark: str, protocol: str, port: int, to: str | None, how: How) -> _Rule:
+    # Only the filter table can refuse. There Felix puts its own rules first, and kube-router,
+    # which saves and restores all of it, can lose one that comes in between.
+    table = "raw" if how == "drop" else "filter"
+    refusal = ["REJECT", "--reject-with", "tcp-reset"] if protocol == "tcp" else ["REJECT"]
+    rule = [
+        *("OUTPUT", "-p", protocol, "--dport", str(port), *(["-d", to] if to else [])),
+        *("-m", "comment", "--comment", mark, "-j", *(["DROP"] if how == "drop" else refusal)),
+    ]
+
+    def script(verb: str) -> str:
+        words = shlex.join(["-w", "-t", table, verb, *rule])
+        # The kubelet also reaches the API over IPv6, where a node has it.
+        return f"{{ ip6tables {words} 2>/dev/null; }}; " * (not to) + f"iptables {words}"
+
+    return _Rule(script("-I"), script("-D"), f"iptables-save -c -t {table} | grep -F {mark}")

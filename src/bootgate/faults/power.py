@@ -38,7 +38,9 @@ def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> Non
         outages = scope.each(lambda node: _Outage(cluster, node, how), nodes)
         for outage in outages:
             scope.defer(outage.end)
-        scope.each(_Outage.begin, outages)
+        # systemd gives a container that will not stop 90 s.
+        with events.span("step", f"switch off {len(nodes)} node(s)"):
+            scope.each(_Outage.begin, outages)
         scope.each(_Outage.end, outages)
 
 
