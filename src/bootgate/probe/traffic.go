@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"sync"
+	"time"
 )
 
 // An echo goes to a server with a nonce and padding, and comes back with the rest filled in.
@@ -21,12 +23,12 @@ type echo struct {
 }
 
 func sendEcho(ctx context.Context, r request) (any, error) {
-	conn, err := dial(ctx, r, r.Address)
+	deadline, _ := ctx.Deadline()
+	conn, err := dial(ctx, r, r.Address, deadline)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	deadline, _ := ctx.Deadline()
 	conn.SetDeadline(deadline)
 	sent := echo{Nonce: r.Nonce, Padding: strings.Repeat("x", r.Size)}
 	if err := json.NewEncoder(conn).Encode(sent); err != nil {
@@ -61,28 +63,38 @@ func readDatagram(conn net.Conn, into *echo) error {
 }
 
 // A keptSocket outlives its request, as the socket of a caching resolver or a proxy does.
-type keptSocket struct{ *net.UDPConn }
+type keptSocket struct {
+	*net.UDPConn
+	requestEnds time.Time
+}
 
 func (keptSocket) Close() error { return nil }
 
+// Go's resolver reads on after its caller has given up, and would take the next request's answer.
+func (s keptSocket) SetDeadline(time.Time) error { return s.UDPConn.SetDeadline(s.requestEnds) }
+
 var keptSockets sync.Map
 
-func dial(ctx context.Context, r request, address string) (net.Conn, error) {
+func dial(ctx context.Context, r request, address string, ends time.Time) (net.Conn, error) {
+	if !time.Now().Before(ends) {
+		return nil, os.ErrDeadlineExceeded
+	}
 	if kept, found := keptSockets.Load(r.Keep); found {
-		return kept.(keptSocket), nil
+		return keptSocket{kept.(*net.UDPConn), ends}, nil
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, address)
 	if udp, isUDP := conn.(*net.UDPConn); isUDP && r.Keep != "" {
-		kept, _ := keptSockets.LoadOrStore(r.Keep, keptSocket{udp})
-		return kept.(keptSocket), nil
+		kept, _ := keptSockets.LoadOrStore(r.Keep, udp)
+		return keptSocket{kept.(*net.UDPConn), ends}, nil
 	}
 	return conn, err
 }
 
 // lookUp resolves a name through this pod's resolv.conf, or at the given server.
 func lookUp(ctx context.Context, r request) (any, error) {
+	deadline, _ := ctx.Deadline()
 	connect := func(ctx context.Context, _, server string) (net.Conn, error) {
-		return dial(ctx, r, cmp.Or(r.Address, server))
+		return dial(ctx, r, cmp.Or(r.Address, server), deadline)
 	}
 	resolver := net.Resolver{PreferGo: true, Dial: connect}
 	return resolver.LookupIP(ctx, "ip4", r.Name)
