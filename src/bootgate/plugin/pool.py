@@ -75,10 +75,10 @@ class Pool:
         assert self.cluster
         own, profile = self.cluster.record.options, self.cluster.profile
         control = ClusterOptions(f"{profile.provider}-flannel", engine=own.engine)
-        if profile.hosts or own == control:
-            return None
         if own.assets and images.is_complete(own.assets):
             control = dataclasses.replace(control, profile=own.profile, assets=own.assets)
+        if profile.hosts or own == control:
+            return None
         with events.span(
             "step", "boot a known-good image, to tell the image's fault from the host's"
         ):
