@@ -68,7 +68,7 @@ def lean(path, text):
 
 def essence(bundle):
     return [
-        (f.id, f.node, f.permanent, f.consequence_of, f.evidence[:1], f.summary[:300])
+        (f.id, f.node, f.permanent, f.consequence_of, f.evidence[:2], f.summary[:300])
         for f in diagnose(bundle)
     ]
 

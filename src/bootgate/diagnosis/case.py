@@ -67,6 +67,13 @@ class Case:
     def age(self, item: Object) -> float:
         return self.since(item["metadata"].get("creationTimestamp"))
 
+    def is_in_failure(self, name: str) -> bool:
+        return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.about.failure))
+
+    def has_failed(self, host: Host, pod: str) -> bool:
+        """The failure names that pod. A static one may go by its name in the file."""
+        return self.is_in_failure(pod) or self.is_in_failure(pod.removesuffix(f"-{host}"))
+
     def knows(self, kind: str) -> bool:
         return f"api/{kind}.json" in self._files
 

@@ -181,6 +181,7 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "iptables-backends-split": "Use one back end for everything, and flush the other.",
         "firewall-drops": "Remove the rule, or accept the cluster's traffic ahead of it.",
         "firewall-diverts": "Remove the rule, or exempt the cluster's traffic from it.",
+        "sender-rewritten": "Exempt traffic within the pod range from masquerading.",
         "conntrack-full": "Raise net.netfilter.nf_conntrack_max.",
         "sysctl-suspect": "Restore the setting, and find the sysctl file that changes it.",
     },

@@ -27,6 +27,7 @@ _NOISE = re.compile(
     r"oom.score|has been deprecated|is deprecated|checkpoint is not found|no imagefs label"
     r"|TLS handshake error|inotify_add_watch \S+ no such|bootgate-[0-9a-f]{6}\b|/bootgate-"
     r"|configuration may be incomplete|Failed to trigger a manual run"
+    r"|Housekeeping took longer|RemoveStaleState|after shim disconnected|when try to find \w+"
     r"|^\s|^goroutine |^[\w./-]+\.[\w.*()]+\(.*\)$|ContainerStatus from runtime|DeleteContainer"
 )
 _HEADER = re.compile(r'^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] |^time="[^"]*" ')

@@ -14,6 +14,7 @@ _COUNTER = re.compile(r"counter packets (\d+) bytes \d+ ?")
 _DIVERTS = re.compile(
     r"-j (DNAT|SNAT|REDIRECT|NOTRACK|CT|TTL|NFQUEUE|TPROXY)\b|\b(dnat|redirect|notrack|queue)\b"
 )
+_SOURCE_NAT = re.compile(r"(?m)^\[(\d+):\d+\] (-A (?!KUBE-|DOCKER).* -j (?:MASQUERADE|SNAT)\b.*)")
 
 
 class Rule(NamedTuple):
@@ -32,6 +33,17 @@ def foreign(host: Host, folder: str) -> list[Rule]:
     shown = f"{folder}/iptables-nft.txt"
     hidden = not host.has(shown) or "incompatible" in host.text(shown)
     return found + list(_nftables(host.text(f"{folder}/nftables.txt"), hidden))
+
+
+def source_nat(host: Host) -> list[str]:
+    """The rules that rewrote a sender while the probes ran: a CNI's too, and no Service's."""
+
+    def counted(folder: str) -> dict[str, int]:
+        saved = "".join(host.text(f"{folder}/iptables-{end}.txt") for end in BACK_ENDS)
+        return {rule: int(packets) for packets, rule in _SOURCE_NAT.findall(saved)}
+
+    before = counted("firewall")
+    return [rule for rule, now in counted("firewall-after").items() if now > before.get(rule, 0)]
 
 
 def _iptables(saved: str, back_end: str) -> Iterator[Rule]:

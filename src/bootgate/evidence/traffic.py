@@ -118,6 +118,7 @@ def _attempts(
     for other in [*pods[at + 1 :], *pods[:at]][:_NEIGHBOURS]:
         there, address, service = other.node.name, other.address, services[other.name]
         add("pod to pod", there, address, _echo, pod, other)
+        add("pod to pod, sender", there, address, _keeps_sender, pod, other)
         add("pod to pod, UDP", there, address, _echo, pod, other, "udp")
         add("pod to pod, long", there, address, _echo, pod, other, "tcp", _LONG_BYTES)
         # TCP hands the kernel one large piece, which can cross virtual links of any MTU.
@@ -151,6 +152,16 @@ def _endpoints(slices: list[Object], namespace: str, service: str) -> list[tuple
 
 def _echo(client: Client, target: Target, protocol: Any = "tcp", size: int = 0) -> None:
     client.echo(target, protocol, size=size, timeout=_ANSWER_SECONDS)
+
+
+def _keeps_sender(client: ApiPod, server: ApiPod) -> None:
+    try:
+        seen_as = client.echo(server, timeout=_ANSWER_SECONDS)["client"]
+    except NoAnswer:
+        # Another probe tells of that.
+        return
+    if seen_as != client.address:
+        raise NoAnswer(f"{client.address} arrives as {seen_as}")
 
 
 def _connect(pod: ApiPod, address: str) -> None:

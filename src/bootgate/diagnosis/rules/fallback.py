@@ -1,9 +1,10 @@
 """What to say of a failure that no rule explains."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from bootgate.diagnosis.case import Case
+from bootgate.diagnosis import logs
+from bootgate.diagnosis.case import Case, is_a_tests
+from bootgate.diagnosis.host import Host
 from bootgate.diagnosis.lead import Lead, symptom
 from bootgate.finding import UNKNOWN
 
@@ -12,9 +13,10 @@ def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
     about = case.about
     if not about.failure:
         return
-    named = [h for h in case.hosts if re.search(rf"{re.escape(h.name)}(?![\w-])", about.failure)]
+    named = [h for h in case.hosts if case.is_in_failure(h.name) or _failed_pods(case, h)]
     held = dict.fromkeys(f"a test was holding a fault: {f.name} on {f.node}" for f in about.faults)
-    said = [
+    said = [f"on {host}, kubelet: {line}" for host in named for line in _of_its_pods(case, host)]
+    said += [
         f"on {host}, {line}"
         for host in named or case.hosts
         for unit in ("kubelet", "containerd")
@@ -24,3 +26,15 @@ def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
     node = named[0] if len(named) == 1 else None
     summary = "the cause is unknown: no layer is broken in a way that the evidence shows"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])
+
+
+def _failed_pods(case: Case, host: Host) -> list[str]:
+    pods = dict.fromkeys(box.pod for box in host.sandboxes if is_a_tests(box.namespace))
+    return [pod for pod in pods if case.has_failed(host, pod)]
+
+
+def _of_its_pods(case: Case, host: Host) -> list[str]:
+    """The kubelet's last error about each pod that the failure names, at whatever level."""
+    errors = [line.text for line in host.journals["kubelet"] if " err=" in line.text]
+    last = {pod: text for pod in _failed_pods(case, host) for text in errors if f'/{pod}"' in text}
+    return [logs.plain(text) for text in last.values()]

@@ -18,6 +18,8 @@ _MOUNT = re.compile(
     r'(MountVolume.SetUp failed for volume "[^"]*").*? pod "([^"]+)" \(UID: "([\w-]+)"\) : (.*)'
 )
 _IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
+# No test brings these about in its own pods.
+_REFUSED = ("CreateContainerError", "RunContainerError")
 # The kubelet tries again every 10 to 15 s.
 _CURRENT_SECONDS, _REPEATED_SECONDS = 40, 8
 
@@ -36,6 +38,10 @@ class _Trouble:
     @property
     def title(self) -> str:
         return f"{self.namespace}/{self.pod}"
+
+    @property
+    def refusal(self) -> str:
+        return f"the container {self.container} of {self.title} cannot be started: {self.error}"
 
     @property
     def span(self) -> float:
@@ -99,7 +105,9 @@ def _is_current(case: Case, host: Host, trouble: _Trouble) -> bool:
             and not replaced
             and trouble.span > 1
         )
-    if "-" in trouble.uid:
+    if is_a_tests(trouble.namespace) and case.has_failed(host, trouble.pod):
+        wanted = True
+    elif "-" in trouble.uid:
         wanted = pod is not None and "deletionTimestamp" not in pod["metadata"]
     else:
         named = (m for m in manifests(host) if not m.problem and trouble.pod == f"{m.name}-{host}")
@@ -130,6 +138,9 @@ def _judge(case: Case, host: Host, trouble: _Trouble) -> Lead | None:
         summary = f"the CNI cannot give {title} a network: {error}"
         sure = ours and repeated and own_fault and settled
         return symptom("pod-network-fails", host, summary, permanent=sure)
+    if is_a_tests(trouble.namespace) and trouble.reason in _REFUSED:
+        named = case.has_failed(host, trouble.pod)
+        return symptom("container-not-created", host, trouble.refusal) if named else None
     if not ours or is_a_tests(trouble.namespace) or trouble.reason == "CrashLoopBackOff":
         return None
     layer = case.layer_of(trouble.pod)
@@ -153,12 +164,11 @@ def _judge(case: Case, host: Host, trouble: _Trouble) -> Lead | None:
         lead = cause if sure else symptom
         return lead("volume-not-mounted", host, summary, layer=layer, aside=aside, permanent=sure)
     if trouble.step == "StartContainer":
-        summary = f"the container {trouble.container} of {title} cannot be started: {error}"
         # The kubelet says the latter until it has heard from the API.
         sure = repeated and own_fault and "services have not yet been read" not in error
         lead = cause if sure else symptom
         return lead(
-            "container-not-created", host, summary, layer=layer, aside=aside, permanent=sure
+            "container-not-created", host, trouble.refusal, layer=layer, aside=aside, permanent=sure
         )
     if "network is not ready" in error or "unmounted volumes" in error:
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bootgate.diagnosis import logs
+from bootgate.diagnosis import logs, packet_rules
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.host import Object
 from bootgate.diagnosis.lead import Lead, cause, symptom
@@ -23,6 +23,7 @@ _IDS = {
     "DNS": "dns-fails",
     "DNS, TCP": "dns-fails",
 }
+_SENDER = "pod to pod, sender"
 # The findings that say only that packets do not arrive.
 LOST = (*dict.fromkeys(_IDS.values()), "api-unreachable", "kubelet-unreachable")
 
@@ -47,7 +48,7 @@ def new_pods(case: Case) -> Iterator[Lead]:
 
 
 def packets(case: Case) -> Iterator[Lead]:
-    failed = [each for each in case.probes.get("traffic", []) if each["error"]]
+    failed = [t for t in case.probes.get("traffic", []) if t["error"] and t["what"] in _IDS]
     failed.sort(key=lambda each: list(_IDS).index(each["what"]))
     short = {(each["from"], each["to"]) for each in failed if each["what"] == "pod to pod"}
     alike: dict[tuple[str, str], list[Object]] = {}
@@ -68,6 +69,17 @@ def packets(case: Case) -> Iterator[Lead]:
                 lines += host.complaints_of(host.running("kube-proxy"))
         peers = {each["to"] for each in tries if each["to"]}
         yield symptom(id_, source, *lines[:6], peers=peers)
+
+
+def senders(case: Case) -> Iterator[Lead]:
+    tries = (each for each in case.probes.get("traffic", []) if each["what"] == _SENDER)
+    for source, each in {each["from"]: each for each in tries if each["error"]}.items():
+        ends = filter(None, map(case.host, dict.fromkeys((source, each["to"]))))
+        rules = [f"on {host}: {rule}" for host in ends for rule in packet_rules.source_nat(host)]
+        # A CNI comments its rules, and they also take a pod's traffic to the nodes.
+        rules.sort(key=lambda rule: "--comment" in rule)
+        summary = f"a pod's address is rewritten on its way to a pod on {each['to']}"
+        yield symptom("sender-rewritten", source, f"{summary}: {each['error']}", *rules[:3])
 
 
 def _told(attempt: Object) -> str:
@@ -100,4 +112,4 @@ def _not_started(case: Case, pod: Object) -> Lead:
     return symptom("pod-not-started", host, summary, *said_last, layer="cni-plugins")
 
 
-RULES = (new_pods, packets)
+RULES = (new_pods, packets, senders)

@@ -65,7 +65,8 @@ def restarts(case: Case) -> Iterator[Lead]:
                 each
                 for each in host.containers
                 if -8 < logs.seconds(each.status.get("finishedAt")) - started < 2
-                and each.created < started - 8
+                # A young one may just have done its work, unless a signal ended it.
+                and (each.created < started - 8 or each.status.get("exitCode") in (137, 143))
             ]
             hooks = _source(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
             mode = unit.get("KillMode") if name == "containerd" else "process"
