@@ -3,7 +3,8 @@
 from contextlib import contextmanager
 
 from bootgate import faults
-from bootgate.converge import Condition, Seen, converge
+from bootgate.api.status import condition_of
+from bootgate.converge import Condition, Seen, converge, expect
 
 
 def other_than(cluster, node):
@@ -79,6 +80,18 @@ def kubelet_stopped(together, node):
     fault = together(lambda: faults.stop_unit(node.kubelet))
     yield
     together(lambda: (fault.undo(), show_kubelet_works(node)))
+
+
+def next_report(cluster, node):
+    """Call it while the kubelet is stopped."""
+
+    def heartbeat():
+        return condition_of(cluster.api.get("Node", node.name), "Ready")["lastHeartbeatTime"]
+
+    last = heartbeat()
+    # The time is in whole seconds.
+    expect(Condition("no kubelet reports", lambda: Seen(heartbeat() == last, heartbeat())), hold=1)
+    return Condition(f"{node} reports anew", lambda: Seen(heartbeat() != last, heartbeat()))
 
 
 @contextmanager

@@ -29,8 +29,9 @@ def with_second(**fields):
     }
 
 
-def moment(pod, event, container=None, index=0):
-    return pod.journal.entries(event, container=container)[index].time
+def moment(pod, event, container=None):
+    expect(pod.journal.has(event, container=container))
+    return pod.journal.entries(event, container=container)[0].time
 
 
 @handlers
@@ -105,11 +106,7 @@ def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
 
 
 @both
-def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(
-    cluster,
-    worker,
-    start,
-):
+def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(cluster, worker, start):
     liveness = {
         "httpGet": {"port": "${http_port}", "path": "/alive"},
         "periodSeconds": 1,
@@ -122,5 +119,4 @@ def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(
     pod.journal.switch("fail-alive")
 
     converge(pod.journal.has("signal"))
-    expect(pod.journal.has("hook"))
     assert moment(pod, "hook") < moment(pod, "signal")

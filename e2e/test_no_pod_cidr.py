@@ -2,8 +2,9 @@
 
 import pytest
 from pod_kinds import both
-from steps import keeps_running, restart, show_reachable_and_under_policy
+from steps import keeps_running, next_report, restart, show_reachable_and_under_policy
 
+from bootgate import faults
 from bootgate.api.status import node_is_registered
 from bootgate.converge import converge, expect
 
@@ -54,6 +55,26 @@ def test_kubelet_restart_with_no_pod_cidr_rejects_nothing(cluster, together, rol
     together(lambda: [restart(n.kubelet, n) for n in {cluster.worker, cluster.control_plane}])
 
     expect(*undisturbed, cluster.status(running).has_phase("Running"), hold=3)
+
+
+def status_of(node):
+    conditions = [each | {"lastHeartbeatTime": None} for each in node["status"]["conditions"]]
+    return node["status"] | {"conditions": conditions}
+
+
+@pytest.mark.disruptive
+@pytest.mark.overlap("heartbeat")
+def test_new_kubelet_reports_a_node_that_has_not_changed(cluster, worker):
+    """Any news makes a kubelet report, and to a new one a pod CIDR is news (kubernetes#130001)."""
+    for _ in range(5):
+        with faults.stop_unit(worker.kubelet):
+            reports_anew = next_report(cluster, worker)
+            before = cluster.api.get("Node", worker.name)
+
+        converge(reports_anew)
+
+        if all(status_of(n) == status_of(before) for n in cluster.api.history("Node", before)):
+            break
 
 
 @pytest.mark.slow

@@ -2,11 +2,17 @@
 
 import pytest
 from pod_kinds import both, ordinary
-from steps import api_has_its_address, keeps_running, kubelet_stopped, other_than, restart
+from steps import (
+    api_has_its_address,
+    keeps_running,
+    kubelet_stopped,
+    next_report,
+    other_than,
+    restart,
+)
 
 from bootgate import faults
-from bootgate.api.status import condition_of
-from bootgate.converge import Condition, Seen, always, converge, expect
+from bootgate.converge import always, converge, expect
 
 pytestmark = pytest.mark.disruptive
 kubelet, runtime = pytest.mark.overlap("kubelet"), pytest.mark.overlap("containerd")
@@ -153,17 +159,7 @@ def test_pods_follow_what_happened_while_the_kubelet_was_down(cluster, worker, t
 
 @kubelet
 def test_new_kubelet_reports_its_node(cluster, worker, together):
-    """Though nothing has changed (kubernetes#130001)."""
-
-    def heartbeat():
-        return condition_of(cluster.api.get("Node", worker.name), "Ready")["lastHeartbeatTime"]
-
     with kubelet_stopped(together, worker):
-        before = heartbeat()
-        # The time is in whole seconds.
-        expect(
-            Condition("no kubelet reports", lambda: Seen(heartbeat() == before, heartbeat())),
-            hold=1,
-        )
+        reports_anew = next_report(cluster, worker)
 
-    converge(Condition(f"{worker} reports anew", lambda: Seen(heartbeat() != before, heartbeat())))
+    converge(reports_anew)
