@@ -2,7 +2,7 @@
 
 import itertools
 
-from bootgate import manifests, scope
+from bootgate import faults, manifests, scope
 from bootgate.cluster.model import Cluster
 from bootgate.converge import Condition
 from bootgate.manifests import Object
@@ -45,7 +45,7 @@ def files_read_once(cluster: Cluster) -> Condition:
 def changes_lost_in_outages(cluster: Cluster) -> Condition:
     """What happens to a file is lost if the kubelet is down, or cut off from the API."""
     node = cluster.worker
-    is_out = "! systemctl --quiet is-active kubelet || iptables-save | grep -q 'OUTPUT.*dport 6443'"
+    is_out = "! systemctl --quiet is-active kubelet || systemctl list-timers | grep -q bootgate-"
     return copier.feed(
         node, lambda had, wanted: had if node.shell.run(is_out, check=False).ok else wanted
     )
@@ -102,6 +102,15 @@ def new_kubelet_starts_afresh(cluster: Cluster) -> Condition:
     """A kubelet that starts forgets the containers that there were."""
     nodes.hook_unit(cluster.worker, "kubelet", "ExecStartPre", "unit-wipes-pods")
     return nodes.has_acted("a restart removed containers", cluster.worker)
+
+
+@fault("saboteur", "test_new_kubelet_reports_its_node")
+def new_kubelet_finds_no_api(cluster: Cluster) -> Condition:
+    """A kubelet that starts never gets through to the API server."""
+    node = cluster.worker
+    scope.defer(lambda: faults.restart_unit(node.kubelet))
+    nodes.edit(node, "/etc/kubernetes/kubelet.conf", lambda text: text.replace(":6443", ":6444"))
+    return signs.journal_says(node, "kubelet", ":6444: connect: connection refused")
 
 
 @fault(

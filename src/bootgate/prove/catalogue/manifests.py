@@ -23,7 +23,10 @@ _SCHEDULER_RUNS = "test_killed_component_comes_back[kube-scheduler]"
 def backup_beside_manifest(cluster: Cluster) -> Condition:
     """A manifest is copied to .bak in its own folder, and then edited."""
     node = cluster.worker
-    pod = node.static_pods.drop("echo-host.yaml", reply="old")
+    pod = node.static_pods.prepare("echo-host.yaml", reply="old")
+    # Diagnosis passes over the suite's own files, which tests spoil on purpose.
+    pod.path = f"{FOLDER}/web.yaml"
+    pod.save()
     converge(pod.answers("old"))
     nodes.add_file(node, f"{pod.path}.bak", pod.text)
     pod.edit(reply="new")

@@ -46,8 +46,18 @@ silent_after_restart = _release(
     "silent-after-restart",
     "1.32.2",
     "kubernetes#130001",
-    "1.32.2 posts no node status after a restart.",
-    "test_new_kubelet_reports_its_node",
+    "1.32.2 posts no node status after a restart, if the node has no pod CIDR.",
+    "test_new_kubelet_reports_a_node_that_has_not_changed",
+    profile="kubeadm-flannel",
+    stage="no-pod-cidr",
+)
+stuck_after_sleep_hook = _release(
+    "stuck-after-sleep-hook",
+    "1.32.2",
+    "kubernetes#129907",
+    "1.32.2 shows a pod whose postStart hook sleeps as Pending for ever.",
+    "test_post_start_hook_runs_at_every_start[sleep-ordinary]",
+    profile="kubeadm-flannel",
 )
 sidecar_tried_once = _release(
     "sidecar-tried-once",

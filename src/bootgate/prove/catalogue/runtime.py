@@ -39,14 +39,19 @@ def no_restarts(cluster: Cluster) -> Condition:
     "saboteur",
     "test_pods_keep_talking_when_the_agent_is_killed",
     "test_denial_survives_a_restart_of_the_enforcer",
-    "test_killed_component_comes_back[kube-scheduler]",
     spoils=True,
 )
 def system_pods_never_restart(cluster: Cluster) -> Condition:
-    """The CNI's agent, its enforcer and the control plane do not come back from a kill."""
-    for node in cluster.nodes:
-        nodes.wrap_runc(node, "runc-starts-once")
+    """The CNI's agent and its enforcer do not come back from a kill."""
+    nodes.wrap_runc(cluster.worker, "runc-starts-once")
     return nodes.has_acted("a restart was refused", cluster.worker)
+
+
+@fault("saboteur", "test_killed_component_comes_back[kube-scheduler]", spoils=True)
+def control_plane_never_restarts(cluster: Cluster) -> Condition:
+    """A component of the control plane does not come back from a kill."""
+    nodes.wrap_runc(cluster.control_plane, "runc-starts-once")
+    return nodes.has_acted("a restart was refused", cluster.control_plane)
 
 
 @fault(

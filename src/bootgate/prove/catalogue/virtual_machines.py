@@ -7,8 +7,9 @@ from bootgate.prove.sabotage import signs
 
 _PROFILE, _ALONE = "kubeadm-flannel", {"workers": 0}
 _MACHINE_ID = "7d1e42c09b6f4a35a8c3e5f2061b9d74"
+# Zeros would reach the disk as holes, which swapon refuses.
 _SWAP = """
-dd if=/dev/zero of=/swap.img bs=1M count=64 status=none
+yes | head -c 16M >/swap.img
 chmod 600 /swap.img
 mkswap --quiet /swap.img
 echo '/swap.img none swap sw 0 0' >>/etc/fstab
@@ -25,7 +26,7 @@ echo '/swap.img none swap sw 0 0' >>/etc/fstab
 )
 def swap_in_fstab(cluster: Cluster) -> Condition:
     """Swap is switched off before Kubernetes starts, and is back after a reboot."""
-    return signs.journal_says(cluster.worker, "kubelet", "running with swap on")
+    return signs.prints("swap is on again", cluster.worker, "grep swap.img /proc/swaps")
 
 
 @fault(

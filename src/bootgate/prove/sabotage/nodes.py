@@ -115,6 +115,8 @@ def has_acted(wants: str, *nodes: Node) -> Condition:
 def _wrap(node: Node, path: str, body: str) -> None:
     real = move_away(node, path)
     node.shell.write(path, _program(node, f'real={real}\n{body}exec "$real" "$@"\n'), 0o755)
+    # It stands for a faulty release, which nobody has replaced since it was installed.
+    node.shell.run('touch -r "$1" "$2"', real, path)
 
 
 def _program(node: Node, body: str) -> str:
