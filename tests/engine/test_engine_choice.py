@@ -7,7 +7,8 @@ import pytest
 
 from bootgate import doctor
 from bootgate.assets import system
-from bootgate.engine import kernel, open_engine
+from bootgate.converge import patience
+from bootgate.engine import client, kernel, open_engine
 from bootgate.errors import HostError
 
 DESKTOP = {
@@ -90,3 +91,15 @@ def test_another_machines_kernel_is_not_judged_by_this_one(clients, monkeypatch)
         assert engine.arch == "arm64"
         assert doctor.kernel_lacks(["ipip"], engine) == []
     assert not [check for check in doctor.examine() if check.name.startswith("kernel")]
+
+
+def test_a_slow_engine_is_given_the_timeout_scale(monkeypatch, tmp_path):
+    answer = shlex.quote(json.dumps(DESKTOP))
+    (tmp_path / "docker").write_text(f"#!/bin/sh\n/bin/sleep 0.2\necho {answer}\n")
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setattr(client, "_ANSWER_TIMEOUT", 0.05)
+
+    with pytest.raises(HostError, match="did not finish"), open_engine("docker"):
+        pass
+    with patience(scale=1000), open_engine("docker") as engine:
+        engine.require_alive()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from bootgate import process
+from bootgate.converge import scaled
 from bootgate.errors import HostError
 
 Name = Literal["docker", "podman"]
@@ -39,8 +40,8 @@ class Engine:
     def run(
         self, *args: str | Path, timeout: float = 60, check: bool = True, stdin: bytes | Path = b""
     ) -> process.Result:
-        argv = self.argv(*args)
-        return process.run(argv, timeout=timeout, check=check, stdin=stdin, env=self.env)
+        argv, limit = self.argv(*args), allowed(timeout)
+        return process.run(argv, timeout=limit, check=check, stdin=stdin, env=self.env)
 
     def require_alive(self) -> None:
         # `podman version` succeeds even when its storage is broken; `ps` works for both.
@@ -55,6 +56,11 @@ class Engine:
         return ["nsenter", f"--net={self.network_namespace}", "--", *argv]
 
 
+def allowed(seconds: float) -> float:
+    """A slow host's engine gets longer. A scale below 1 is for tests' waits, not for clean-up."""
+    return max(seconds, scaled(seconds))
+
+
 def environment(name: Name) -> dict[str, str]:
     """This process's environment, less what would send the nodes' traffic to a proxy."""
     env = {key: value for key, value in os.environ.items() if key.lower() not in _PROXY_VARIABLES}
@@ -67,7 +73,7 @@ def connect(
 ) -> Engine:
     """Ask the engine about itself. A client with no daemon behind it is a HostError."""
     argv = [program, "info", "--format", "{{json .}}"]
-    answer = process.run(argv, timeout=_ANSWER_TIMEOUT, check=False, env=env)
+    answer = process.run(argv, timeout=allowed(_ANSWER_TIMEOUT), check=False, env=env)
     try:
         info = json.loads(answer.stdout)
     except ValueError:

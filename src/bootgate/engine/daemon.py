@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bootgate import process
 from bootgate.engine import cgroups
+from bootgate.engine.client import allowed
 from bootgate.errors import HostError
 
 NAMESPACES = ["--net", "--mount", "--pid", "--ipc", "--uts", "--propagation", "slave"]
@@ -55,7 +56,7 @@ class Daemon:
         # setsid's child is the namespace's PID 1, and outlives this process. `run` returns when
         # it closes its output, which it does after writing init.stat.
         argv = ["unshare", *NAMESPACES, "setsid", "--fork", *init, str(self._state), cgroup]
-        process.run(argv, timeout=30, env={"PATH": os.environ.get("PATH", os.defpath)})
+        process.run(argv, timeout=allowed(30), env={"PATH": os.environ.get("PATH", os.defpath)})
 
     def await_socket(self) -> int:
         """The engine's PID, once dockerd has its socket."""
@@ -66,7 +67,7 @@ class Daemon:
                 return pid is None or socket(pid).exists()
             return False
 
-        if not _until(settled, _START_TIMEOUT) or not (pid := self.pid()):
+        if not _until(settled, allowed(_START_TIMEOUT)) or not (pid := self.pid()):
             raise HostError(f"the private engine did not start. {self.log_tail()}")
         return pid
 

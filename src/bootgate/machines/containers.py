@@ -171,7 +171,7 @@ def create(engine: Engine, cluster: str, name: str, address: str, *arguments: st
     engine.run(
         *("create", f"--name={name}", f"--hostname={name}", "--pull=never", *labels(cluster)),
         *(f"--network={prefix(cluster)}", f"--ip={address}", *direct, *arguments),
-        timeout=scaled(120),
+        timeout=120,
     )
 
 
