@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bootgate import converge
+from bootgate import converge, events
 from bootgate.errors import UsageError
 from bootgate.plugin import admission, waves
 
@@ -144,3 +144,25 @@ def test_meets(together): together.wait()
 )
 def test_a_test_with_more_than_a_wave_can_supply_runs_alone(collect, source):
     assert not waves.can_overlap(*collect(HEAD + source))
+
+
+def test_the_timeline_says_once_what_a_wave_waited_for(start):
+    wave, _ = start("""
+done = threading.Event()
+def test_early(cluster):
+    converge(Condition("it is early", lambda: Seen(True, "")))
+    done.set()
+def test_late(cluster):
+    done.wait(30)
+    converge(Condition("it is late", lambda: Seen(True, "")))
+""")
+    assert outcomes(wave) == [None, None]
+    before = len(events.logged())
+
+    wave.end()
+    wave.end()
+
+    (step,) = events.logged()[before:]
+    assert (step.kind, step.name) == ("step", "2 test(s): networked")
+    assert "test_late ended last" in step.detail
+    assert step.detail.endswith("waiting until it is late")

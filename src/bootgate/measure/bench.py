@@ -139,9 +139,18 @@ def summary(figures: Sequence[Figure], costs: dict[str, Cost]) -> str:
         target = "" if figure.target is None else f"{figure.target:.3g} {figure.unit}"
         lines.append(f"| {figure.what} | {value} | {target} | {'' if figure.met else 'missed'} |")
     for name, cost in costs.items():
-        lines += ["", f"{name}: {cost.report.verdict}", ""]
+        lines += ["", f"## {name}: {cost.report.verdict}", "", *_timeline(cost.report), ""]
         lines += [f"- `{t.id}` {t.outcome}, {t.seconds:.0f} s" for t in cost.report.tests]
     return "\n".join(lines) + "\n"
+
+
+def _timeline(report: Report) -> list[str]:
+    steps = [each for each in report.timeline if each.kind == "step" and each.end - each.start >= 1]
+    rows = [
+        f"| {step.start:.0f} | {step.end - step.start:.0f} | {step.name} | {step.detail} |"
+        for step in sorted(steps, key=lambda step: step.start)
+    ]
+    return ["| From | Seconds | Step | |", "|---|---|---|---|", *rows]
 
 
 def _bare_kind() -> float:

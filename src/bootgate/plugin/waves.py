@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from bootgate import converge, manifests, scope
+from bootgate import converge, events, manifests, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import UsageError
 from bootgate.node.host import Node
@@ -116,6 +116,12 @@ class Wave:
         self._live = len(members)
         self._meeting = _Meeting()
         self._cancel: Callable[[], None] = lambda: None
+        self._began: float | None = None
+
+    def __str__(self) -> str:
+        marks = Marks.of(self.members[0])
+        stages = " to ".join(filter(None, (marks.stage, marks.until)))
+        return f"{len(self.members)} test(s): {marks.wave or stages}"
 
     def start(
         self,
@@ -124,7 +130,7 @@ class Wave:
         failed: Callable[[pytest.Item, BaseException], None],
     ) -> None:
         """`failed` is called in a member's thread, before its pods and faults are undone."""
-        self.cluster = cluster
+        self.cluster, self._began = cluster, time.time()
         admission, turn = Admission(), threading.Event()
         turn.set()
         with converge.cancellable() as self._cancel:
@@ -143,7 +149,11 @@ class Wave:
         """Stop what still runs, and undo what was done together."""
         self._cancel()
         futures.wait(self._results.values(), timeout=converge.scaled(30))
-        return self.scope.close()
+        failures = self.scope.close()
+        if began := self._began:
+            self._began = None
+            events.record("step", str(self), detail=self._last_long_wait(), start=began)
+        return failures
 
     def meet(self, action: Callable[[], Any]) -> Any:
         __tracebackhide__ = True
@@ -164,6 +174,16 @@ class Wave:
     def leave(self) -> None:
         with self._lock:
             self._live -= 1
+
+    def _last_long_wait(self) -> str:
+        """The longest wait of the member that ended last, which is what the wave waited for."""
+        members = {identify(item) for item in self.members}
+        waits = [e for e in events.logged() if e.kind == "wait" and e.end and e.owner in members]
+        if not waits:
+            return ""
+        last = max(waits, key=lambda wait: wait.end or 0).owner
+        seconds, name = max(((e.end or 0) - e.start, e.name) for e in waits if e.owner == last)
+        return f"{last} ended last, after {seconds:.0f} s of {name}"
 
     def _claim(self, meeting: "_Meeting") -> bool:
         with self._lock:
