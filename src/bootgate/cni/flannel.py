@@ -2,15 +2,23 @@
 
 import json
 import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from types import MappingProxyType
 
 from bootgate import manifests
 from bootgate.api import Api
 from bootgate.api.status import Workload
 from bootgate.cni.base import Cni, program_version
+from bootgate.converge import Condition, Seen, converge
 from bootgate.images import upstream
 from bootgate.manifests import Object
 from bootgate.node.host import Node
+
+_LEASE = "/run/flannel/subnet.env"
+# Short, so that a flannel that does not start is diagnosed on nodes that are open again.
+_HEAD_START_SECONDS = 5
 
 
 class Flannel(Cni):
@@ -32,6 +40,12 @@ class Flannel(Cni):
         }
         return [*manifests.load("cni/flannel.yaml", flannel), *self._policy_controller()]
 
+    def install(self, api: Api, nodes: Sequence[Node]) -> None:
+        """A node is Ready just before flanneld is, and a DNS pod that comes then backs off 10 s."""
+        with _cordoned(api, nodes):
+            super().install(api, nodes)
+            converge(_has_had_its_head_start(nodes))
+
     def versions(self, api: Api, node: Node) -> dict[str, str]:
         flannel = program_version(
             api, node, self.agent, "kube-flannel", "/opt/bin/flanneld", "-version"
@@ -47,3 +61,26 @@ class Flannel(Cni):
     def _policy_controller(self) -> list[Object]:
         values = {"image": upstream("kube-router"), "service_subnet": self.profile.service_subnet}
         return manifests.load("cni/kube-router.yaml", values)
+
+
+@contextmanager
+def _cordoned(api: Api, nodes: Sequence[Node]) -> Iterator[None]:
+    """A node that was cordoned before stays so."""
+    with ExitStack() as stack:
+        for node in nodes:
+            if not api.get("Node", node.name)["spec"].get("unschedulable"):
+                stack.callback(api.patch, "Node", node.name, {"spec": {"unschedulable": None}})
+                api.patch("Node", node.name, {"spec": {"unschedulable": True}})
+        yield
+
+
+def _has_had_its_head_start(nodes: Sequence[Node]) -> Condition:
+    over = time.monotonic() + _HEAD_START_SECONDS
+
+    def look() -> Seen:
+        if time.monotonic() >= over:
+            return Seen(True, "its time is up")
+        leased = all(node.shell.run('test -e "$1"', _LEASE, check=False).ok for node in nodes)
+        return Seen(leased, f"{_LEASE} is {'on every node' if leased else 'not yet on every node'}")
+
+    return Condition("flanneld has had its head start", look)

@@ -1,0 +1,19 @@
+import pytest
+
+pytestmark = [pytest.mark.real, pytest.mark.long]
+CORDONED = """
+import pytest
+
+@pytest.mark.stage("no-cni", until="networked")
+def test_it(cluster, control_plane, worker, together):
+    cluster.api.patch("Node", worker.name, {"spec": {"unschedulable": True}})
+
+    together.advance("networked")
+
+    assert cluster.api.get("Node", worker.name)["spec"]["unschedulable"]
+    assert "unschedulable" not in cluster.api.get("Node", control_plane.name)["spec"]
+"""
+
+
+def test_flannels_head_start_leaves_each_node_as_it_was(lab):
+    lab.start("run", "--", lab.write("test_own.py", CORDONED)).exits(0)
