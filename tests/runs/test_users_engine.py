@@ -96,6 +96,7 @@ def has_fault(lab):
     return lab.start("exec", *NAME, "worker", "--", "test", "-e", "/root/fault").process.wait() == 0
 
 
+@pytest.mark.long
 def test_a_failure_beside_the_engine_leaves_nothing(lab, engine):
     beside = engine.in_network(lab.program)
     words = ("run", "--profile=one-node.yaml", "--", "test_own.py::test_early")
