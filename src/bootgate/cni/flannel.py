@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import MappingProxyType
 
 from bootgate import manifests
@@ -66,12 +66,31 @@ class Flannel(Cni):
 @contextmanager
 def _cordoned(api: Api, nodes: Sequence[Node]) -> Iterator[None]:
     """A node that was cordoned before stays so."""
-    with ExitStack() as stack:
-        for node in nodes:
-            if not api.get("Node", node.name)["spec"].get("unschedulable"):
-                stack.callback(api.patch, "Node", node.name, {"spec": {"unschedulable": None}})
-                api.patch("Node", node.name, {"spec": {"unschedulable": True}})
+    names: list[str] = []
+
+    def note_open_nodes() -> Seen:
+        specs = {node.name: api.get("Node", node.name)["spec"] for node in nodes}
+        names.extend(name for name in specs if not specs[name].get("unschedulable"))
+        return Seen(True, ", ".join(names))
+
+    converge(Condition("the API server lists the nodes", note_open_nodes))
+    try:
+        converge(_are_set(api, names, cordoned=True))
         yield
+    except BaseException:
+        # One try, since the run is ending.
+        _are_set(api, names, cordoned=False).observe()
+        raise
+    converge(_are_set(api, names, cordoned=False))
+
+
+def _are_set(api: Api, names: Sequence[str], *, cordoned: bool) -> Condition:
+    def look() -> Seen:
+        for name in names:
+            api.patch("Node", name, {"spec": {"unschedulable": cordoned or None}})
+        return Seen(True, "they are")
+
+    return Condition(f"the nodes are {'cordoned' if cordoned else 'open again'}", look)
 
 
 def _has_had_its_head_start(nodes: Sequence[Node]) -> Condition:
