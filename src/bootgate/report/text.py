@@ -12,7 +12,7 @@ _UNSAFE = re.compile(
 )
 
 HEADLINES = {
-    "pass": "The image became a working cluster",
+    "pass": "Every selected test passed",
     "fail": "The cluster or the image is at fault",
     "error": "The run could not be done; this says nothing about the image",
 }
