@@ -14,6 +14,8 @@ from pathlib import Path
 from bootgate.errors import HostError
 
 _SHOWN_OUTPUT = 3000
+# Bounded, since a process that left the group may keep the pipes open.
+_READER_SECONDS = 2
 _running: set[subprocess.Popen[bytes]] = set()
 # Reentrant, because a signal handler takes it.
 _running_lock = threading.RLock()
@@ -83,7 +85,6 @@ def run(
         feed = stdin if isinstance(stdin, bytes) else None
         output = _communicate(child, feed, timeout, watch)
         if output is None:
-            _kill_group(child)
             raise CommandTimeout(f"`{command}` did not finish within {timeout:.0f} s")
     result = Result(command, child.returncode, *output)
     if check and not result.ok:
@@ -114,11 +115,16 @@ def _communicate(
     reader = threading.Thread(target=collect, daemon=True)
     reader.start()
     deadline = time.monotonic() + timeout
-    while reader.is_alive() and (left := deadline - time.monotonic()) > 0:
-        reader.join(min(left, 0.5))
-        if watch and reader.is_alive():
-            watch()
-    return output[0] if output else None
+    try:
+        while reader.is_alive() and (left := deadline - time.monotonic()) > 0:
+            reader.join(min(left, 0.5))
+            if watch and reader.is_alive():
+                watch()
+        return output[0] if output else None
+    finally:
+        # A reader that outlived its pipes would read from the next ones that get their numbers.
+        _kill_group(child)
+        reader.join(_READER_SECONDS)
 
 
 def _finish(child: subprocess.Popen[bytes]) -> None:
