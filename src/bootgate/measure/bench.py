@@ -14,7 +14,7 @@ from bootgate.cluster import bootstrap, lifecycle
 from bootgate.converge import converge
 from bootgate.engine import open_engine
 from bootgate.profile.options import ClusterOptions
-from bootgate.report import files
+from bootgate.report import files, markdown
 from bootgate.report.model import Report
 
 _BOOTGATE = [sys.executable, "-m", "bootgate"]
@@ -139,18 +139,18 @@ def summary(figures: Sequence[Figure], costs: dict[str, Cost]) -> str:
         target = "" if figure.target is None else f"{figure.target:.3g} {figure.unit}"
         lines.append(f"| {figure.what} | {value} | {target} | {'' if figure.met else 'missed'} |")
     for name, cost in costs.items():
-        lines += ["", f"## {name}: {cost.report.verdict}", "", *_timeline(cost.report), ""]
+        lines += ["", f"## {name}: {cost.report.verdict}", "", _timeline(cost.report), ""]
         lines += [f"- `{t.id}` {t.outcome}, {t.seconds:.0f} s" for t in cost.report.tests]
     return "\n".join(lines) + "\n"
 
 
-def _timeline(report: Report) -> list[str]:
+def _timeline(report: Report) -> str:
     steps = [each for each in report.timeline if each.kind == "step" and each.end - each.start >= 1]
     rows = [
-        f"| {step.start:.0f} | {step.end - step.start:.0f} | {step.name} | {step.detail} |"
+        (f"{step.start:.0f}", f"{step.end - step.start:.0f}", step.name, step.detail)
         for step in sorted(steps, key=lambda step: step.start)
     ]
-    return ["| From | Seconds | Step | |", "|---|---|---|---|", *rows]
+    return markdown.table(("From", "Seconds", "Step", ""), rows)
 
 
 def _bare_kind() -> float:
