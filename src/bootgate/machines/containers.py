@@ -75,7 +75,7 @@ class Container(Machine):
             self.engine.run("wait", self.name)
             return
         limit = round(scaled(_SHUTDOWN_SECONDS))
-        self.engine.run("stop", "-t", str(limit), self.name, timeout=limit + 60)
+        self.engine.run("stop", "-t", str(limit), self.name, timeout=_SHUTDOWN_SECONDS + 60)
         if self._inspect()["State"]["ExitCode"] == _KILLED:
             raise ClusterError(f"{self.name} had not shut down after {limit} s")
 
