@@ -13,6 +13,7 @@ from bootgate.cni.base import plugin_stamps
 from bootgate.converge import converge
 from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError, UsageError
+from bootgate.node.host import Node
 from bootgate.probes import scheduled
 from bootgate.probes.kit import STATE_ROOT
 from bootgate.profile import Profile
@@ -57,12 +58,17 @@ def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda
         raise UsageError(f"{cluster.profile.provider} cannot stop at the stage {stage}")
     if rank(cluster.stage) < rank(before_cni):
         cluster.record.goal = before_cni
+        cni_later = stage == "no-cni" and not cluster.stage and preload.cni_can_wait(cluster)
+        load = preload.load_first_images if cni_later else preload.load
         with _timed(cluster, "bootstrap"):
-            _bootstrap(cluster, before_cni, started)
+            _bootstrap(cluster, before_cni, started, functools.partial(load, cluster))
         _reached(cluster, before_cni)
+        if cni_later:
+            preload.begin_cni(cluster)
     if stage == "networked" and cluster.stage != stage:
         cluster.record.goal = stage
         cluster.record.save()
+        preload.finish_cni(cluster)
         with _timed(cluster, "networked"), events.span("step", f"install {cluster.profile.cni}"):
             plugins = plugin_stamps(cluster.worker)
             cluster.cni.install(cluster.api, cluster.nodes)
@@ -84,13 +90,15 @@ def move_in(cluster: Cluster) -> None:
         scheduled.create_namespace(cluster.api, cluster.namespace, {})
 
 
-def _bootstrap(cluster: Cluster, stage: Stage, started: Callable[[], None]) -> None:
+def _bootstrap(
+    cluster: Cluster, stage: Stage, started: Callable[[], None], load_images: Callable[[Node], None]
+) -> None:
     def enter() -> None:
         cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.image)
 
     def load() -> None:
         with events.span("step", "load the pod images"):
-            scope.each(lambda node: preload.load(cluster, node), cluster.nodes)
+            scope.each(load_images, cluster.nodes)
 
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:

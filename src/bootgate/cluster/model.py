@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from pathlib import Path
 
 from bootgate import manifests, paths, scope
@@ -37,6 +38,7 @@ class Cluster:
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
         self.timings: dict[str, float] = {}
+        self.cni_loading: Future[None] | None = None
         self._residents: dict[tuple[str, bool], ApiPod] = {}
         self._residents_lock = threading.Lock()
 

@@ -25,6 +25,12 @@ def fetch(cluster: Cluster) -> None:
 
 
 def load(cluster: Cluster, node: Node) -> None:
+    load_first_images(cluster, node)
+    _load_cni(cluster, node)
+
+
+def load_first_images(cluster: Cluster, node: Node) -> None:
+    """Those that run before the CNI."""
     if control_plane := cluster.record.control_plane_images:
         with _kubelet_held(node):
             converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
@@ -32,6 +38,32 @@ def load(cluster: Cluster, node: Node) -> None:
                 _load(node, image, ref)
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
     _load(node, cluster.probe.image)
+
+
+def cni_can_wait(cluster: Cluster) -> bool:
+    """Not on machines that outlast the run, nor where users' early tests may run those images."""
+    stays = cluster.record.kept or not cluster.provider.site.engine
+    return not (stays or cluster.profile.cni_manifest or cluster.profile.cni_images)
+
+
+def begin_cni(cluster: Cluster) -> None:
+    """They would slow the boot down, while the tests with no CNI leave the processor idle."""
+    cluster.cni_loading = scope.background(lambda: _load_cni_everywhere(cluster))
+
+
+def finish_cni(cluster: Cluster) -> None:
+    loading, cluster.cni_loading = cluster.cni_loading, None
+    # A test may have restarted the runtime under it.
+    if loading and loading.exception():
+        _load_cni_everywhere(cluster)
+
+
+def _load_cni_everywhere(cluster: Cluster) -> None:
+    with events.span("step", "load the CNI's images"):
+        scope.each(lambda node: _load_cni(cluster, node), cluster.nodes)
+
+
+def _load_cni(cluster: Cluster, node: Node) -> None:
     for ref, image in cluster.record.cni_images.items():
         _load(node, image, ref if ref in cluster.profile.cni_images else None)
 
