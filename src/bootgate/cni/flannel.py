@@ -18,7 +18,7 @@ from bootgate.node.host import Node
 
 _LEASE = "/run/flannel/subnet.env"
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
-_HEAD_START_SECONDS = 5
+_HEAD_START_SECONDS = 8
 
 
 class Flannel(Cni):
