@@ -29,6 +29,10 @@ func serve(args []string) error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGINT)
 	s := server{reply: *reply, exit: make(chan int, 1)}
+	// First, since a test may give an order as soon as it sees the start.
+	if err := s.obey(statePath(containerName + ".sock")); err != nil {
+		return err
+	}
 	record("start", *reply)
 	if err := noticeOtherCopy(); err != nil {
 		return err
@@ -44,9 +48,6 @@ func serve(args []string) error {
 		if err := serveChecks(*port+2, *port+3); err != nil {
 			return err
 		}
-	}
-	if err := s.obey(statePath(containerName + ".sock")); err != nil {
-		return err
 	}
 	code := 0
 	select {
