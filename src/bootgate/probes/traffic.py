@@ -11,7 +11,7 @@ from bootgate.errors import ClusterError
 from bootgate.probes.kit import Kit
 
 Transport = Literal["tcp", "udp"]
-# Room for one lost SYN. A denial is known sooner, because its control shows how fast all is.
+# Room for one lost SYN. A denial is known sooner: the kernel answers a SYN, however busy the pod.
 _ECHO_SECONDS, _DENIAL_SECONDS = 3, 1
 _BLOCKED = ("timeout", "refused", "unreachable", "no route", "not permitted", "permission denied")
 
@@ -122,7 +122,9 @@ class Client(ABC):
                 self.echo(target, protocol, second_port=second_port, timeout=_DENIAL_SECONDS)
             except NoAnswer as error:
                 control()
-                return Seen(any(sign in str(error) for sign in _BLOCKED), str(error))
+                # A server that is only slow has let the handshake through.
+                kept_out = protocol == "udp" or str(error).startswith("dial tcp")
+                return Seen(kept_out and any(sign in str(error) for sign in _BLOCKED), str(error))
             return Seen(False, "it answered")
 
         return Condition(f"{self} is denied {protocol.upper()} to {target}", look)
