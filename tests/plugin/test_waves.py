@@ -121,6 +121,20 @@ def test_it(cluster, together, unit): together(lambda: cluster.log.append(unit))
     assert outcomes(wave) == [UsageError] * 2
 
 
+@pytest.mark.parametrize("action", ["lambda: str(own)", "own.__str__"])
+@pytest.mark.parametrize("own", ["Unit(name, 'node', None)", "RuntimePod(None, name, 'default')"])
+def test_the_same_fault_on_another_unit_or_pod_is_another_action(start, own, action):
+    wave, _ = start(f"""
+from bootgate.node.runtime import RuntimePod
+from bootgate.node.units import Unit
+@pytest.mark.parametrize("name", ["one", "two"])
+def test_it(cluster, together, name):
+    own = {own}
+    together({action})
+""")
+    assert outcomes(wave) == [UsageError] * 2
+
+
 def test_the_end_of_a_wave_cancels_its_waits(start):
     wave, log = start("""
 def test_waits(cluster): converge(Condition("never", lambda: Seen(False, "")), timeout=600)

@@ -18,6 +18,8 @@ from bootgate import converge, events, manifests, scope
 from bootgate.cluster.model import Cluster
 from bootgate.errors import UsageError
 from bootgate.node.host import Node
+from bootgate.node.runtime import RuntimePod
+from bootgate.node.units import Unit
 from bootgate.plugin.admission import Admission
 from bootgate.plugin.marks import Marks, identify
 from bootgate.stages import Stage
@@ -26,6 +28,7 @@ R = TypeVar("R")
 _LONG_START_SECONDS = 10
 # Ours, and the stand-ins that pytest makes for plain parameters.
 _FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
+_TELLING = (str, int, float, Node, Unit, RuntimePod)
 
 
 class Together:
@@ -95,10 +98,11 @@ def _gist(action: Callable[..., Any]) -> str:
     code = getattr(action, "__code__", None)
     if not code:
         return getattr(action, "__qualname__", type(action).__name__)
+    given.append(getattr(action, "__self__", None))
     given += [*code.co_names, *code.co_consts, *(action.__defaults__ or ())]
     given += [cell.cell_contents for cell in action.__closure__ or ()]
     given = [each.__name__ if inspect.isfunction(each) else each for each in given]
-    return " ".join(str(each) for each in given if isinstance(each, (str, int, float, Node)))
+    return " ".join(str(each) for each in given if isinstance(each, _TELLING))
 
 
 def _parameters(item: pytest.Function) -> dict[str, Any]:
