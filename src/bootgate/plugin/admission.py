@@ -12,9 +12,10 @@ from pathlib import Path
 
 from bootgate import converge
 
-# At once: whatever the load, where the load cannot be read, and at the most.
-LEAST, BLIND, MOST = 4, 12, 32
-_RUNNABLE_PER_CORE = 3
+# At once: whatever the load, on a busy machine, where the load cannot be read, and at the most.
+LEAST, BUSY, BLIND, MOST = 2, 4, 12, 32
+# Runnable tasks for each core.
+_BUSY_FROM, _SWAMPED_FROM = 3, 6
 _STEP_SECONDS = 0.05
 # A test's pod costs little until the kubelet has noticed it, so the load lags behind.
 _LAG_SECONDS = 0.3
@@ -47,5 +48,6 @@ class Admission:
         with contextlib.suppress(OSError):
             now = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
             self._runnable += (now - self._runnable) / 10
-            return MOST if self._runnable < _RUNNABLE_PER_CORE * (os.cpu_count() or 1) else LEAST
+            load = self._runnable / (os.cpu_count() or 1)
+            return MOST if load < _BUSY_FROM else BUSY if load < _SWAMPED_FROM else LEAST
         return BLIND
