@@ -62,6 +62,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 		echo "Python's venv module is missing: sudo apt-get install python3-venv"; exit 3; }
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 lock:

@@ -1,5 +1,6 @@
 """The command line. Each command is imported only when it is called, so that it starts quickly."""
 
+import gc
 import importlib
 import sys
 import traceback
@@ -36,7 +37,13 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module, _, name = _COMMANDS[cmd_name][0].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        # Imports leave no garbage, and looking for it, then and at the exit, is a slow start.
+        gc.disable()
+        try:
+            command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            gc.freeze()
+        finally:
+            gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
