@@ -14,7 +14,7 @@ from bootgate.converge import Condition, converge
 from bootgate.images import NodeImage, PodImage, Supply
 from bootgate.manifests import Object
 from bootgate.node.host import Node
-from bootgate.node.runtime import CRICTL, RuntimePod
+from bootgate.node.runtime import RuntimePod, crictl_command
 from bootgate.profile import Profile
 
 PLUGIN_FOLDER = "/opt/cni/bin"
@@ -136,5 +136,5 @@ def program_version(api: Api, node: Node, workload: Workload, container: str, *c
     """What `command` prints inside that container of the workload's pod on `node`."""
     about = workload.pod_on(api, node.name)["metadata"]
     running = RuntimePod(node.runtime, about["name"], about["namespace"]).running(container)
-    script = f'{CRICTL} exec "$@" 2>&1'
+    script = f'{crictl_command()} exec "$@" 2>&1'
     return node.shell.run(script, running[0].id, *command).stdout.strip() if running else ""

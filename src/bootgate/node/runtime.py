@@ -1,6 +1,7 @@
 """Containers, sandboxes and images, as the node's runtime tells them through the CRI."""
 
 import json
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -16,7 +17,11 @@ from bootgate.paths import CONTAINERD_SOCKET
 
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
-CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout {_ANSWER_SECONDS}s"
+
+
+def crictl_command() -> str:
+    limit = math.ceil(scaled(_ANSWER_SECONDS))
+    return f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout {limit}s"
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Runtime:
         self._sandboxes = _SharedListing(lambda: self._list("sandboxes"))
 
     def crictl(self, *args: str) -> str:
-        return self._shell.run(f'{CRICTL} "$@"', *args).stdout
+        return self._shell.run(f'{crictl_command()} "$@"', *args).stdout
 
     def query(self, command: str, *args: str) -> Any:
         output = self.crictl(command, "--output=json", *args)
