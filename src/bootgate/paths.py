@@ -13,6 +13,7 @@ MANIFESTS = DATA / "manifests"
 SCENARIOS = DATA / "e2e"
 # On a node.
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+FLANNEL_LEASE = "/run/flannel/subnet.env"
 
 
 def cache(*parts: str) -> Path:

@@ -9,7 +9,7 @@ from bootgate import doctor, events, manifests, scope
 from bootgate.cluster import milestones, preload, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.cni import CNIS
-from bootgate.cni.base import plugin_stamps
+from bootgate.cni.base import CONFIG_FOLDER, plugin_stamps
 from bootgate.converge import converge
 from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError, UsageError
@@ -128,10 +128,10 @@ def _bootstrap(
 def _require_no_cni(cluster: Cluster) -> None:
     """A network that came with the image would carry the traffic in place of the one under test."""
     for node in cluster.nodes:
-        script = "cd /etc/cni/net.d 2>/dev/null && ls -d -- *.conf *.conflist *.json 2>/dev/null"
-        if found := node.shell.run(script, check=False).stdout.split():
+        script = 'cd "$1" 2>/dev/null && ls -d -- *.conf *.conflist *.json 2>/dev/null'
+        if found := node.shell.run(script, CONFIG_FOLDER, check=False).stdout.split():
             raise ClusterError(
-                f"{node} has a network before any CNI is installed: /etc/cni/net.d/{found[0]}"
+                f"{node} has a network before any CNI is installed: {CONFIG_FOLDER}/{found[0]}"
             )
 
 

@@ -15,8 +15,8 @@ from bootgate.converge import Condition, Seen, converge
 from bootgate.images import upstream
 from bootgate.manifests import Object
 from bootgate.node.host import Node
+from bootgate.paths import FLANNEL_LEASE
 
-_LEASE = "/run/flannel/subnet.env"
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
 _HEAD_START_SECONDS = 8
 
@@ -99,7 +99,7 @@ def _has_had_its_head_start(nodes: Sequence[Node]) -> Condition:
     def look() -> Seen:
         if time.monotonic() >= over:
             return Seen(True, "its time is up")
-        leased = all(node.shell.run('test -e "$1"', _LEASE, check=False).ok for node in nodes)
-        return Seen(leased, f"{_LEASE} is {'on every node' if leased else 'not yet on every node'}")
+        leased = all(node.shell.read(FLANNEL_LEASE) is not None for node in nodes)
+        return Seen(leased, f"{FLANNEL_LEASE} is {'' if leased else 'not yet '}on every node")
 
     return Condition("flanneld has had its head start", look)

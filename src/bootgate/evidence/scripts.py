@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bootgate.paths import CONTAINERD_SOCKET
+from bootgate.paths import CONTAINERD_SOCKET, FLANNEL_LEASE
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
 _UNIT_PROPERTIES = (
@@ -65,7 +65,7 @@ done
 """
 _FILES = f"""{_FOLDERS}
 for file in {SETTINGS} /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/manifests/* "$pods"/* \\
-    /etc/cni/net.d/* "$conf"/* /run/flannel/subnet.env /var/lib/calico/nodename \\
+    /etc/cni/net.d/* "$conf"/* {FLANNEL_LEASE} /var/lib/calico/nodename \\
     /var/lib/calico/mtu /etc/resolv.conf $(kubelet resolvConf 2>/dev/null) /etc/hosts; do
     case $file in *.key | *.pem) continue ;; esac
     [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && head -c 65536 "$file"

@@ -9,9 +9,10 @@ from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.host import RUNTIME_CONFIG, Host, Object
 from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.paths import FLANNEL_LEASE
 
 CONFIGS = "/etc/cni/net.d"
-_SUBNET, _NODE_NAME = "/run/flannel/subnet.env", "/var/lib/calico/nodename"
+_NODE_NAME = "/var/lib/calico/nodename"
 _FIRST_PLUGIN = {
     "flannel": "flannel",
     "calico": "calico",
@@ -167,12 +168,13 @@ def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
 
 def _stale(case: Case, host: Host) -> str:
     if case.about.cni == "flannel":
-        if _SUBNET not in host.files:
-            return f"{_SUBNET} is missing, and flanneld writes it only when it starts"
-        match = re.search(r"(?m)^FLANNEL_SUBNET=([\d.]+/\d+)", host.files[_SUBNET])
+        if FLANNEL_LEASE not in host.files:
+            return f"{FLANNEL_LEASE} is missing, and flanneld writes it only when it starts"
+        match = re.search(r"(?m)^FLANNEL_SUBNET=([\d.]+/\d+)", host.files[FLANNEL_LEASE])
         cidr = case.pod_cidr(host)
         if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
-            return f"{_SUBNET} has {match[0] if match else 'no subnet'}; the node's range is {cidr}"
+            found = match[0] if match else "no subnet"
+            return f"{FLANNEL_LEASE} has {found}; the node's range is {cidr}"
     elif (
         case.about.cni.startswith("calico") and host.files.get(_NODE_NAME, "").strip() != host.name
     ):
