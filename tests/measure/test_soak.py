@@ -4,7 +4,7 @@ import pytest
 
 from bootgate.errors import UsageError
 from bootgate.measure import soak
-from bootgate.report import files, model
+from bootgate.report import files, markdown, model
 
 PLAN = soak.Plan(["kind-flannel", "kubeadm-flannel"], ["--suite", "smoke"], 2, 0)
 
@@ -25,7 +25,7 @@ def test_a_resumed_soak_hides_no_run(tmp_path):
 
     assert written.startswith("2 of 4 runs passed; the last 2 in a row.")
     assert "| 2 | kubeadm-flannel |  |  | error | 0 | it was cut off" in written
-    assert "| `test_a.py::test_a` | 1 of 3 | 1.0 | 2.0 | 9.0 |" in written
+    assert f"| {markdown.plain('test_a.py::test_a')} | 1 of 3 | 1.0 | 2.0 | 9.0 |" in written
 
 
 def test_every_profile_gets_shuffled_runs():

@@ -101,6 +101,8 @@ class Bench:
             yield Figure(name, None, factor * self._bare, "s")
             return
         yield Figure(name, cost.seconds, factor * self._bare, "s")
+        floor = cost.all_cpu / (os.cpu_count() or 1)
+        yield Figure(f"{name}: its processor time, spread over all cores", floor, None, "s")
         yield Figure(f"{name}: own processor share", 100 * cost.own_cpu / cost.all_cpu, 15, "%")
         yield Figure(f"{name}: memory", cost.megabytes, 250, "MB")
 

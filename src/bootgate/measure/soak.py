@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bootgate.errors import BootgateError, UsageError
 from bootgate.gate import child
-from bootgate.report import files, terminal, text
+from bootgate.report import files, markdown, terminal, text
 from bootgate.report.model import Report
 
 # It ends by itself if bootgate is killed.
@@ -59,28 +59,34 @@ def streak(reports: Sequence[Report]) -> int:
 
 def summary(plan: Plan, reports: Sequence[Report]) -> str:
     passed = sum(report.verdict == "pass" for report in reports)
-    lines = [
+    runs = [_run_row(plan, number, report) for number, report in enumerate(reports, 1)]
+    parts = [
         f"{passed} of {len(reports)} runs passed; the last {streak(reports)} in a row.",
-        "",
-        "| Run | Profile | Shuffled | Loaded | Verdict | Seconds | Reason |",
-        "|---|---|---|---|---|---|---|",
+        markdown.table(
+            ("Run", "Profile", "Shuffled", "Loaded", "Verdict", "Seconds", "Reason"), runs
+        ),
+        markdown.table(("Test", "Failed", "Least", "Median", "Most"), _test_rows(reports)),
     ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _run_row(plan: Plan, number: int, report: Report) -> list[str]:
+    profile, *flags = plan.conditions(number)
+    outcome = report.verdict, f"{report.seconds:.0f}", text.first_line(report.reason)
+    return [str(number), profile, *("yes" if flag else "" for flag in flags), *outcome]
+
+
+def _test_rows(reports: Sequence[Report]) -> Iterator[list[str]]:
+    """Those that failed most often come first."""
     seconds, failures = defaultdict(list), defaultdict[str, int](int)
-    for number, report in enumerate(reports, 1):
-        profile, *flags = plan.conditions(number)
-        cells = [profile, *("yes" if flag else "" for flag in flags), report.verdict]
-        reason = text.first_line(report.reason).replace("|", "\\|")
-        lines.append(f"| {number} | {' | '.join(cells)} | {report.seconds:.0f} | {reason} |")
-        for test in report.tests:
-            if test.outcome != "skipped":
-                seconds[test.id].append(test.seconds)
-                failures[test.id] += test.outcome != "passed"
-    lines += ["", "| Test | Failed | Least | Median | Most |", "|---|---|---|---|---|"]
+    for test in (test for report in reports for test in report.tests):
+        if test.outcome != "skipped":
+            seconds[test.id].append(test.seconds)
+            failures[test.id] += test.outcome != "passed"
     for test_id in sorted(seconds, key=lambda each: (-failures[each] / len(seconds[each]), each)):
         times = seconds[test_id]
-        spread = f"{min(times):.1f} | {statistics.median(times):.1f} | {max(times):.1f}"
-        lines.append(f"| `{test_id}` | {failures[test_id]} of {len(times)} | {spread} |")
-    return "\n".join(lines) + "\n"
+        spread = (f"{each:.1f}" for each in (min(times), statistics.median(times), max(times)))
+        yield [test_id, f"{failures[test_id]} of {len(times)}", *spread]
 
 
 def _claim(plan: Plan, out: Path) -> None:
