@@ -2,6 +2,9 @@
 
 import pytest
 
+# Liveness probes begin before the server listens, which on a busy node takes seconds.
+TRIES_WHILE_STARTING = 10
+
 
 def static(cluster, node, manifest, patch=None, *, switches=(), **values):
     pod = node.static_pods.prepare(manifest, patch, **values)

@@ -12,6 +12,12 @@ def other_than(cluster, node):
     return next((each for each in cluster.nodes if each is not node), node)
 
 
+def neighbour_of(cluster, node):
+    """A pod that is not the resident of `node`, and on another node if there is one."""
+    there = other_than(cluster, node)
+    return cluster.start_pod("echo.yaml", node) if there is node else cluster.resident(there)
+
+
 def api_has_its_address(cluster, pod):
     def look():
         inside, listed = pod.address, cluster.status(pod).get()["status"].get("podIP")

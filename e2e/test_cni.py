@@ -1,7 +1,7 @@
 """The CNI's own life: its plugin, its agent and its addresses."""
 
 import pytest
-from steps import keeps_running, kill_cni, other_than
+from steps import keeps_running, kill_cni, neighbour_of
 
 from bootgate import faults, manifests, scope
 from bootgate.converge import Condition, Seen, always, converge
@@ -24,7 +24,7 @@ def is_leased(cluster, node, address, leased=True):
 @pytest.mark.needs("agent")
 def test_pods_keep_talking_when_the_agent_is_killed(cluster, worker, together):
     agent, here = cluster.cni.agent, cluster.resident(worker)
-    there = cluster.resident(other_than(cluster, worker))
+    there = neighbour_of(cluster, worker)
     talking = keeps_running(here), here.reaches(there), there.reaches(here)
     converge(*talking)
 

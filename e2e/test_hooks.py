@@ -1,32 +1,26 @@
 """Every kind of lifecycle hook runs at its moment, and a pod gets its time to stop."""
 
 import pytest
-from pod_kinds import both, both_with
+from pod_kinds import TRIES_WHILE_STARTING, both, both_with
 
 from bootgate import faults
 from bootgate.converge import converge, expect
 
 pytestmark = pytest.mark.overlap
 sleep = pytest.mark.needs(since=(1, 30), why="sleep hooks came with Kubernetes 1.30")
-SECONDS = 3
+# Longer than a kubelet takes by itself, since a sleep leaves no other trace.
+SLEEP_SECONDS = 10
 HOOKS = {
     # Slow enough for the kubelet to look at the pod while the hook is still running.
-    "exec": {"exec": {"command": ["/probe", "note", f"-takes={SECONDS}s", "hook"]}},
+    "exec": {"exec": {"command": ["/probe", "note", "-takes=3s", "hook"]}},
     "http": {"httpGet": {"port": "${http_port}", "path": "/hook"}},
-    "sleep": {"sleep": {"seconds": SECONDS}},
+    "sleep": {"sleep": {"seconds": SLEEP_SECONDS}},
 }
 handlers = both_with("handler", {"exec": [], "http": [], "sleep": [sleep]})
 
 
 def with_main(**fields):
     return {"spec": {"containers": [{"name": "main", **fields}]}}
-
-
-def with_second(**fields):
-    """The first container is up before this one starts, so an HTTP hook has a server to call."""
-    return {
-        "spec": {"containers": [{"name": "second", "image": "probe", "args": ["serve"], **fields}]}
-    }
 
 
 def moment(pod, event, container=None):
@@ -37,15 +31,23 @@ def moment(pod, event, container=None):
 @handlers
 def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
     """The next container waits for it, and the pod still gets ready."""
-    patch = with_second(lifecycle={"postStart": HOOKS[handler]})
-    patch["spec"]["containers"].append({"name": "third", "image": "probe", "args": ["serve"]})
-    pod = start(cluster, worker, "checked.yaml", patch)
+    # An HTTP hook gets one try, so the first container holds up the second until it listens.
+    held = {"postStart": {"exec": {"command": ["/probe", "note", "up"]}}}
+    patch = with_main(lifecycle=held) if handler == "http" else with_main()
+    plain = {"image": "probe", "args": ["serve"]}
+    patch["spec"]["containers"] += [
+        {"name": "second", **plain, "lifecycle": {"postStart": HOOKS[handler]}},
+        {"name": "third", **plain},
+    ]
+    pod = start(cluster, worker, "checked.yaml", patch, switches=["block-up"])
     status = cluster.status(pod)
+    converge(pod.answers())
+    pod.journal.switch("block-up", on=False)
 
     converge(pod.journal.has("start", container="third"), status.is_ready())
     third = moment(pod, "start", "third")
     if handler == "sleep":
-        assert third - moment(pod, "start", "second") > SECONDS - 1
+        assert third - moment(pod, "start", "second") > SLEEP_SECONDS / 2
     else:
         assert moment(pod, "hook") < third
 
@@ -54,7 +56,10 @@ def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
     converge(
         pod.is_running("second", other_than=dead.id), status.has_restarted(), status.is_ready()
     )
-    assert len(pod.journal.entries("hook")) == (0 if handler == "sleep" else 2)
+    if handler == "sleep":
+        assert worker.now() - pod.journal.lately("second")[0].time > SLEEP_SECONDS / 2
+    else:
+        assert len(pod.journal.entries("hook")) == 2
 
 
 @both
@@ -81,7 +86,7 @@ def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
 
     converge(pod.journal.has("signal"), pod.is_gone())
     if handler == "sleep":
-        assert moment(pod, "signal") - asked > SECONDS
+        assert moment(pod, "signal") - asked > SLEEP_SECONDS
     else:
         events = [
             entry.event for entry in pod.journal.entries() if entry.event in ("hook", "signal")
@@ -93,7 +98,7 @@ def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
 @pytest.mark.needs(since=(1, 28), why="before 1.28 the period starts again after the hook")
 def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
     """A hook that hangs and a container that will not stop get one period between them."""
-    patch = with_main(lifecycle={"preStop": HOOKS["exec"]}, args=["serve", "-linger=1h"])
+    patch = with_main(lifecycle={"preStop": HOOKS["exec"]}, args=["serve", "-linger=12s"])
     patch["spec"]["terminationGracePeriodSeconds"] = 15
     pod = start(cluster, worker, "checked.yaml", patch, switches=["block-hook"])
     converge(pod.journal.has("start"), pod.is_running())
@@ -102,7 +107,8 @@ def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
 
     converge(pod.journal.has("signal"))
     assert moment(pod, "signal") - moment(pod, "hook-begun") > 10
-    converge(pod.is_not_running(), timeout=12)
+    # In a second period it would end by itself, and note that.
+    converge(pod.is_not_running(), pod.journal.lacks("exit"))
 
 
 @both
@@ -111,6 +117,7 @@ def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(cluster, worker,
         "httpGet": {"port": "${http_port}", "path": "/alive"},
         "periodSeconds": 1,
         "timeoutSeconds": 10,
+        "failureThreshold": TRIES_WHILE_STARTING,
     }
     patch = with_main(lifecycle={"preStop": HOOKS["http"]}, livenessProbe=liveness)
     pod = start(cluster, worker, "checked.yaml", patch)

@@ -66,6 +66,7 @@ def status_of(node):
 @pytest.mark.overlap("heartbeat")
 def test_new_kubelet_reports_a_node_that_has_not_changed(cluster, worker):
     """Any news makes a kubelet report, and to a new one a pod CIDR is news (kubernetes#130001)."""
+    # A kubelet that has news at every start, and reports it, cannot be silent either.
     for _ in range(5):
         with faults.stop_unit(worker.kubelet):
             reports_anew = next_report(cluster, worker)

@@ -24,16 +24,16 @@ def test_removed_pod_may_finish_its_work(cluster, worker, start):
 
 @both
 def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker, start):
-    stubborn = {"name": "slow", "args": ["serve", "-linger=1h"]}
+    """With the default period of 30 s it would end by itself, and note that."""
+    stubborn = {"name": "slow", "args": ["serve", "-linger=25s"]}
     patch = {"spec": {"terminationGracePeriodSeconds": 6, "containers": [stubborn]}}
     pod = start(cluster, worker, "slow-to-stop.yaml", patch)
     converge(pod.journal.has("start"), pod.is_running())
 
     pod.remove()
 
-    # Sooner than the default period of 30 s would allow.
     converge(pod.journal.has("signal"))
-    converge(pod.is_not_running(), timeout=25)
+    converge(pod.is_not_running(), pod.journal.lacks("exit"))
     assert worker.now() - pod.journal.entries("signal")[0].time > 4
 
 

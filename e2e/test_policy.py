@@ -23,11 +23,14 @@ def node_for(place, cluster, worker):
 @pytest.mark.smoke
 def test_policy_denies_and_allows_again(cluster, worker):
     """By pod selector, for a client on another node if there is one."""
-    guarded = Guarded(cluster, echo_pod(cluster, worker))
+    server = echo_pod(cluster, worker)
+    guarded = Guarded(cluster, server)
 
-    converge(guarded.denies_the_stranger("udp"))
+    # More than one datagram, since one may be lost anyway.
+    converge(guarded.denies_the_stranger("udp"), hold=0.5)
 
     guarded.lift()
+    converge(guarded.stranger.reaches(server, "udp"))
 
 
 def test_ingress_policy_holds_within_a_node(cluster, worker):
@@ -132,7 +135,10 @@ def test_denial_survives_a_restart_of_the_enforcer(cluster, worker, together):
     dead = together(lambda: kill_cni(cluster, worker))[enforcer]
 
     denied = always(guarded.denies_the_stranger())
-    converge(denied, pod.is_running(container, other_than=dead.id), hold=5)
+    back = pod.is_running(container, other_than=dead.id)
+    # Ready, so that the hold covers its first sync however slowly it starts.
+    ready = cluster.status(pod).has_restarted(), cluster.status(pod).is_ready()
+    converge(denied, back, *ready, timeout=120, hold=5)
     guarded.lift()
 
 

@@ -1,7 +1,7 @@
 """Every kind of probe is run and obeyed, for a container that replaces a dead one too."""
 
 import pytest
-from pod_kinds import both, both_with
+from pod_kinds import TRIES_WHILE_STARTING, both, both_with
 from steps import keeps_running
 
 from bootgate import faults
@@ -29,7 +29,8 @@ def with_probes(**probes):
 
 @handlers
 def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
-    pod = start(cluster, worker, "checked.yaml", with_probes(livenessProbe=probe(handler, 3)))
+    patch = with_probes(livenessProbe=probe(handler, TRIES_WHILE_STARTING))
+    pod = start(cluster, worker, "checked.yaml", patch)
     converge(pod.journal.has(handler, 2, detail="ok"))
     expect(pod.journal.lacks("signal"))
 
@@ -70,7 +71,10 @@ def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, sta
         expect(pod.journal.lacks_lately("alive", "main"), status.is_ready(False), hold=3)
 
         pod.journal.switch(f"fail-{handler}", on=False)
-        converge(pod.journal.has_lately("alive", "main"), status.is_ready())
+        converge(
+            *(pod.journal.has_lately(name, "main") for name in (handler, "alive")),
+            status.is_ready(),
+        )
 
         if starts == 1:
             pod.journal.switch(f"fail-{handler}")

@@ -26,7 +26,7 @@ CHECK = {
 PROBED = {
     "name": "main",
     "startupProbe": CHECK | {"failureThreshold": 60},
-    "livenessProbe": CHECK,
+    "livenessProbe": CHECK | {"httpGet": {"port": "${http_port}", "path": "/alive"}},
     "readinessProbe": CHECK,
 }
 
@@ -73,8 +73,8 @@ def test_probed_pod_is_not_restarted_and_is_probed_again(cluster, worker, togeth
 
     restarted(together, worker)
 
-    probed = pod.journal.has("check", len(pod.journal.entries("check")) + 6)
-    converge(always(undisturbed), probed, cluster.status(pod).is_ready())
+    probed = (pod.journal.has(n, len(pod.journal.entries(n)) + 3) for n in ("check", "alive"))
+    converge(always(undisturbed), *probed, cluster.status(pod).is_ready())
 
 
 @either

@@ -109,6 +109,7 @@ def test_invalid_manifest_runs_once_mended(worker):
     )
 
     pod.save(pod.text.replace("kind: Pod", "kind: [Pod"))
+    show_kubelet_works(worker)
     expect(pod.is_not_running(), undisturbed, hold=3)
     pod.save()
 
@@ -120,6 +121,7 @@ def test_running_pod_that_is_broken_and_mended_runs_the_mended_file(worker):
     converge(pod.answers("one"))
 
     pod.save(pod.text.replace("kind: Pod", "kind: Pdo"), how="in-place")
+    show_kubelet_works(worker)
     expect(pod.never_ran_twice(), hold=2)
     pod.edit(reply="two", how="in-place")
 
@@ -134,4 +136,5 @@ def test_unchanged_file_restarts_nothing(worker):
 
     pod.save(pod.text + "# saved again\n")
 
+    show_kubelet_works(worker)
     expect(undisturbed, hold=8)

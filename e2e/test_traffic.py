@@ -5,7 +5,7 @@ import itertools
 from ipaddress import ip_address
 
 import pytest
-from steps import api_has_its_address, other_than
+from steps import api_has_its_address, neighbour_of, other_than
 
 from bootgate.converge import converge
 from bootgate.scope import each
@@ -79,8 +79,7 @@ def test_large_payload_crosses_nodes(cluster, via):
 
 def test_pod_is_seen_by_its_own_address(cluster, worker):
     """Policy and logs rely on there being no NAT between pods."""
-    client = cluster.resident(worker)
-    server = cluster.resident(other_than(cluster, worker))
+    client, server = cluster.resident(worker), neighbour_of(cluster, worker)
     converge(client.reaches(server))
 
     assert client.echo(server)["client"] == client.address
