@@ -1,4 +1,4 @@
-"""The only place that waits."""
+"""Every wait on a cluster."""
 
 import contextvars
 import dataclasses
