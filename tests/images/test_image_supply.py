@@ -5,6 +5,7 @@ import json
 import lzma
 import shutil
 import tarfile
+from types import SimpleNamespace
 
 import local_registry
 import pytest
@@ -188,6 +189,20 @@ def test_assets_serve_what_was_exported_and_nothing_else(exported):
         supply.pod_image(upstream("flannel"))
     with pytest.raises(UsageError, match="is for amd64, but the nodes are arm64"):
         Supply(Request(assets=folder), None, "arm64")
+
+
+@pytest.mark.parametrize("place", ["file", "engine", None])
+def test_assets_stand_in_only_for_a_named_image_that_is_not_here(exported, monkeypatch, place):
+    folder, _ = exported
+    named = str(make_archive(folder.parent, "node")[0]) if place == "file" else "node:new"
+    rebuilt = SimpleNamespace(id="sha256:new", arch="amd64")
+    workshop = SimpleNamespace(find=lambda _: place and rebuilt, load=lambda _: rebuilt)
+    monkeypatch.setattr("bootgate.images.supply.Workshop", lambda _: workshop)
+    monkeypatch.setattr(offline.Folder, "has_node", lambda *_: True)
+    monkeypatch.setattr(offline.Folder, "node", lambda *_: offline.Node(None, named, "sha256:old"))
+    supply = Supply(Request(image=named, assets=folder), "an engine", "amd64")
+
+    assert supply._image_under_test(workshop)[-1] == ("named" if place else "assets")
 
 
 def test_damaged_assets_are_refused(exported):

@@ -80,6 +80,10 @@ class Origins:
             raise UsageError(f"{shown} holds several images ({listed}); save just the one")
         return (named or usable)[0]
 
+    def is_here(self, text: str) -> bool:
+        """Whether `node` would find it without a pull."""
+        return is_archive(text) or self._local(text) is not None
+
     def node(self, text: str, workshop: Workshop) -> tuple[Image, str]:
         """What --image names, in the engine, and its digest."""
         if is_archive(text):

@@ -162,7 +162,10 @@ class Supply:
 
     def _image_under_test(self, workshop: Workshop) -> tuple[Image, str, str, Source]:
         named = self._request.image
-        if self._folder and (not named or self._folder.has_node(named)):
+        # An image that is here may have been rebuilt since the folder was made.
+        if self._folder and (
+            not named or (self._folder.has_node(named) and not self._origins.is_here(named))
+        ):
             node = self._folder.node(workshop)
             _note(f"node image {node.ref}, from {self._request.assets}")
             return node.image, node.ref, node.digest, "assets"
