@@ -281,3 +281,21 @@ def test_retry_tells_flaky_from_broken_and_both_block(play, second, kind):
 def test_candidate_is_not_booted_when_the_baseline_does_not(play):
     gate, made = play([], [report(verdict="fail", booted=False)])
     assert (gate.verdict, made) == ("error", ["baseline"])
+
+
+BRIDGE = "/opt/cni/bin/bridge"
+LENT = [f"the reference CNI plugin {BRIDGE}"]
+
+
+@pytest.mark.parametrize(
+    ("baseline", "lost"),
+    [
+        (report(inventory={BRIDGE: "sha256:1"}), True),
+        (report(timings={"networked": 9}), True),
+        (report(timings={"networked": 9}, added=LENT), False),
+        (report(timings={"networked": 9}, setting=Setting(cni="calico")), False),
+        (report(), False),
+    ],
+)
+def test_plugin_that_only_the_candidate_had_to_be_given_blocks(baseline, lost):
+    assert found(decide(report(added=LENT), baseline)) == [("coverage", BRIDGE)] * lost

@@ -9,6 +9,8 @@ from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
 from bootgate.report import text
 from bootgate.report.model import NODE_CHECK, Report, TestResult
 
+_ADDED_PLUGIN = "the reference CNI plugin "
+
 
 @dataclass
 class Side:
@@ -36,6 +38,7 @@ def decide(
         return gate
     found = _test_regressions(candidate, old)
     if baseline:
+        found += _lost_plugins(baseline.report, new)
         gate.fixed = _fixed(baseline.report, new)
         gate.changes = changes.between(baseline.report, new)
         gate.timings = timings(baseline, candidate)
@@ -103,6 +106,23 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
             if not name.startswith(NODE_CHECK)
         ]
     return found
+
+
+def _lost_plugins(baseline: Report, candidate: Report) -> list[Regression]:
+    """The harness adds a plugin that an image lacks, so no test shows that it went missing."""
+    # Only a baseline that installed the same CNI would have been given the same plugins.
+    alike = baseline.setting.cni == candidate.setting.cni and "networked" in baseline.timings
+    paths = [
+        each.removeprefix(_ADDED_PLUGIN)
+        for each in candidate.added
+        if each.startswith(_ADDED_PLUGIN) and each not in baseline.added
+    ]
+    detail = "the baseline has this plugin; the candidate ran with one that bootgate added"
+    return [
+        Regression(kind="coverage", name=path, detail=detail)
+        for path in paths
+        if (alike or path in baseline.inventory) and path not in candidate.inventory
+    ]
 
 
 def _failure(test: TestResult, retry: Report | None, baseline: Report | None) -> Regression:
