@@ -237,8 +237,13 @@ def test_pass_that_noise_may_have_caused_says_so(play):
 
 
 def test_one_slow_run_is_cleared_by_one_repeat(play):
-    gate, made = play(boots(119, 29), boots(28))
-    assert (gate.verdict, len(made)) == ("pass", 3)
+    gate, made = play(boots(119, 29), boots(28, 28))
+    assert (gate.verdict, len(made)) == ("pass", 4)
+
+
+def test_lighter_repeat_is_not_cleared_by_the_baselines_loaded_run(play):
+    gate, _ = play(boots(90, 45, 45, 45, 45), boots(50, 25, 25, 25, 25))
+    assert found(gate) == [("timing", "bootstrap")]
 
 
 @pytest.mark.parametrize(("seconds", "repeats"), [(40, 0), (119, 8)])
@@ -258,7 +263,7 @@ def test_failure_on_both_sides_hides_no_timing(play):
 def test_slow_recovery_repeats_only_its_test(play):
     slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
     quick = report(timings={"recovery: x": 5})
-    assert play([slow, quick], [quick])[1][-1] == "candidate -- -k test_x"
+    assert play([slow, quick], [quick, quick])[1][-2] == "candidate -- -k test_x"
 
 
 @pytest.mark.parametrize(
@@ -269,7 +274,7 @@ def test_slow_recovery_repeats_only_its_test(play):
     ],
 )
 def test_repeat_that_goes_wrong_is_never_a_pass(play, repeat, verdict):
-    assert play([*boots(119), repeat], boots(28))[0].verdict == verdict
+    assert play([*boots(119), repeat], boots(28, 28))[0].verdict == verdict
 
 
 @pytest.mark.parametrize(("second", "kind"), [("passed", "flaky"), ("failed", "test")])

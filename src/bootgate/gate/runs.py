@@ -105,13 +105,9 @@ def _repeat(
         suspects = [each.name for each in compare.timings(old, new) if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
+        # Both, even if the candidate now looks good: fewer tests are less load than the first run.
         for source, side in ((candidate, new), (baseline, old)):
-            in_doubt = [
-                each
-                for each in compare.timings(old, new)
-                if each.name in suspects and each.status in doubts
-            ]
-            if source.stored or not in_doubt:
+            if source.stored or not suspects:
                 continue
             report = source.again(f"repeat-{round_}", f"{', '.join(suspects)} looked slower", tests)
             if report.verdict == "error":
