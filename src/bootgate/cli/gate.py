@@ -70,6 +70,9 @@ def command(
     )
     if suite and new.stored and new.stored.setting.suite not in ("", suite):
         raise UsageError(f"{candidate} ran the {new.stored.setting.suite} suite, not {suite}")
+    # The user's own tests can reach the gate only as a stored report.
+    if new.stored and (ran := new.stored.setting).selection and (suite or not ran.own_tests):
+        raise UsageError(f"{candidate} ran only {ran.selection}, not the whole {ran.suite} suite")
     try:
         if old and not (old.stored or new.stored):
             _fetch(dataclasses.replace(options, image=candidate))

@@ -54,7 +54,7 @@ def decide(
     gate.verdict = "fail" if gate.regressions else "pass"
     gate.reason = (
         f"{len(gate.regressions)} blocking, {len(gate.waived)} waived, {len(gate.fixed)} fixed. "
-        f"The candidate: {text.tally(new)}."
+        f"The candidate: {text.tally(new)}, in {_extent(new)}."
     )
     return gate
 
@@ -172,14 +172,19 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
     ]
     if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
         notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
-    if baseline.setting.suite != candidate.setting.suite:
+    if _extent(baseline) != _extent(candidate):
         notes.append(
-            f"The baseline ran the {baseline.setting.suite} suite, "
-            f"and the candidate the {candidate.setting.suite} suite."
+            f"The baseline ran {_extent(baseline)}, and the candidate {_extent(candidate)}."
         )
     if not (baseline.inventory and candidate.inventory):
         notes.append("Files cannot be compared: one report has no list of its image's files.")
     return notes
+
+
+def _extent(report: Report) -> str:
+    if report.setting.selection:
+        return f"the selection {report.setting.selection}"
+    return f"the {report.setting.suite or 'unrecorded'} suite"
 
 
 def _fixed(baseline: Report, candidate: Report) -> list[str]:

@@ -64,6 +64,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             return
         if not run.begun:
             run.begin(_real_stderr(config))
+        run.selection, run.own_tests = marks.selection(config), any(map(marks.is_own, chosen))
         if getattr(config, "workerinput", None):
             raise HostError("bootgate overlaps its tests by itself; run it without xdist")
         if not chosen:

@@ -1,6 +1,7 @@
 """What a test says about itself, and what follows: whether it runs, when, and with which others."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -72,7 +73,7 @@ def is_scenario(item: pytest.Item) -> bool:
 
 def identify(item: pytest.Item) -> str:
     """The same wherever bootgate is installed, so that reports compare."""
-    if item.path.resolve().is_relative_to(paths.SCENARIOS):
+    if not is_own(item):
         file = item.path.resolve().relative_to(paths.SCENARIOS)
         return f"{file}::{item.nodeid.partition('::')[2]}"
     return item.nodeid
@@ -82,6 +83,23 @@ def in_suite(item: pytest.Item, suite: str) -> bool:
     if suite == "smoke":
         return bool(item.get_closest_marker("smoke"))
     return suite == "full" or not item.get_closest_marker("slow")
+
+
+def is_own(item: pytest.Item) -> bool:
+    return not item.path.resolve().is_relative_to(paths.SCENARIOS)
+
+
+def selection(config: pytest.Config) -> str:
+    """Those of pytest's arguments that may leave out part of the suite."""
+    places = {(config.invocation_params.dir / word).resolve() for word in config.args}
+    words = [] if paths.SCENARIOS in places else list(config.args)
+    words = [word.removeprefix(f"{paths.SCENARIOS}/") for word in words]
+    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob"):
+        if given := config.getoption(flag):
+            for value in [given] if isinstance(given, str) else given:
+                words += [flag, value]
+    words += [flag for flag in ("--lf", "--sw") if config.getoption(flag, False)]
+    return shlex.join(words)
 
 
 def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:

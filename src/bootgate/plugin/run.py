@@ -36,6 +36,7 @@ class Run:
         self.pool = Pool(settings, self._inquest.check_nodes)
         self.report: Report | None = None
         self.begun = False
+        self.selection, self.own_tests = "", False
         self._began = time.time()
         self._stack = ExitStack()
         self._progress = Progress(sys.stderr)
@@ -254,6 +255,7 @@ class Run:
 
     def _report(self) -> Report:
         report = reporting.describe(self.settings, self.pool, self._began)
+        report.setting.selection, report.setting.own_tests = self.selection, self.own_tests
         report.tests = self.results.all()
         report.not_covered = [*self._not_covered, *report.not_covered]
         report.findings, report.bundles = self._inquest.findings, self._inquest.bundles

@@ -46,6 +46,9 @@ class Setting(BaseModel):
     cni: str = ""
     kubernetes: str = ""
     suite: str = ""
+    # What picked the tests, if they were not the whole suite.
+    selection: str = ""
+    own_tests: bool = False
     nodes: list[str] = []
     timeout_scale: float = 1
 
