@@ -65,6 +65,10 @@ class Inquest:
             self.check_nodes()
         if not self._checking:
             self.checked = checks.recall(cluster)
+            if cluster.stage and not self.checked:
+                raise HostError(
+                    f"the node checks of {cluster.name} are missing or unreadable; make it anew"
+                )
         elif error := self._checking.exception():
             if cluster.stage:
                 raise HostError(f"the node checks could not be made: {error}")
