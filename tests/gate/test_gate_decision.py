@@ -304,3 +304,10 @@ LENT = [f"the reference CNI plugin {BRIDGE}"]
 )
 def test_plugin_that_only_the_candidate_had_to_be_given_blocks(baseline, lost):
     assert found(decide(report(added=LENT), baseline)) == [("coverage", BRIDGE)] * lost
+
+
+@pytest.mark.parametrize("later", ["retry", "repeats"])
+def test_node_check_that_fails_only_on_a_later_boot_blocks(later):
+    again = report({"node-checks::units": "failed"})
+    side = Side(report(), **{later: again if later == "retry" else [again]})
+    assert found(compare.decide(side, None, (), DAY)) == [("flaky", "node-checks::units")]

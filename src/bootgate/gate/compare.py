@@ -156,6 +156,11 @@ def _flaky(candidate: Side) -> list[Regression]:
         for test in text.failed_tests(repeat):
             if test.id in _passed(candidate.report):
                 details[test.id] = f"failed when repeated: {text.first_line(test.message)}"
+    # A node check that passes is not listed.
+    for later in filter(None, (candidate.retry, *candidate.repeats)):
+        for test in text.failed_tests(later):
+            if test.id.startswith(NODE_CHECK) and test.id not in _ran(candidate.report):
+                details[test.id] = f"failed on a later boot: {text.first_line(test.message)}"
     return [Regression(kind="flaky", name=name, detail=detail) for name, detail in details.items()]
 
 
