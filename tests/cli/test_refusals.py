@@ -1,5 +1,6 @@
 """What ends before anything is started."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -84,6 +85,28 @@ def test_an_earlier_verdict_does_not_outlive_a_refusal(tmp_path, words, stale):
     (tmp_path / "results" / stale).touch()
     assert python("-m", "bootgate", *words.split()).returncode == 2
     assert not (tmp_path / "results" / stale).exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "bootgate run --engine=host",
+        "bootgate run --profile bad.yaml",
+        "bootgate gate --engine=host --candidate=a",
+        f"pytest -p no:cacheprovider {paths.SCENARIOS} --bootgate-engine=host",
+    ],
+    ids=["run", "refused", "gate", "pytest"],
+)
+def test_a_folder_that_is_in_use_is_refused_and_left_alone(tmp_path, words):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/junit.xml").write_text("the first run's")
+    held = os.open(tmp_path / "results", os.O_RDONLY)
+    try:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert python("-m", *words.split()).returncode == 2
+    finally:
+        os.close(held)
+    assert [file.read_text() for file in (tmp_path / "results").iterdir()] == ["the first run's"]
 
 
 @pytest.mark.parametrize(

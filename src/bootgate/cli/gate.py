@@ -53,10 +53,11 @@ def command(
     """
     from bootgate.gate import output, runs, waivers
     from bootgate.gate.model import Gate
-    from bootgate.report import files
+    from bootgate.report import files, folder
     from bootgate.report.model import EXIT_CODES
 
     started = time.monotonic()
+    click.get_current_context().with_resource(folder.claimed(out))
     # An earlier verdict must not pass for this one, however this one ends.
     files.remove(out, *output.NAMES)
     if options.image is not None:

@@ -13,6 +13,7 @@ from bootgate.cli.options import cluster_options
 from bootgate.errors import UsageError
 from bootgate.plugin.settings import SUITES, Settings
 from bootgate.profile.options import ClusterOptions
+from bootgate.report import folder
 
 _TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "--deselect", "--ignore", "--ignore-glob", "--basetemp"}
 _PYTEST_REFUSED = 4
@@ -47,8 +48,10 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
         _refuse_our_options(pytest_args)
     except UsageError:
         # An earlier run's verdict must not pass for this one's.
-        for name in ("report.json", "junit.xml", "summary.md", "report.html"):
-            (settings.out / name).unlink(missing_ok=True)
+        if settings.out.is_dir():
+            with folder.claimed(settings.out):
+                for name in ("report.json", "junit.xml", "summary.md", "report.html"):
+                    (settings.out / name).unlink(missing_ok=True)
         raise
     raise SystemExit(_run(settings, pytest_args))
 

@@ -21,7 +21,7 @@ from bootgate.plugin.pool import Pool
 from bootgate.plugin.results import Results, message
 from bootgate.plugin.settings import Settings
 from bootgate.progress import Progress
-from bootgate.report import files, terminal, text
+from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import EXIT_CODES, Image, NotCovered, Report
 from bootgate.stages import Stage
 
@@ -49,6 +49,12 @@ class Run:
     def begin(self, stream: TextIO) -> None:
         self.begun = True
         self._progress = self._stack.enter_context(Progress(stream).shown())
+        try:
+            self._stack.enter_context(folder.claimed(self.settings.out))
+        except UsageError as error:
+            # Or `finish` would write a report over the other run's.
+            self.broke(error)
+            raise
         # An earlier run's verdict must not pass for this one's, however this one ends.
         files.remove(self.settings.out, *files.NAMES)
         self._inquest.remove_earlier_bundles()
