@@ -311,3 +311,16 @@ def test_node_check_that_fails_only_on_a_later_boot_blocks(later):
     again = report({"node-checks::units": "failed"})
     side = Side(report(), **{later: again if later == "retry" else [again]})
     assert found(compare.decide(side, None, (), DAY)) == [("flaky", "node-checks::units")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "compared"),
+    [
+        ("qemu 10.0 (KVM)", "qemu 10.0 (emulated)", False),
+        ("qemu 10.0 (KVM)", "qemu 10.1 (KVM)", True),
+        ("docker 26.1", "docker 27.0", True),
+    ],
+)
+def test_emulation_matters_to_timings_and_the_engines_version_does_not(old, new, compared):
+    sides = (report(host=Host(engine=each)) for each in (old, new))
+    assert bool(timing.obstacles(*sides)) != compared

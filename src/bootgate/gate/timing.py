@@ -6,6 +6,7 @@ runs would hide too much, so best against best also counts, if every candidate r
 baseline run. With five runs each, chance does that once in 252 times.
 """
 
+import re
 from collections.abc import Sequence
 
 from bootgate.gate.model import Timing
@@ -77,7 +78,8 @@ def _conditions(report: Report) -> dict[str, object]:
         "architecture": report.host.arch,
         "CPU": report.host.cpu,
         "cores": report.host.cores,
-        "engine": report.host.engine.partition(" ")[0],
+        # Less its version: "docker", or "qemu (KVM)".
+        "engine": re.sub(r" [^ (]\S*", "", report.host.engine),
     }
 
 
