@@ -1,11 +1,14 @@
 """What must not pass, and what must not be laid at the image's door."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from bootgate.errors import HostError
+from bootgate.errors import ClusterError, HostError
 from bootgate.inquest.session import Inquest
+from bootgate.plugin.run import Run
+from bootgate.plugin.settings import Settings
 
 
 @pytest.mark.parametrize("content", [None, "{"])
@@ -20,3 +23,24 @@ def test_a_named_cluster_whose_checks_are_lost_cannot_pass(tmp_path, content):
     )
     with pytest.raises(HostError, match="node checks"):
         Inquest(lambda: cluster, None).finish_checks()
+
+
+@pytest.fixture
+def blamed(tmp_path, monkeypatch):
+    """Gives whom a run blames for a failure of that cluster."""
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
+
+    def after(failure, cluster=None, free=1e12):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+        run = Run(Settings(out=tmp_path))
+        run.pool.cluster = cluster
+        run.broke(ClusterError(failure))
+        run._assign_blame()
+        return [blame for blame, _ in run._problems.values()][-1]
+
+    return after
+
+
+@pytest.mark.parametrize(("free", "culprit"), [(0, "host"), (1e12, "cluster")])
+def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit):
+    assert blamed("the disk does not boot", free=free) == culprit

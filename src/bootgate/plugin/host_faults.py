@@ -27,13 +27,13 @@ def warn_of_overload() -> None:
             )
 
 
-def rule_out(cluster: Cluster, failures: str) -> None:
-    """HostError if this host may have caused the failures."""
-    for node in cluster.nodes if cluster.record.started else ():
+def rule_out(cluster: Cluster | None, failures: str) -> None:
+    """HostError if this host may have caused the failures. A disk's first boot has no cluster."""
+    for node in cluster.nodes if cluster and cluster.record.started else ():
         node.machine.require_way()
     if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
         raise HostError(f"the disk that holds {paths.cache()} is full")
-    if engine := cluster.provider.site.engine:
+    if cluster and (engine := cluster.provider.site.engine):
         if _has_restarted(engine, containers.prefix(cluster.name)):
             raise HostError(f"{engine.name} was restarted under {cluster}, which stopped its nodes")
         # A write that failed may have given its space back.

@@ -241,18 +241,14 @@ class Run:
         """Before the image is blamed, rule out this host."""
         cluster = self.pool.cluster
         blamed = {blame for blame, _ in self._problems.values()}
-        if (
-            not cluster
-            or blamed != {"cluster"}
-            or interrupts.received() not in (None, interrupts.DEADLINE)
-        ):
+        if blamed != {"cluster"} or interrupts.received() not in (None, interrupts.DEADLINE):
             return
         try:
             host_faults.rule_out(cluster, " ".join(why for _, why in self._problems.values()))
         except HostError as error:
             self.broke(error)
             return
-        if self.pool.failure and not self.settings.name and not self._inquest.explains:
+        if cluster and self.pool.failure and not self.settings.name and not self._inquest.explains:
             error_, stage = self.pool.failure
             unexplained = isinstance(error_, ClusterError) and not isinstance(error_, Explained)
             if unexplained and not self.pool.control_boots(stage):
