@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bootgate.checks import node
 from bootgate.errors import ClusterError, HostError
 from bootgate.inquest.session import Inquest
 from bootgate.plugin.run import Run
@@ -44,3 +45,10 @@ def blamed(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("free", "culprit"), [(0, "host"), (1e12, "cluster")])
 def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit):
     assert blamed("the disk does not boot", free=free) == culprit
+
+
+def test_a_program_that_is_slow_is_not_called_missing():
+    late = SimpleNamespace(rc=124, failed=True, succeeded=False, stdout="", stderr="")
+    subject = node.Subject(SimpleNamespace(run=lambda *_: late), [], None, booted=False)
+    with pytest.raises(HostError, match="kubelet gave no version"):
+        list(node.programs(subject))

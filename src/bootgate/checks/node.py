@@ -11,12 +11,14 @@ from bootgate.cluster.model import Cluster
 from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER
 from bootgate.converge import scaled
 from bootgate.diagnosis.lead import cause
+from bootgate.errors import HostError
 from bootgate.evidence import redact
 from bootgate.finding import Finding
 from bootgate.node.host import Node
 
 _RUNTIME_CONFIG = "/etc/containerd/config.toml"
 _IMAGE_INDEX = "io.containerd.metadata.v1.bolt/meta.db"
+_TIMED_OUT = 124
 _CLUSTER_STATE = (
     "/etc/kubernetes/admin.conf",
     "/etc/kubernetes/kubelet.conf",
@@ -71,6 +73,9 @@ def programs(subject: Subject) -> Iterator[Problem]:
         asked |= {own or "runc": "--version", "containerd-shim-runc-v2": "-v"}
     for name, flag in {**asked, "crictl": "--version"}.items():
         answer = host.run(f"timeout {scaled(25):.0f} %s {flag} </dev/null", name)
+        if answer.rc == _TIMED_OUT:
+            # A busy host looks the same as a program that hangs.
+            raise HostError(f"{name} gave no version in time; try --timeout-scale 2")
         if answer.failed or not answer.stdout.strip():
             why = (answer.stderr or answer.stdout).strip()[-300:] or f"exit code {answer.rc}"
             yield subject.problem("program-missing", f"{name} is missing or does not run: {why}")
