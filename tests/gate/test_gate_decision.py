@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bootgate.errors import UsageError
+from bootgate.errors import HostError, UsageError
 from bootgate.finding import Finding
 from bootgate.gate import changes, child, compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import WHOLE_RUN
 from bootgate.report import files
-from bootgate.report.model import Host, NotCovered, Setting, TestResult
+from bootgate.report.model import Host, Image, NotCovered, Setting, TestResult
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 DAY = date(2027, 1, 31)
@@ -324,3 +324,10 @@ def test_node_check_that_fails_only_on_a_later_boot_blocks(later):
 def test_emulation_matters_to_timings_and_the_engines_version_does_not(old, new, compared):
     sides = (report(host=Host(engine=each)) for each in (old, new))
     assert bool(timing.obstacles(*sides)) != compared
+
+
+@pytest.mark.parametrize("first", [*boots(119), report({"a": "failed"})])
+def test_later_run_of_another_image_is_no_verdict(play, first):
+    moved = report(timings={"bootstrap": 28}, image=Image(ref="node:new", digest="sha256:2"))
+    with pytest.raises(HostError, match="node:new changed"):
+        play([first, moved], boots(28, 28))

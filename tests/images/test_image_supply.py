@@ -24,6 +24,7 @@ from bootgate.images import (
     upstream,
 )
 from bootgate.images.references import matches
+from bootgate.images.workshop import Image, Workshop
 from bootgate.versions import Version, pins
 
 CALICO = "quay.io/calico/node:v3.31.7"
@@ -161,6 +162,18 @@ def test_a_node_file_that_cannot_work_is_refused(tmp_path, content, destination,
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(UsageError, match=complaint):
         derived.Changes(Request(node_files=((tmp_path / "file", destination),)), "amd64")
+
+
+def test_an_image_is_used_by_its_id_since_its_tag_may_move(own_cache, tmp_path):
+    words = []
+    workshop = Workshop(SimpleNamespace(name="docker", run=lambda *args, **_: words.extend(args)))
+    image = Image("node:new", "sha256:1", "amd64", (), (), {})
+
+    workshop.save(image, tmp_path / "saved")
+    with workshop.draft("derived", image, ["true"]):
+        pass
+
+    assert (words.count(image.id), words.count(image.ref)) == (2, 0)
 
 
 def test_only_matching_blank_imports_are_left_out():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate.errors import UsageError
+from bootgate.errors import HostError, UsageError
 from bootgate.gate import child, compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
@@ -54,13 +54,19 @@ class Source:
         terminal.say(f"\n== {self.role}", style="bold")
         return Side(child.run(self.arguments, self.folder))
 
-    def again(self, name: str, why: str, tests: Iterable[str]) -> Report:
+    def again(self, first: Report, name: str, why: str, tests: Iterable[str]) -> Report:
         """Run the named tests on a fresh cluster; with none named, the whole suite."""
         terminal.say(f"\n== {self.role}, {name}: {why}", style="bold")
         # Parameters are dropped where `-k` could not read them.
         names = {re.sub(r"\[.*[^\w.:+/-].*\]$", "", test).rpartition(".py::")[2] for test in tests}
         selection = ["--", "-k", " or ".join(sorted(names))] if names else []
-        return child.run([*self.arguments, *selection], self.folder / name)
+        report = child.run([*self.arguments, *selection], self.folder / name)
+        if report.image.digest not in ("", first.image.digest):
+            raise HostError(
+                f"{report.image.ref} changed between the {self.role}'s runs, "
+                f"from {first.image.digest} to {report.image.digest}"
+            )
+        return report
 
 
 def decide(
@@ -94,7 +100,9 @@ def _failed(side: Side | None) -> set[str]:
 def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
     failed = {name for name in _failed(new) - _failed(old) if not name.startswith(NODE_CHECK)}
     if 0 < len(failed) <= _MOST_RETRIED:
-        new.retry = candidate.again("retry", "to tell a flaky test from a broken one", failed)
+        new.retry = candidate.again(
+            new.report, "retry", "to tell a flaky test from a broken one", failed
+        )
 
 
 def _repeat(
@@ -109,7 +117,8 @@ def _repeat(
         for source, side in ((candidate, new), (baseline, old)):
             if source.stored or not suspects:
                 continue
-            report = source.again(f"repeat-{round_}", f"{', '.join(suspects)} looked slower", tests)
+            why = f"{', '.join(suspects)} looked slower"
+            report = source.again(side.report, f"repeat-{round_}", why, tests)
             if report.verdict == "error":
                 return f"A repeat of the {source.role} could not be done: {report.reason}"
             # A timing that is already cleared stays so.

@@ -86,7 +86,8 @@ class Workshop:
         return self.ensure(ref, make)
 
     def save(self, image: Image, target: Path) -> None:
-        self.run("save", "--output", target, image.ref)
+        """By id, as in `draft`: a tag may have moved since the image was looked at."""
+        self.run("save", "--output", target, image.id)
 
     @contextmanager
     def draft(
@@ -100,7 +101,7 @@ class Workshop:
         try:
             self.run(
                 *("create", "--name", name, "--network=none", "--user=0", "--pull=never"),
-                *(*options, "--entrypoint", command[0], parent.ref, *command[1:]),
+                *(*options, "--entrypoint", command[0], parent.id, *command[1:]),
             )
             yield Draft(self, name, ref)
         finally:
