@@ -48,11 +48,20 @@ class Vms(Fleet):
         """The first run on a disk boots it once more, to ask what it holds."""
         system.require("openssh-client", purpose="Getting into a virtual machine")
         added, disk = changes.described(self._request, "amd64"), self._disk()
+        stamp = _stamp(disk.path)
         disk.require_sound()
         with events.span("step", f"read {disk.path.name}"):
             digest = store.file_digest(disk.path)
+
+        def look(into: Path) -> None:
+            try:
+                self._survey(into)
+            finally:
+                # Another disk's answers, or its failure, must not go under this digest.
+                _require_unchanged(disk.path, stamp)
+
         try:
-            kept = store.cached("disk-surveys", [digest, added, survey.SCRIPT], self._survey)
+            kept = store.cached("disk-surveys", [digest, added, survey.SCRIPT], look)
         except Unentered as error:
             error.disk = str(disk.path), f"sha256:{digest}"
             raise
@@ -65,7 +74,7 @@ class Vms(Fleet):
             digest=f"sha256:{digest}",
             source="named",
             kubernetes=version,
-            boot_ref=_stamp(disk.path),
+            boot_ref=stamp,
             kubeadm=found.kubeadm,
             added=added,
             removed_plugins=found.removed_plugins,
@@ -124,8 +133,7 @@ class Vms(Fleet):
 
     def _start(self, machine: VirtualMachine, image: NodeImage) -> None:
         disk = self._disk()
-        if _stamp(disk.path) != image.boot_ref:
-            raise HostError(f"{disk.path} has changed since its digest was taken")
+        _require_unchanged(disk.path, image.boot_ref)
         self._boot(machine, disk)
         port = machine.port
         place = (machine.name, port.mac, f"{port.address}/{port.cluster.prefixlen}", port.gateway)
@@ -160,6 +168,11 @@ def _run(
     return machine.link.run(
         as_root(["sh", "-c", script, "sh", *args]), stdin=stdin, timeout=timeout
     )
+
+
+def _require_unchanged(disk: Path, stamp: str) -> None:
+    if _stamp(disk) != stamp:
+        raise HostError(f"{disk} has changed since its digest was taken")
 
 
 def _stamp(disk: Path) -> str:
