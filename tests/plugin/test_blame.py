@@ -2,12 +2,15 @@
 
 import shutil
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from bootgate.checks import node
 from bootgate.errors import ClusterError, HostError
+from bootgate.finding import Finding
 from bootgate.inquest.session import Inquest
+from bootgate.plugin import host_faults
 from bootgate.plugin.run import Run
 from bootgate.plugin.settings import Settings
 
@@ -52,3 +55,26 @@ def test_a_program_that_is_slow_is_not_called_missing():
     subject = node.Subject(SimpleNamespace(run=lambda *_: late), [], None, booted=False)
     with pytest.raises(HostError, match="kubelet gave no version"):
         list(node.programs(subject))
+
+
+@pytest.mark.parametrize("in_containers", [True, False])
+@pytest.mark.parametrize(
+    ("id_", "evidence", "shared"),
+    [
+        ("module-missing", "", True),
+        ("kubelet-exits", "inotify_init: too many open files", True),
+        ("addon-exits", "failed to create fsnotify watcher: too many open files", True),
+        ("kubelet-exits", "inotify_add_watch /a: no space left on device", True),
+        ("kubelet-exits", "inotify_add_watch /a: no such file or directory", False),
+        ("kubelet-exits", "accept: too many open files", False),
+    ],
+)
+def test_the_kernel_of_container_nodes_is_the_hosts(
+    blamed, monkeypatch, id_, evidence, shared, in_containers
+):
+    monkeypatch.setattr(Inquest, "findings", [Finding(id=id_, summary="", evidence=[evidence])])
+    for look in ("_has_restarted", "_is_full"):
+        monkeypatch.setattr(host_faults, look, lambda *_: False)
+    cluster = Mock(nodes=[])
+    cluster.provider.site.engine = Mock() if in_containers else None
+    assert blamed("a test failed", cluster) == ("host" if shared and in_containers else "cluster")

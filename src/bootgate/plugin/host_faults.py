@@ -3,16 +3,20 @@
 import contextlib
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from bootgate import events, paths
 from bootgate.cluster.model import Cluster
 from bootgate.engine import Engine
 from bootgate.errors import HostError
+from bootgate.finding import Finding
 from bootgate.machines import containers
 
 _FULL_DISK_BYTES = 200e6
 _OVERLOADED_PERCENT = 85
+# Without the first word it may be a limit that the image sets.
+_NO_INOTIFY = re.compile(r"(inotify|fsnotify).*(too many open files|no space left)", re.I)
 
 
 def warn_of_overload() -> None:
@@ -27,7 +31,7 @@ def warn_of_overload() -> None:
             )
 
 
-def rule_out(cluster: Cluster | None, failures: str) -> None:
+def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]) -> None:
     """HostError if this host may have caused the failures. A disk's first boot has no cluster."""
     for node in cluster.nodes if cluster and cluster.record.started else ():
         node.machine.require_way()
@@ -36,9 +40,20 @@ def rule_out(cluster: Cluster | None, failures: str) -> None:
     if cluster and (engine := cluster.provider.site.engine):
         if _has_restarted(engine, containers.prefix(cluster.name)):
             raise HostError(f"{engine.name} was restarted under {cluster}, which stopped its nodes")
+        _rule_out_kernel(failures, findings)
         # A write that failed may have given its space back.
         if "no space left on device" in failures.lower() or _is_full(engine, cluster.name):
             raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
+
+
+def _rule_out_kernel(failures: str, findings: Sequence[Finding]) -> None:
+    """For container nodes, whose modules and inotify limits are this host's."""
+    for finding in findings:
+        if finding.id == "module-missing":
+            raise HostError(f"container nodes use this host's kernel, where {finding.summary}")
+    said = [failures, *(line for each in findings for line in (each.summary, *each.evidence))]
+    if any(map(_NO_INOTIFY.search, said)):
+        raise HostError("this host ran out of inotify instances or watches; see `bootgate doctor`")
 
 
 def _has_restarted(engine: Engine, network: str) -> bool:

@@ -244,7 +244,8 @@ class Run:
         if blamed != {"cluster"} or interrupts.received() not in (None, interrupts.DEADLINE):
             return
         try:
-            host_faults.rule_out(cluster, " ".join(why for _, why in self._problems.values()))
+            failures = "\n".join(why for _, why in self._problems.values())
+            host_faults.rule_out(cluster, failures, self._inquest.findings)
         except HostError as error:
             self.broke(error)
             return
