@@ -1,18 +1,19 @@
 """The known-good image that is booted before an unexplained failure counts against an image."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from bootgate import images
-from bootgate.cluster import lifecycle
+from bootgate.cluster import bootstrap, lifecycle
 from bootgate.errors import HostError
 from bootgate.plugin.pool import Pool
 from bootgate.profile.options import ClusterOptions
 
 
 @pytest.fixture
-def booted_after(monkeypatch):
+def booted_after(monkeypatch, tmp_path):
     """Gives the options of the clusters that are tried after a failure with these."""
     tried = []
 
@@ -27,6 +28,7 @@ def booted_after(monkeypatch):
         assert not pool.control_boots("no-cni")
         return tried
 
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
     monkeypatch.setattr(lifecycle, "new", refuse)
     monkeypatch.setattr(images, "is_complete", lambda _: True)
     return fail
@@ -41,3 +43,46 @@ def test_the_control_is_the_same_assets_without_the_users_changes(booted_after, 
     changed = ClusterOptions("own.yaml", node_setup=tmp_path / "setup.sh", assets=tmp_path)
 
     assert booted_after(changed) == [ClusterOptions("own.yaml", assets=tmp_path)]
+
+
+@pytest.fixture
+def control(monkeypatch, tmp_path):
+    """Gives the profile that is booted after a failure with these keys, if any is."""
+
+    def after(keys, lacking=None, **options):
+        booted = []
+
+        def new(control):
+            if control.resolve().cni == lacking:
+                raise HostError("its images cannot be had")
+            return nullcontext(control.resolve())
+
+        monkeypatch.setattr(lifecycle, "new", new)
+        monkeypatch.setattr(bootstrap, "gather", lambda _: None)
+        monkeypatch.setattr(bootstrap, "advance", lambda profile, _: booted.append(profile))
+        (tmp_path / "own.yaml").write_text(f"provider: kubeadm\n{keys}\n")
+        own, pool = ClusterOptions(str(tmp_path / "own.yaml"), **options), Pool(settings=None)
+        pool.cluster = SimpleNamespace(record=SimpleNamespace(options=own), profile=own.resolve())
+        assert bool(pool.control_boots("networked")) == bool(booted)
+        return booted[0] if booted else None
+
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
+    return after
+
+
+def test_the_control_asks_as_much_of_the_host_as_the_run(control):
+    booted = control(
+        "cni: calico\ncontrolPlanes: 3\nworkers: 7\nkubeProxyMode: nftables\nimage: mine"
+    )
+    assert (booted.cni, booted.node_count, booted.kube_proxy_mode) == ("calico", 10, "nftables")
+    assert booted.image is None
+
+
+def test_a_larger_cluster_of_the_pinned_image_is_not_its_own_control(control):
+    assert control("cni: calico\nworkers: 9") is None
+    assert control("cni: calico\nworkers: 9\npodSubnet: 10.1.0.0/16").workers == 9
+
+
+def test_flannel_stands_in_only_for_a_cni_that_came_from_the_user(control):
+    assert control("cni: calico", "calico", replace_images=("node=mine",)).cni == "flannel"
+    assert control("cni: calico", "calico", image="mine") is None

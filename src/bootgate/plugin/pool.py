@@ -1,20 +1,17 @@
 """Owns the run's cluster, and brings it to the stage that each test asks for."""
 
-import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from bootgate import events, images, interrupts
+from bootgate import events, interrupts
 from bootgate.cluster import bootstrap, components, lifecycle, provenance
 from bootgate.cluster.model import Cluster
-from bootgate.converge import converge, patience
-from bootgate.engine import open_engine
+from bootgate.converge import converge
 from bootgate.errors import BootgateError, ClusterError, HostError, UsageError
-from bootgate.images import disks
+from bootgate.images.workshop import scratch_folder
+from bootgate.plugin import control
 from bootgate.plugin.settings import Settings
-from bootgate.profile.options import ClusterOptions
 from bootgate.stages import Stage, rank
-from bootgate.versions import pins
 
 _SETTLE_SECONDS = 120
 
@@ -74,26 +71,19 @@ class Pool:
         """Whether the pinned image, unchanged, gets that far here. None if there is no such one."""
         assert self.cluster
         own, profile = self.cluster.record.options, self.cluster.profile
-        control = ClusterOptions(f"{profile.provider}-flannel", engine=own.engine)
-        if own.assets and images.is_complete(own.assets):
-            control = dataclasses.replace(control, profile=own.profile, assets=own.assets)
-        if profile.hosts or own == control:
-            return None
-        with events.span(
-            "step", "boot a known-good image, to tell the image's fault from the host's"
-        ):
-            try:
-                if profile.vm:
-                    # A container that boots says nothing of what this host does to a VM.
-                    with open_engine(own.engine) as engine:
-                        disk = disks.plain(engine, str(pins()["default_kubernetes"]))
-                    control = dataclasses.replace(control, image=str(disk))
-                with patience(abort_if=None), lifecycle.new(control) as cluster:
-                    bootstrap.gather(cluster)
-                    bootstrap.advance(cluster, stage)
-            except BootgateError as error:
-                events.record("warning", f"the known-good image did not come up either: {error}")
-                return False
+        with scratch_folder() as folder:
+            controls = control.candidates(own, profile, folder)
+            if not controls:
+                return None
+            with events.span(
+                "step", "boot a known-good image, to tell the image's fault from the host's"
+            ):
+                try:
+                    control.boot(controls, stage, on_a_disk=bool(profile.vm))
+                except BootgateError as error:
+                    said = f"the known-good image did not come up either: {error}"
+                    events.record("warning", said)
+                    return False
         return True
 
     def close(self) -> None:
