@@ -7,7 +7,7 @@ inputs:
   baseline:
     description: What ships today. Without it, the candidate must simply pass.
   profile:
-    description: A built-in profile, or a file. A disk needs a kubeadm profile.
+    description: A built-in profile, or a file.
     default: kind-flannel
   suite:
     description: smoke, default or full. The default is full.

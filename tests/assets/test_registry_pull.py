@@ -88,7 +88,8 @@ def test_docker_and_containerd_load_the_archive_under_its_name(host):
         ctr = ["nsenter", "-t", pid, "-m", "-p", "/usr/bin/ctr"]
         ctr += ["--address=/run/docker/containerd/containerd.sock", "images"]
         process.run([*ctr, "import", "-"], stdin=pulled.archive, timeout=60)
-        assert process.run([*ctr, "ls", "-q"], timeout=60).stdout.split() == [pulled.name]
+        listed = process.run([*ctr, "ls", "-q"], timeout=60).stdout.split()
+        assert listed == ["example.test/team/app:v1"]
 
 
 def test_a_moved_tag_is_followed_and_a_pinned_digest_is_not(host):

@@ -44,8 +44,6 @@ class Pulled:
     archive: Path
     # What the reference resolved to: for a multi-platform image, the digest of its index.
     digest: str
-    # The full name:tag that the image has once the archive is loaded.
-    name: str
 
 
 def answers(ref: str, access: Access) -> bool:
@@ -89,7 +87,7 @@ def pull(ref: str, arch: str, access: Access) -> Pulled:
         shutil.rmtree(layout)
 
     folder = store.cached("pulled", [digest, arch, image.name], build)
-    return Pulled(folder / "image.tar", digest, image.name)
+    return Pulled(folder / "image.tar", digest)
 
 
 def _source(image: Reference, access: Access) -> str:

@@ -9,6 +9,7 @@ import click
 
 from bootgate.cli.options import cluster_options, working
 from bootgate.errors import ClusterError, HostError, UsageError
+from bootgate.plugin.settings import SUITES
 from bootgate.profile.options import ClusterOptions
 
 
@@ -22,7 +23,7 @@ from bootgate.profile.options import ClusterOptions
 @cluster_options
 @click.option(
     "--suite",
-    type=click.Choice(["smoke", "default", "full"], case_sensitive=False),
+    type=click.Choice(SUITES, case_sensitive=False),
     help="[default: full]",
 )
 @click.option(

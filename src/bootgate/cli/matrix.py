@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from bootgate.plugin.settings import SUITES, Settings
+
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
 _out = click.option(
     "--out",
@@ -66,7 +68,7 @@ def list_cells(patterns: tuple[str, ...], as_json: bool) -> None:
 @_cells
 @click.option(
     "--suite",
-    type=click.Choice(["smoke", "default", "full"], case_sensitive=False),
+    type=click.Choice(SUITES, case_sensitive=False),
     default="full",
     show_default=True,
 )
@@ -85,7 +87,6 @@ def run(
     """Run cells one after another, then merge them."""
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
-    from bootgate.plugin.settings import Settings
     from bootgate.report import files
 
     Settings(deadline=deadline).check()

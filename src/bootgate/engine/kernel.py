@@ -14,7 +14,6 @@ MODULES = {
     "br_netfilter": "br_netfilter",
     "ipip": "ipip",
     "ipset": "ip_set",
-    "wireguard": "wireguard",
 }
 _PROBE = Path(__file__).with_name("kernel_probe.py")
 

@@ -55,15 +55,11 @@ class Changes:
     def __init__(self, request: Request, arch: str) -> None:
         self._setup = request.node_setup
         self.files: dict[str, Entry] = {}
-        self.described: list[str] = []
         for source, destination in request.node_files:
             self.files[_destination(destination)] = node_file(source, arch)
-            digest = store.file_digest(source)
-            self.described.append(f"{destination} from {source} (sha256:{digest})")
         if self._setup:
             self.files[_SETUP[1:]] = userfile.read_text(self._setup).encode()
-            digest = store.file_digest(self._setup)
-            self.described.append(f"set-up script {self._setup} (sha256:{digest})")
+        self.described = described(request, arch)
 
     def apply(self, workshop: Workshop, parent: Image) -> Image:
         files = {**self.files, **GUARD_FILES}
@@ -111,6 +107,17 @@ class Changes:
             f'{_REFUSED_LABEL}="{str(refused).lower()}"',
             *([f'{VERSION_LABEL}="{found[1]}"'] if found else []),
         ]
+
+
+def described(request: Request, arch: str) -> list[str]:
+    """For the report. A file that cannot be used is refused here."""
+    added = []
+    for source, destination in request.node_files:
+        node_file(source, arch)
+        added.append(f"{destination} from {source} (sha256:{store.file_digest(source)})")
+    if setup := request.node_setup:
+        added.append(f"set-up script {setup} (sha256:{store.file_digest(setup)})")
+    return added
 
 
 def is_guarded(image: Image) -> bool:

@@ -4,14 +4,13 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 from bootgate import process
 from bootgate.converge import scaled
 from bootgate.errors import ClusterError, HostError
 from bootgate.machines.relay import Tunnel
+from bootgate.profile.model import Role
 
-Role = Literal["control-plane", "worker"]
 PROBE_PATH = "/opt/bootgate/probe"
 # A pattern for what systemd writes on the console when its boot is over.
 MULTI_USER_REACHED = r"Reached target .*Multi-User System"

@@ -13,8 +13,9 @@ from bootgate import paths
 from bootgate.converge import Condition, NotConverged, Seen, converge, scaled
 from bootgate.engine import Engine
 from bootgate.errors import ClusterError, HostError
-from bootgate.machines import MULTI_USER_REACHED, Machine, MachineDown, Role
+from bootgate.machines import MULTI_USER_REACHED, Machine, MachineDown
 from bootgate.machines.relay import Tunnel
+from bootgate.profile.model import Role
 
 CLUSTER_LABEL = "bootgate.cluster"
 # Another cache has its own locks, so only this cache's clusters can be told to be dead.

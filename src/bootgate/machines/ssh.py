@@ -12,8 +12,9 @@ from pathlib import Path
 from bootgate import process
 from bootgate.converge import scaled
 from bootgate.errors import HostError
-from bootgate.machines import Machine, MachineDown, Role
+from bootgate.machines import Machine, MachineDown
 from bootgate.machines.relay import Tunnel
+from bootgate.profile.model import Role
 
 _FAILED = 255
 _CONNECT_SECONDS = 8

@@ -18,7 +18,7 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
 class Image(BaseModel):
     ref: str
     digest: str
-    # "registry", "packages", "assets" or "named"; empty for the user's own hosts.
+    # "registry", "packages", "assets" or "named"; empty if the run never got an image.
     source: str = ""
 
 

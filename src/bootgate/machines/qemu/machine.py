@@ -11,12 +11,13 @@ from pathlib import Path
 from bootgate import process
 from bootgate.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
 from bootgate.errors import HostError
-from bootgate.machines import MachineDown, Role
+from bootgate.machines import MachineDown
 from bootgate.machines.qemu import console, programs, seed
 from bootgate.machines.qemu.daemon import Daemon
 from bootgate.machines.qemu.disk import Disk
 from bootgate.machines.qemu.network import Hub, Port
 from bootgate.machines.ssh import Link, SshMachine, Unreachable, as_root
+from bootgate.profile.model import Role
 from bootgate.profile.vm import Vm
 
 # systemd gives a unit 90 s to stop, and as much again to the processes that are then left.

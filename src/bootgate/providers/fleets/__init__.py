@@ -1,7 +1,7 @@
 """Where the kubeadm provider's machines come from. A new kind of machine is one new fleet."""
 
-from bootgate.machines import Role
 from bootgate.profile import Profile
+from bootgate.profile.model import Role
 from bootgate.providers.base import Fleet
 
 __all__ = ["API_PORT", "Fleet", "places"]

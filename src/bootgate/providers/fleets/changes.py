@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bootgate import events, process, userfile
-from bootgate.assets import store
 from bootgate.errors import UsageError
 from bootgate.images import Request, derived
 
@@ -21,17 +20,6 @@ mkdir -p {Path(_SETUP).parent} && cat > {_SETUP} && chmod 700 {_SETUP} || exit
 shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
 cd / && $shell {_SETUP} </dev/null 2>&1
 """
-
-
-def described(request: Request, arch: str) -> list[str]:
-    """For the report. A file that cannot be used is refused here."""
-    added = []
-    for source, destination in request.node_files:
-        derived.node_file(source, arch)
-        added.append(f"{destination} from {source} (sha256:{store.file_digest(source)})")
-    if setup := request.node_setup:
-        added.append(f"set-up script {setup} (sha256:{store.file_digest(setup)})")
-    return added
 
 
 def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str = ":") -> None:

@@ -7,10 +7,10 @@ import yaml
 from bootgate import manifests
 from bootgate.converge import scaled
 from bootgate.images import NodeImage
-from bootgate.machines import Role
 from bootgate.manifests import Object
 from bootgate.paths import CONTAINERD_SOCKET
 from bootgate.profile import Profile
+from bootgate.profile.model import Role
 from bootgate.providers import settings
 from bootgate.providers.fleets import API_PORT
 from bootgate.providers.kubeadm import formats

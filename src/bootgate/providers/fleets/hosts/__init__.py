@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from bootgate import scope
 from bootgate.errors import HostError, UsageError
-from bootgate.images import NodeImage, releases
+from bootgate.images import NodeImage, derived, releases
 from bootgate.machines import Machine, containers
 from bootgate.machines.ssh import SshMachine
 from bootgate.profile import SshHost
 from bootgate.providers.base import Site
-from bootgate.providers.fleets import Fleet, changes
+from bootgate.providers.fleets import Fleet
 from bootgate.providers.fleets.hosts import survey
 from bootgate.providers.fleets.hosts.claim import Claim
 from bootgate.versions import Version
@@ -46,7 +46,7 @@ class Hosts(Fleet):
 
     def image(self) -> NodeImage:
         """The hosts' system stands for the image: its release, kernel and Kubernetes programs."""
-        found, added = self._survey.hosts, changes.described(self._request, self._survey.arch)
+        found, added = self._survey.hosts, derived.described(self._request, self._survey.arch)
         digests = "".join(sorted({each.digest for each in found}))
         return NodeImage(
             ref=" and ".join(sorted({each.system for each in found})),

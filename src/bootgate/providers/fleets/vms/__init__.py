@@ -7,7 +7,7 @@ from pathlib import Path
 from bootgate import events, process, scope
 from bootgate.assets import store, system
 from bootgate.errors import HostError, UsageError
-from bootgate.images import NodeImage, releases
+from bootgate.images import NodeImage, derived, releases
 from bootgate.machines import Machine, containers
 from bootgate.machines.qemu import daemon, entry, network, programs
 from bootgate.machines.qemu.console import CannotEnter, Unentered
@@ -47,7 +47,7 @@ class Vms(Fleet):
     def image(self) -> NodeImage:
         """The first run on a disk boots it once more, to ask what it holds."""
         system.require("openssh-client", purpose="Getting into a virtual machine")
-        added, disk = changes.described(self._request, "amd64"), self._disk()
+        added, disk = derived.described(self._request, "amd64"), self._disk()
         stamp = _stamp(disk.path)
         disk.require_sound()
         with events.span("step", f"read {disk.path.name}"):
