@@ -33,3 +33,13 @@ def test_flannels_head_start_leaves_each_node_as_it_was(lab):
 
 def test_images_whose_loading_a_test_cut_off_are_loaded_again(lab):
     lab.start("run", "--", lab.write("test_own.py", RESTARTED)).exits(0)
+
+
+def test_a_cluster_that_stays_has_its_images_when_up_returns(lab):
+    name = ("--name", "before-its-cni")
+    lab.start("up", *name, "--stage=no-cni").exits(0)
+    try:
+        listed = "crictl images | grep kube-router"
+        lab.start("exec", *name, "worker", "--", "sh", "-c", listed).exits(0)
+    finally:
+        lab.start("down", *name).exits(0)

@@ -51,14 +51,24 @@ def fetch(cluster: Cluster) -> None:
         events.record("warning", f"{archive} goes unused: it holds none of {', '.join(images)}")
 
 
-def advance(cluster: Cluster, stage: Stage, started: Callable[[], None] = lambda: None) -> None:
-    """`started` is called once, when the machines take commands."""
+def advance(
+    cluster: Cluster,
+    stage: Stage,
+    started: Callable[[], None] = lambda: None,
+    *,
+    ends_here: bool = False,
+) -> None:
+    """`started` is called once, when the machines take commands.
+
+    With `ends_here`, no other process will take the cluster on, so work may go on after the return.
+    """
     before_cni = min(stage, "no-cni", key=rank)
     if before_cni not in cluster.provider.stages:
         raise UsageError(f"{cluster.profile.provider} cannot stop at the stage {stage}")
     if rank(cluster.stage) < rank(before_cni):
         cluster.record.goal = before_cni
-        cni_later = stage == "no-cni" and not cluster.stage and preload.cni_can_wait(cluster)
+        straight_to_no_cni = stage == "no-cni" and not cluster.stage
+        cni_later = ends_here and straight_to_no_cni and preload.cni_can_wait(cluster)
         load = preload.load_first_images if cni_later else preload.load
         with _timed(cluster, "bootstrap"):
             _bootstrap(cluster, before_cni, started, functools.partial(load, cluster))

@@ -42,8 +42,8 @@ def load_first_images(cluster: Cluster, node: Node) -> None:
 
 def cni_can_wait(cluster: Cluster) -> bool:
     """Not on machines that outlast the run, nor where users' early tests may run those images."""
-    stays = cluster.record.kept or not cluster.provider.site.engine
-    return not (stays or cluster.profile.cni_manifest or cluster.profile.cni_images)
+    own_images = cluster.profile.cni_manifest or cluster.profile.cni_images
+    return bool(cluster.provider.site.engine) and not own_images
 
 
 def begin_cni(cluster: Cluster) -> None:

@@ -103,7 +103,7 @@ class Pool:
         if rank(cluster.stage) < rank(stage):
             bootstrap.gather(cluster)
             cluster.record.kept |= self._settings.keep
-            bootstrap.advance(cluster, stage, self._started)
+            bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
             if "networked" not in self.timings:
                 self.timings = dict(cluster.timings)
         self.booted = True

@@ -72,6 +72,7 @@ def every_save_restarts(cluster: Cluster) -> Condition:
     "test_init_containers_run_in_order_and_again_in_a_new_sandbox[static]",
     "test_failed_init_container_is_retried_and_holds_up_the_rest[static]",
     "test_finished_pod_stays_finished[Never-0-Succeeded-static]",
+    "test_pod_that_will_not_stop_is_killed_after_its_grace_period[static]",
     "test_host_network_pod_is_edited_and_removed_with_no_working_cni[broken]",
 )
 def static_pods_simplified(cluster: Cluster) -> Condition:
@@ -79,7 +80,7 @@ def static_pods_simplified(cluster: Cluster) -> Condition:
 
     def flaw(_had: Object | None, wanted: Object | None) -> Object | None:
         if wanted:
-            for policy in ("restartPolicy", "dnsPolicy"):
+            for policy in ("restartPolicy", "dnsPolicy", "terminationGracePeriodSeconds"):
                 wanted["spec"].pop(policy, None)
             wanted["spec"].get("initContainers", []).reverse()
             for container in wanted["spec"]["containers"]:
