@@ -13,15 +13,14 @@ def test_it(cluster, control_plane, worker, together):
     assert cluster.api.get("Node", worker.name)["spec"]["unschedulable"]
     assert "unschedulable" not in cluster.api.get("Node", control_plane.name)["spec"]
 """
-RESTARTED = """
+CUT_OFF = """
 import pytest
 from bootgate.testing import faults
 
 @pytest.mark.stage("no-cni", until="networked")
 def test_it(cluster, worker, together):
-    assert not cluster.cni_loading.done()
-    faults.restart_unit(worker.containerd)
-    assert cluster.cni_loading.exception()
+    with faults.stop_unit(worker.containerd):
+        assert cluster.cni_loading.exception()
 
     together.advance("networked")
 """
@@ -32,7 +31,7 @@ def test_flannels_head_start_leaves_each_node_as_it_was(lab):
 
 
 def test_images_whose_loading_a_test_cut_off_are_loaded_again(lab):
-    lab.start("run", "--", lab.write("test_own.py", RESTARTED)).exits(0)
+    lab.start("run", "--", lab.write("test_own.py", CUT_OFF)).exits(0)
 
 
 def test_a_cluster_that_stays_has_its_images_when_up_returns(lab):
