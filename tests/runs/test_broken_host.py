@@ -26,7 +26,9 @@ def test_fails_on_cue(worker):
     assert worker.file("/no/such/file").exists
 
 def test_fills_the_disk(worker):
-    worker.run("fallocate -l $(($(stat -f -c '%a * %S' /var) - 1000000)) /var/filler")
+    if worker.check_output("stat -f -c %T /var") != "tmpfs":
+        pytest.skip("this would fill the host's own disk")
+    worker.run("cat /dev/zero > /var/filler", timeout=120)
     assert worker.run("head -c 10000000 /dev/zero > /var/more").succeeded
 """
 
@@ -64,8 +66,10 @@ def test_an_engine_that_hangs(lab, nothing_is_left):
 
 
 def test_an_engine_that_is_restarted_under_a_cluster(lab):
+    """With kubeadm, since kind's nodes start again by themselves, and the cluster heals."""
     name = ("--name", "restarted")
-    lab.start("up", *name, "--profile=one-node.yaml", "--stage=no-cni", "--engine=private").exits(0)
+    profile = lab.write("kubeadm.yaml", "provider: kubeadm\ncni: flannel\nworkers: 0\n")
+    lab.start("up", *name, "--profile", profile, "--stage=no-cni", "--engine=private").exits(0)
     daemon.Daemon(lab.cache / "engine").stop()
 
     stopped = lab.start("run", *name, "--suite=smoke", "--timeout-scale=0.3").exits(3)

@@ -15,6 +15,9 @@ mount -t tmpfs -o mode=755 bootgate "$root"
 cd "$root"
 mkdir -p bootgate dev etc host proc run sys usr var/lib
 mount --bind "$state" bootgate
+# The data may have a disk of its own.
+mkdir -p "$state/data"
+mount --rbind "$state/data" bootgate/data
 ln -s /run var/run
 cp -a "$programs/etc/." etc
 
