@@ -34,7 +34,8 @@ def root_tarball(more: tuple[str, ...] = ()) -> Path:
 
 def identity(more: tuple[str, ...] = ()) -> str:
     """Differs between two builds of the root, since Debian updates its packages."""
-    root = root_tarball(more)
+    # Resolved, or caches that share their downloads by a link would each build every image anew.
+    root = root_tarball(more).resolve()
     seen = root.stat()
 
     def build(folder: Path) -> None:
@@ -42,7 +43,8 @@ def identity(more: tuple[str, ...] = ()) -> str:
         with tarfile.open(root) as tar:
             (folder / "status").write_bytes(_Root(tar).read("var/lib/dpkg/status"))
 
-    return str(store.cached("userland", [str(root), seen.st_size, seen.st_mtime_ns], build))
+    key = [str(root), seen.st_size, seen.st_mtime_ns]
+    return str(store.cached("userland", key, build).resolve())
 
 
 def version(package: str) -> str:
