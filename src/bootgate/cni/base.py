@@ -117,7 +117,7 @@ class Cni(ABC):
         for name in set(self.reference_plugins) - {*present, *self.image.removed_plugins}:
             plugin = (self.supply.cni_plugins() / name).read_bytes()
             node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
-            events.record("added", f"the reference CNI plugin {PLUGIN_FOLDER}/{name}")
+            events.record("added", f"{events.ADDED_PLUGIN}{PLUGIN_FOLDER}/{name}")
 
 
 def plugin_stamps(node: Node) -> dict[str, str]:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from bootgate.events import ADDED_PLUGIN
 from bootgate.gate import changes, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
 from bootgate.report import text
 from bootgate.report.model import NODE_CHECK, Report, TestResult
-
-_ADDED_PLUGIN = "the reference CNI plugin "
 
 
 @dataclass
@@ -113,9 +112,9 @@ def _lost_plugins(baseline: Report, candidate: Report) -> list[Regression]:
     # Only a baseline that installed the same CNI would have been given the same plugins.
     alike = baseline.setting.cni == candidate.setting.cni and "networked" in baseline.timings
     paths = [
-        each.removeprefix(_ADDED_PLUGIN)
+        each.removeprefix(ADDED_PLUGIN)
         for each in candidate.added
-        if each.startswith(_ADDED_PLUGIN) and each not in baseline.added
+        if each.startswith(ADDED_PLUGIN) and each not in baseline.added
     ]
     detail = "the baseline has this plugin; the candidate ran with one that bootgate added"
     return [
