@@ -1,6 +1,5 @@
 """Choosing faults, and resuming. The faults here are ones that start no cluster."""
 
-import filelock
 import pytest
 from click.testing import CliRunner
 
@@ -10,6 +9,7 @@ from bootgate.prove import catalogue
 from bootgate.prove.ledger import Ledger, fingerprint
 from bootgate.prove.model import Attempt, Run
 from bootgate.prove.trial import Trials
+from bootgate.report import folder
 
 
 def prove(out, *arguments):
@@ -22,7 +22,7 @@ def test_misspelt_fault_is_refused(tmp_path):
 
 
 def test_second_proof_in_one_folder_is_refused(tmp_path):
-    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(UsageError, match="is using"):
+    with folder.claimed(tmp_path), pytest.raises(UsageError, match="is using"):
         prove(tmp_path, "healthy")
 
 

@@ -1,15 +1,13 @@
 """bootgate prove"""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import click
-import filelock
 
 from bootgate import converge, events, userfile
 from bootgate.cli.options import working
-from bootgate.errors import HostError, UsageError
+from bootgate.errors import UsageError
 from bootgate.plugin.settings import Settings
 from bootgate.profile.options import ClusterOptions
 from bootgate.prove import catalogue, judge, scenarios, table
@@ -17,7 +15,7 @@ from bootgate.prove.bench import Bench
 from bootgate.prove.ledger import Ledger, fingerprint
 from bootgate.prove.model import Fault
 from bootgate.prove.trial import Trials
-from bootgate.report import files
+from bootgate.report import files, folder
 
 
 @click.command("prove")
@@ -65,7 +63,7 @@ def command(
     elif not only_table:
         due = [fault for fault in faults if again or not _is_proven(fault, ledger)]
         # A short deadline is for tests that are meant to fail, and not for the staging.
-        with _lock(out), working(), converge.patience(scale=max(1, timeout_scale)):
+        with folder.claimed(out), working(), converge.patience(scale=max(1, timeout_scale)):
             _try(due, Trials(ledger, Bench(out), assets, fresh, timeout_scale), keep)
     rows = [judge.row(fault, ledger.get(fault.name)) for fault in faults]
     covered = None if names else judge.coverage(rows, list(scenarios.files()))
@@ -88,16 +86,6 @@ def _is_proven(fault: Fault, ledger: Ledger) -> bool:
     attempt = ledger.get(fault.name)
     current = attempt and attempt.fingerprint == fingerprint()
     return bool(current) and judge.row(fault, attempt).result in judge.PROVEN
-
-
-def _lock(out: Path) -> AbstractContextManager[object]:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        return filelock.FileLock(out / ".lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise UsageError(f"another `bootgate prove` is using {out}") from None
-    except OSError as error:
-        raise HostError(f"cannot write to {out}: {error.strerror}") from error
 
 
 def _try(faults: Sequence[Fault], trials: Trials, keep: bool) -> None:
