@@ -18,9 +18,6 @@ conda:
   cni-plugins:
     version: 1.3.0
     linux-64: {build: ha8f183a_0, sha256: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245}
-  coredns:
-    version: 1.8.4
-    linux-64: {build: ha8f183a_0, sha256: c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e}
 
 # Debian drops a package's old revision at each point update, so these are apt version patterns.
 debian:
