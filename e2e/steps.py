@@ -2,9 +2,7 @@
 
 from contextlib import contextmanager
 
-from bootgate import faults
-from bootgate.api.status import condition_of
-from bootgate.converge import Condition, Seen, converge, expect
+from bootgate.testing import Condition, Seen, condition_of, converge, expect, faults
 
 
 def other_than(cluster, node):

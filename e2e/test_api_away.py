@@ -3,8 +3,7 @@
 import pytest
 from steps import api_away, keeps_running, show_reachable_and_under_policy
 
-from bootgate import faults
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults
 
 pytestmark = [pytest.mark.disruptive, pytest.mark.needs("worker")]
 refused = pytest.mark.overlap("API refuses")

@@ -4,8 +4,7 @@ import pytest
 from pod_kinds import both
 from steps import keeps_running, restart, show_reachable_and_under_policy
 
-from bootgate.api.status import node_is_ready
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, node_is_ready
 
 pytestmark = [pytest.mark.stage("no-cni", until="networked"), pytest.mark.overlap]
 

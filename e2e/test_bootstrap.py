@@ -2,8 +2,7 @@
 
 import pytest
 
-from bootgate.converge import converge
-from bootgate.scope import each
+from bootgate.testing import converge, each
 
 pytestmark = pytest.mark.overlap
 

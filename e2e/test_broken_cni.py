@@ -4,8 +4,7 @@ import pytest
 from pod_kinds import both
 from steps import keeps_running, restart
 
-from bootgate import faults
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults
 
 pytestmark = pytest.mark.disruptive
 unconfigured, broken = pytest.mark.overlap("CNI removed"), pytest.mark.overlap("CNI broken")

@@ -6,12 +6,22 @@ import pytest
 import yaml
 from steps import other_than
 
-from bootgate import faults, manifests, scope
-from bootgate.cni.felix import CREDENTIALS
-from bootgate.converge import Condition, Impossible, Seen, always, converge, expect
-from bootgate.node.runtime import RuntimePod
-from bootgate.probes import scheduled
-from bootgate.probes.traffic import NoAnswer
+from bootgate.testing import (
+    CALICO_CREDENTIALS,
+    Condition,
+    Impossible,
+    NoAnswer,
+    RuntimePod,
+    Seen,
+    always,
+    converge,
+    defer,
+    each,
+    expect,
+    faults,
+    manifests,
+    scheduled,
+)
 
 pytestmark = pytest.mark.needs("calico")
 FELIX = ("calico-node", "-felix")
@@ -19,7 +29,9 @@ FELIX = ("calico-node", "-felix")
 
 def token_on(node):
     try:
-        return yaml.safe_load(node.shell.read(CREDENTIALS) or b"")["users"][0]["user"]["token"]
+        return yaml.safe_load(node.shell.read(CALICO_CREDENTIALS) or b"")["users"][0]["user"][
+            "token"
+        ]
     except (yaml.YAMLError, LookupError, TypeError):
         return None
 
@@ -27,7 +39,7 @@ def token_on(node):
 def token_is_accepted(cluster, node, other_than=None):
     def look():
         if (token := token_on(node)) in (None, "", other_than):
-            return Seen(False, "the old token" if token else f"no token in {CREDENTIALS}")
+            return Seen(False, "the old token" if token else f"no token in {CALICO_CREDENTIALS}")
         review = {"kind": "TokenReview", "spec": {"token": token}}
         path = "/apis/authentication.k8s.io/v1/tokenreviews"
         status = cluster.api.request("POST", path, review)["status"]
@@ -51,7 +63,7 @@ def show_plugin_uses_the_api(cluster, node):
 def test_credentials_of_the_plugin_work_on_every_node(cluster):
     """An installer once wrote an empty token (kube-aws#494)."""
     converge(*(token_is_accepted(cluster, node) for node in cluster.nodes), timeout=10)
-    scope.each(lambda node: show_plugin_uses_the_api(cluster, node), cluster.nodes)
+    each(lambda node: show_plugin_uses_the_api(cluster, node), cluster.nodes)
 
 
 @pytest.mark.disruptive
@@ -82,7 +94,7 @@ def test_runtime_reads_the_plugin_that_calico_shipped(cluster):
         shipped = node.runtime.checksum_in_image(installer["image"], "/opt/cni/bin/calico")
         assert found[0].sha256sum == shipped, f"{found[0].path} on {node} is not the image's"
 
-    scope.each(compare, cluster.nodes)
+    each(compare, cluster.nodes)
 
 
 class Newcomer:
@@ -172,7 +184,7 @@ def claim_address(cluster, node, owner):
         "nodename": owner,
         "datastore_type": "kubernetes",
         "ipam": {"type": "calico-ipam"},
-        "kubernetes": {"kubeconfig": CREDENTIALS},
+        "kubernetes": {"kubeconfig": CALICO_CREDENTIALS},
     }
     script = (
         'CNI_COMMAND=$1 CNI_CONTAINERID=$2 CNI_ARGS="IgnoreUnknown=1;K8S_POD_NAME=$2;'
@@ -184,7 +196,7 @@ def claim_address(cluster, node, owner):
         config = json.dumps(network).encode()
         return node.shell.run(script, command, owner, cluster.namespace, stdin=config)
 
-    scope.defer(lambda: call("DEL"))
+    defer(lambda: call("DEL"))
     call("ADD")
 
 

@@ -3,8 +3,7 @@
 import pytest
 from steps import keeps_running, kill_cni, neighbour_of
 
-from bootgate import faults, manifests, scope
-from bootgate.converge import Condition, Seen, always, converge
+from bootgate.testing import Condition, Seen, always, converge, defer, each, faults, manifests
 
 pytestmark = pytest.mark.overlap
 flannel = pytest.mark.needs("flannel")
@@ -54,7 +53,7 @@ def test_pod_can_be_deleted_when_its_state_file_is_gone(cluster, worker):
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers())
     sandbox, lease = pod.sandbox().id, f"{LEASES}/{pod.address}"
-    scope.defer(lambda: worker.shell.run('! grep -qs "$1" "$2" || rm "$2"', sandbox, lease))
+    defer(lambda: worker.shell.run('! grep -qs "$1" "$2" || rm "$2"', sandbox, lease))
 
     faults.lose_file(worker, f"/var/lib/cni/flannel/{sandbox}")
     pod.remove()
@@ -77,4 +76,4 @@ def test_plugin_on_each_node_is_the_one_that_flannel_shipped(cluster):
         shipped = node.file(f"{cluster.kit.state_folder(pod.label)}/copy").sha256sum
         assert node.file("/opt/cni/bin/flannel").sha256sum == shipped, f"on {node}"
 
-    scope.each(compare, cluster.nodes)
+    each(compare, cluster.nodes)

@@ -5,9 +5,7 @@ import secrets
 import pytest
 import yaml
 
-from bootgate import faults, scope
-from bootgate.converge import Condition, Seen, converge
-from bootgate.probes import static
+from bootgate.testing import Condition, Seen, converge, each, faults, static
 
 MANIFEST = f"{static.FOLDER}/kube-apiserver.yaml"
 
@@ -74,6 +72,6 @@ def test_every_api_endpoint_answers_nodes_and_pods(cluster):
     authority = cluster.control_plane.shell.read("/etc/kubernetes/pki/ca.crt")
     service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
     addresses = [f"{service}:443", *(f"{node.address}:6443" for node in cluster.control_planes)]
-    clients = [*cluster.nodes, *scope.each(cluster.resident, cluster.nodes)]
+    clients = [*cluster.nodes, *each(cluster.resident, cluster.nodes)]
 
-    scope.each(lambda c: converge(*(c.reaches_api(to, authority) for to in addresses)), clients)
+    each(lambda c: converge(*(c.reaches_api(to, authority) for to in addresses)), clients)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from bootgate.converge import expect
-from bootgate.inquest.examine import has_no_lasting_fault
+from bootgate.testing import expect, has_no_lasting_fault
 
 
 @pytest.mark.smoke

@@ -2,11 +2,7 @@
 
 import pytest
 
-from bootgate import events
-from bootgate.api.status import DNS
-from bootgate.converge import converge
-from bootgate.node.runtime import RuntimePod
-from bootgate.scope import each
+from bootgate.testing import DNS, RuntimePod, converge, each, events
 
 pytestmark = pytest.mark.overlap
 # Without a final dot, so that the pod's search path has its part.

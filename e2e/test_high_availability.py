@@ -4,11 +4,18 @@ import secrets
 
 import pytest
 
-from bootgate import faults, scope
-from bootgate.cluster import access
-from bootgate.converge import Condition, Seen, converge, expect
-from bootgate.probes.scheduled import ApiPod
-from bootgate.providers.fleets import API_PORT
+from bootgate.testing import (
+    API_PORT,
+    ApiPod,
+    Condition,
+    Seen,
+    access,
+    converge,
+    defer,
+    each,
+    expect,
+    faults,
+)
 
 pytestmark = pytest.mark.needs("ha")
 
@@ -33,7 +40,7 @@ def cannot_connect(node, address):
 def test_load_balancer_answers_nodes_and_pods(cluster):
     front, authority = access.endpoint(cluster.control_plane), authority_of(cluster)
     assert front not in map(server_of, cluster.control_planes), "nothing is in front of them"
-    clients = [*cluster.nodes, *scope.each(cluster.resident, cluster.nodes)]
+    clients = [*cluster.nodes, *each(cluster.resident, cluster.nodes)]
 
     converge(*(client.reaches_api(front, authority) for client in clients))
 
@@ -79,7 +86,7 @@ def test_write_succeeds_with_a_control_plane_down(cluster, worker, number):
         front = cluster.access.front(node, worker)
         converge(front.is_ready(), *cluster.health(), timeout=120)
         pod = ApiPod(front, worker, "echo.yaml", None, {"reply": secrets.token_hex(4)}, None)
-        scope.defer(pod.remove)
+        defer(pod.remove)
 
         with faults.take_down(cluster, node):
             converge(cannot_connect(worker, server_of(node)))

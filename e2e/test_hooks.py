@@ -3,8 +3,7 @@
 import pytest
 from pod_kinds import TRIES_WHILE_STARTING, both, both_with
 
-from bootgate import faults
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults
 
 pytestmark = pytest.mark.overlap
 sleep = pytest.mark.needs(since=(1, 30), why="sleep hooks came with Kubernetes 1.30")

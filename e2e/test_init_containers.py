@@ -3,8 +3,7 @@
 import pytest
 from pod_kinds import both, ordinary
 
-from bootgate import faults
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults
 
 pytestmark = pytest.mark.overlap
 sidecars = pytest.mark.needs(since=(1, 29), why="sidecar containers came with Kubernetes 1.29")

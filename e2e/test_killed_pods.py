@@ -4,8 +4,7 @@ import pytest
 from pod_kinds import both
 from steps import api_has_its_address, other_than
 
-from bootgate import faults
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults
 
 pytestmark = pytest.mark.overlap
 # The kubelet collects dead containers and sandboxes once a minute.

@@ -3,8 +3,7 @@
 import pytest
 from steps import show_reachable_and_under_policy
 
-from bootgate.cluster import late
-from bootgate.converge import converge
+from bootgate.testing import converge, late
 
 pytestmark = [
     pytest.mark.needs("late-join"),

@@ -3,7 +3,7 @@
 import pytest
 from steps import keeps_running, show_reachable_and_under_policy
 
-from bootgate.converge import Condition, Seen, always, converge
+from bootgate.testing import Condition, Seen, always, converge
 
 pytestmark = pytest.mark.overlap
 

@@ -4,9 +4,7 @@ import pytest
 from pod_kinds import both
 from steps import keeps_running, next_report, restart, show_reachable_and_under_policy
 
-from bootgate import faults
-from bootgate.api.status import node_is_registered
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, faults, node_is_registered
 
 pytestmark = [pytest.mark.stage("no-pod-cidr"), pytest.mark.overlap]
 # These take a cluster past the stage no-cni, whose tests then need a second one.

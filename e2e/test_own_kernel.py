@@ -2,8 +2,7 @@
 
 import pytest
 
-from bootgate import faults
-from bootgate.converge import converge
+from bootgate.testing import converge, faults
 
 # systemd has applied these by the time that sshd takes a login.
 SETTINGS = """

@@ -3,8 +3,7 @@
 import pytest
 from pod_kinds import both
 
-from bootgate.api.status import is_ready
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect, is_ready
 
 pytestmark = pytest.mark.overlap
 

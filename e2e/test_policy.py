@@ -3,7 +3,7 @@
 import pytest
 from steps import Guarded, kill_cni, kubelet_stopped, other_than
 
-from bootgate.converge import always, converge, expect
+from bootgate.testing import always, converge, expect
 
 pytestmark = [pytest.mark.overlap, pytest.mark.needs("policy")]
 across = pytest.mark.needs("two-nodes")

@@ -4,8 +4,7 @@ import pytest
 from pod_kinds import TRIES_WHILE_STARTING, both, both_with
 from steps import keeps_running
 
-from bootgate import faults
-from bootgate.converge import always, converge, expect
+from bootgate.testing import always, converge, expect, faults
 
 pytestmark = pytest.mark.overlap
 grpc = pytest.mark.needs(since=(1, 24), why="gRPC probes came with Kubernetes 1.24")

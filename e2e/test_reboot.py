@@ -3,9 +3,7 @@
 import pytest
 from steps import Guarded, api_has_its_address, other_than
 
-from bootgate import faults, scope
-from bootgate.cluster import leaks
-from bootgate.converge import converge
+from bootgate.testing import converge, each, faults, leaks
 
 pytestmark = [pytest.mark.slow, pytest.mark.disruptive]
 # Containers that start before what they need go into a back-off, which doubles each time.
@@ -48,7 +46,7 @@ def name_of(which, how):
 
 @every_outage
 def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how):
-    pods = scope.each(cluster.resident, cluster.nodes)
+    pods = each(cluster.resident, cluster.nodes)
     server = cluster.resident(chosen(cluster, which)[-1])
     service = cluster.expose(server)
     working = [
@@ -92,11 +90,11 @@ def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, togeth
 def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, how):
     """What has only leaked is reported as a warning."""
     nodes = chosen(cluster, which)
-    pods = scope.each(cluster.resident, nodes)
+    pods = each(cluster.resident, nodes)
 
     killed = outage(cluster, together, which, how)
 
     converge(*(pod.answers() for pod in pods), *cluster.health(), timeout=RECOVERY_SECONDS)
     converge(*(leaks.nothing_is_doubled(node) for node in nodes))
     after = name_of(which, how)
-    together(lambda: scope.each(lambda n: leaks.report(cluster, n, after, killed[n]), nodes))
+    together(lambda: each(lambda n: leaks.report(cluster, n, after, killed[n]), nodes))

@@ -11,8 +11,7 @@ from steps import (
     restart,
 )
 
-from bootgate import faults
-from bootgate.converge import always, converge, expect
+from bootgate.testing import always, converge, expect, faults
 
 pytestmark = pytest.mark.disruptive
 kubelet, runtime = pytest.mark.overlap("kubelet"), pytest.mark.overlap("containerd")

@@ -3,7 +3,7 @@
 import pytest
 from steps import keeps_running, restart, show_kubelet_works
 
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect
 
 pytestmark = [pytest.mark.stage("standalone"), pytest.mark.overlap]
 until_joined = pytest.mark.stage("standalone", until="no-pod-cidr")

@@ -5,7 +5,7 @@ import time
 import pytest
 from steps import show_kubelet_works
 
-from bootgate.converge import converge, expect
+from bootgate.testing import converge, expect
 
 pytestmark = [pytest.mark.stage("no-cni"), pytest.mark.overlap]
 # An edit outside the containers, and the one that left API servers down in kubernetes#43397.

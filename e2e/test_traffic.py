@@ -7,8 +7,7 @@ from ipaddress import ip_address
 import pytest
 from steps import api_has_its_address, neighbour_of, other_than
 
-from bootgate.converge import converge
-from bootgate.scope import each
+from bootgate.testing import converge, each
 
 pytestmark = pytest.mark.overlap
 across = pytest.mark.needs("two-nodes")

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from bootgate import cli, paths
+from bootgate import cli
+from bootgate.core import paths
 
 SCENARIO = "def test_it(worker): pass\n"
 

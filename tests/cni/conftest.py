@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from lab import Lab
 
-from bootgate import paths
+from bootgate.core import paths
 
 
 @pytest.fixture(autouse=True)

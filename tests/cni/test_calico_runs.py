@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootgate import paths
+from bootgate.core import paths
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 BROKEN = """

@@ -8,12 +8,12 @@ import pytest
 import yaml
 from loopback_http import serving
 
+from bootgate.artifacts.images import ImageResolver, Request, releases
 from bootgate.cni import CNIS, manifest
 from bootgate.cni.calico_release import Release
-from bootgate.errors import HostError, UsageError
-from bootgate.images import Request, Supply, releases
-from bootgate.profile import Profile
-from bootgate.versions import Version, pins
+from bootgate.config.profile import Profile
+from bootgate.config.versions import Version, pins
+from bootgate.core.errors import HostError, UsageError
 
 RELEASE = Release("v3.31.7")
 
@@ -137,7 +137,7 @@ def test_every_pinned_kubernetes_since_1_23_has_a_release():
 
 
 @pytest.fixture
-def supply(tmp_path, monkeypatch):
+def resolver(tmp_path, monkeypatch):
     """It has a source for the images, and the pinned manifests are a few bytes on loopback."""
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "cache"))
     for file in ("calico.yaml", "calico-vxlan.yaml"):
@@ -147,23 +147,23 @@ def supply(tmp_path, monkeypatch):
     replacements = tuple((ref, "localhost/own:dev") for ref in RELEASE.images)
     with serving(lambda request: (200, {}, served[request.path])) as address:
         monkeypatch.setitem(pins()["calico"], "address", f"http://{address}/{{release}}/{{file}}")
-        yield Supply(Request(replacements=replacements, assets=tmp_path), None, "amd64")
+        yield ImageResolver(Request(replacements=replacements, assets=tmp_path), None, "amd64")
 
 
-def test_the_manifest_is_downloaded_unless_assets_hold_one_that_will_do(supply, tmp_path):
+def test_the_manifest_is_downloaded_unless_assets_hold_one_that_will_do(resolver, tmp_path):
     files = CNIS["calico"].files
-    assert RELEASE.manifest(files, supply).read_text() == "calico.yaml"
+    assert RELEASE.manifest(files, resolver).read_text() == "calico.yaml"
 
     (tmp_path / "renamed.yml").write_text("calico-vxlan.yaml")
-    assert RELEASE.manifest(files, supply) == tmp_path / "renamed.yml"
+    assert RELEASE.manifest(files, resolver) == tmp_path / "renamed.yml"
 
 
-def test_a_wrong_download_says_how_to_supply_the_manifest(supply):
+def test_a_wrong_download_says_how_to_supply_the_manifest(resolver):
     with pytest.raises(HostError, match=r"(?s)wrong checksum.*DIR/canal\.yaml, from http"):
-        RELEASE.manifest(["canal.yaml"], supply)
+        RELEASE.manifest(["canal.yaml"], resolver)
 
 
-def test_an_edited_manifest_in_assets_is_refused(supply, tmp_path):
+def test_an_edited_manifest_in_assets_is_refused(resolver, tmp_path):
     (tmp_path / "calico.yaml").write_text("edited")
     with pytest.raises(UsageError, match=r"calico\.yaml is not http.*`cniManifest`"):
-        RELEASE.manifest(["calico.yaml"], supply)
+        RELEASE.manifest(["calico.yaml"], resolver)

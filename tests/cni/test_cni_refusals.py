@@ -3,9 +3,9 @@
 import pytest
 
 from bootgate.cluster import lifecycle
-from bootgate.engine import kernel
-from bootgate.errors import HostError, UsageError
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import HostError, UsageError
+from bootgate.machines.engine import kernel
 
 
 @pytest.fixture

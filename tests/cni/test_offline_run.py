@@ -7,7 +7,7 @@ import pytest
 from lab import Lab
 from sealed_engine import scratch_cache
 
-from bootgate.engine import private
+from bootgate.machines.engine import private
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 NO_NETWORK = ["unshare", "--net", sys.executable, "-m", "bootgate"]

@@ -6,11 +6,12 @@ import local_registry
 import pytest
 import yaml
 
-from bootgate import manifests, process
-from bootgate.assets import store, tools
-from bootgate.images import Request, Supply, packaged_pods, releases, upstream
-from bootgate.images.references import last_part
-from bootgate.versions import Version, pins
+from bootgate.artifacts import store, tools
+from bootgate.artifacts.images import ImageResolver, Request, packaged_pods, releases, upstream
+from bootgate.artifacts.images.references import last_part
+from bootgate.config.versions import Version, pins
+from bootgate.core import process
+from bootgate.kube import manifests
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 KUBERNETES = Version.parse(pins()["default_kubernetes"])
@@ -68,7 +69,7 @@ def own_flannel(*more):
 
 
 def probe_image():
-    return Supply(Request(), None, tools.host_arch()).probe().image
+    return ImageResolver(Request(), None, tools.host_arch()).probe().image
 
 
 def push_control_plane(repository):

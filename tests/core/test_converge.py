@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from bootgate import converge as waiting
-from bootgate import events, progress
-from bootgate.converge import (
+from bootgate.core import converge as waiting
+from bootgate.core import events
+from bootgate.core.converge import (
     Cancelled,
     Condition,
     Impossible,
@@ -17,7 +17,8 @@ from bootgate.converge import (
     expect,
     patience,
 )
-from bootgate.errors import ClusterError, HostError
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.runner import progress
 
 
 @pytest.fixture(autouse=True)

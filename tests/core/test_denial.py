@@ -2,8 +2,8 @@
 
 import pytest
 
-from bootgate.converge import Condition, Seen
-from bootgate.probes.traffic import Client, Endpoint, NoAnswer
+from bootgate.core.converge import Condition, Seen
+from bootgate.workloads.traffic import Client, Endpoint, NoAnswer
 
 
 class Server:

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from bootgate import converge, interrupts, process, scope
-from bootgate.converge import Condition, Seen
+from bootgate.core import converge, interrupts, process, scope
+from bootgate.core.converge import Condition, Seen
 
 NEVER = Condition("never", lambda: Seen(False, "no"))
 

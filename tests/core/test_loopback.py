@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from bootgate import process
-from bootgate.engine import private
+from bootgate.core import process
+from bootgate.machines.engine import private
 
 CONNECT = """
 import socket

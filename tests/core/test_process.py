@@ -1,6 +1,6 @@
 import pytest
 
-from bootgate import process
+from bootgate.core import process
 
 
 def test_a_command_that_timed_out_takes_no_output_from_the_next():

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from bootgate import converge, events, scope
-from bootgate.converge import Condition, Seen
-from bootgate.errors import ClusterError
+from bootgate.core import converge, events, scope
+from bootgate.core.converge import Condition, Seen
+from bootgate.core.errors import ClusterError
 
 NEVER = Condition("never", lambda: Seen(False, "no"))
 

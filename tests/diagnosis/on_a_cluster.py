@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from bootgate import scope
-from bootgate.api.status import DNS
-from bootgate.converge import converge
+from bootgate.core import scope
+from bootgate.core.converge import converge
 from bootgate.diagnosis import diagnose
-from bootgate.evidence import bundle as bundles
-from bootgate.inquest.examine import examine
+from bootgate.diagnosis.evidence import bundle as bundles
+from bootgate.diagnosis.live.examine import examine
+from bootgate.kube.status import DNS
 
 KUBECTL = "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system"
 COREFILE = f"{KUBECTL} get configmap coredns --output yaml"

@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import recordings
 
 from bootgate.diagnosis import diagnose
-from bootgate.evidence import bundle as bundles
+from bootgate.diagnosis.evidence import bundle as bundles
 
 UNREAD_FILES = re.compile(
     r"/files/(usr/lib|etc/modules|etc/systemd/system/\w+\.service$)|kubeadm.log|console.log"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lab import Lab
 
-from bootgate import paths
+from bootgate.core import paths
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 

@@ -6,12 +6,12 @@ import re
 import pytest
 import recordings
 
-from bootgate import paths
+from bootgate.core import paths
 from bootgate.diagnosis import diagnose
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.catalog import CATALOG
+from bootgate.diagnosis.evidence.bundle import OpenFault
 from bootgate.diagnosis.rules import RULES
-from bootgate.evidence.bundle import OpenFault
 
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.
@@ -69,7 +69,7 @@ def test_what_follows_from_a_cause_is_marked_so():
 def test_healthy_cluster_has_no_finding(name):
     bundle = recordings.load(name)
     for rule in RULES:
-        assert {lead.role for lead in rule(Case(bundle))} <= {"suspect"}
+        assert {observation.role for observation in rule(Case(bundle))} <= {"suspect"}
     assert diagnose(bundle) == []
 
 
@@ -142,11 +142,11 @@ def test_every_id_is_documented_under_its_layer():
 
 def test_every_id_is_given_by_some_rule_or_check():
     package = paths.DATA / "src/bootgate"
-    checks = (package / "checks/node.py", package / "inquest/boot.py")
+    checks = (package / "diagnosis/checks/node.py", package / "diagnosis/live/boot.py")
     sources = (*package.glob("diagnosis/rules/*.py"), *checks)
     code = "".join(source.read_text() for source in sources)
     made = re.findall(
-        r'\b(?:cause|symptom|suspect|problem|found|wrong|lead)\)?\(\s*"([\w-]+)"', code
+        r'\b(?:cause|symptom|suspect|problem|found|wrong|observation)\)?\(\s*"([\w-]+)"', code
     )
 
     assert {*made} <= CATALOG.keys()

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 import recordings
 
-from bootgate import events
-from bootgate.converge import Condition, NotConverged, Seen, converge, patience
-from bootgate.inquest import watcher as watching
+from bootgate.core import events
+from bootgate.core.converge import Condition, NotConverged, Seen, converge, patience
+from bootgate.diagnosis.live import watcher as watching
 
 NEVER = Condition("it happens", lambda: Seen(False, "not yet"))
 SCALE = 0.002

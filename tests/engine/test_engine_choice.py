@@ -5,11 +5,11 @@ import shlex
 
 import pytest
 
-from bootgate import doctor
-from bootgate.assets import system
-from bootgate.converge import patience
-from bootgate.engine import client, kernel, open_engine
-from bootgate.errors import HostError
+from bootgate.artifacts import system
+from bootgate.core.converge import patience
+from bootgate.core.errors import HostError
+from bootgate.machines import doctor
+from bootgate.machines.engine import client, kernel, open_engine
 
 DESKTOP = {
     "ServerVersion": "28.0.4",

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from sealed_engine import scratch_cache, sealed_engine
 
-from bootgate import paths, process
-from bootgate.assets import debian
-from bootgate.engine import daemon, kernel, open_engine, private, running_engines
-from bootgate.errors import HostError
+from bootgate.artifacts import debian
+from bootgate.core import paths, process
+from bootgate.core.errors import HostError
+from bootgate.machines.engine import daemon, kernel, open_engine, private, running_engines
 
 pytestmark = [
     pytest.mark.real,
@@ -32,7 +32,7 @@ def state(monkeypatch, tmp_path):
     """A private engine's folder, with a long and awkward path, on a host with no other engine."""
     with scratch_cache("it's a long name " * 8) as cache:
         monkeypatch.setenv("BOOTGATE_CACHE", str(cache))
-        monkeypatch.setattr("bootgate.engine.host.search", lambda first_only: ([], []))
+        monkeypatch.setattr("bootgate.machines.engine.host.search", lambda first_only: ([], []))
         yield paths.cache("engine").resolve()
 
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bootgate.errors import HostError, UsageError
-from bootgate.finding import Finding
+from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import changes, child, compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import WHOLE_RUN
 from bootgate.report import files
-from bootgate.report.model import Host, Image, NotCovered, Setting, TestResult
+from bootgate.report.finding import Finding
+from bootgate.report.model import HostFacts, Image, NotCovered, Setting, TestResult
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 DAY = date(2027, 1, 31)
@@ -177,8 +177,8 @@ def test_the_same_times_in_any_order_never_block(times, random):
 
 def test_timings_of_different_hosts_are_not_compared():
     gate = decide(
-        report(timings={"bootstrap": 500}, host=Host(cores=2)),
-        report(timings={"bootstrap": 20}, host=Host(cores=16)),
+        report(timings={"bootstrap": 500}, host=HostFacts(cores=2)),
+        report(timings={"bootstrap": 20}, host=HostFacts(cores=16)),
     )
     assert gate.verdict == "pass"
     assert "Timings cannot be compared: the runs differ in cores (16 against 2)." in gate.notes
@@ -322,7 +322,7 @@ def test_node_check_that_fails_only_on_a_later_boot_blocks(later):
     ],
 )
 def test_emulation_matters_to_timings_and_the_engines_version_does_not(old, new, compared):
-    sides = (report(host=Host(engine=each)) for each in (old, new))
+    sides = (report(host=HostFacts(engine=each)) for each in (old, new))
     assert bool(timing.obstacles(*sides)) != compared
 
 

@@ -5,12 +5,12 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from bootgate import paths
 from bootgate.cli.gate import command
-from bootgate.errors import HostError, UsageError
-from bootgate.plugin.pool import Pool
+from bootgate.core import atomic, paths
+from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files
 from bootgate.report.model import TestResult
+from bootgate.runner.cluster_manager import ClusterManager
 
 
 @pytest.fixture
@@ -27,11 +27,11 @@ def gate(pytester, monkeypatch):
         report = files.read(pytester.path / "results")
         report.verdict, report.booted = "pass", True
         report.tests = [TestResult(id="ok", outcome="passed", seconds=1)]
-        files.write_json(pytester.path / "stored.json", report)
+        atomic.write_json(pytester.path / "stored.json", report)
         CliRunner().invoke(command, ["--candidate=stored.json", *flags], catch_exceptions=False)
         return json.loads((pytester.path / "results/gate.json").read_text())
 
-    monkeypatch.setattr(Pool, "open", no_cluster)
+    monkeypatch.setattr(ClusterManager, "open", no_cluster)
     pytester.makepyfile(test_own="def test_it(worker): pass")
     return after
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bootgate import process
-from bootgate.converge import patience
+from bootgate.core import process
+from bootgate.core.converge import patience
 from bootgate.machines.containers import Container
 
 STARTED = "2026-01-02T03:04:05.678Z"

@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from ssh_lab import new_key, ssh_lab
 
-from bootgate import faults, process, scope
+from bootgate import faults
 from bootgate.cluster import lifecycle, record
-from bootgate.converge import patience
-from bootgate.errors import HostError, UsageError
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import process, scope
+from bootgate.core.converge import patience
+from bootgate.core.errors import HostError, UsageError
 
 pytestmark = pytest.mark.real
 OWNER = "/var/lib/bootgate/owner"

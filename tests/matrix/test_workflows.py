@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bootgate import process
-from bootgate.assets import conda
+from bootgate.artifacts import conda
+from bootgate.core import process
 
 ROOT = Path(__file__).parents[2]
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))

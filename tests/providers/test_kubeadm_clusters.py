@@ -10,7 +10,7 @@ import sys
 import pytest
 from ssh_lab import ssh_lab
 
-from bootgate import process
+from bootgate.core import process
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 RUN = [sys.executable, "-m", "bootgate", "run"]

@@ -6,13 +6,14 @@ import re
 import pytest
 import yaml
 
-from bootgate import process, profile
-from bootgate.errors import UsageError
-from bootgate.images import NodeImage, releases
+from bootgate.artifacts.images import NodeImage, releases
+from bootgate.config import profile
+from bootgate.config.versions import Version, pins
+from bootgate.core import process
+from bootgate.core.errors import UsageError
 from bootgate.providers.kubeadm import own, program
 from bootgate.providers.kubeadm.config import Config, Invitation, Member
 from bootgate.providers.kubeadm.facts import Facts
-from bootgate.versions import Version, pins
 
 LEADER, WORKER = Member("one", "192.0.2.1", "control-plane"), Member("two", "192.0.2.2", "worker")
 TOKEN, KEY = "abcdef.0123456789abcdef", "5" * 64

@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 from test_report_files import LOG, report_of
 
-from bootgate.assets import system
-from bootgate.finding import Finding
+from bootgate.artifacts import system
 from bootgate.gate import compare, output
 from bootgate.report import files
+from bootgate.report.finding import Finding
 
 pytestmark = pytest.mark.browser
 STORED = Path(__file__).with_name("stored")

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bootgate.errors import HostError, UsageError
-from bootgate.finding import Finding
+from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files, junit, markdown, terminal
+from bootgate.report.finding import Finding
 from bootgate.report.model import Image, Moment, NotCovered, Reach, Report, TestResult
 
 LOG = "<b>x</b> [red]y[/] \x1b[2J\0 ]]> ``` | ![i](p.png) **z**\n::error::e\n# h"

@@ -9,9 +9,9 @@ import pytest
 from lab import BUILT, Lab
 from sealed_engine import scratch_cache, sealed_engine
 
-from bootgate import images
-from bootgate.converge import converge
-from bootgate.engine import open_engine, private
+from bootgate.artifacts import images
+from bootgate.core.converge import converge
+from bootgate.machines.engine import open_engine, private
 
 
 @pytest.fixture(scope="package")
@@ -25,7 +25,7 @@ def stocked():
             mock.patch.dict(os.environ, BOOTGATE_IMAGE_SOURCE="packages"),
             open_engine("private") as usual,
         ):
-            image = images.Supply(images.Request(), usual, usual.arch).node_image()
+            image = images.ImageResolver(images.Request(), usual, usual.arch).node_image()
             usual.run("save", "--output", archive, image.boot_ref, timeout=600)
         with sealed_engine(cache) as engine:
             engine.run("load", "--input", archive, timeout=600)

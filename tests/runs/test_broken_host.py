@@ -10,7 +10,7 @@ import pytest
 from lab import BUILT, Lab
 from sealed_engine import scratch_cache, sealed_engine
 
-from bootgate.engine import daemon
+from bootgate.machines.engine import daemon
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 OWN = """

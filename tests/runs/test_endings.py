@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from bootgate.engine import daemon
+from bootgate.machines.engine import daemon
 
 pytestmark = pytest.mark.real
 ONE_NODE = ("run", "--engine=private", "--profile=one-node.yaml")

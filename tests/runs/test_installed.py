@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bootgate import process
+from bootgate.core import process
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 ROOT = Path(__file__).parents[2]

@@ -15,10 +15,10 @@ import pytest
 from lab import BUILT, Lab
 from sealed_engine import scratch_cache, sealed_engine
 
-from bootgate import process
-from bootgate.converge import converge
-from bootgate.images import releases
-from bootgate.versions import Version, pins
+from bootgate.artifacts.images import releases
+from bootgate.config.versions import Version, pins
+from bootgate.core import process
+from bootgate.core.converge import converge
 
 pytestmark = pytest.mark.real
 ROOT = Path(__file__).parents[2]

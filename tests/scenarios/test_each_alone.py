@@ -10,10 +10,10 @@ from unittest import mock
 
 import pytest
 
-from bootgate import paths
 from bootgate.cluster import record
+from bootgate.core import paths
+from bootgate.kube.stages import rank
 from bootgate.report import files
-from bootgate.stages import rank
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 # The first that has what a scenario needs; tests/vms runs those that need a kernel.

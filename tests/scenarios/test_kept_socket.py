@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from bootgate.assets import tools
-from bootgate.images import packaged_pods
+from bootgate.artifacts import tools
+from bootgate.artifacts.images import packaged_pods
 
 pytestmark = pytest.mark.real
 # A pointer to the question's name, type A, class IN, a lifetime, and 192.0.2.1.

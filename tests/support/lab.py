@@ -9,7 +9,7 @@ from pathlib import Path
 
 import leftovers
 
-from bootgate.converge import Condition, Seen, converge
+from bootgate.core.converge import Condition, Seen, converge
 
 # Far beyond what any of them takes: this only ends a hang.
 PATIENCE = 900

@@ -5,9 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from bootgate import process
-from bootgate.assets import debian
-from bootgate.engine import private
+from bootgate.artifacts import debian
+from bootgate.core import process
+from bootgate.machines.engine import private
 
 # Counters and random values, and what the kernel tunes by itself.
 _RESTLESS = re.compile(

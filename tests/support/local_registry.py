@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import requests
 import tenacity
 
-from bootgate.assets import debian
+from bootgate.artifacts import debian
 
 OCI = "application/vnd.oci.image"
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bootgate.evidence.bundle import INDEX, About, Bundle
+from bootgate.diagnosis.evidence.bundle import INDEX, About, Bundle
 
 FOLDER = Path(__file__).parents[1] / "diagnosis/recorded"
 _MARK = "\n==> "

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from bootgate import paths
-from bootgate.assets import debian
-from bootgate.engine import daemon, open_engine, private
+from bootgate.artifacts import debian
+from bootgate.core import paths
+from bootgate.machines.engine import daemon, open_engine, private
 
 
 @contextmanager

@@ -5,12 +5,12 @@ import secrets
 import shlex
 from contextlib import contextmanager
 
-from bootgate import process, scope
+from bootgate.artifacts.images import ImageResolver, Request
 from bootgate.cluster import record
-from bootgate.converge import Condition, Seen, converge
-from bootgate.engine import open_engine
-from bootgate.images import Request, Supply
+from bootgate.core import process, scope
+from bootgate.core.converge import Condition, Seen, converge
 from bootgate.machines import containers
+from bootgate.machines.engine import open_engine
 
 # `ops` has sudo, and `guest` has not.
 _SERVE = """
@@ -34,14 +34,14 @@ class Lab:
     def __init__(self, engine, name, folder, count):
         self.engine, self.folder = engine, folder
         self.ssh_config, self.known_hosts = folder / "ssh_config", folder / "known_hosts"
-        supply = Supply(Request(), engine, engine.arch)
-        self.image = supply.node_image()
+        resolver = ImageResolver(Request(), engine, engine.arch)
+        self.image = resolver.node_image()
         public, subnet = new_key(folder / "key"), containers.create_fixed_network(engine, name)
         self.addresses = {f"node{n}": str(subnet[10 + n]) for n in range(1, count + 1)}
         self.containers = {host: f"{containers.prefix(name)}-{host}" for host in self.addresses}
         keys = scope.each(lambda host: self._boot(name, host, public), self.addresses)
         self.known_hosts.write_text("".join(keys))
-        way = shlex.join(engine.in_network([str(supply.probe().binary), "pipe"]))
+        way = shlex.join(engine.in_network([str(resolver.probe().binary), "pipe"]))
         self.ssh_config.write_text(
             "".join(
                 f"Host {host}\n  HostName {address}\n  ProxyCommand {way} %h:%p\n"

@@ -4,10 +4,10 @@ import pytest
 from lab import BUILT, Lab
 from sealed_engine import scratch_cache
 
-from bootgate.converge import converge
-from bootgate.engine import open_engine
-from bootgate.images import disks
-from bootgate.versions import pins
+from bootgate.artifacts.images import disks
+from bootgate.config.versions import pins
+from bootgate.core.converge import converge
+from bootgate.machines.engine import open_engine
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bootgate import process
+from bootgate.core import process
 from bootgate.machines.qemu import programs
 
 pytestmark = [

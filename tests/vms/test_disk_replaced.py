@@ -5,10 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from bootgate.assets import system
-from bootgate.errors import HostError
-from bootgate.images import Request
-from bootgate.providers.fleets.vms import Vms, survey
+from bootgate.artifacts import system
+from bootgate.artifacts.images import Request
+from bootgate.core.errors import HostError
+from bootgate.machines.groups.vms import Vms, survey
 
 
 def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monkeypatch):
@@ -24,11 +24,11 @@ def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monke
         )
         (into / "found.json").write_text(found.model_dump_json())
 
-    fleet = object.__new__(Vms)
-    fleet.site = SimpleNamespace(profile=SimpleNamespace(kubernetes=None))
-    fleet._request, fleet._survey = Request(), replaced_meanwhile
-    fleet._disk = lambda: Mock(path=disk)
+    group = object.__new__(Vms)
+    group.site = SimpleNamespace(profile=SimpleNamespace(kubernetes=None))
+    group._request, group._survey = Request(), replaced_meanwhile
+    group._disk = lambda: Mock(path=disk)
 
     with pytest.raises(HostError, match="has changed"):
-        fleet.image()
+        group.image()
     assert not any(tmp_path.glob("disk-surveys/*/found.json"))

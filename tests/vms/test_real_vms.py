@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from bootgate import paths
-from bootgate.assets import store
-from bootgate.engine import open_engine
-from bootgate.images import disks
+from bootgate.artifacts import store
+from bootgate.artifacts.images import disks
+from bootgate.config.versions import pins
+from bootgate.core import paths
+from bootgate.machines.engine import open_engine
 from bootgate.machines.qemu import programs
-from bootgate.versions import pins
 
 pytestmark = [
     *(pytest.mark.real, pytest.mark.long, pytest.mark.vm),

@@ -5,8 +5,8 @@ import tarfile
 
 import pytest
 
-from bootgate.errors import UsageError
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import UsageError
 
 QCOW2 = b"QFI\xfb" + bytes(600)
 RAW = bytes(510) + b"\x55\xaa"

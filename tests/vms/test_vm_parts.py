@@ -10,9 +10,9 @@ import pycdlib
 import pytest
 import yaml
 
-from bootgate import converge
 from bootgate.cluster import lifecycle, record
-from bootgate.errors import HostError, UsageError
+from bootgate.core import converge
+from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.qemu import console, network, programs, seed
 from bootgate.machines.qemu.daemon import Daemon
 

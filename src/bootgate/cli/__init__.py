@@ -7,7 +7,7 @@ import traceback
 
 import click
 
-from bootgate.errors import BootgateError, HostError
+from bootgate.core.errors import BootgateError, HostError
 
 # The module and its attribute, and the line that `--help` shows.
 _COMMANDS = {
@@ -72,7 +72,7 @@ def main() -> None:
         click.echo(f"bootgate: {error}", err=True)
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        from bootgate import interrupts
+        from bootgate.core import interrupts
 
         code = 128 + (interrupts.received() or 2)
     except Exception:

@@ -8,9 +8,9 @@ import time
 import click
 
 from bootgate.cli.options import cluster_options, working
-from bootgate.plugin.settings import Settings
-from bootgate.profile.options import ClusterOptions
-from bootgate.stages import STAGES, Stage
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.kube.stages import STAGES, Stage
+from bootgate.runner.settings import RunSettings
 
 _name = click.option("--name", required=True, metavar="N", help="The cluster's name.")
 
@@ -27,32 +27,32 @@ _name = click.option("--name", required=True, metavar="N", help="The cluster's n
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -> None:
     """Make a cluster that stays until `bootgate down`. One that fails to come up stays too."""
-    Settings(options, timeout_scale=timeout_scale).check()
-    from bootgate import converge, events, interrupts
+    RunSettings(options, timeout_scale=timeout_scale).check()
     from bootgate.cluster import bootstrap, lifecycle
-    from bootgate.errors import ClusterError
-    from bootgate.inquest.session import Inquest
+    from bootgate.core import converge, events, interrupts
+    from bootgate.core.errors import ClusterError
+    from bootgate.diagnosis.live.session import LiveDiagnosis
     from bootgate.report import terminal
 
     with working(), converge.patience(scale=timeout_scale), lifecycle.new(options, name) as cluster:
         bootstrap.gather(cluster)
-        inquest = Inquest(lambda: cluster, None)
+        live_diagnosis = LiveDiagnosis(lambda: cluster, None)
         try:
-            with inquest.watcher.watching():
-                bootstrap.advance(cluster, stage, inquest.check_nodes)
+            with live_diagnosis.watcher.watching():
+                bootstrap.advance(cluster, stage, live_diagnosis.check_nodes)
         except ClusterError as error:
             if interrupts.received() or not cluster.record.started:
                 raise
             cluster.record.kept = True
-            inquest.hold(str(error), time.time())
-            inquest.finish_checks()
-            terminal.causes(inquest.findings)
+            live_diagnosis.hold(str(error), time.time())
+            live_diagnosis.finish_checks()
+            terminal.causes(live_diagnosis.findings)
             raise ClusterError(
                 f"{error}\n{name} stays, until `bootgate down --name {name}`"
             ) from None
         cluster.record.kept = True
-        inquest.finish_checks()
-        for finding in inquest.findings:
+        live_diagnosis.finish_checks()
+        for finding in live_diagnosis.findings:
             events.record("warning", f"a run on it will fail a node check: {finding}")
     click.echo(f"{name} is at the stage {stage}: {', '.join(map(str, cluster.nodes))}")
 
@@ -80,18 +80,18 @@ def execute(name: str, node: str, command: tuple[str, ...]) -> None:
 @_name
 def kubeconfig(name: str) -> None:
     """Print a kubeconfig that works from this host for as long as the cluster stays."""
-    from bootgate.cluster import door, lifecycle
+    from bootgate.cluster import api_proxy, lifecycle
 
     with lifecycle.existing(name, hold=False) as cluster:
-        click.echo(door.kubeconfig(cluster), nl=False)
+        click.echo(api_proxy.kubeconfig(cluster), nl=False)
 
 
 @click.command()
 @_name
 def down(name: str) -> None:
     """Remove a cluster from `up` or `run --keep`."""
-    from bootgate import interrupts
     from bootgate.cluster import lifecycle
+    from bootgate.core import interrupts
 
     with working(), interrupts.shielded():
         lifecycle.down(name)

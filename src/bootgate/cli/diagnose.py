@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from bootgate.errors import ClusterError, UsageError
-from bootgate.evidence import bundle as bundles
+from bootgate.core.errors import ClusterError, UsageError
+from bootgate.diagnosis.evidence import bundle as bundles
 
 
 @click.command()
@@ -48,9 +48,9 @@ def command(file: Path | None, name: str | None, save: Path | None, as_json: boo
 
 
 def _collect(name: str) -> bundles.Bundle:
-    from bootgate import interrupts
     from bootgate.cluster import lifecycle
-    from bootgate.inquest.examine import examine
+    from bootgate.core import interrupts
+    from bootgate.diagnosis.live.examine import examine
 
     with interrupts.handled(), lifecycle.existing(name, hold=False) as cluster:
         for node in cluster.nodes:

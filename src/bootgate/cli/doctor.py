@@ -2,8 +2,8 @@
 
 import click
 
-from bootgate import doctor
-from bootgate.errors import HostError
+from bootgate.core.errors import HostError
+from bootgate.machines import doctor
 
 
 @click.command("doctor")

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from bootgate.cli.options import cluster_options, working
-from bootgate.errors import ClusterError, HostError, UsageError
-from bootgate.plugin.settings import SUITES
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.runner.settings import SUITES
 
 
 @click.command("gate")
@@ -52,15 +52,16 @@ def command(
 
     Each side is an image or a stored report.json. The cluster options apply to both sides.
     """
+    from bootgate.core import atomic
     from bootgate.gate import output, runs, waivers
     from bootgate.gate.model import Gate
-    from bootgate.report import files, folder
+    from bootgate.report import folder
     from bootgate.report.model import EXIT_CODES
 
     started = time.monotonic()
     click.get_current_context().with_resource(folder.claimed(out))
     # An earlier verdict must not pass for this one, however this one ends.
-    files.remove(out, *output.NAMES)
+    atomic.remove(out, *output.NAMES)
     if options.image is not None:
         raise UsageError("the gate takes its images from --candidate and --baseline, not --image")
     allowed = waivers.load(waiver_file)

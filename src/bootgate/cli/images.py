@@ -7,8 +7,8 @@ from typing import Literal
 import click
 
 from bootgate.cli.options import cluster_options, working
-from bootgate.errors import UsageError
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import UsageError
 
 
 @click.group()
@@ -41,8 +41,8 @@ def build(
     engine: Literal["auto", "host", "private"],
 ) -> None:
     """Build a node image from Debian's and conda-forge's packages."""
-    from bootgate.engine import open_engine
-    from bootgate.images import build_node_image, disks
+    from bootgate.artifacts.images import build_node_image, disks
+    from bootgate.machines.engine import open_engine
 
     ClusterOptions(kubernetes=kubernetes).resolve()
     if format_ == "qcow2":
@@ -70,7 +70,7 @@ def assets(options: ClusterOptions, out: Path) -> None:
 
     with working(), lifecycle.new(options, for_elsewhere=True) as cluster:
         bootstrap.fetch(cluster)
-        supply = cluster.provider.site.supply
-        supply.cni_plugins()
-        supply.export(out)
+        resolver = cluster.provider.site.resolver
+        resolver.cni_plugins()
+        resolver.export(out)
     click.echo(f"run with: --assets {out}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bootgate.plugin.settings import SUITES, Settings
+from bootgate.runner.settings import SUITES, RunSettings
 
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
 _out = click.option(
@@ -85,18 +85,19 @@ def run(
     revision: str,
 ) -> None:
     """Run cells one after another, then merge them."""
+    from bootgate.core import atomic
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
     from bootgate.report import files
 
-    Settings(deadline=deadline).check()
+    RunSettings(deadline=deadline).check()
     flags = ["--suite", suite, *(["--deadline", deadline] if deadline else [])]
     waivers.load(waiver_file)
     chosen = cells.select(patterns)
     # An interrupted run must leave missing cells, not last time's green ones.
-    files.remove(out, "matrix.json", "summary.md")
+    atomic.remove(out, "matrix.json", "summary.md")
     for cell in chosen:
-        files.remove(out / "cells" / cell.name, *files.NAMES)
+        atomic.remove(out / "cells" / cell.name, *files.NAMES)
     for cell in chosen:
         launch.run(cell, flags, out / "cells" / cell.name)
     click.get_current_context().invoke(
@@ -111,18 +112,18 @@ def run(
 @_revision
 def merge(patterns: tuple[str, ...], out: Path, waiver_file: Path | None, revision: str) -> None:
     """Merge the cells' reports into one verdict and one summary."""
+    from bootgate.core import atomic
     from bootgate.gate import waivers
     from bootgate.matrix import cells, summary
     from bootgate.matrix.merge import merge as merge_reports
-    from bootgate.report import files
     from bootgate.report.model import EXIT_CODES
 
     allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
     matrix = merge_reports(
         chosen, out / "cells", out / "history", allowed, revision, waivers.today()
     )
-    files.write_json(out / "matrix.json", matrix)
-    files.write_text(out / "summary.md", summary.render(matrix))
+    atomic.write_json(out / "matrix.json", matrix)
+    atomic.write_text(out / "summary.md", summary.render(matrix))
     summary.show(matrix)
     click.echo(f"  summary: {out / 'summary.md'}")
     raise SystemExit(EXIT_CODES[matrix.verdict])

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from bootgate.cli.options import cluster_options, working
-from bootgate.plugin.settings import SUITES
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.runner.settings import SUITES
 
 _PARTS = ("start", "waits", "smoke", "default", "kubeadm", "scale")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -21,13 +21,13 @@ def bench(parts: tuple[str, ...], out: Path) -> None:
 
     It exits 1 if one is missed.
     """
-    from bootgate.measure.bench import Bench, summary
-    from bootgate.report import files
+    from bootgate.core import atomic
+    from bootgate.selftest.bench import Bench, summary
 
     measuring = Bench(out)
     with working():
         figures = list(measuring.measure(parts or _PARTS))
-    files.write_text(out / "summary.md", summary(figures, measuring.costs))
+    atomic.write_text(out / "summary.md", summary(figures, measuring.costs))
     click.echo(f"\n{summary(figures, {})}\nwith each run's tests: {out / 'summary.md'}")
     raise SystemExit(0 if all(figure.met for figure in figures) else 1)
 
@@ -53,14 +53,14 @@ def soak(
 
     The same command resumes it. It exits 1 unless every run passed.
     """
-    from bootgate.measure import soak
-    from bootgate.report import files
+    from bootgate.core import atomic
+    from bootgate.selftest import soak
 
     names = (options.profile, *also)
     profiles = [dataclasses.replace(options, profile=name).resolve().origin for name in names]
     plan = soak.Plan(profiles, [*options.argv()[2:], "--suite", suite], shuffle_every, load_every)
     reports = soak.repeat(plan, runs, out)
     written = soak.summary(plan, reports)
-    files.write_text(out / "summary.md", written)
+    atomic.write_text(out / "summary.md", written)
     click.echo(f"\n{written.splitlines()[0]}\n  summary: {out / 'summary.md'}")
     raise SystemExit(0 if soak.streak(reports) == len(reports) else 1)

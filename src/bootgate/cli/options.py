@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
 
 _PATH = click.Path(path_type=Path)
 _CLUSTER_OPTIONS = (
@@ -66,8 +66,8 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def working() -> Iterator[None]:
     """Show progress, and clean up when interrupted."""
-    from bootgate import interrupts
-    from bootgate.progress import Progress
+    from bootgate.core import interrupts
+    from bootgate.runner.progress import Progress
 
     with interrupts.handled(), Progress(sys.stderr).shown():
         yield

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import click
 
-from bootgate import converge, events, userfile
 from bootgate.cli.options import working
-from bootgate.errors import UsageError
-from bootgate.plugin.settings import Settings
-from bootgate.profile.options import ClusterOptions
-from bootgate.prove import catalogue, judge, scenarios, table
-from bootgate.prove.bench import Bench
-from bootgate.prove.ledger import Ledger, fingerprint
-from bootgate.prove.model import Fault
-from bootgate.prove.trial import Trials
-from bootgate.report import files, folder
+from bootgate.config import userfile
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import atomic, converge, events
+from bootgate.core.errors import UsageError
+from bootgate.report import folder
+from bootgate.runner.settings import RunSettings
+from bootgate.selftest.prove import catalogue, judge, scenarios, table
+from bootgate.selftest.prove.model import KnownFault
+from bootgate.selftest.prove.results import StoredResults, fingerprint
+from bootgate.selftest.prove.shared_cluster import SharedCluster
+from bootgate.selftest.prove.trial import Trials
 
 
 @click.command("prove")
@@ -51,28 +52,28 @@ def command(
 
     Without names, it also checks that every scenario is failed by some fault.
     """
-    Settings(ClusterOptions(assets=assets), timeout_scale=timeout_scale).check()
-    faults, ledger = _select(names), Ledger(out)
+    RunSettings(ClusterOptions(assets=assets), timeout_scale=timeout_scale).check()
+    faults, stored = _select(names), StoredResults(out)
     if only_list:
         for fault in faults:
             click.echo(f"{fault.name:30} {fault.group:9} {fault.what}")
         return
     if rediagnose:
         for fault in faults:
-            ledger.rediagnose(fault.name)
+            stored.rediagnose(fault.name)
     elif not only_table:
-        due = [fault for fault in faults if again or not _is_proven(fault, ledger)]
+        due = [fault for fault in faults if again or not _is_proven(fault, stored)]
         # A short deadline is for tests that are meant to fail, and not for the staging.
         with folder.claimed(out), working(), converge.patience(scale=max(1, timeout_scale)):
-            _try(due, Trials(ledger, Bench(out), assets, fresh, timeout_scale), keep)
-    rows = [judge.row(fault, ledger.get(fault.name)) for fault in faults]
+            _try(due, Trials(stored, SharedCluster(out), assets, fresh, timeout_scale), keep)
+    rows = [judge.row(fault, stored.get(fault.name)) for fault in faults]
     covered = None if names else judge.coverage(rows, list(scenarios.files()))
     table.show(rows, covered)
-    files.write_text(out / "table.md", table.markdown(rows, covered))
+    atomic.write_text(out / "table.md", table.markdown(rows, covered))
     raise SystemExit(judge.exit_code(rows, covered))
 
 
-def _select(names: Sequence[str]) -> list[Fault]:
+def _select(names: Sequence[str]) -> list[KnownFault]:
     faults = catalogue.faults()
     known = [*(fault.name for fault in faults), *dict.fromkeys(f.group for f in faults)]
     for name in names:
@@ -82,13 +83,13 @@ def _select(names: Sequence[str]) -> list[Fault]:
     return [fault for fault in faults if not names or {fault.name, fault.group} & {*names}]
 
 
-def _is_proven(fault: Fault, ledger: Ledger) -> bool:
-    attempt = ledger.get(fault.name)
+def _is_proven(fault: KnownFault, stored: StoredResults) -> bool:
+    attempt = stored.get(fault.name)
     current = attempt and attempt.fingerprint == fingerprint()
     return bool(current) and judge.row(fault, attempt).result in judge.PROVEN
 
 
-def _try(faults: Sequence[Fault], trials: Trials, keep: bool) -> None:
+def _try(faults: Sequence[KnownFault], trials: Trials, keep: bool) -> None:
     try:
         for number, fault in enumerate(catalogue.in_running_order(faults), 1):
             events.record("note", f"fault {number} of {len(faults)}: {fault.name}")

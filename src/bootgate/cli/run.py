@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from bootgate import paths
 from bootgate.cli.options import cluster_options
-from bootgate.errors import UsageError
-from bootgate.plugin.settings import SUITES, Settings
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import paths
+from bootgate.core.errors import UsageError
 from bootgate.report import folder
+from bootgate.runner.settings import SUITES, RunSettings
 
 _TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "--deselect", "--ignore", "--ignore-glob", "--basetemp"}
 _PYTEST_REFUSED = 4
@@ -42,7 +42,7 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
 
     After --, `-k dns` or a test's id picks scenarios, and a path runs your own tests instead.
     """
-    settings = Settings(cluster=options, **given)
+    settings = RunSettings(cluster=options, **given)
     try:
         settings.check()
         _refuse_our_options(pytest_args)
@@ -56,12 +56,12 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
     raise SystemExit(_run(settings, pytest_args))
 
 
-def _run(settings: Settings, pytest_args: Sequence[str]) -> int:
+def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
     import pytest
 
-    from bootgate import interrupts
+    from bootgate.core import interrupts
     from bootgate.plugin import hooks
-    from bootgate.plugin.run import Run
+    from bootgate.runner.run import Run
 
     # The user's own pytest settings must not change what a verdict means.
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):

@@ -7,18 +7,18 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from bootgate.api import SERVER_NAME, Api
-from bootgate.errors import ClusterError
-from bootgate.machines import PROBE_PATH
+from bootgate.core.errors import ClusterError
+from bootgate.kube.api import SERVER_NAME, Api
+from bootgate.kube.manifests import Object
+from bootgate.machines.base import PROBE_PATH
+from bootgate.machines.groups import API_PORT
 from bootgate.machines.relay import Relay, Tunnel
-from bootgate.manifests import Object
-from bootgate.node.host import Node
-from bootgate.providers.fleets import API_PORT
+from bootgate.workloads.node import Node
 
 _ADMIN = "/etc/kubernetes/admin.conf"
 
 
-class Access:
+class ApiAccess:
     def __init__(self, probe: Path, folder: Path) -> None:
         self._probe, self._folder = probe, folder
         self._open: dict[str, tuple[Api, Relay | None]] = {}

@@ -5,19 +5,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from bootgate import doctor, events, manifests, scope
 from bootgate.cluster import milestones, preload, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.cni import CNIS
 from bootgate.cni.base import CONFIG_FOLDER, plugin_stamps
-from bootgate.converge import converge
-from bootgate.engine import Engine
-from bootgate.errors import ClusterError, HostError, UsageError
-from bootgate.node.host import Node
-from bootgate.probes import scheduled
-from bootgate.probes.kit import STATE_ROOT
-from bootgate.profile import Profile
-from bootgate.stages import Stage, rank
+from bootgate.config.profile import Profile
+from bootgate.core import events, scope
+from bootgate.core.converge import converge
+from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.kube import manifests
+from bootgate.kube.stages import Stage, rank
+from bootgate.machines import doctor
+from bootgate.machines.engine import Engine
+from bootgate.workloads import scheduled
+from bootgate.workloads.kit import STATE_ROOT
+from bootgate.workloads.node import Node
 
 _CONVERGE_SECONDS = 120
 
@@ -41,13 +43,13 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 def fetch(cluster: Cluster) -> None:
     cluster.provider.fetch()
     preload.fetch(cluster)
-    images, supply = cluster.record.pod_images, cluster.provider.site.supply
-    if unused := supply.unused_replacements():
+    images, resolver = cluster.record.pod_images, cluster.provider.site.resolver
+    if unused := resolver.unused_replacements():
         raise UsageError(
             f"--replace-image {', '.join(unused)} would go unused; "
             f"the profile's images are {', '.join(images)}"
         )
-    for archive in supply.unused_archives():
+    for archive in resolver.unused_archives():
         events.record("warning", f"{archive} goes unused: it holds none of {', '.join(images)}")
 
 

@@ -3,11 +3,11 @@
 import contextlib
 import re
 
-from bootgate import scope
 from bootgate.cluster import provenance
 from bootgate.cluster.model import Cluster
-from bootgate.errors import ClusterError
-from bootgate.node.host import Node
+from bootgate.core import scope
+from bootgate.core.errors import ClusterError
+from bootgate.workloads.node import Node
 
 _PROGRAMS = {
     "kubelet": "kubelet --version",

@@ -1,9 +1,9 @@
 """One more worker, for a cluster that is already networked."""
 
-from bootgate import events, scope
 from bootgate.cluster import preload
 from bootgate.cluster.model import Cluster
-from bootgate.node.host import Node
+from bootgate.core import events, scope
+from bootgate.workloads.node import Node
 
 
 def join(cluster: Cluster) -> Node:

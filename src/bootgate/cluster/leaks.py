@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from contextlib import suppress
 
-from bootgate import events
 from bootgate.cluster.model import Cluster
-from bootgate.converge import Condition, NotConverged, Seen, converge
-from bootgate.node.host import Node
+from bootgate.core import events
+from bootgate.core.converge import Condition, NotConverged, Seen, converge
+from bootgate.workloads.node import Node
 
 # The kubelet collects garbage once a minute.
 _COLLECTED_SECONDS = 75

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Literal
 
-from bootgate import converge, events, images, interrupts, providers
-from bootgate.assets import tools
-from bootgate.assets.registry import Access
+from bootgate import providers
+from bootgate.artifacts import images, tools
+from bootgate.artifacts.registry import RegistryConfig
 from bootgate.cluster import bootstrap, loopback
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
 from bootgate.cni import CNIS
-from bootgate.engine import Engine, open_engine, running_engines, users_engine
-from bootgate.errors import BootgateError, UsageError
+from bootgate.config.profile import Profile
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import converge, events, interrupts
+from bootgate.core.errors import BootgateError, UsageError
 from bootgate.machines import containers
+from bootgate.machines.engine import Engine, open_engine, running_engines, users_engine
+from bootgate.machines.groups.hosts import survey
 from bootgate.machines.qemu import programs as qemu
-from bootgate.profile import Profile
-from bootgate.profile.options import ClusterOptions
-from bootgate.providers.fleets.hosts import survey
 
 
 @contextmanager
@@ -190,21 +191,21 @@ def _refuse_early(record: Record, for_elsewhere: bool) -> None:
     assets = record.options.assets
     # Otherwise the version is known only once the nodes' image is there.
     if not (profile.image or profile.hosts or (assets and images.is_complete(assets))):
-        cni.require_supplies(profile, _supply(record, engine))
+        cni.require_supplies(profile, _resolver(record, engine))
 
 
 def _provider(record: Record, engine: Engine | None) -> providers.Provider:
-    folder, supply = records.folder(record.name), _supply(record, engine)
-    return providers.choose(providers.Site(record.name, record.profile, folder, supply, engine))
+    folder, resolver = records.folder(record.name), _resolver(record, engine)
+    return providers.choose(providers.Site(record.name, record.profile, folder, resolver, engine))
 
 
-def _supply(record: Record, engine: Engine | None) -> images.Supply:
+def _resolver(record: Record, engine: Engine | None) -> images.ImageResolver:
     profile, options = record.profile, record.options
     request = images.Request(
         kubernetes=profile.kubernetes,
         image=profile.image,
         assets=options.assets,
-        access=Access(profile.registry_mirror, profile.registry_ca),
+        access=RegistryConfig(profile.registry_mirror, profile.registry_ca),
     )
     # A cluster outlives the files that it was made from; only a late node needs them again.
     with suppress(UsageError) if record.stage == "networked" else nullcontext():
@@ -214,7 +215,7 @@ def _supply(record: Record, engine: Engine | None) -> images.Supply:
             request, node_setup=options.node_setup, node_files=options.file_pairs()
         )
     if profile.hosts:
-        return images.Supply(
+        return images.ImageResolver(
             request, None, survey.survey(profile, records.folder(record.name)).arch
         )
-    return images.Supply(request, engine, engine.arch if engine else tools.host_arch())
+    return images.ImageResolver(request, engine, engine.arch if engine else tools.host_arch())

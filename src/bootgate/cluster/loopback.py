@@ -5,8 +5,8 @@ import socket
 import struct
 import sys
 
-from bootgate import events
-from bootgate.errors import HostError
+from bootgate.core import events
+from bootgate.core.errors import HostError
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _REQUEST = struct.Struct("16sH22x")

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from bootgate import events
-from bootgate.api.status import DNS, condition_of
 from bootgate.cluster.model import Cluster
-from bootgate.manifests import Object
-from bootgate.stages import Stage
+from bootgate.core import events
+from bootgate.kube.manifests import Object
+from bootgate.kube.stages import Stage
+from bootgate.kube.status import DNS, condition_of
 
 
 def booted(cluster: Cluster) -> None:

@@ -5,24 +5,25 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
-from bootgate import manifests, paths, scope
-from bootgate.api import Api, status
-from bootgate.api.status import PodStatus, Workload
-from bootgate.cluster.access import Access
+from bootgate.artifacts.images import NodeImage
+from bootgate.cluster.access import ApiAccess
 from bootgate.cluster.record import Record
 from bootgate.cni import CNIS
-from bootgate.converge import Condition, converge
-from bootgate.errors import UsageError
-from bootgate.images import NodeImage
-from bootgate.manifests import Object
-from bootgate.node.host import Node
+from bootgate.core import paths, scope
+from bootgate.core.converge import Condition, converge
+from bootgate.core.errors import UsageError
+from bootgate.kube import manifests, status
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.stages import Stage, rank
+from bootgate.kube.status import PodStatus, Workload
 from bootgate.node.runtime import RuntimePod
-from bootgate.probes import scheduled
-from bootgate.probes.kit import Kit
-from bootgate.probes.pod import ProbePod
-from bootgate.probes.scheduled import ApiPod, Service
 from bootgate.providers import Provider
-from bootgate.stages import Stage, rank
+from bootgate.workloads import scheduled
+from bootgate.workloads.kit import Kit
+from bootgate.workloads.node import Node
+from bootgate.workloads.pod import ProbePod
+from bootgate.workloads.scheduled import ApiPod, Service
 
 
 class Cluster:
@@ -30,11 +31,11 @@ class Cluster:
         site = provider.site
         self.record, self.provider, self.image = record, provider, image
         self.name, self.profile, self.version = record.name, record.profile, image.kubernetes
-        self.cni = CNIS[self.profile.cni](self.profile, image, site.supply)
-        self.probe = site.supply.probe()
+        self.cni = CNIS[self.profile.cni](self.profile, image, site.resolver)
+        self.probe = site.resolver.probe()
         self.kit = Kit(self.probe.image.ref)
         self.nodes = [Node(machine, self.probe.binary, self.kit) for machine in provider.machines()]
-        self.access = Access(self.probe.binary, site.folder)
+        self.access = ApiAccess(self.probe.binary, site.folder)
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
         self.timings: dict[str, float] = {}

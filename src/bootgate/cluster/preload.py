@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bootgate import events, scope
-from bootgate.assets.reference import Reference
+from bootgate.artifacts.images import PodImage
+from bootgate.artifacts.reference import Reference
 from bootgate.cluster.model import Cluster
-from bootgate.converge import converge
-from bootgate.images import PodImage
-from bootgate.node.host import Node
+from bootgate.core import events, scope
+from bootgate.core.converge import converge
+from bootgate.workloads.node import Node
 
 _RUNTIME_SECONDS = 120
 _LOADING = "/run/bootgate-loading-images"
@@ -70,9 +70,9 @@ def _load_cni(cluster: Cluster, node: Node) -> None:
 
 def _control_plane(cluster: Cluster) -> dict[str, PodImage]:
     """A node image holds its own, but not those of another `imageRepository`."""
-    supply, repository = cluster.provider.site.supply, cluster.profile.image_repository
-    refs = supply.control_plane_refs(cluster.image, repository) if repository else []
-    images = scope.each(lambda ref: supply.pod_image(ref, "repository"), refs)
+    resolver, repository = cluster.provider.site.resolver, cluster.profile.image_repository
+    refs = resolver.control_plane_refs(cluster.image, repository) if repository else []
+    images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))
 
 

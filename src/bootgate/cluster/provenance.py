@@ -4,15 +4,15 @@ import contextlib
 import re
 from pathlib import PurePosixPath
 
-from bootgate import events, scope
-from bootgate.assets import store
-from bootgate.assets.reference import Reference
+from bootgate.artifacts import store
+from bootgate.artifacts.reference import Reference
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import NodeFile
-from bootgate.converge import Condition, NotConverged, Seen, converge
-from bootgate.errors import BootgateError, HostError
-from bootgate.node.host import Node
-from bootgate.stages import Stage
+from bootgate.core import events, scope
+from bootgate.core.converge import Condition, NotConverged, Seen, converge
+from bootgate.core.errors import BootgateError, HostError
+from bootgate.kube.stages import Stage
+from bootgate.workloads.node import Node
 
 # Pods have their own mount namespaces, and their programs are not the node's.
 _RUNNING = """
@@ -59,9 +59,9 @@ def require_own_builds_ran(cluster: Cluster, stage: Stage) -> None:
             _require_in_use(node, path, file, scripted=bool(cluster.record.options.node_setup))
     if stage != "networked":
         return
-    supply = cluster.provider.site.supply
+    resolver = cluster.provider.site.resolver
     images = cluster.record.pod_images
-    replaced = {ref: images[ref].digest for ref in images if supply.is_replaced(ref)}
+    replaced = {ref: images[ref].digest for ref in images if resolver.is_replaced(ref)}
 
     def look() -> Seen:
         ran = set().union(*scope.each(_image_ids, cluster.nodes))

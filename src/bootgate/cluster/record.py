@@ -10,14 +10,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from bootgate import paths
-from bootgate.errors import HostError, UsageError
-from bootgate.images import NodeImage, PodImage
+from bootgate.artifacts.images import NodeImage, PodImage
+from bootgate.config.profile import Profile
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import atomic, paths
+from bootgate.core.errors import HostError, UsageError
+from bootgate.kube.stages import Stage
 from bootgate.machines.qemu import daemon
-from bootgate.profile import Profile
-from bootgate.profile.options import ClusterOptions
-from bootgate.report import files
-from bootgate.stages import Stage
 
 # Short enough for a node's name, and for a static pod's after that.
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,22}[a-z0-9])?")
@@ -57,7 +56,7 @@ class Record(BaseModel):
         return self.control_plane_images | self.cni_images
 
     def save(self) -> None:
-        files.write_text(folder(self.name) / "record.json", self.model_dump_json())
+        atomic.write_text(folder(self.name) / "record.json", self.model_dump_json())
 
 
 def fresh_name() -> str:

@@ -6,16 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 
-from bootgate import events, scope
-from bootgate.api import Api
-from bootgate.api.status import Workload
+from bootgate.artifacts.images import ImageResolver, NodeImage, PodImage
 from bootgate.cni import manifest
-from bootgate.converge import Condition, converge
-from bootgate.images import NodeImage, PodImage, Supply
-from bootgate.manifests import Object
-from bootgate.node.host import Node
+from bootgate.config.profile import Profile
+from bootgate.core import events, scope
+from bootgate.core.converge import Condition, converge
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
 from bootgate.node.runtime import RuntimePod, crictl_command
-from bootgate.profile import Profile
+from bootgate.workloads.node import Node
 
 PLUGIN_FOLDER = "/opt/cni/bin"
 CONFIG_FOLDER = "/etc/cni/net.d"
@@ -36,15 +36,15 @@ class Cni(ABC):
     # By workload, the container that does its work, where the two are named differently.
     main_containers: Mapping[str, str] = {}
 
-    def __init__(self, profile: Profile, image: NodeImage, supply: Supply) -> None:
-        self.profile, self.image, self.supply = profile, image, supply
+    def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
+        self.profile, self.image, self.resolver = profile, image, resolver
 
     @classmethod
-    def require_supplies(cls, profile: Profile, supply: Supply) -> None:
+    def require_supplies(cls, profile: Profile, resolver: ImageResolver) -> None:
         """Refuse quickly if its parts cannot be had. There is no node image yet."""
         if profile.cni_manifest:
             documents = manifest.read(profile.cni_manifest, profile)
-            scope.each(supply.require_source_for, _image_names(documents, profile))
+            scope.each(resolver.require_source_for, _image_names(documents, profile))
 
     @abstractmethod
     def documents(self) -> list[Object]:
@@ -82,7 +82,7 @@ class Cni(ABC):
         own = self.profile.cni_manifest
         refs = _image_names(self.manifest, self.profile)
         found = scope.each(
-            lambda r: self.supply.pod_image(r, "manifest" if own else "bootgate"), refs
+            lambda r: self.resolver.pod_image(r, "manifest" if own else "bootgate"), refs
         )
         return dict(zip(refs, found, strict=True))
 
@@ -115,7 +115,7 @@ class Cni(ABC):
         """Add those that the image never had, as its users do. One that was taken out stays out."""
         present = node.shell.run('ls -A "$1"', PLUGIN_FOLDER, check=False).stdout.split()
         for name in set(self.reference_plugins) - {*present, *self.image.removed_plugins}:
-            plugin = (self.supply.cni_plugins() / name).read_bytes()
+            plugin = (self.resolver.cni_plugins() / name).read_bytes()
             node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
             events.record("added", f"{events.ADDED_PLUGIN}{PLUGIN_FOLDER}/{name}")
 

@@ -2,12 +2,12 @@
 
 from ipaddress import IPv4Network
 
-from bootgate.api import Api
-from bootgate.api.status import Workload
 from bootgate.cni import manifest
 from bootgate.cni.felix import FelixCni
-from bootgate.manifests import Object
-from bootgate.node.host import Node
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
+from bootgate.workloads.node import Node
 
 _BLOCK = "crd.projectcalico.org/v1/IPAMBlock"
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate import scope
-from bootgate.errors import HostError, UsageError
-from bootgate.images import Supply
-from bootgate.versions import Version, pins
+from bootgate.artifacts.images import ImageResolver
+from bootgate.config.versions import Version, pins
+from bootgate.core import scope
+from bootgate.core.errors import HostError, UsageError
 
 _IMAGES = ("node", "cni", "kube-controllers")
 
@@ -34,16 +34,16 @@ class Release:
     def address(self, file: str) -> str:
         return str(pins()["calico"]["address"]).format(release=self.name, file=file)
 
-    def manifest(self, files: Sequence[str], supply: Supply) -> Path:
+    def manifest(self, files: Sequence[str], resolver: ImageResolver) -> Path:
         """The first of `files`, or another that --assets holds. All that lacks is said at once."""
-        held = [file for file in files if supply.holds_file(self._pin(file))]
+        held = [file for file in files if resolver.holds_file(self._pin(file))]
         file = (held or files)[0]
-        sourced = scope.each(supply.has_source_for, self.images)
+        sourced = scope.each(resolver.has_source_for, self.images)
         if lacking := [ref for ref, found in zip(self.images, sourced, strict=True) if not found]:
             problem = f"no registry serves {', '.join(lacking)}, and no package holds Calico"
             raise HostError(self._how_to_supply(problem, file))
         try:
-            return supply.file(self.address(file), self._pin(file))
+            return resolver.file(self.address(file), self._pin(file))
         except HostError as error:
             raise HostError(self._how_to_supply(str(error), file)) from None
 

@@ -4,12 +4,12 @@ import json
 import re
 from types import MappingProxyType
 
-from bootgate.api import Api
-from bootgate.api.status import Workload
 from bootgate.cni.base import program_version
 from bootgate.cni.felix import FELIX_CONTAINER, FelixCni
-from bootgate.manifests import Object
-from bootgate.node.host import Node
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
+from bootgate.workloads.node import Node
 
 
 class Canal(FelixCni):

@@ -2,20 +2,20 @@
 
 from ipaddress import IPv4Network
 
-from bootgate.api import Api
+from bootgate.artifacts.images import ImageResolver, NodeImage
 from bootgate.cni.base import Cni
-from bootgate.images import NodeImage, Supply
-from bootgate.manifests import Object
-from bootgate.node.host import Node
-from bootgate.profile import Profile
+from bootgate.config.profile import Profile
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.workloads.node import Node
 
 
 class Custom(Cni):
     # Many call it, and `kindest/node` lacks it.
     reference_plugins = ("bridge",)
 
-    def __init__(self, profile: Profile, image: NodeImage, supply: Supply) -> None:
-        super().__init__(profile, image, supply)
+    def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
+        super().__init__(profile, image, resolver)
         self.features = frozenset({"policy"} if profile.cni_policy else ())
 
     def documents(self) -> list[Object]:

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from bootgate.api import Api
-from bootgate.api.status import Workload
+from bootgate.artifacts.images import ImageResolver
 from bootgate.cni import manifest
 from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER, Cni, program_version
 from bootgate.cni.calico_release import Release
-from bootgate.errors import UsageError
-from bootgate.images import Supply
-from bootgate.manifests import Object
-from bootgate.node.host import Node
-from bootgate.profile import Profile
-from bootgate.versions import Version, pins
+from bootgate.config.profile import Profile
+from bootgate.config.versions import Version, pins
+from bootgate.core.errors import UsageError
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
+from bootgate.workloads.node import Node
 
 FELIX_CONTAINER = "calico-node"
 CREDENTIALS = f"{CONFIG_FOLDER}/calico-kubeconfig"
@@ -27,15 +27,15 @@ class FelixCni(Cni):
     files: Sequence[str]
 
     @classmethod
-    def require_supplies(cls, profile: Profile, supply: Supply) -> None:
+    def require_supplies(cls, profile: Profile, resolver: ImageResolver) -> None:
         if profile.cni_manifest:
-            super().require_supplies(profile, supply)
+            super().require_supplies(profile, resolver)
             return
         major, minor, *_ = str(profile.kubernetes or pins()["default_kubernetes"]).split(".")
-        Release.fitting(Version.parse(f"{major}.{minor}.0")).manifest(cls.files, supply)
+        Release.fitting(Version.parse(f"{major}.{minor}.0")).manifest(cls.files, resolver)
 
     def documents(self) -> list[Object]:
-        file = Release.fitting(self.image.kubernetes).manifest(self.files, self.supply)
+        file = Release.fitting(self.image.kubernetes).manifest(self.files, self.resolver)
         return manifest.read(file, self.profile)
 
     def adapt(self, documents: list[Object]) -> None:

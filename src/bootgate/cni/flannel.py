@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import MappingProxyType
 
-from bootgate import manifests
-from bootgate.api import Api
-from bootgate.api.status import Workload
+from bootgate.artifacts.images import upstream
 from bootgate.cni.base import Cni, program_version
-from bootgate.converge import Condition, Seen, converge
-from bootgate.images import upstream
-from bootgate.manifests import Object
-from bootgate.node.host import Node
-from bootgate.paths import FLANNEL_LEASE
+from bootgate.core.converge import Condition, Seen, converge
+from bootgate.kube import manifests
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
+from bootgate.kube.well_known import FLANNEL_LEASE
+from bootgate.workloads.node import Node
 
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
 _HEAD_START_SECONDS = 8

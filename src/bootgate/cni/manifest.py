@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootgate import manifests
-from bootgate.api import Api, ApiError
-from bootgate.converge import Condition, Impossible, Seen
-from bootgate.errors import UsageError
-from bootgate.manifests import Object
-from bootgate.profile import Profile
+from bootgate.config.profile import Profile
+from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.errors import UsageError
+from bootgate.kube import manifests
+from bootgate.kube.api import Api, ApiError
+from bootgate.kube.manifests import Object
 
 _WITH_PODS = ("Pod", "DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job")
 _NEEDED_FIRST = ("Namespace", "CustomResourceDefinition")

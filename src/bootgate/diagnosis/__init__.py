@@ -2,10 +2,10 @@
 
 from bootgate.diagnosis import ranking
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.lead import Lead, symptom
+from bootgate.diagnosis.evidence.bundle import Bundle
+from bootgate.diagnosis.observation import Observation, symptom
 from bootgate.diagnosis.rules import RULES, fallback
-from bootgate.evidence.bundle import Bundle
-from bootgate.finding import UNKNOWN, Finding
+from bootgate.report.finding import UNKNOWN, Finding
 
 # What evidence of an unexpected shape raises in a rule.
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -14,18 +14,18 @@ _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 def diagnose(bundle: Bundle) -> list[Finding]:
     """The likeliest cause first, each cause followed by its consequences."""
     case = Case(bundle)
-    leads: list[Lead] = []
+    observations: list[Observation] = []
     unread = []
     for rule in RULES:
         try:
-            leads.extend(rule(case))
+            observations.extend(rule(case))
         except _MISSHAPEN as error:
             unread.append(f"{rule.__module__.rpartition('.')[2]}.{rule.__name__}: {error!r}")
-    findings = ranking.rank(leads, bundle.about)
+    findings = ranking.rank(observations, bundle.about)
     if findings or bundle.about.settling:
         return findings
     if unread:
-        leads = [symptom(UNKNOWN, None, "part of the evidence is damaged", *unread)]
+        observations = [symptom(UNKNOWN, None, "part of the evidence is damaged", *unread)]
     else:
-        leads = list(fallback.unexplained(case, leads))
-    return [lead.finding() for lead in leads]
+        observations = list(fallback.unexplained(case, observations))
+    return [observation.finding() for observation in observations]

@@ -7,9 +7,9 @@ from typing import Any
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.catalog import Layer
-from bootgate.diagnosis.host import KUBELET_CONFIG, Host, Object
-from bootgate.evidence.bundle import Bundle
-from bootgate.stages import Stage, rank
+from bootgate.diagnosis.evidence.bundle import Bundle
+from bootgate.diagnosis.node_evidence import KUBELET_CONFIG, NodeEvidence, Object
+from bootgate.kube.stages import Stage, rank
 
 DNS, KUBE_PROXY = "Deployment/kube-system/coredns", "DaemonSet/kube-system/kube-proxy"
 _KUBECONFIGS = ("/etc/kubernetes/kubelet.conf", "/etc/kubernetes/bootstrap-kubelet.conf")
@@ -32,11 +32,11 @@ def condition(item: Object | None, name: str) -> Object:
 class Case:
     def __init__(self, bundle: Bundle) -> None:
         self.about, self._files = bundle.about, bundle.files
-        self.hosts = [Host(bundle, member) for member in bundle.about.nodes]
+        self.hosts = [NodeEvidence(bundle, member) for member in bundle.about.nodes]
         self.control_planes = [host for host in self.hosts if host.is_control_plane]
         self._decoded: dict[str, Any] = {}
 
-    def host(self, name: str | None) -> Host | None:
+    def host(self, name: str | None) -> NodeEvidence | None:
         return next((host for host in self.hosts if host.name == name), None)
 
     def reached(self, stage: Stage) -> bool:
@@ -49,7 +49,7 @@ class Case:
         """How long to give a slow machine for what takes `seconds` at most on a usual one."""
         return seconds * max(1, self.about.timeout_scale)
 
-    def kubelet_is_due(self, host: Host) -> bool:
+    def kubelet_is_due(self, host: NodeEvidence) -> bool:
         """Until kubeadm has set it up, a kubelet is off, or exits again and again."""
         if self.reached("no-pod-cidr") or self.about.stage == self.about.goal:
             return True
@@ -70,7 +70,7 @@ class Case:
     def is_in_failure(self, name: str) -> bool:
         return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.about.failure))
 
-    def has_failed(self, host: Host, pod: str) -> bool:
+    def has_failed(self, host: NodeEvidence, pod: str) -> bool:
         """The failure names that pod. A static one may go by its name in the file."""
         return self.is_in_failure(pod) or self.is_in_failure(pod.removesuffix(f"-{host}"))
 
@@ -94,7 +94,7 @@ class Case:
     def readiness(self) -> dict[str, Object]:
         return self._json("api/readyz.json") or {}
 
-    def api_is_ready(self, host: Host | None = None) -> bool:
+    def api_is_ready(self, host: NodeEvidence | None = None) -> bool:
         answers = self.readiness.items()
         return any(a["status"] == 200 for name, a in answers if not host or name == host.name)
 
@@ -112,7 +112,7 @@ class Case:
         kind, namespace, name = title.split("/")
         return self.find(f"{kind.lower()}s", name, namespace)
 
-    def pods_of(self, title: str | None, host: Host | None = None) -> list[Object]:
+    def pods_of(self, title: str | None, host: NodeEvidence | None = None) -> list[Object]:
         """Those that are not being deleted."""
         if not (workload := self.workload(title) if title else None):
             return []
@@ -126,17 +126,17 @@ class Case:
             and (not host or pod["spec"].get("nodeName") == host.name)
         ]
 
-    def ready_for(self, title: str | None, host: Host) -> float:
+    def ready_for(self, title: str | None, host: NodeEvidence) -> float:
         """Seconds that the workload's pod on that node has been ready; 0 if it is not."""
         states = [condition(pod, "Ready") for pod in self.pods_of(title, host)]
         ready = [state for state in states if state.get("status") == "True"]
         return max((self.since(state.get("lastTransitionTime")) for state in ready), default=0)
 
-    def network_is_due(self, host: Host) -> bool:
+    def network_is_due(self, host: NodeEvidence) -> bool:
         """The CNI has had its chance on this node."""
         return self.reached("networked") or self.agent_has_settled(host)
 
-    def agent_has_settled(self, host: Host) -> bool:
+    def agent_has_settled(self, host: NodeEvidence) -> bool:
         """A manifest without probes calls its pod ready before it has done anything."""
         return self.ready_for(self.about.agent, host) > self.scaled(
             8 if self.reached("networked") else 20
@@ -170,7 +170,7 @@ class Case:
                 return layer
         return "static-pods"
 
-    def pod_cidr(self, host: Host) -> str:
+    def pod_cidr(self, host: NodeEvidence) -> str:
         return str(((self.find("nodes", host.name) or {}).get("spec") or {}).get("podCIDR") or "")
 
     def cluster_ip(self, name: str, namespace: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bootgate.diagnosis.host import Host
+from bootgate.diagnosis.node_evidence import NodeEvidence
 
 BACK_ENDS = ("legacy", "nft")
 _OWNED_CHAIN = re.compile(r"KUBE-|cali-|FLANNEL-|CNI-|DOCKER")
@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     packets: int | None
 
 
-def foreign(host: Host, folder: str) -> list[Rule]:
+def foreign(host: NodeEvidence, folder: str) -> list[Rule]:
     found = [
         r for end in BACK_ENDS for r in _iptables(host.text(f"{folder}/iptables-{end}.txt"), end)
     ]
@@ -35,7 +35,7 @@ def foreign(host: Host, folder: str) -> list[Rule]:
     return found + list(_nftables(host.text(f"{folder}/nftables.txt"), hidden))
 
 
-def source_nat(host: Host) -> list[str]:
+def source_nat(host: NodeEvidence) -> list[str]:
     """The rules that rewrote a sender while the probes ran: a CNI's too, and no Service's."""
 
     def counted(folder: str) -> dict[str, int]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 
 from bootgate.diagnosis.catalog import CATALOG, LAYERS
-from bootgate.diagnosis.lead import Lead
-from bootgate.evidence.bundle import About
-from bootgate.finding import Finding
+from bootgate.diagnosis.evidence.bundle import About
+from bootgate.diagnosis.observation import Observation
+from bootgate.report.finding import Finding
 
 # Every layer from the static pods up talks over these, so a fault here shows below itself too.
 _CARRIERS = ("routes", "firewall", "services")
@@ -18,107 +18,135 @@ _ORDER = {id_: index for index, id_ in enumerate(CATALOG)}
 _MOST_CONSEQUENCES = 8
 
 
-def rank(leads: Iterable[Lead], about: About) -> list[Finding]:
+def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
     planes = {node.name for node in about.nodes if node.role == "control-plane"}
-    ordered = sorted(_unprovoked(leads, about, planes), key=_position)
-    ordered = list({(lead.id, lead.node, lead.summary): lead for lead in ordered}.values())
-    parents: dict[Lead, Lead] = {}
+    ordered = sorted(_unprovoked(observations, about, planes), key=_position)
+    ordered = list(
+        {
+            (observation.id, observation.node, observation.summary): observation
+            for observation in ordered
+        }.values()
+    )
+    parents: dict[Observation, Observation] = {}
 
-    def adopt(parent: Lead, *, by_name: bool) -> bool:
+    def adopt(parent: Observation, *, by_name: bool) -> bool:
         children = [
-            lead
-            for lead in ordered
-            if lead not in parents
-            and lead.role != "suspect"
-            and lead is not _root(parent, parents)
-            and (_names if by_name else _underlies)(parent, lead, planes)
+            observation
+            for observation in ordered
+            if observation not in parents
+            and observation.role != "suspect"
+            and observation is not _root(parent, parents)
+            and (_names if by_name else _underlies)(parent, observation, planes)
         ]
         parents.update(dict.fromkeys(children, parent))
         return bool(children)
 
-    causes = [lead for lead in ordered if lead.role == "cause"]
-    for by_name, lead in itertools.product((True, False), causes):
-        adopt(lead, by_name=by_name)
+    causes = [observation for observation in ordered if observation.role == "cause"]
+    for by_name, observation in itertools.product((True, False), causes):
+        adopt(observation, by_name=by_name)
     suspects = sorted((x for x in ordered if x.role == "suspect"), key=_weight)
     promoted = []
     for _, alike in itertools.groupby(suspects, _weight):
         # The same oddity on two nodes is named on both.
-        open_ = [lead for lead in ordered if lead not in parents and lead.role != "suspect"]
+        open_ = [
+            observation
+            for observation in ordered
+            if observation not in parents and observation.role != "suspect"
+        ]
         fitting = [each for each in alike if any(_names(each, x, planes) for x in open_)]
-        for by_name, lead in itertools.product((True, False), fitting):
-            adopt(lead, by_name=by_name)
+        for by_name, observation in itertools.product((True, False), fitting):
+            adopt(observation, by_name=by_name)
         promoted += fitting
-    for lead in ordered:
-        if lead.role == "symptom" and lead not in parents:
-            adopt(lead, by_name=False)
+    for observation in ordered:
+        if observation.role == "symptom" and observation not in parents:
+            adopt(observation, by_name=False)
     roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
     for root in roots:
         root.aside &= root not in parents.values()
-    roots.sort(key=lambda lead: (lead.aside, lead.role == "symptom"))
+    roots.sort(key=lambda observation: (observation.aside, observation.role == "symptom"))
     findings = []
     for root in roots:
-        following = [lead for lead in ordered if lead in parents and _root(lead, parents) is root]
-        root.permanent |= any(lead.permanent for lead in following)
+        following = [
+            observation
+            for observation in ordered
+            if observation in parents and _root(observation, parents) is root
+        ]
+        root.permanent |= any(observation.permanent for observation in following)
         if root.permanent or not about.settling:
             findings.append(root.finding())
-            findings += [lead.finding(root.id) for lead in following[:_MOST_CONSEQUENCES]]
+            findings += [
+                observation.finding(root.id) for observation in following[:_MOST_CONSEQUENCES]
+            ]
     return findings
 
 
-def _position(lead: Lead) -> tuple[int, bool, int]:
+def _position(observation: Observation) -> tuple[int, bool, int]:
     # A component that only waits for its layer comes after what is said of the layer itself.
-    waits = lead.role == "symptom" and lead.id == "static-pod-exits" and lead.layer == "api"
-    return LAYERS.index(lead.layer), waits, _ORDER[lead.id]
+    waits = (
+        observation.role == "symptom"
+        and observation.id == "static-pod-exits"
+        and observation.layer == "api"
+    )
+    return LAYERS.index(observation.layer), waits, _ORDER[observation.id]
 
 
-def _weight(suspect: Lead) -> tuple[bool, int]:
+def _weight(suspect: Observation) -> tuple[bool, int]:
     """One with harder evidence gets the first chance to explain a symptom."""
     return not suspect.permanent, _ORDER[suspect.id]
 
 
-def _root(lead: Lead, parents: dict[Lead, Lead]) -> Lead:
-    while lead in parents:
-        lead = parents[lead]
-    return lead
+def _root(observation: Observation, parents: dict[Observation, Observation]) -> Observation:
+    while observation in parents:
+        observation = parents[observation]
+    return observation
 
 
-def _names(parent: Lead, lead: Lead, planes: set[str]) -> bool:
+def _names(parent: Observation, observation: Observation, planes: set[str]) -> bool:
     return (
-        lead.id in parent.explains
-        and _reaches(parent, lead, planes)
-        and bool(re.search(parent.mentioning, lead.text, re.IGNORECASE))
+        observation.id in parent.explains
+        and _reaches(parent, observation, planes)
+        and bool(re.search(parent.mentioning, observation.text, re.IGNORECASE))
     )
 
 
-def _underlies(parent: Lead, lead: Lead, planes: set[str]) -> bool:
-    if parent.aside or lead.role != "symptom" or not _reaches(parent, lead, planes):
+def _underlies(parent: Observation, observation: Observation, planes: set[str]) -> bool:
+    if parent.aside or observation.role != "symptom" or not _reaches(parent, observation, planes):
         return False
     if parent.role == "symptom":
-        return parent.id != lead.id and _position(parent) < _position(lead)
-    if LAYERS.index(parent.layer) <= LAYERS.index(lead.layer):
+        return parent.id != observation.id and _position(parent) < _position(observation)
+    if LAYERS.index(parent.layer) <= LAYERS.index(observation.layer):
         return True
-    waits_for_network = lead.layer in (*_CARRIERS, "cni-config", "cni-plugins", "addresses")
-    return parent.layer in _CARRIERS and (waits_for_network or bool(_UNANSWERED.search(lead.text)))
+    waits_for_network = observation.layer in (*_CARRIERS, "cni-config", "cni-plugins", "addresses")
+    return parent.layer in _CARRIERS and (
+        waits_for_network or bool(_UNANSWERED.search(observation.text))
+    )
 
 
-def _reaches(parent: Lead, lead: Lead, planes: set[str]) -> bool:
+def _reaches(parent: Observation, observation: Observation, planes: set[str]) -> bool:
     """Whether a fault in the one place can show in the other."""
-    if not (parent.node and lead.node) or {parent.node, *parent.peers} & {lead.node, *lead.peers}:
+    if not (parent.node and observation.node) or {parent.node, *parent.peers} & {
+        observation.node,
+        *observation.peers,
+    }:
         return True
     if parent.node in planes and LAYERS.index(parent.layer) <= LAYERS.index("api"):
-        return LAYERS.index(lead.layer) >= LAYERS.index("api")
-    return lead.layer == "dns"
+        return LAYERS.index(observation.layer) >= LAYERS.index("api")
+    return observation.layer == "dns"
 
 
-def _unprovoked(leads: Iterable[Lead], about: About, planes: set[str]) -> Iterable[Lead]:
+def _unprovoked(
+    observations: Iterable[Observation], about: About, planes: set[str]
+) -> Iterable[Observation]:
     """While a test holds a fault, only a plain cause on another node is sure to be none of its."""
     faulted = {fault.node for fault in about.faults if not _HARMLESS.match(fault.name)}
     if not faulted:
-        return leads
+        return observations
     if faulted & {None, *planes}:
         faulted.add(None)
     return [
-        lead
-        for lead in leads
-        if lead.role == "cause" and lead.permanent and not faulted & {lead.node, *lead.peers}
+        observation
+        for observation in observations
+        if observation.role == "cause"
+        and observation.permanent
+        and not faulted & {observation.node, *observation.peers}
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from bootgate import events, scope
+from bootgate.core import events, scope
 
 
 class Fault:

@@ -2,13 +2,13 @@
 
 import json
 
-from bootgate import events
 from bootgate.cni.base import CONFIG_FOLDER
-from bootgate.converge import Condition, Seen, converge
-from bootgate.errors import ClusterError
+from bootgate.core import events
+from bootgate.core.converge import Condition, Seen, converge
+from bootgate.core.errors import ClusterError
 from bootgate.faults.base import Fault
-from bootgate.node.host import Node
-from bootgate.probes import static
+from bootgate.workloads import static
+from bootgate.workloads.node import Node
 
 _BROKEN = "bootgate-missing"
 

@@ -5,10 +5,10 @@ import secrets
 import shlex
 from typing import Literal, NamedTuple
 
-from bootgate.converge import Condition, Seen, converge, scaled
+from bootgate.core.converge import Condition, Seen, converge, scaled
 from bootgate.faults.base import Fault
-from bootgate.node.host import Node
-from bootgate.providers.fleets import API_PORT
+from bootgate.machines.groups import API_PORT
+from bootgate.workloads.node import Node
 
 How = Literal["drop", "refuse"]
 _EXPIRY_SECONDS = 600

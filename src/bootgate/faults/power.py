@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Literal
 
-from bootgate import events, scope
-from bootgate.converge import Condition, Seen, converge
-from bootgate.errors import ClusterError, HostError
+from bootgate.core import events, scope
+from bootgate.core.converge import Condition, Seen, converge
+from bootgate.core.errors import ClusterError, HostError
 from bootgate.faults import processes
 from bootgate.faults.base import Fault
-from bootgate.machines import MachineDown
-from bootgate.node.host import Node
-from bootgate.probes import static
+from bootgate.machines.base import MachineDown
+from bootgate.workloads import static
+from bootgate.workloads.node import Node
 
 if TYPE_CHECKING:
     from bootgate.cluster.model import Cluster

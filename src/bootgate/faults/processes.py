@@ -1,12 +1,12 @@
 """Kill containers and sandboxes; stop and restart units."""
 
-from bootgate import events
-from bootgate.converge import Condition, Seen, converge
-from bootgate.errors import ClusterError
+from bootgate.core import events
+from bootgate.core.converge import Condition, Seen, converge
+from bootgate.core.errors import ClusterError
 from bootgate.faults.base import Fault
-from bootgate.node.host import Node
 from bootgate.node.runtime import Container, RuntimePod, Sandbox
 from bootgate.node.units import Unit
+from bootgate.workloads.node import Node
 
 
 def kill_container(pod: RuntimePod, container: str | None = None) -> Container:

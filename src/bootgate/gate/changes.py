@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from bootgate.finding import Finding
 from bootgate.gate.model import Change
+from bootgate.report.finding import Finding
 from bootgate.report.model import Report
 
 _SHOWN_LINES = 40

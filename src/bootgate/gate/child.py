@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bootgate.errors import HostError, UsageError
+from bootgate.core import atomic
+from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files, folder
 from bootgate.report.model import EXIT_CODES, Report
 
@@ -15,7 +16,7 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def run(arguments: Sequence[str], out: Path) -> Report:
     with folder.claimed(out):
-        files.remove(out, *files.NAMES)
+        atomic.remove(out, *files.NAMES)
     code = call([sys.executable, "-m", "bootgate", "run", "--out", str(out), *arguments])
     if code == UsageError.exit_code:
         raise UsageError("`bootgate run` refused its input; its message is above")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from bootgate.events import ADDED_PLUGIN
+from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import changes, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
 from bootgate.report import text

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bootgate.finding import Finding
+from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Image, Verdict
 
 Kind = Literal["test", "flaky", "coverage", "timing"]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bootgate.core import atomic
 from bootgate.gate import timing
 from bootgate.gate.model import Gate
 from bootgate.report import files, junit, markdown, page, terminal
@@ -18,14 +19,14 @@ _SHOWN_CHANGES = 5
 
 
 def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
-    files.write_json(folder / "gate.json", gate)
-    files.write_text(folder / "junit.xml", _junit(gate, candidate))
-    files.write_text(folder / "summary.md", _summary(gate))
+    atomic.write_json(folder / "gate.json", gate)
+    atomic.write_text(folder / "junit.xml", _junit(gate, candidate))
+    atomic.write_text(folder / "summary.md", _summary(gate))
     shown = candidate or files.not_run(gate.reason)
     html = page.render(
         shown, "gate.html", gate=gate, headline=HEADLINES[gate.verdict], listed=timing.listed
     )
-    files.write_text(folder / "report.html", html)
+    atomic.write_text(folder / "report.html", html)
 
 
 def show(gate: Gate) -> None:

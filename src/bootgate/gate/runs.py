@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate.errors import HostError, UsageError
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import child, compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
-from bootgate.profile.options import ClusterOptions
 from bootgate.report import files, terminal, text
 from bootgate.report.model import NODE_CHECK, Report
 

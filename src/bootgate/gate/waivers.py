@@ -9,9 +9,9 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from bootgate import userfile
+from bootgate.config import userfile
+from bootgate.config.profile import values
 from bootgate.gate.model import WHOLE_RUN, Kind, Regression, Waived
-from bootgate.profile import values
 from bootgate.report.model import Setting
 
 
@@ -22,7 +22,7 @@ def _day(given: Any) -> date:
     return date(*map(int, match.groups()))
 
 
-class Waiver(userfile.Settings):
+class Waiver(userfile.SettingsFile):
     name: Annotated[str, Field(min_length=1)]
     reason: Annotated[str, Field(min_length=1)]
     expires: Annotated[date, BeforeValidator(_day)]
@@ -45,7 +45,7 @@ class Waiver(userfile.Settings):
         return _matches(self.name, regression.name)
 
 
-class _File(userfile.Settings):
+class _File(userfile.SettingsFile):
     waivers: tuple[Waiver, ...] = ()
 
     @model_validator(mode="before")

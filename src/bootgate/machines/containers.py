@@ -9,13 +9,13 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
-from bootgate import paths
-from bootgate.converge import Condition, NotConverged, Seen, converge, scaled
-from bootgate.engine import Engine
-from bootgate.errors import ClusterError, HostError
-from bootgate.machines import MULTI_USER_REACHED, Machine, MachineDown
+from bootgate.config.profile.model import Role
+from bootgate.core import paths
+from bootgate.core.converge import Condition, NotConverged, Seen, converge, scaled
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.machines.base import MULTI_USER_REACHED, Machine, MachineDown
+from bootgate.machines.engine import Engine
 from bootgate.machines.relay import Tunnel
-from bootgate.profile.model import Role
 
 CLUSTER_LABEL = "bootgate.cluster"
 # Another cache has its own locks, so only this cache's clusters can be told to be dead.

@@ -9,12 +9,12 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from bootgate import process
-from bootgate.converge import scaled
-from bootgate.errors import HostError
-from bootgate.machines import Machine, MachineDown
+from bootgate.config.profile.model import Role
+from bootgate.core import process
+from bootgate.core.converge import scaled
+from bootgate.core.errors import HostError
+from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.relay import Tunnel
-from bootgate.profile.model import Role
 
 _FAILED = 255
 _CONNECT_SECONDS = 8

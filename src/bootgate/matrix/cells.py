@@ -4,15 +4,16 @@ import fnmatch
 from collections.abc import Sequence
 from typing import Literal
 
-from bootgate import paths, profile, userfile, versions
-from bootgate.errors import UsageError
-from bootgate.images import releases
+from bootgate.artifacts.images import releases
+from bootgate.config import profile, userfile, versions
+from bootgate.core import paths
+from bootgate.core.errors import UsageError
 
 NEWEST = "newest"
 _RUNNERS = {"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04-arm"}
 
 
-class Cell(userfile.Settings):
+class Cell(userfile.SettingsFile):
     profile: str
     # A minor release, so that a registry and packages each give the patch that they have.
     kubernetes: str = versions.pins()["default_kubernetes"].rpartition(".")[0]
@@ -35,7 +36,7 @@ class Cell(userfile.Settings):
         return _RUNNERS[self.arch or "amd64"]
 
 
-class _Extras(userfile.Settings):
+class _Extras(userfile.SettingsFile):
     cells: tuple[Cell, ...] = ()
 
 

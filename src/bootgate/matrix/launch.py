@@ -6,13 +6,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bootgate import paths, process
-from bootgate.assets import tools
-from bootgate.errors import BootgateError, HostError
+from bootgate.artifacts import tools
+from bootgate.config.versions import Version
+from bootgate.core import paths, process
+from bootgate.core.errors import BootgateError, HostError
 from bootgate.gate import child
 from bootgate.matrix.cells import NEWEST, Cell
 from bootgate.report import files, terminal
-from bootgate.versions import Version
 
 _UPSTREAM = "docker.io/kindest/node"
 

@@ -7,12 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bootgate.errors import UsageError
-from bootgate.finding import Finding
+from bootgate.core import atomic
+from bootgate.core.errors import UsageError
 from bootgate.gate import changes, compare, waivers
 from bootgate.gate.model import Change, Regression, Waived
 from bootgate.matrix.cells import Cell
 from bootgate.report import files
+from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Report, Verdict
 
 Status = Literal["pass", "waived", "fail", "error", "missing"]
@@ -64,7 +65,7 @@ def merge(
         result = _judge(cell, report, allowed, day)
         kept = history / f"{cell.name}.json"
         if report and result.status in ("pass", "waived"):
-            files.write_json(kept, Green(revision=revision, report=report))
+            atomic.write_json(kept, Green(revision=revision, report=report))
         elif report and result.status == "fail" and (green := _green(kept)):
             result.last_green = green.report.started or "an earlier run"
             result.changes = _since(green, report, revision)

@@ -14,10 +14,10 @@ from concurrent import futures
 from pathlib import Path
 from typing import Any
 
-from bootgate import process
-from bootgate.converge import scaled
-from bootgate.errors import HostError
-from bootgate.machines import PROBE_PATH, Machine, MachineDown
+from bootgate.core import process
+from bootgate.core.converge import scaled
+from bootgate.core.errors import HostError
+from bootgate.machines.base import PROBE_PATH, Machine, MachineDown
 
 # The probe enforces each deadline itself; this is how much later its answer may come.
 _ANSWER_MARGIN = 30

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from bootgate.converge import Condition, Seen, scaled
-from bootgate.errors import ClusterError
+from bootgate.core.converge import Condition, Seen, scaled
+from bootgate.core.errors import ClusterError
+from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.node.agent import Agent
 from bootgate.node.shell import Shell
-from bootgate.paths import CONTAINERD_SOCKET
 
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15

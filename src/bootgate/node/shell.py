@@ -7,10 +7,10 @@ from typing import Any
 
 from testinfra.backend.base import BaseBackend, CommandResult
 
-from bootgate import process
-from bootgate.converge import scaled
-from bootgate.errors import ClusterError, HostError
-from bootgate.machines import Machine
+from bootgate.core import process
+from bootgate.core.converge import scaled
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.machines.base import Machine
 from bootgate.node.agent import Agent
 
 DEFAULT_TIMEOUT = 30

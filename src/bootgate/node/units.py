@@ -1,6 +1,6 @@
 """A node's systemd units and their journals."""
 
-from bootgate.converge import Condition, Seen
+from bootgate.core.converge import Condition, Seen
 from bootgate.node.shell import Shell
 
 

@@ -7,14 +7,15 @@ from typing import TextIO
 
 import pytest
 
-from bootgate import interrupts
 from bootgate.cluster.model import Cluster
-from bootgate.errors import BootgateError, HostError
-from bootgate.node.host import Node
-from bootgate.plugin import marks, options
-from bootgate.plugin.run import Run
-from bootgate.plugin.waves import Together
+from bootgate.core import interrupts
+from bootgate.core.errors import BootgateError, HostError
+from bootgate.plugin import options
 from bootgate.report import terminal
+from bootgate.runner import marks
+from bootgate.runner.run import Run
+from bootgate.runner.waves import Together
+from bootgate.workloads.node import Node
 
 RUN = pytest.StashKey[Run]()
 

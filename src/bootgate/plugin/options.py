@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bootgate.plugin.settings import SUITES, Settings
-from bootgate.profile.options import ClusterOptions
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.runner.settings import SUITES, RunSettings
 
 
 def add(parser: pytest.Parser) -> None:
@@ -23,7 +23,7 @@ def add(parser: pytest.Parser) -> None:
     group.addoption("--bootgate-shuffle", type=int, metavar="SEED", help="run in a random order")
 
 
-def read(config: pytest.Config) -> Settings:
+def read(config: pytest.Config) -> RunSettings:
     given = config.option
     cluster = ClusterOptions(
         profile=ClusterOptions.profile
@@ -37,11 +37,11 @@ def read(config: pytest.Config) -> Settings:
         assets=given.bootgate_assets,
         engine=given.bootgate_engine or "auto",
     )
-    return Settings(
+    return RunSettings(
         cluster=cluster,
         name=given.bootgate_name,
         suite=given.bootgate_suite,
-        out=given.bootgate_out or Settings.out,
+        out=given.bootgate_out or RunSettings.out,
         keep=given.bootgate_keep,
         pause_on_failure=given.bootgate_pause_on_failure,
         timeout_scale=given.bootgate_timeout_scale,

@@ -1,9 +1,10 @@
 """The ways to bootstrap Kubernetes. None knows which CNI follows."""
 
-from bootgate.providers.base import Provider, Site
-from bootgate.providers.fleets.containers import Containers
-from bootgate.providers.fleets.hosts import Hosts
-from bootgate.providers.fleets.vms import Vms
+from bootgate.machines.groups.base import Site
+from bootgate.machines.groups.containers import Containers
+from bootgate.machines.groups.hosts import Hosts
+from bootgate.machines.groups.vms import Vms
+from bootgate.providers.base import Provider
 from bootgate.providers.kind import Kind
 from bootgate.providers.kubeadm import Kubeadm
 

@@ -6,18 +6,21 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from bootgate import converge, events, manifests, process, scope, userfile
-from bootgate.assets import tools
-from bootgate.converge import Condition, Seen
-from bootgate.errors import ClusterError, HostError, UsageError
-from bootgate.images import NodeImage
-from bootgate.machines import Machine, MachineDown, containers
-from bootgate.manifests import Object
-from bootgate.node.host import Node
+from bootgate.artifacts import tools
+from bootgate.artifacts.images import NodeImage
+from bootgate.config import userfile
+from bootgate.core import converge, events, process, scope
+from bootgate.core.converge import Condition, Seen
+from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.kube.stages import Stage
+from bootgate.machines import containers
+from bootgate.machines.base import Machine, MachineDown
+from bootgate.machines.groups import places
 from bootgate.providers import settings
 from bootgate.providers.base import Provider
-from bootgate.providers.fleets import places
-from bootgate.stages import Stage
+from bootgate.workloads.node import Node
 
 # Past kubeadm's own limit of four minutes, so that its explanation comes first.
 _CREATE_SECONDS = 330

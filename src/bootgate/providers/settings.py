@@ -1,9 +1,10 @@
 """The kubeadm, kubelet and kube-proxy settings that every provider uses."""
 
-from bootgate import converge, manifests
-from bootgate.images import NodeImage
-from bootgate.manifests import Object
-from bootgate.profile import Profile
+from bootgate.artifacts.images import NodeImage
+from bootgate.config.profile import Profile
+from bootgate.core import converge
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
 
 
 def cluster(profile: Profile, image: NodeImage) -> Object:

@@ -1,14 +1,14 @@
 """The files of a results folder."""
 
 import json
-import os
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from bootgate import userfile
-from bootgate.errors import HostError, UsageError
+from bootgate.config import userfile
+from bootgate.core import atomic
+from bootgate.core.errors import UsageError
 from bootgate.report import junit, markdown, page
 from bootgate.report.model import FORMAT, Image, Report
 
@@ -18,11 +18,11 @@ NAMES = ("report.json", "junit.xml", "summary.md", "report.html")
 
 def write(report: Report, folder: Path) -> None:
     # If this stops half-way, no earlier run's verdict may be left beside the new one.
-    remove(folder, *NAMES)
-    write_json(folder / "report.json", report)
-    write_text(folder / "junit.xml", junit.render(report))
-    write_text(folder / "summary.md", markdown.render(report))
-    write_text(folder / "report.html", page.render(report))
+    atomic.remove(folder, *NAMES)
+    atomic.write_json(folder / "report.json", report)
+    atomic.write_text(folder / "junit.xml", junit.render(report))
+    atomic.write_text(folder / "summary.md", markdown.render(report))
+    atomic.write_text(folder / "report.html", page.render(report))
 
 
 def read(path: Path) -> Report:
@@ -63,32 +63,6 @@ def read_json(path: Path, model: type[M], what: str) -> M:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
         raise UsageError(f"{path}: not a bootgate {what}: {key}: {problem['msg']}") from None
-
-
-def write_json(path: Path, content: BaseModel) -> None:
-    write_text(path, json.dumps(content.model_dump(), indent=2, default=str) + "\n")
-
-
-def write_text(path: Path, content: str) -> None:
-    """A reader sees the whole file or none of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(content, encoding="utf-8")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise HostError(f"cannot write {path}: {error.strerror}") from error
-
-
-def remove(folder: Path, *names: str) -> None:
-    try:
-        for name in names:
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise HostError(f"cannot write to {folder}: {error.strerror}") from error
 
 
 def _refuse_constant(name: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bootgate.errors import HostError, UsageError
+from bootgate.core.errors import HostError, UsageError
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from bootgate.finding import Finding
 from bootgate.report import text
+from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Verdict
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️"}

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bootgate.events import Kind
-from bootgate.finding import Finding
+from bootgate.core.events import Kind
+from bootgate.report.finding import Finding
 
 FORMAT = 1
 # How the id of a failed node check starts. One that passes is not listed as a test.
@@ -53,7 +53,7 @@ class Setting(BaseModel):
     timeout_scale: float = 1
 
 
-class Host(BaseModel):
+class HostFacts(BaseModel):
     """Where it was run."""
 
     arch: str = ""
@@ -105,7 +105,7 @@ class Report(BaseModel):
     # The pinned command that repeats the run.
     command: str = ""
     setting: Setting = Setting()
-    host: Host = Host()
+    host: HostFacts = HostFacts()
     warnings: list[str] = []
     timeline: list[Moment] = []
     reachability: list[Reach] = []

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from bootgate.finding import Finding
 from bootgate.report import text
+from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Verdict
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}

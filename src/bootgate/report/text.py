@@ -39,9 +39,13 @@ def failed_tests(report: Report) -> list[TestResult]:
 
 def reason(report: Report) -> str:
     """Only its first line, if the rest stands with a failed test."""
-    lead = report.reason.partition("\n")[0]
+    observation = report.reason.partition("\n")[0]
     messages = (test.message.partition("\n")[0] for test in failed_tests(report))
-    return lead if any(each and lead.endswith(each) for each in messages) else report.reason
+    return (
+        observation
+        if any(each and observation.endswith(each) for each in messages)
+        else report.reason
+    )
 
 
 def tally(report: Report) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.lead import Lead
+from bootgate.diagnosis.observation import Observation
 from bootgate.diagnosis.rules import (
     addresses,
     api,
@@ -33,6 +33,6 @@ _MODULES = (
     *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
     *(pod_networks, policy, traffic),
 )
-RULES: list[Callable[[Case], Iterable[Lead]]] = [
+RULES: list[Callable[[Case], Iterable[Observation]]] = [
     rule for module in _MODULES for rule in module.RULES
 ]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from bootgate.diagnosis.case import Case, is_a_tests, name_of
-from bootgate.diagnosis.host import MANIFESTS, Host, Object
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.node_evidence import MANIFESTS, NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.static_pods import flags_of
 from bootgate.diagnosis.rules.traffic import LOST
 
@@ -18,7 +18,7 @@ def uses_pod_cidr(case: Case) -> bool:
     return case.about.cni in ("flannel", "canal")
 
 
-def wired_pods(case: Case, host: Host) -> list[Object]:
+def wired_pods(case: Case, host: NodeEvidence) -> list[Object]:
     """The running pods on the pod network, less the tests', which come and go."""
     live = {box.uid for box in host.sandboxes if box.live and host.now - box.created > 10}
     return [
@@ -31,7 +31,7 @@ def wired_pods(case: Case, host: Host) -> list[Object]:
     ]
 
 
-def pod_cidrs(case: Case) -> Iterator[Lead]:
+def pod_cidrs(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.aims_at("no-cni") else ():
         node = case.find("nodes", host.name)
         if not node or case.pod_cidr(host) or case.age(node) < 5:
@@ -54,7 +54,7 @@ def pod_cidrs(case: Case) -> Iterator[Lead]:
         )
 
 
-def ranges(case: Case) -> Iterator[Lead]:
+def ranges(case: Case) -> Iterator[Observation]:
     text = case.setting("kube-flannel-cfg", "net-conf.json") or case.setting(
         "canal-config", "net-conf.json"
     )
@@ -94,7 +94,7 @@ def ranges(case: Case) -> Iterator[Lead]:
         )
 
 
-def leases(case: Case) -> Iterator[Lead]:
+def leases(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         cidr = case.pod_cidr(host)
         if not (uses_pod_cidr(case) and "." in cidr and case.aims_at("networked")):
@@ -129,7 +129,7 @@ def leases(case: Case) -> Iterator[Lead]:
             yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
 
 
-def pods(case: Case) -> Iterator[Lead]:
+def pods(case: Case) -> Iterator[Observation]:
     holders: dict[str, str] = {}
     for host in case.hosts:
         cidr = case.pod_cidr(host) if uses_pod_cidr(case) else ""

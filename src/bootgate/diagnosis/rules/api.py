@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import MANIFESTS, Host
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.node_evidence import MANIFESTS, NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.static_pods import flags_of
 
 _KUBEADMS = re.compile(
@@ -15,7 +15,7 @@ _KUBEADMS = re.compile(
 _LEASE_SECONDS = 30
 
 
-def answers(case: Case) -> Iterator[Lead]:
+def answers(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.control_planes):
         answer = case.readiness.get(host.name)
         if not answer or answer["status"] == 200:
@@ -31,7 +31,7 @@ def answers(case: Case) -> Iterator[Lead]:
             yield symptom("api-down", host, answer["text"], moved, *said)
 
 
-def certificates(case: Case) -> Iterator[Lead]:
+def certificates(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for path, code, said in host.rows("certificates.txt", 3):
             if code != "0" and _KUBEADMS.search(path):
@@ -47,7 +47,7 @@ def certificates(case: Case) -> Iterator[Lead]:
                 )
 
 
-def connections(case: Case) -> Iterator[Lead]:
+def connections(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for attempt in host.json("connections.json") or []:
             other, address = case.host(attempt["to"]), attempt["address"]
@@ -69,7 +69,7 @@ def connections(case: Case) -> Iterator[Lead]:
                 )
 
 
-def endpoints(case: Case) -> Iterator[Lead]:
+def endpoints(case: Case) -> Iterator[Observation]:
     if not all(host.links for host in case.control_planes):
         return
     own = {a for host in case.control_planes for a in (host.address, *host.addresses())}
@@ -85,7 +85,7 @@ def endpoints(case: Case) -> Iterator[Lead]:
             )
 
 
-def permissions(case: Case) -> Iterator[Lead]:
+def permissions(case: Case) -> Iterator[Observation]:
     denied: dict[str, list[str]] = {}
     for review in case.items("permissions") if case.reached("no-cni") else ():
         if not review["allowed"]:
@@ -103,7 +103,7 @@ def permissions(case: Case) -> Iterator[Lead]:
         )
 
 
-def accounts(case: Case) -> Iterator[Lead]:
+def accounts(case: Case) -> Iterator[Observation]:
     for title in case.workloads if case.knows("serviceaccounts") and case.reached("no-cni") else ():
         workload, namespace = case.workload(title), title.split("/")[1]
         name = workload and workload["spec"]["template"]["spec"].get("serviceAccountName")
@@ -113,7 +113,7 @@ def accounts(case: Case) -> Iterator[Lead]:
             yield cause("permission-missing", None, summary, explains=explains, permanent=True)
 
 
-def controllers(case: Case) -> Iterator[Lead]:
+def controllers(case: Case) -> Iterator[Observation]:
     if not (case.knows("leases") and case.api_is_ready()):
         return
     for name in ("kube-controller-manager", "kube-scheduler"):
@@ -142,7 +142,7 @@ def controllers(case: Case) -> Iterator[Lead]:
                     )
 
 
-def _listens(host: Host, port: str) -> bool:
+def _listens(host: NodeEvidence, port: str) -> bool:
     """For more than the node itself."""
     ends = (row[4] for row in host.rows("net/listeners.txt", 6))
     return any(end.endswith(f":{port}") and not end.startswith("127.") for end in ends)

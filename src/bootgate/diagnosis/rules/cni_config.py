@@ -7,9 +7,9 @@ from ipaddress import ip_network
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import RUNTIME_CONFIG, Host, Object
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
-from bootgate.paths import FLANNEL_LEASE
+from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
+from bootgate.kube.well_known import FLANNEL_LEASE
 
 CONFIGS = "/etc/cni/net.d"
 _NODE_NAME = "/var/lib/calico/nodename"
@@ -22,17 +22,17 @@ _FIRST_PLUGIN = {
 _WRITE_SECONDS = 3
 
 
-def folder(host: Host) -> str:
+def folder(host: NodeEvidence) -> str:
     return host.runtime_setting("conf_dir").rstrip("/") or CONFIGS
 
 
-def configs(host: Host, inside: str | None = None) -> list[str]:
+def configs(host: NodeEvidence, inside: str | None = None) -> list[str]:
     """In the runtime's order. It uses only the first."""
     found = host.folder(inside or folder(host))
     return [path for path in found if path.endswith((".conf", ".conflist", ".json"))]
 
 
-def network(host: Host, path: str) -> Object:
+def network(host: NodeEvidence, path: str) -> Object:
     """Always in the form of a list of plugins. Raises ValueError."""
     loaded = json.loads(host.files[path])
     if not isinstance(loaded, dict):
@@ -47,7 +47,7 @@ def network(host: Host, path: str) -> Object:
     return {**loaded, "plugins": plugins}
 
 
-def configuration(case: Case) -> Iterator[Lead]:
+def configuration(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         found = [path for path in configs(host) if path in host.files]
         if not case.aims_at("networked"):
@@ -73,7 +73,7 @@ def configuration(case: Case) -> Iterator[Lead]:
             )
 
 
-def credentials(case: Case) -> Iterator[Lead]:
+def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         tried = {path: (code, said) for path, code, said in host.rows("credentials.txt", 3)}
         for path in (
@@ -92,16 +92,19 @@ def credentials(case: Case) -> Iterator[Lead]:
             yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
 
 
-def state(case: Case) -> Iterator[Lead]:
+def state(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if host.files and case.agent_has_settled(host) and (why := _stale(case, host)):
             explains = ("address-out-of-range", "bridge-address-wrong")
             yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
-        for place, lead in (("/var/lib/cni/flannel", cause), ("/var/lib/cni/results", suspect)):
+        for place, observation in (
+            ("/var/lib/cni/flannel", cause),
+            ("/var/lib/cni/results", suspect),
+        ):
             empty = [p for p in host.folder(place) if not host.listing[p].size and host.age(p) > 1]
             # One that no sandbox owns any more is never read again.
             if empty := [p for p in empty if any(box.id in p for box in host.sandboxes)]:
-                yield lead(
+                yield observation(
                     "cni-state-corrupt",
                     host,
                     f"{len(empty)} CNI state file(s) in {place} are empty, as after a power cut, "
@@ -109,11 +112,11 @@ def state(case: Case) -> Iterator[Lead]:
                     *empty[:3],
                     explains=("pod-not-removed",),
                     aside=True,
-                    permanent=lead is cause,
+                    permanent=observation is cause,
                 )
 
 
-def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
+def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observation]:
     path = found[0]
     sure = host.age(path) > _WRITE_SECONDS
     try:
@@ -166,7 +169,7 @@ def _first(case: Case, host: Host, found: list[str]) -> Iterator[Lead]:
         )
 
 
-def _stale(case: Case, host: Host) -> str:
+def _stale(case: Case, host: NodeEvidence) -> str:
     if case.about.cni == "flannel":
         if FLANNEL_LEASE not in host.files:
             return f"{FLANNEL_LEASE} is missing, and flanneld writes it only when it starts"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, name_of
-from bootgate.diagnosis.host import RUNTIME_CONFIG, Host, Object
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, suspect
 from bootgate.diagnosis.rules import cni_config
 
 _PLUGINS = "/opt/cni/bin"
@@ -14,7 +14,7 @@ _SET_UP = ("pod-network-fails", "pod-not-removed", "pod-not-started", "pod-unrea
 _TIMED_OUT = "124"
 
 
-def plugins(case: Case) -> Iterator[Lead]:
+def plugins(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.aims_at("networked") else ():
         if not (found := cni_config.configs(host)) or found[0] not in host.files:
             continue
@@ -24,14 +24,16 @@ def plugins(case: Case) -> Iterator[Lead]:
             continue
         sure = host.age(found[0]) > 3
         for name in _called(host, network):
-            if lead := _absent(host, name, found[0]) or _broken(host, name, found[0], network):
-                lead.permanent &= sure
-                yield lead
+            if observation := _absent(host, name, found[0]) or _broken(
+                host, name, found[0], network
+            ):
+                observation.permanent &= sure
+                yield observation
             else:
                 yield from _differs(case, host, name)
 
 
-def hanging(case: Case) -> Iterator[Lead]:
+def hanging(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for process in host.process_list("processes-after.txt") or host.processes:
             path = next((w for w in process.words[:2] if w.startswith(f"{_folder(host)}/")), "")
@@ -40,11 +42,11 @@ def hanging(case: Case) -> Iterator[Lead]:
                 yield suspect("cni-plugin-hangs", host, summary, explains=_SET_UP)
 
 
-def _folder(host: Host) -> str:
+def _folder(host: NodeEvidence) -> str:
     return host.runtime_setting("bin_dirs?").rstrip("/") or _PLUGINS
 
 
-def _called(host: Host, network: Object) -> list[str]:
+def _called(host: NodeEvidence, network: Object) -> list[str]:
     names = [] if host.runtime_setting("use_internal_loopback") == "true" else ["loopback"]
     for plugin in network["plugins"]:
         names += [plugin["type"], (plugin.get("ipam") or {}).get("type", "")]
@@ -54,7 +56,7 @@ def _called(host: Host, network: Object) -> list[str]:
     return [str(name) for name in dict.fromkeys(names) if name]
 
 
-def _absent(host: Host, name: str, config: str) -> Lead | None:
+def _absent(host: NodeEvidence, name: str, config: str) -> Observation | None:
     folder = _folder(host)
     if not host.lacks(f"{folder}/{name}"):
         return None
@@ -71,12 +73,12 @@ def _absent(host: Host, name: str, config: str) -> Lead | None:
     return cause("cni-plugin-missing", host, summary, *evidence, permanent=True)
 
 
-def _answers(host: Host) -> dict[str, list[str]]:
+def _answers(host: NodeEvidence) -> dict[str, list[str]]:
     """By plugin: its exit code, its checksum, and what it said when asked for its versions."""
     return {name: rest for name, *rest in host.rows("plugins.txt", 4)}
 
 
-def _broken(host: Host, name: str, config: str, network: Object) -> Lead | None:
+def _broken(host: NodeEvidence, name: str, config: str, network: Object) -> Observation | None:
     path = f"{_folder(host)}/{name}"
     if name not in _answers(host) or path not in host.listing:
         return None
@@ -100,7 +102,7 @@ def _broken(host: Host, name: str, config: str, network: Object) -> Lead | None:
     return None
 
 
-def _differs(case: Case, host: Host, name: str) -> Iterator[Lead]:
+def _differs(case: Case, host: NodeEvidence, name: str) -> Iterator[Observation]:
     path = f"{_folder(host)}/{name}"
     if name not in _answers(host) or path not in host.listing:
         return

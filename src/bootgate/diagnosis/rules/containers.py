@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
-from bootgate.diagnosis.host import MANIFESTS, Container, Host
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.node_evidence import MANIFESTS, Container, NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.static_pods import CONTROL_PLANE
 
 # Ended from outside, or lost in a reboot.
@@ -17,7 +17,7 @@ _DAEMONS = re.compile(
 _UNREADY_SECONDS = 10
 
 
-def exits(case: Case) -> Iterator[Lead]:
+def exits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         live = {box.uid: box for box in host.sandboxes if box.live}
         runs: dict[tuple[str, str], list[Container]] = {}
@@ -34,7 +34,7 @@ def exits(case: Case) -> Iterator[Lead]:
                 yield _exit(case, host, ended, history[-1], static=live[uid].static)
 
 
-def stopped(case: Case) -> Iterator[Lead]:
+def stopped(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         by_id = {each.id: each for each in host.containers}
         inside = {pid: by_id.get(id_) for pid, id_ in host.rows("stopped.txt", 2)}
@@ -60,7 +60,7 @@ def stopped(case: Case) -> Iterator[Lead]:
             )
 
 
-def not_ready(case: Case) -> Iterator[Lead]:
+def not_ready(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
             host, ready = case.host(pod["spec"].get("nodeName")), condition(pod, "Ready")
@@ -82,7 +82,7 @@ def not_ready(case: Case) -> Iterator[Lead]:
                 )
 
 
-def _failed_run(case: Case, host: Host, history: list[Container]) -> Container | None:
+def _failed_run(case: Case, host: NodeEvidence, history: list[Container]) -> Container | None:
     """The run that shows a container to be failing now, if it is."""
     last = history[-1]
     pod = case.find("pods", last.pod, last.namespace)
@@ -106,7 +106,9 @@ def _lifetime(ended: Container) -> float:
     return logs.seconds(ended.status.get("finishedAt")) - ended.created
 
 
-def _exit(case: Case, host: Host, ended: Container, last: Container, *, static: bool) -> Lead:
+def _exit(
+    case: Case, host: NodeEvidence, ended: Container, last: Container, *, static: bool
+) -> Observation:
     code, reason = ended.status.get("exitCode"), ended.status.get("reason")
     lines = host.log(ended)
     error = logs.plain(ended.status.get("message") or "") or logs.last_words(lines)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import DNS, Case, condition
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.observation import Observation, cause, suspect
 
 _FAILING = ("addon-exits", "pod-not-ready", "dns-fails")
 _PLUGINS = re.findall(
@@ -22,7 +22,7 @@ def _corefile(case: Case) -> str:
     return re.sub("#.*", "", case.setting("coredns", "Corefile") or "")
 
 
-def kubelets(case: Case) -> Iterator[Lead]:
+def kubelets(case: Case) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     zones = re.search(r"(?m)^\s*kubernetes[ \t]+([^{\n]+)", _corefile(case))
     for host in case.hosts:
@@ -47,7 +47,7 @@ def kubelets(case: Case) -> Iterator[Lead]:
             )
 
 
-def loops(case: Case) -> Iterator[Lead]:
+def loops(case: Case) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     itself = rf"(127\.[\d.]+|::1|{re.escape(service) or '::1'})(:53)?(\s|$)"
     if forward := re.search(rf"forward\s+\.\s+{itself}", _corefile(case)):
@@ -71,7 +71,7 @@ def loops(case: Case) -> Iterator[Lead]:
             )
 
 
-def corefile(case: Case) -> Iterator[Lead]:
+def corefile(case: Case) -> Iterator[Observation]:
     if not (case.knows("configmaps") and case.workload(DNS)):
         return
     text, why = _corefile(case), ""
@@ -109,7 +109,7 @@ def _directives(text: str) -> Iterator[str]:
         depth += line.count("{") - line.count("}")
 
 
-def service(case: Case) -> Iterator[Lead]:
+def service(case: Case) -> Iterator[Observation]:
     if not (case.knows("services") and case.reached("no-cni")):
         return
     found = case.find("services", "kube-dns", "kube-system")

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, is_a_tests
-from bootgate.diagnosis.host import Host
-from bootgate.diagnosis.lead import Lead, symptom
-from bootgate.finding import UNKNOWN
+from bootgate.diagnosis.node_evidence import NodeEvidence
+from bootgate.diagnosis.observation import Observation, symptom
+from bootgate.report.finding import UNKNOWN
 
 
-def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
+def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Observation]:
     about = case.about
     if not about.failure:
         return
@@ -22,18 +22,18 @@ def unexplained(case: Case, leads: Sequence[Lead]) -> Iterator[Lead]:
         for unit in ("kubelet", "containerd")
         for line in host.complaints(unit, 60)
     ]
-    odd = [f"odd, on {x.node}: {x.summary}" for x in leads if x.role == "suspect" or held]
+    odd = [f"odd, on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
     node = named[0] if len(named) == 1 else None
     summary = "the cause is unknown: no layer is broken in a way that the evidence shows"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])
 
 
-def _failed_pods(case: Case, host: Host) -> list[str]:
+def _failed_pods(case: Case, host: NodeEvidence) -> list[str]:
     pods = dict.fromkeys(box.pod for box in host.sandboxes if is_a_tests(box.namespace))
     return [pod for pod in pods if case.has_failed(host, pod)]
 
 
-def _of_its_pods(case: Case, host: Host) -> list[str]:
+def _of_its_pods(case: Case, host: NodeEvidence) -> list[str]:
     """The kubelet's last error about each pod that the failure names, at whatever level."""
     errors = [line.text for line in host.journals["kubelet"] if " err=" in line.text]
     last = {pod: text for pod in _failed_pods(case, host) for text in errors if f'/{pod}"' in text}

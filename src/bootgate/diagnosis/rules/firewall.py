@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import packet_rules
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import Host
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.node_evidence import NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, suspect
 from bootgate.diagnosis.rules.traffic import LOST
 
 _WAITING = (
@@ -16,20 +16,20 @@ _WAITING = (
 _MOST_RULES = 3
 
 
-def foreign_rules(case: Case) -> Iterator[Lead]:
+def foreign_rules(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall")}
         probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
         rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall")
-        leads = []
+        observations = []
         for rule in sorted(rules, key=lambda rule: -(rule.packets or 0)):
             grew = (rule.packets or 0) - (before.get((rule.place, rule.text)) or 0)
             if rule.packets != 0:
-                leads.append(_judge(case, host, rule, grew if probed else None))
-        yield from leads[:_MOST_RULES]
+                observations.append(_judge(case, host, rule, grew if probed else None))
+        yield from observations[:_MOST_RULES]
 
 
-def back_ends(case: Case) -> Iterator[Lead]:
+def back_ends(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
         writers = {
@@ -52,7 +52,9 @@ def back_ends(case: Case) -> Iterator[Lead]:
             )
 
 
-def _judge(case: Case, host: Host, rule: packet_rules.Rule, grew: int | None) -> Lead:
+def _judge(
+    case: Case, host: NodeEvidence, rule: packet_rules.Rule, grew: int | None
+) -> Observation:
     took = "it has no counter" if rule.packets is None else f"it has taken {rule.packets} packet(s)"
     evidence = took + (f", {grew} of them while the probes ran" if grew else "")
     where = f"`{rule.text}` ({rule.place})"

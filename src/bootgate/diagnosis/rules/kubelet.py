@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
-from bootgate.diagnosis.host import KUBELET_CONFIG, MANIFESTS, parse_yaml
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
-from bootgate.evidence.redact import MASK
-from bootgate.paths import CONTAINERD_SOCKET
+from bootgate.diagnosis.evidence.redact import MASK
+from bootgate.diagnosis.node_evidence import KUBELET_CONFIG, MANIFESTS, parse_yaml
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
+from bootgate.kube.well_known import CONTAINERD_SOCKET
 
 _OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
-def configuration(case: Case) -> Iterator[Lead]:
+def configuration(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         text, problem = host.files.get(KUBELET_CONFIG, ""), ""
         try:
@@ -30,7 +30,7 @@ def configuration(case: Case) -> Iterator[Lead]:
             )
 
 
-def endpoint(case: Case) -> Iterator[Lead]:
+def endpoint(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         given, place = host.kubelet_setting(
             "container-runtime-endpoint", "containerRuntimeEndpoint"
@@ -47,7 +47,7 @@ def endpoint(case: Case) -> Iterator[Lead]:
             )
 
 
-def static_pod_path(case: Case) -> Iterator[Lead]:
+def static_pod_path(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         path, place = host.kubelet_setting("pod-manifest-path", "staticPodPath")
         if host.kubelet_config and str(path).rstrip("/") != MANIFESTS:
@@ -63,7 +63,7 @@ def static_pod_path(case: Case) -> Iterator[Lead]:
             )
 
 
-def serving(case: Case) -> Iterator[Lead]:
+def serving(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         lasted, listeners = host.running_for("kubelet"), host.text("net/listeners.txt")
         if (
@@ -84,7 +84,7 @@ def serving(case: Case) -> Iterator[Lead]:
             )
 
 
-def room(case: Case) -> Iterator[Lead]:
+def room(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if not (node := case.find("nodes", host.name)):
             continue
@@ -115,7 +115,7 @@ def room(case: Case) -> Iterator[Lead]:
             )
 
 
-def rejections(case: Case) -> Iterator[Lead]:
+def rejections(case: Case) -> Iterator[Observation]:
     by_node = {}
     for pod in case.items("pods"):
         status, namespace = pod["status"], pod["metadata"]["namespace"]

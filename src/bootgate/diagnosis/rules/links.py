@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import Host, Object
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, suspect
 from bootgate.diagnosis.rules.addresses import wired_pods
 from bootgate.diagnosis.rules.traffic import LOST
 
@@ -18,24 +18,24 @@ _COMPARED = re.compile(
 )
 
 
-def tunnel(host: Host) -> Object:
+def tunnel(host: NodeEvidence) -> Object:
     """Its VXLAN link; empty if it has none."""
     names = (name for name in host.links if re.fullmatch(r"flannel\.\d+|vxlan\.calico", name))
     return next((host.links[name] for name in names), {})
 
 
-def uplink(host: Host) -> Object:
+def uplink(host: NodeEvidence) -> Object:
     return next(
         (link for name, link in host.links.items() if host.address in host.addresses(name)), {}
     )
 
 
-def _published(case: Case, host: Host) -> dict[str, str]:
+def _published(case: Case, host: NodeEvidence) -> dict[str, str]:
     node = case.find("nodes", host.name)
     return dict(node["metadata"].get("annotations") or {}) if node else {}
 
 
-def states(case: Case) -> Iterator[Lead]:
+def states(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         vital = {"lo", uplink(host).get("ifname")}
         if case.network_is_due(host):
@@ -44,9 +44,9 @@ def states(case: Case) -> Iterator[Lead]:
             of_pod = bool(re.match("veth|cali", name))
             if "UP" not in link["flags"] and (of_pod or name in vital):
                 # A pod's link is down for a moment while it is made.
-                lead = suspect if of_pod else cause
+                observation = suspect if of_pod else cause
                 explains = (*_ROUTING, *LOST, "pod-not-ready", "addon-exits", "static-pod-exits")
-                yield lead(
+                yield observation(
                     "link-down",
                     host,
                     f"the link {name} is down",
@@ -62,7 +62,7 @@ def states(case: Case) -> Iterator[Lead]:
                 yield suspect("traffic-shaped", host, summary, explains=LOST)
 
 
-def tunnels(case: Case) -> Iterator[Lead]:
+def tunnels(case: Case) -> Iterator[Observation]:
     known = [host for host in case.hosts if host.links and case.network_is_due(host)]
     for host in known:
         link, said = tunnel(host), _published(case, host)
@@ -94,7 +94,7 @@ def tunnels(case: Case) -> Iterator[Lead]:
             )
 
 
-def sizes(case: Case) -> Iterator[Lead]:
+def sizes(case: Case) -> Iterator[Observation]:
     largest = max(case.hosts, key=lambda host: uplink(host).get("mtu", 0))
     for host in case.hosts if case.aims_at("networked") else ():
         below, link = uplink(host), tunnel(host)
@@ -129,7 +129,7 @@ def sizes(case: Case) -> Iterator[Lead]:
                 break
 
 
-def switches(case: Case) -> Iterator[Lead]:
+def switches(case: Case) -> Iterator[Observation]:
     for host in filter(case.network_is_due, case.hosts):
         carriers = ("cni0", tunnel(host).get("ifname"), uplink(host).get("ifname"))
         keys = ["net/ipv4/ip_forward", *(f"net/ipv4/conf/{name}/forwarding" for name in carriers)]
@@ -147,7 +147,7 @@ def switches(case: Case) -> Iterator[Lead]:
             yield cause("bridge-skips-iptables", host, summary, _source(host, key), permanent=True)
 
 
-def oddities(case: Case) -> Iterator[Lead]:
+def oddities(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         count, most = (
             int(host.sysctls.get(f"net/netfilter/nf_conntrack_{k}", 0)) for k in ("count", "max")
@@ -173,7 +173,7 @@ def _dotted(key: str) -> str:
     return key.replace("/", ".")
 
 
-def _source(host: Host, key: str) -> str:
+def _source(host: NodeEvidence, key: str) -> str:
     paths = sorted((path for path in host.files if "sysctl" in path), reverse=True)
     setting = rf"{_dotted(key)}\s*=\s*{host.sysctls[key]}"
     return next(filter(None, (host.quote(path, setting) for path in paths)), "")

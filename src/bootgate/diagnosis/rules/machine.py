@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 
 # A component's own error, which a fault of the machine may lie behind.
 ERRORS = (
@@ -16,7 +16,7 @@ _SKEW_SECONDS = 120
 _WRITTEN = re.compile(r"/(var(/lib|/log)?|etc|opt)(/(kube|cni|containerd|etcd|pods)\S*)?")
 
 
-def unreachable(case: Case) -> Iterator[Lead]:
+def unreachable(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if not any(map(host.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt"))):
             if not (why := host.gap("facts.txt")):
@@ -25,7 +25,7 @@ def unreachable(case: Case) -> Iterator[Lead]:
             yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
 
 
-def disks(case: Case) -> Iterator[Lead]:
+def disks(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         unit = "KiB"
         for _, total, _, free, _, mount in host.rows("disks.txt", 6):
@@ -43,7 +43,7 @@ def disks(case: Case) -> Iterator[Lead]:
                 )
 
 
-def clocks(case: Case) -> Iterator[Lead]:
+def clocks(case: Case) -> Iterator[Observation]:
     offsets = {host: host.now - case.about.taken for host in case.hosts if "time" in host.facts}
     for host, offset in offsets.items():
         if abs(offset) > _SKEW_SECONDS:
@@ -54,7 +54,7 @@ def clocks(case: Case) -> Iterator[Lead]:
             yield (cause if alone else suspect)("clock-wrong", host, summary, explains=explains)
 
 
-def identities(case: Case) -> Iterator[Lead]:
+def identities(case: Case) -> Iterator[Observation]:
     first: dict[str, str] = {}
     for host in case.hosts:
         id_ = host.facts.get("machine-id", "")
@@ -63,7 +63,7 @@ def identities(case: Case) -> Iterator[Lead]:
             yield cause("machine-id-shared", host, summary, aside=True, permanent=True)
 
 
-def kernel(case: Case) -> Iterator[Lead]:
+def kernel(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if swaps := host.text("swaps.txt").splitlines()[1:]:
             yield suspect(
@@ -86,7 +86,7 @@ def kernel(case: Case) -> Iterator[Lead]:
             )
 
 
-def preflight(case: Case) -> Iterator[Lead]:
+def preflight(case: Case) -> Iterator[Observation]:
     failure = case.about.failure
     if errors := re.findall(r"\[ERROR \S+\]:.*", failure):
         named = (host for host in case.hosts if re.search(rf"{re.escape(host.name)}\b", failure))

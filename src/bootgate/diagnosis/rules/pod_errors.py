@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, is_a_tests
-from bootgate.diagnosis.host import Host
-from bootgate.diagnosis.lead import Lead, cause, symptom
+from bootgate.diagnosis.node_evidence import NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, symptom
 from bootgate.diagnosis.rules.static_pods import CONTROL_PLANE, manifests
 
 _SYNC = re.compile(
@@ -48,22 +48,22 @@ class _Trouble:
         return self.times[-1] - self.times[0]
 
 
-def troubles(case: Case) -> Iterator[Lead]:
+def troubles(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        leads: dict[tuple[str, str], Lead] = {}
+        observations: dict[tuple[str, str], Observation] = {}
         for trouble in _troubles(host) if host.runtime_answers else ():
-            if _is_current(case, host, trouble) and (lead := _judge(case, host, trouble)):
+            if _is_current(case, host, trouble) and (observation := _judge(case, host, trouble)):
                 # One error that hits many pods is one finding.
-                alike = lead.id, lead.layer
-                first = leads.setdefault(alike, lead)
-                if first is not lead:
-                    first.permanent |= lead.permanent
-                    first.aside &= lead.aside
+                alike = observation.id, observation.layer
+                first = observations.setdefault(alike, observation)
+                if first is not observation:
+                    first.permanent |= observation.permanent
+                    first.aside &= observation.aside
                     first.evidence.append(f"also {trouble.title}")
-        yield from leads.values()
+        yield from observations.values()
 
 
-def _troubles(host: Host) -> list[_Trouble]:
+def _troubles(host: NodeEvidence) -> list[_Trouble]:
     found: dict[tuple[str, str], _Trouble] = {}
     for line in host.journals["kubelet"]:
         if sync := _SYNC.search(line.text):
@@ -90,7 +90,7 @@ def _troubles(host: Host) -> list[_Trouble]:
     return list(found.values())
 
 
-def _is_current(case: Case, host: Host, trouble: _Trouble) -> bool:
+def _is_current(case: Case, host: NodeEvidence, trouble: _Trouble) -> bool:
     if host.now - trouble.times[-1] > _CURRENT_SECONDS * (4 if trouble.step == "Mount" else 1):
         return False
     own = [box for box in host.sandboxes if box.uid == trouble.uid]
@@ -118,7 +118,7 @@ def _is_current(case: Case, host: Host, trouble: _Trouble) -> bool:
     return wanted and not any(box.live for box in own)
 
 
-def _judge(case: Case, host: Host, trouble: _Trouble) -> Lead | None:
+def _judge(case: Case, host: NodeEvidence, trouble: _Trouble) -> Observation | None:
     error, title = trouble.error, trouble.title
     repeated = trouble.span > _REPEATED_SECONDS
     own_fault = not logs.DEPENDENT.search(error)
@@ -161,13 +161,15 @@ def _judge(case: Case, host: Host, trouble: _Trouble) -> Lead | None:
     if trouble.step == "Mount":
         sure = repeated and bool(re.search('type check failed|(?<!root-ca.crt)" not found', error))
         summary = f"{title} waits for a volume: {error}"
-        lead = cause if sure else symptom
-        return lead("volume-not-mounted", host, summary, layer=layer, aside=aside, permanent=sure)
+        observation = cause if sure else symptom
+        return observation(
+            "volume-not-mounted", host, summary, layer=layer, aside=aside, permanent=sure
+        )
     if trouble.step == "StartContainer":
         # The kubelet says the latter until it has heard from the API.
         sure = repeated and own_fault and "services have not yet been read" not in error
-        lead = cause if sure else symptom
-        return lead(
+        observation = cause if sure else symptom
+        return observation(
             "container-not-created", host, trouble.refusal, layer=layer, aside=aside, permanent=sure
         )
     if "network is not ready" in error or "unmounted volumes" in error:

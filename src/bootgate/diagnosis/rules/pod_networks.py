@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.lead import Lead, cause
+from bootgate.diagnosis.observation import Observation, cause
 from bootgate.diagnosis.rules.traffic import LOST
 
 _WIRED_SECONDS = 10
 _FOLLOWING = (*LOST, "pod-not-ready", "addon-exits", "route-missing")
 
 
-def insides(case: Case) -> Iterator[Lead]:
+def insides(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.about.cni != "custom" else ():
         views = dict(host.rows("net/pods.txt", 2))
         working = {each.uid for each in host.containers if each.running}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import Case, name_of
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.traffic import LOST
 
 
-def felix(case: Case) -> Iterator[Lead]:
+def felix(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         pod = host.running("calico-node")
         words = [process.words for process in host.processes if process.program == "calico-node"]
@@ -16,7 +16,7 @@ def felix(case: Case) -> Iterator[Lead]:
             yield cause("enforcer-missing", host, summary, explains=(*LOST, "pod-not-ready"))
 
 
-def policies(case: Case) -> Iterator[Lead]:
+def policies(case: Case) -> Iterator[Observation]:
     own = [p for p in case.items("networkpolicies") if case.is_systems(p["metadata"]["namespace"])]
     for policy in (*own, *case.items("globalnetworkpolicies")):
         namespace = policy["metadata"].get("namespace")
@@ -31,7 +31,7 @@ def policies(case: Case) -> Iterator[Lead]:
         )
 
 
-def enforcement(case: Case) -> Iterator[Lead]:
+def enforcement(case: Case) -> Iterator[Observation]:
     for outcome in case.probes.get("policy", []):
         if (host := case.host(outcome["node"])) and outcome["error"] == "it answered":
             pods = {name_of(pod) for pod in case.pods_of(case.about.enforcer, host)}

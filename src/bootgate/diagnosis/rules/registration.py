@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, name_of
 from bootgate.diagnosis.catalog import Layer
-from bootgate.diagnosis.host import Host, Object, flags
-from bootgate.diagnosis.lead import Lead, cause, symptom
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object, flags
+from bootgate.diagnosis.observation import Observation, cause, symptom
 
 _KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 _SILENT_SECONDS = 40
@@ -18,7 +18,7 @@ def hard_taints(node: Object) -> list[Object]:
     return [each for each in taints if each["effect"] in ("NoSchedule", "NoExecute")]
 
 
-def credentials(case: Case) -> Iterator[Lead]:
+def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.api_is_ready() else ():
         for path, code, said in host.rows("credentials.txt", 3):
             if path == _KUBECONFIG and code != "0" and case.reached("no-pod-cidr"):
@@ -33,7 +33,7 @@ def credentials(case: Case) -> Iterator[Lead]:
                 )
 
 
-def nodes(case: Case) -> Iterator[Lead]:
+def nodes(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts) if case.knows("nodes") else ():
         node = case.find("nodes", host.name)
         given, place = host.kubelet_setting("hostname-override", "")
@@ -44,7 +44,7 @@ def nodes(case: Case) -> Iterator[Lead]:
         yield from _registered(case, host, node) if node else _unregistered(host)
 
 
-def schedulable(case: Case) -> Iterator[Lead]:
+def schedulable(case: Case) -> Iterator[Observation]:
     every = case.items("nodes")
     for node in every:
         if node["spec"].get("unschedulable"):
@@ -64,7 +64,7 @@ def schedulable(case: Case) -> Iterator[Lead]:
                 )
 
 
-def _unregistered(host: Host) -> Iterator[Lead]:
+def _unregistered(host: NodeEvidence) -> Iterator[Observation]:
     wanted, place = host.kubelet_setting("register-node", "registerNode")
     if str(wanted).lower() == "false":
         summary = "the kubelet is told not to register its node"
@@ -86,7 +86,7 @@ def _unregistered(host: Host) -> Iterator[Lead]:
     yield symptom("node-not-registered", host, summary, *said[1:], permanent=refused)
 
 
-def _registered(case: Case, host: Host, node: Object) -> Iterator[Lead]:
+def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observation]:
     published = [
         a["address"] for a in node["status"].get("addresses") or [] if a["type"] == "InternalIP"
     ]

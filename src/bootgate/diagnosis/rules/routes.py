@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import Host, Object
-from bootgate.diagnosis.lead import Lead, cause, suspect
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, suspect
 from bootgate.diagnosis.rules.addresses import uses_pod_cidr, wired_pods
 from bootgate.diagnosis.rules.links import tunnel, uplink
 from bootgate.diagnosis.rules.traffic import LOST
@@ -15,14 +15,14 @@ _DEAD_ENDS = ("blackhole", "unreachable", "prohibit")
 _STUCK = (*LOST, "addon-exits", "pod-not-ready", "node-silent", "kubelet-cannot-use-api")
 
 
-def to_other_nodes(case: Case) -> Iterator[Lead]:
+def to_other_nodes(case: Case) -> Iterator[Observation]:
     known = [h for h in case.hosts if h.has("net/routes.json") and case.network_is_due(h)]
     for host, other in itertools.permutations(known, 2):
         for target in _ranges(case, other):
             yield from _way(host, other, target)
 
 
-def to_own_pods(case: Case) -> Iterator[Lead]:
+def to_own_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.about.cni != "custom" else ():
         for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
             address = pod["status"]["podIP"]
@@ -35,7 +35,7 @@ def to_own_pods(case: Case) -> Iterator[Lead]:
                 break
 
 
-def oddities(case: Case) -> Iterator[Lead]:
+def oddities(case: Case) -> Iterator[Observation]:
     for host in (host for host in case.hosts if host.has("net/routes.json")):
         for rule in host.json("net/rules.json") or []:
             if rule.get("table") not in ("local", "main", "default"):
@@ -72,7 +72,7 @@ def oddities(case: Case) -> Iterator[Lead]:
                 yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
 
 
-def _ranges(case: Case, host: Host) -> list[IPv4Network]:
+def _ranges(case: Case, host: NodeEvidence) -> list[IPv4Network]:
     found = [case.pod_cidr(host)] if uses_pod_cidr(case) else []
     for block in case.items("blockaffinities"):
         spec = block["spec"]
@@ -82,8 +82,8 @@ def _ranges(case: Case, host: Host) -> list[IPv4Network]:
     return [IPv4Network(each) for each in found if "." in each]
 
 
-def _way(host: Host, other: Host, target: IPv4Network) -> Iterator[Lead]:
-    def wrong(id_: str, summary: str) -> Lead:
+def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterator[Observation]:
+    def wrong(id_: str, summary: str) -> Observation:
         return cause(id_, host, summary, peers={other.name}, permanent=True)
 
     route, link, far = _best(host, target), tunnel(host), tunnel(other)
@@ -128,7 +128,7 @@ def _way(host: Host, other: Host, target: IPv4Network) -> Iterator[Lead]:
         )
 
 
-def _main(host: Host) -> list[Object]:
+def _main(host: NodeEvidence) -> list[Object]:
     return [route for route in host.json("net/routes.json") if "table" not in route]
 
 
@@ -136,12 +136,12 @@ def _range(route: Object) -> IPv4Network:
     return IPv4Network("0.0.0.0/0" if route["dst"] == "default" else route["dst"], strict=False)
 
 
-def _best(host: Host, target: IPv4Network) -> Object:
+def _best(host: NodeEvidence, target: IPv4Network) -> Object:
     covering = [route for route in _main(host) if target.subnet_of(_range(route))]
     return max(covering, key=lambda r: (_range(r).prefixlen, -r.get("metric", 0)), default={})
 
 
-def _neighbour(host: Host, address: str) -> Object:
+def _neighbour(host: NodeEvidence, address: str) -> Object:
     return next((e for e in host.json("net/neighbours.json") or [] if e["dst"] == address), {})
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import RUNTIME_CONFIG, Host
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 
 _STARTS = ("sandbox-fails", "container-not-created")
 
 
-def configuration(case: Case) -> Iterator[Lead]:
+def configuration(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         error = host.gap("containerd-config.toml")
         if re.search(r"toml|failed to load|invalid|unmarshal", error, re.IGNORECASE):
@@ -20,7 +20,7 @@ def configuration(case: Case) -> Iterator[Lead]:
             yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
 
 
-def interface(case: Case) -> Iterator[Lead]:
+def interface(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         ready = host.runtime_conditions.get("RuntimeReady", {})
         if ready and not ready["status"]:
@@ -33,7 +33,7 @@ def interface(case: Case) -> Iterator[Lead]:
             yield _silent(host, logs.plain(error.splitlines()[-1]))
 
 
-def programs(case: Case) -> Iterator[Lead]:
+def programs(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         usual = not host.runtime_setting("BinaryName|runtime_path") and (
             host.runtime_setting("default_runtime_name") == "runc"
@@ -44,7 +44,7 @@ def programs(case: Case) -> Iterator[Lead]:
                 yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
-def runc(case: Case) -> Iterator[Lead]:
+def runc(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         said = re.search(r"(?m)^runc=(.*)", host.text("versions.txt"))
         if said and host.facts.get("program.runc") and "version" not in said[1]:
@@ -52,7 +52,7 @@ def runc(case: Case) -> Iterator[Lead]:
             yield suspect("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
-def cgroup_driver(case: Case) -> Iterator[Lead]:
+def cgroup_driver(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         driver, place = host.kubelet_setting("cgroup-driver", "cgroupDriver")
         runtimes = "systemd" if host.runtime_setting("SystemdCgroup") == "true" else "cgroupfs"
@@ -73,7 +73,7 @@ def cgroup_driver(case: Case) -> Iterator[Lead]:
             )
 
 
-def pause_image(case: Case) -> Iterator[Lead]:
+def pause_image(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         wanted, listed = host.runtime_setting("sandbox_image|sandbox"), host.json("cri/images.json")
         if not (wanted and listed):
@@ -93,7 +93,7 @@ def pause_image(case: Case) -> Iterator[Lead]:
             )
 
 
-def _silent(host: Host, error: str) -> Lead:
+def _silent(host: NodeEvidence, error: str) -> Observation:
     explains = ("kubelet-exits",)
     if "unknown service" not in error:
         summary = f"containerd runs, and its CRI does not answer: {error}"

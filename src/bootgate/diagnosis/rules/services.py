@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.lead import Lead, cause
+from bootgate.diagnosis.observation import Observation, cause
 
 _CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
 _FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
 
 
-def rules(case: Case) -> Iterator[Lead]:
+def rules(case: Case) -> Iterator[Observation]:
     address = case.cluster_ip("kubernetes", "default")
     for host in case.hosts if address and case.aims_at("no-cni") else ():
         proxy = host.running("kube-proxy")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import MANIFESTS, Host, Object, flags, parse_yaml
-from bootgate.diagnosis.lead import Lead, cause, symptom
-from bootgate.evidence.redact import MASK
+from bootgate.diagnosis.evidence.redact import MASK
+from bootgate.diagnosis.node_evidence import MANIFESTS, NodeEvidence, Object, flags, parse_yaml
+from bootgate.diagnosis.observation import Observation, cause, symptom
 
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _API_OBJECTS = (
@@ -39,13 +39,13 @@ class Manifest(NamedTuple):
         return any(name in self.path for name in CONTROL_PLANE)
 
 
-def manifests(host: Host, *, of_tests: bool = False) -> list[Manifest]:
+def manifests(host: NodeEvidence, *, of_tests: bool = False) -> list[Manifest]:
     """The tests' own, or all the others."""
     paths = (path for path in host.folder(MANIFESTS) if path in host.files)
     return [Manifest(p, *_read(host.files[p])) for p in paths if ("/bootgate-" in p) == of_tests]
 
 
-def flags_of(host: Host, component: str) -> dict[str, str]:
+def flags_of(host: NodeEvidence, component: str) -> dict[str, str]:
     """As its manifest has them; empty if there is none."""
     for each in manifests(host):
         if not each.problem and each.name == component:
@@ -53,7 +53,7 @@ def flags_of(host: Host, component: str) -> dict[str, str]:
     return {}
 
 
-def files(case: Case) -> Iterator[Lead]:
+def files(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         seen: dict[tuple[str, str], Manifest] = {}
         for each in manifests(host):
@@ -84,7 +84,7 @@ def files(case: Case) -> Iterator[Lead]:
                     yield found("manifest-duplicated", host, summary, explains=explains)
 
 
-def control_plane(case: Case) -> Iterator[Lead]:
+def control_plane(case: Case) -> Iterator[Observation]:
     for host in case.control_planes if case.aims_at("no-pod-cidr") else ():
         if not (case.kubelet_is_due(host) and host.has("listing.txt") and host.files):
             continue
@@ -102,7 +102,7 @@ def control_plane(case: Case) -> Iterator[Lead]:
             yield cause("etcd-endpoint-wrong", host, summary, place, permanent=True)
 
 
-def against_pods(case: Case) -> Iterator[Lead]:
+def against_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         # A test that has failed leaves its file as it wanted the pod to be.
         tests = manifests(host, of_tests=True) if case.about.failure else []
@@ -124,7 +124,7 @@ def against_pods(case: Case) -> Iterator[Lead]:
                 yield symptom("static-pod-stale", host, summary, aside=True)
 
 
-def deadlock(case: Case) -> Iterator[Lead]:
+def deadlock(case: Case) -> Iterator[Observation]:
     path = f"{MANIFESTS}/kube-apiserver.yaml"
     for host in case.control_planes if case.reached("no-pod-cidr") else ():
         if case.api_is_ready() or host.running("kube-apiserver") or not host.runtime_answers:
@@ -148,7 +148,7 @@ def deadlock(case: Case) -> Iterator[Lead]:
             )
 
 
-def twice(case: Case) -> Iterator[Lead]:
+def twice(case: Case) -> Iterator[Observation]:
     if match := re.search(r"two copies of (\S+) on (\S+) ran at once.*", case.about.failure):
         summary = f"the kubelet started the new {match[1]} while the old one still ran"
         yield cause("static-pod-runs-twice", match[2], summary, match[0], aside=True)
@@ -176,7 +176,7 @@ def _read(text: str) -> tuple[Object, str]:
     return pod, ""
 
 
-def _refusal(host: Host, path: str) -> str:
+def _refusal(host: NodeEvidence, path: str) -> str:
     """What the kubelet said against the file, since it was last saved."""
     since = max(host.now - host.age(path) + 0.5, host.now - 2 * _READ_SECONDS)
     said = [x.text for x in host.journals["kubelet"] if x.time > since and f'"{path}"' in x.text]

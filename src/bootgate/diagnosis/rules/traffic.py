@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs, packet_rules
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.host import Object
-from bootgate.diagnosis.lead import Lead, cause, symptom
+from bootgate.diagnosis.node_evidence import Object
+from bootgate.diagnosis.observation import Observation, cause, symptom
 from bootgate.diagnosis.rules.workloads import unscheduled
 
 # By what was sent, from the simplest up.
@@ -28,10 +28,10 @@ _SENDER = "pod to pod, sender"
 LOST = (*dict.fromkeys(_IDS.values()), "api-unreachable", "kubelet-unreachable")
 
 
-def new_pods(case: Case) -> Iterator[Lead]:
+def new_pods(case: Case) -> Iterator[Observation]:
     if refused := case.probes.get("refused"):
-        lead = symptom if "did not answer" in refused else cause
-        yield lead("api-refuses-pods", None, f"the API does not take a new pod: {refused}")
+        observation = symptom if "did not answer" in refused else cause
+        yield observation("api-refuses-pods", None, f"the API does not take a new pod: {refused}")
     pods = case.probes.get("pods", [])
     for pod in pods:
         if pod.get("error") and "object" in pod:
@@ -47,7 +47,7 @@ def new_pods(case: Case) -> Iterator[Lead]:
         yield symptom("endpoints-not-published", None, "a new Service gets no endpoints", *said)
 
 
-def packets(case: Case) -> Iterator[Lead]:
+def packets(case: Case) -> Iterator[Observation]:
     failed = [t for t in case.probes.get("traffic", []) if t["error"] and t["what"] in _IDS]
     failed.sort(key=lambda each: list(_IDS).index(each["what"]))
     short = {(each["from"], each["to"]) for each in failed if each["what"] == "pod to pod"}
@@ -71,7 +71,7 @@ def packets(case: Case) -> Iterator[Lead]:
         yield symptom(id_, source, *lines[:6], peers=peers)
 
 
-def senders(case: Case) -> Iterator[Lead]:
+def senders(case: Case) -> Iterator[Observation]:
     tries = (each for each in case.probes.get("traffic", []) if each["what"] == _SENDER)
     for source, each in {each["from"]: each for each in tries if each["error"]}.items():
         ends = filter(None, map(case.host, dict.fromkeys((source, each["to"]))))
@@ -89,7 +89,7 @@ def _told(attempt: Object) -> str:
     )
 
 
-def _not_started(case: Case, pod: Object) -> Lead:
+def _not_started(case: Case, pod: Object) -> Observation:
     item, host = pod["object"], case.host(pod["node"])
     if not item["spec"].get("nodeName"):
         return unscheduled(case, item)

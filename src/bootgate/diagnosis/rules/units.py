@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, is_a_tests
-from bootgate.diagnosis.host import KUBELET_CONFIG, Host
-from bootgate.diagnosis.lead import Lead, cause, suspect, symptom
+from bootgate.diagnosis.node_evidence import KUBELET_CONFIG, NodeEvidence
+from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 
 _EXITS = {"kubelet": "kubelet-exits", "containerd": "runtime-exits"}
 _ENDED = re.compile(r"Failed with result|Scheduled restart job")
@@ -24,7 +24,7 @@ _CANNOT_EXECUTE = "203"
 _STARTING_SECONDS = 20
 
 
-def states(case: Case) -> Iterator[Lead]:
+def states(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for name, unit in host.units.items():
             if unit["LoadState"] != "loaded":
@@ -36,7 +36,7 @@ def states(case: Case) -> Iterator[Lead]:
                 yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
 
 
-def limits(case: Case) -> Iterator[Lead]:
+def limits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for name, unit in host.units.items():
             explains = (_EXITS[name], *_STARVED)
@@ -53,7 +53,7 @@ def limits(case: Case) -> Iterator[Lead]:
                 yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
-def restarts(case: Case) -> Iterator[Lead]:
+def restarts(case: Case) -> Iterator[Observation]:
     """It mends itself, so it counts only as the cause of a failure."""
     for host in case.hosts if case.about.failure and case.reached("standalone") else ():
         booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
@@ -74,9 +74,9 @@ def restarts(case: Case) -> Iterator[Lead]:
             older = [c for c in host.containers if c.running and c.created < started]
             all_of_them = not any(is_a_tests(each.namespace) for each in older)
             plain = any(not is_a_tests(each.namespace) for each in ended)
-            lead = cause if plain or (all_of_them and len(ended) > 1) else suspect
+            observation = cause if plain or (all_of_them and len(ended) > 1) else suspect
             if ended:
-                yield lead(
+                yield observation(
                     "restart-stops-pods",
                     host,
                     f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}",
@@ -86,7 +86,7 @@ def restarts(case: Case) -> Iterator[Lead]:
                 )
 
 
-def _not_loaded(host: Host, name: str, unit: dict[str, str]) -> Lead:
+def _not_loaded(host: NodeEvidence, name: str, unit: dict[str, str]) -> Observation:
     if unit["LoadState"] == "masked":
         summary = f"{name}.service is masked, so systemd will not start it"
         return cause("unit-masked", host, summary, unit.get("FragmentPath", ""), permanent=True)
@@ -95,7 +95,7 @@ def _not_loaded(host: Host, name: str, unit: dict[str, str]) -> Lead:
     return cause("unit-invalid", host, summary, *said, _drop_ins(unit), permanent=True)
 
 
-def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
+def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observation]:
     lines = host.journals[name]
     # What went wrong before kubeadm wrote the kubelet's configuration does not count.
     written = host.listing.get(KUBELET_CONFIG) if name == "kubelet" else None
@@ -124,8 +124,8 @@ def _exits(host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
         _drop_ins(unit),
     )
     waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
-    lead = symptom if waits or not (failed or looping) else cause
-    return [lead(_EXITS[name], host, summary, *evidence, permanent=lead is cause)]
+    observation = symptom if waits or not (failed or looping) else cause
+    return [observation(_EXITS[name], host, summary, *evidence, permanent=observation is cause)]
 
 
 def _last_run(lines: list[logs.Line]) -> list[logs.Line]:
@@ -139,7 +139,9 @@ def _last_run(lines: list[logs.Line]) -> list[logs.Line]:
     return [line for line in lines if start <= line.time <= end + 0.05]
 
 
-def _not_running(case: Case, host: Host, name: str, unit: dict[str, str]) -> list[Lead]:
+def _not_running(
+    case: Case, host: NodeEvidence, name: str, unit: dict[str, str]
+) -> list[Observation]:
     if unit["SubState"] == "running":
         return []
     changed = int(unit.get("StateChangeTimestampMonotonic") or 0) / 1e6
@@ -178,12 +180,12 @@ def _drop_ins(unit: dict[str, str]) -> str:
     return f"drop-ins: {unit['DropInPaths']}" if unit.get("DropInPaths") else ""
 
 
-def _source(host: Host, unit: dict[str, str], key: str) -> str:
+def _source(host: NodeEvidence, unit: dict[str, str], key: str) -> str:
     paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
     return next(filter(None, (host.quote(path, f"^{key}=") for path in paths)), "")
 
 
-def _settings_named(host: Host, name: str, error: str) -> list[str]:
+def _settings_named(host: NodeEvidence, name: str, error: str) -> list[str]:
     """The lines of the program's own settings that hold a flag or a key which its error names."""
     words = set(re.findall(r"--[a-z][\w-]+|\b[a-z]+(?:[A-Z_][A-Za-z]+)+\b", error))
     paths = [path for path in host.files if name in path]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from bootgate.diagnosis.case import KUBE_PROXY, Case, condition, name_of
-from bootgate.diagnosis.host import Host, Object
-from bootgate.diagnosis.lead import Lead, cause, symptom
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object
+from bootgate.diagnosis.observation import Observation, cause, symptom
 from bootgate.diagnosis.rules.registration import hard_taints
 
 _NOT_READY = "node.kubernetes.io/not-ready"
@@ -12,7 +12,7 @@ _PATIENCE_SECONDS = 10
 _FOLLOWING = ("service-rules-missing", "cni-config-missing", "dns-service-broken")
 
 
-def present(case: Case) -> Iterator[Lead]:
+def present(case: Case) -> Iterator[Observation]:
     if not all(map(case.knows, ("daemonsets", "deployments", "pods", "nodes"))):
         return
     for title in case.workloads:
@@ -39,18 +39,18 @@ def present(case: Case) -> Iterator[Lead]:
             yield _has_no_pod(case, title, workload, None)
 
 
-def scheduled(case: Case) -> Iterator[Lead]:
+def scheduled(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
             if not pod["spec"].get("nodeName") and case.age(pod) > _PATIENCE_SECONDS:
                 awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
-                lead = unscheduled(case, pod)
-                if not (awaits_cni and lead.id == "pod-unschedulable"):
-                    yield lead
+                observation = unscheduled(case, pod)
+                if not (awaits_cni and observation.id == "pod-unschedulable"):
+                    yield observation
                     break
 
 
-def unscheduled(case: Case, pod: Object) -> Lead:
+def unscheduled(case: Case, pod: Object) -> Observation:
     if message := condition(pod, "PodScheduled").get("message"):
         layer = case.layer_of(name_of(pod))
         # Until then, taints of Kubernetes's own come and go.
@@ -77,7 +77,7 @@ def unscheduled(case: Case, pod: Object) -> Lead:
     return symptom("pod-not-scheduled", None, summary)
 
 
-def _on_node(case: Case, title: str, workload: Object, host: Host) -> Iterator[Lead]:
+def _on_node(case: Case, title: str, workload: Object, host: NodeEvidence) -> Iterator[Observation]:
     if not (node := case.find("nodes", host.name)):
         return
     spec, layer = workload["spec"]["template"]["spec"], case.layer_of(name_of(workload))
@@ -132,7 +132,7 @@ def _exclusion(spec: Object, node: Object, barring: list[Object]) -> str:
     return f"it does not tolerate {barring[0]['key']}:{barring[0]['effect']}" if barring else ""
 
 
-def _has_no_pod(case: Case, title: str, workload: Object, host: Host | None) -> Lead:
+def _has_no_pod(case: Case, title: str, workload: Object, host: NodeEvidence | None) -> Observation:
     failure = condition(workload, "ReplicaFailure").get("message")
     said = [failure] if failure else case.warnings(workload)[:1]
     managers = ((h, h.running("kube-controller-manager")) for h in case.control_planes)

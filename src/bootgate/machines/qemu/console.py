@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from bootgate.errors import BootgateError, Explained, HostError
-from bootgate.machines import MULTI_USER_REACHED
+from bootgate.core.errors import BootgateError, Explained, HostError
+from bootgate.machines.base import MULTI_USER_REACHED
 
 _KEPT_BYTES = 1 << 20
 _ESCAPE = re.compile(

@@ -9,9 +9,9 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootgate import interrupts
-from bootgate.converge import Condition, NotConverged, Seen, checkpoint, converge
-from bootgate.errors import HostError
+from bootgate.core import interrupts
+from bootgate.core.converge import Condition, NotConverged, Seen, checkpoint, converge
+from bootgate.core.errors import HostError
 
 _LOCK = "daemon.lock"
 # Linux may schedule each session as a whole, and `nice bootgate` would then not reach this one.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bootgate import paths
-from bootgate.errors import UsageError
+from bootgate.config.profile.disks import Format
+from bootgate.core import paths
+from bootgate.core.errors import UsageError
 from bootgate.machines.qemu import programs
-from bootgate.profile.disks import Format
 
 # As on a cloud, a small image gets room to grow into.
 _LEAST_BYTES = 20 << 30

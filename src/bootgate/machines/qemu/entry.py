@@ -3,10 +3,10 @@
 import re
 import time
 
-from bootgate import events
-from bootgate.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
-from bootgate.errors import HostError
-from bootgate.machines import MachineDown
+from bootgate.core import events
+from bootgate.core.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
+from bootgate.core.errors import HostError
+from bootgate.machines.base import MachineDown
 from bootgate.machines.qemu import console
 from bootgate.machines.qemu.console import CannotEnter, DoesNotBoot
 from bootgate.machines.qemu.machine import VirtualMachine
@@ -15,7 +15,7 @@ from bootgate.machines.ssh import Unreachable, as_root
 # systemd waits 90 s for a missing device, and 120 s for a link, before it goes on.
 _BOOT_SECONDS = 240
 # cloud-init holds back both sshd and the login prompt until the key is in place.
-_DOOR_SECONDS = 20
+_LOGIN_SECONDS = 20
 # sshd shuts out a client that fails more often.
 _AFTER_REFUSAL_SECONDS = 6
 # While nothing answers, QEMU tries again ever more seldom, so a fresh connection is quicker.
@@ -28,11 +28,11 @@ _JOBS = "systemctl list-jobs --no-legend --plain"
 
 def enter(machine: VirtualMachine) -> None:
     """Return when it takes commands as root, and has finished starting."""
-    _Door(machine).await_open()
+    _Login(machine).await_open()
     _await_units(machine)
 
 
-class _Door:
+class _Login:
     def __init__(self, machine: VirtualMachine) -> None:
         self._machine = machine
         self._link = machine.new_link(machine.name, f"-oConnectTimeout={_KNOCK_SECONDS}")
@@ -57,7 +57,7 @@ class _Door:
             self._is_up()
         if time.monotonic() >= self._next_knock and self._knock():
             return Seen(True, "it does")
-        if self._up_since and time.monotonic() > self._up_since + scaled(_DOOR_SECONDS):
+        if self._up_since and time.monotonic() > self._up_since + scaled(_LOGIN_SECONDS):
             raise Impossible
         return Seen(False, self._output.strip().rpartition("\n")[2])
 

@@ -8,17 +8,17 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate import process
-from bootgate.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
-from bootgate.errors import HostError
-from bootgate.machines import MachineDown
+from bootgate.config.profile.model import Role
+from bootgate.config.profile.vm import Vm
+from bootgate.core import process
+from bootgate.core.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
+from bootgate.core.errors import HostError
+from bootgate.machines.base import MachineDown
 from bootgate.machines.qemu import console, programs, seed
 from bootgate.machines.qemu.daemon import Daemon
 from bootgate.machines.qemu.disk import Disk
 from bootgate.machines.qemu.network import Hub, Port
 from bootgate.machines.ssh import Link, SshMachine, Unreachable, as_root
-from bootgate.profile.model import Role
-from bootgate.profile.vm import Vm
 
 # systemd gives a unit 90 s to stop, and as much again to the processes that are then left.
 _SHUTDOWN_SECONDS = 200

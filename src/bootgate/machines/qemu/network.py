@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
 
-from bootgate.converge import Condition, NotConverged, Seen, converge
-from bootgate.errors import HostError
+from bootgate.core.converge import Condition, NotConverged, Seen, converge
+from bootgate.core.errors import HostError
 from bootgate.machines.qemu import programs
 from bootgate.machines.qemu.daemon import Daemon
 

@@ -6,9 +6,9 @@ import re
 import sys
 from pathlib import Path
 
-from bootgate import process
-from bootgate.assets import debian, tools
-from bootgate.errors import HostError, UsageError
+from bootgate.artifacts import debian, tools
+from bootgate.core import process
+from bootgate.core.errors import HostError, UsageError
 
 PACKAGES = ("qemu-system-x86", "qemu-utils", "ovmf")
 # About how much longer a node's work takes under software emulation.

@@ -3,29 +3,30 @@
 import secrets
 from collections.abc import Sequence
 
-from bootgate import scope
-from bootgate.converge import converge
-from bootgate.errors import UsageError
-from bootgate.images import NodeImage
-from bootgate.machines import Machine
-from bootgate.node.host import Node
-from bootgate.providers.base import Provider, Site
-from bootgate.providers.fleets import Fleet
+from bootgate.artifacts.images import NodeImage
+from bootgate.core import scope
+from bootgate.core.converge import converge
+from bootgate.core.errors import UsageError
+from bootgate.kube.stages import Stage
+from bootgate.machines.base import Machine
+from bootgate.machines.groups import MachineGroup
+from bootgate.machines.groups.base import Site
+from bootgate.providers.base import Provider
 from bootgate.providers.kubeadm import facts, own, preflight, program, standalone
 from bootgate.providers.kubeadm.config import Config, Member
-from bootgate.stages import Stage
+from bootgate.workloads.node import Node
 
 
 class Kubeadm(Provider):
     stages = ("standalone", "no-pod-cidr", "no-cni")
 
-    def __init__(self, site: Site, fleet: Fleet) -> None:
+    def __init__(self, site: Site, group: MachineGroup) -> None:
         super().__init__(site)
-        self.fleet = fleet
-        self.features, self.blind_spots = fleet.features, fleet.blind_spots
+        self.group = group
+        self.features, self.blind_spots = group.features, group.blind_spots
 
     def image(self) -> NodeImage:
-        image, profile = self.fleet.image(), self.site.profile
+        image, profile = self.group.image(), self.site.profile
         if profile.kube_proxy_mode == "nftables" and image.kubernetes < (1, 31):
             raise UsageError(
                 f"nftables mode needs Kubernetes 1.31 or later, not {image.kubernetes}"
@@ -34,13 +35,13 @@ class Kubeadm(Provider):
         return image
 
     def fetch(self) -> None:
-        self.fleet.fetch()
+        self.group.fetch()
 
     def machines(self) -> list[Machine]:
-        return self.fleet.machines()
+        return self.group.machines()
 
     def start(self, image: NodeImage) -> None:
-        self.fleet.start(image)
+        self.group.start(image)
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
@@ -62,10 +63,10 @@ class Kubeadm(Provider):
             _form_cluster(nodes, config, checks, pod_cidrs=stage != "no-pod-cidr")
 
     def destroy(self) -> None:
-        self.fleet.destroy()
+        self.group.destroy()
 
     def add_machine(self, image: NodeImage) -> Machine:
-        return self.fleet.add_machine(image)
+        return self.group.add_machine(image)
 
     def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
         config = self._config(node, image)
@@ -75,13 +76,13 @@ class Kubeadm(Provider):
             checks.run(node, "join", joining, *config.patch_flags)
 
     def remove_machine(self) -> None:
-        self.fleet.remove_machine()
+        self.group.remove_machine()
 
     def _config(self, node: Node, image: NodeImage) -> Config:
         profile = self.site.profile
         endpoint = profile.control_plane_endpoint
         if profile.control_planes > 1 and not endpoint:
-            endpoint = self.fleet.balancer()
+            endpoint = self.group.balancer()
         return Config(
             profile, image, own.read(profile, image.kubernetes), facts.read(node), endpoint
         )

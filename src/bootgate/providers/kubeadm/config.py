@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from bootgate import manifests
-from bootgate.converge import scaled
-from bootgate.images import NodeImage
-from bootgate.manifests import Object
-from bootgate.paths import CONTAINERD_SOCKET
-from bootgate.profile import Profile
-from bootgate.profile.model import Role
+from bootgate.artifacts.images import NodeImage
+from bootgate.config.profile import Profile
+from bootgate.config.profile.model import Role
+from bootgate.core.converge import scaled
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.kube.well_known import CONTAINERD_SOCKET
+from bootgate.machines.groups import API_PORT
 from bootgate.providers import settings
-from bootgate.providers.fleets import API_PORT
 from bootgate.providers.kubeadm import formats
 from bootgate.providers.kubeadm.facts import Facts
 from bootgate.providers.kubeadm.own import Own

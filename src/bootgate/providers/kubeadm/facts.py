@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from bootgate.errors import ClusterError
-from bootgate.node.host import Node
+from bootgate.core.errors import ClusterError
+from bootgate.workloads.node import Node
 
 _SCRIPT = """
 systemd-detect-virt --container --quiet && echo container

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bootgate.errors import UsageError
-from bootgate.manifests import Object
-from bootgate.versions import Version
+from bootgate.config.versions import Version
+from bootgate.core.errors import UsageError
+from bootgate.kube.manifests import Object
 
 GROUP = "kubeadm.k8s.io"
 OWN_KINDS = ("InitConfiguration", "ClusterConfiguration", "JoinConfiguration")

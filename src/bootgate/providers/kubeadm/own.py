@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bootgate import userfile
-from bootgate.errors import UsageError
-from bootgate.manifests import Object
-from bootgate.profile import Profile
+from bootgate.config import userfile
+from bootgate.config.profile import Profile
+from bootgate.config.versions import Version
+from bootgate.core.errors import UsageError
+from bootgate.kube.manifests import Object
 from bootgate.providers.kubeadm import formats
-from bootgate.versions import Version
 
 _KINDS = (*formats.OWN_KINDS, *formats.COMPONENT_KINDS)
 # They matter to other commands than init and join.

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from bootgate import events
-from bootgate.converge import NotConverged, converge
-from bootgate.errors import Explained, HostError
-from bootgate.node.host import Node
+from bootgate.core import events
+from bootgate.core.converge import NotConverged, converge
+from bootgate.core.errors import Explained, HostError
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.facts import Facts
+from bootgate.workloads.node import Node
 
 # In a container these judge the host, and not the image. kubeadm still runs them, and warns.
 _OF_THE_HOST = (

@@ -2,11 +2,11 @@
 
 import re
 
-from bootgate import events, process, scope
-from bootgate.converge import Condition, Seen, converge
-from bootgate.errors import ClusterError
-from bootgate.node.host import Node
+from bootgate.core import events, process, scope
+from bootgate.core.converge import Condition, Seen, converge
+from bootgate.core.errors import ClusterError
 from bootgate.providers.kubeadm.config import PATCHES, Config, Invitation
+from bootgate.workloads.node import Node
 
 LOG = "/var/lib/bootgate/kubeadm.log"
 _CONFIG = "/var/lib/bootgate/kubeadm.yaml"

@@ -2,9 +2,9 @@
 
 import yaml
 
-from bootgate import manifests
-from bootgate.node.host import Node
+from bootgate.kube import manifests
 from bootgate.providers.kubeadm import program
+from bootgate.workloads.node import Node
 
 # Not under /run, so that the stage outlasts a reboot.
 _DROP_IN = "/etc/systemd/system/kubelet.service.d/99-bootgate-standalone.conf"

@@ -1,0 +1,1 @@
+"""Programs and images: pulled, cached, or built from packages."""

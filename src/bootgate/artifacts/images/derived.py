@@ -1,0 +1,162 @@
+"""The layer that is put on a node image before it boots: the guard, and the user's changes."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from bootgate.artifacts import store
+from bootgate.artifacts.images import layers
+from bootgate.artifacts.images.builder import Draft, Image, ImageBuilder, short_hash
+from bootgate.artifacts.images.layers import Entry, File
+from bootgate.artifacts.images.model import Request
+from bootgate.artifacts.images.references import LOCAL
+from bootgate.config import userfile
+from bootgate.config.versions import Version
+from bootgate.core import events
+from bootgate.core.errors import HostError, UsageError
+
+KUBEADM_LABEL = "bootgate.kubeadm"
+VERSION_LABEL = "bootgate.kubernetes"
+# The CNI plugins that the image is known to have had, and those of them that it has lost.
+PLUGINS_LABEL = "bootgate.plugins"
+REMOVED_LABEL = "bootgate.removed-plugins"
+_REFUSED_LABEL = "bootgate.setup-was-refused"
+
+GUARD = "/usr/local/lib/bootgate/guard"
+GUARD_FILES = {GUARD[1:]: Path(__file__).parent / "recipe/guard.sh"}
+_SETUP = "/bootgate-setup"
+_MARK = "bootgate-fact:"
+# Runs the user's script, if there is one, and then says what the image holds.
+_WRAPPER = f"""
+echo {_MARK}started
+before="$* $(ls /opt/cni/bin 2>/dev/null)"
+if [ -f {_SETUP} ]; then
+    shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
+    $shell {_SETUP} >&2 </dev/null || exit
+    rm -f {_SETUP}
+fi
+for plugin in $before; do [ -e "/opt/cni/bin/$plugin" ] || echo "{_MARK}removed $plugin"; done
+exec 2>/dev/null
+echo "{_MARK}version $(cat /kind/version || kubeadm version -o short || kubelet --version)"
+"""
+_REFUSAL = re.compile(
+    r"^(sysctl|modprobe|swapoff|swapon|mount):.*"
+    r"(read-only|permission denied|not permitted|not superuser|FATAL)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_USE_A_VM = (
+    "A container node shares this host's kernel, so the script cannot change sysctls, modules or "
+    "swap. To test such changes, use virtual machines."
+)
+_ELF_MACHINES = {3: "386", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "amd64", 183: "arm64"}
+
+
+class Changes:
+    """What --node-file and --node-setup ask for, checked before anything slow begins."""
+
+    def __init__(self, request: Request, arch: str) -> None:
+        self._setup = request.node_setup
+        self.files: dict[str, Entry] = {}
+        for source, destination in request.node_files:
+            self.files[_destination(destination)] = node_file(source, arch)
+        if self._setup:
+            self.files[_SETUP[1:]] = userfile.read_text(self._setup).encode()
+        self.described = described(request, arch)
+
+    def apply(self, builder: ImageBuilder, parent: Image) -> Image:
+        files = {**self.files, **GUARD_FILES}
+        known = " ".join(parent.labels.get(label, "") for label in (PLUGINS_LABEL, REMOVED_LABEL))
+        command = ["/bin/sh", "-c", _WRAPPER, "sh", *known.split()]
+        ref = f"{LOCAL}/derived:{short_hash([parent.id, layers.fingerprint(files), _WRAPPER])}"
+
+        def make() -> None:
+            with (
+                events.span("step", "prepare the node image"),
+                builder.draft(ref, parent, command) as draft,
+            ):
+                if not (copied := draft.put(files, check=False)).ok:
+                    problem = UsageError if "overwrite" in copied.stderr else HostError
+                    raise problem(f"cannot put files in the node image: {copied.stderr.strip()}")
+                labels = self._run(draft)
+                entrypoint = [*([] if is_guarded(parent) else [GUARD]), *parent.entrypoint]
+                draft.commit(entrypoint, parent.command, [f"LABEL {label}" for label in labels])
+
+        image = builder.ensure(ref, make)
+        if image.labels.get(_REFUSED_LABEL) == "true":
+            events.record("warning", f"part of the set-up script was refused. {_USE_A_VM}")
+        return image
+
+    def _run(self, draft: Draft) -> list[str]:
+        result = draft.start(check=False)
+        refused = bool(_REFUSAL.search(result.stderr))
+        output = result.stderr.strip()[-3000:]
+        if f"{_MARK}started" not in result.stdout:
+            if "/bin/sh" in result.stderr:
+                raise UsageError(f"this is not a node image, as it has no shell:\n{output}")
+            raise HostError(result.describe())
+        if not result.ok:
+            # A dead engine must not read as a failed script.
+            draft.builder.engine.require_alive()
+            raise UsageError(
+                f"the set-up script {self._setup} exited {result.code}. It runs as root with no "
+                f"network, before systemd starts. Its output:\n{output or '(none)'}"
+                + (f"\n{_USE_A_VM}" if refused else "")
+            )
+        removed = re.findall(rf"^{_MARK}removed ([\w.-]+)$", result.stdout, re.MULTILINE)
+        found = re.search(rf"^{_MARK}version .*?v(\d+\.\d+\.\d+)", result.stdout, re.MULTILINE)
+        return [
+            f'{REMOVED_LABEL}="{" ".join(sorted(set(removed)))}"',
+            f'{_REFUSED_LABEL}="{str(refused).lower()}"',
+            *([f'{VERSION_LABEL}="{found[1]}"'] if found else []),
+        ]
+
+
+def described(request: Request, arch: str) -> list[str]:
+    """For the report. A file that cannot be used is refused here."""
+    added = []
+    for source, destination in request.node_files:
+        node_file(source, arch)
+        added.append(f"{destination} from {source} (sha256:{store.file_digest(source)})")
+    if setup := request.node_setup:
+        added.append(f"set-up script {setup} (sha256:{store.file_digest(setup)})")
+    return added
+
+
+def is_guarded(image: Image) -> bool:
+    return image.entrypoint[:1] == (GUARD,)
+
+
+def kubernetes_version(image: Image) -> Version | None:
+    label = image.labels.get(VERSION_LABEL)
+    return Version.parse(label) if label else None
+
+
+def _destination(text: str) -> str:
+    path = PurePosixPath(text)
+    if not path.is_absolute() or ".." in path.parts or len(path.parts) < 2:
+        raise UsageError(f"--node-file: {text!r} is not the absolute path of a file")
+    if path.parts[1] in ("dev", "proc", "run", "sys", "tmp") or str(path) in (
+        "/etc/hostname",
+        "/etc/hosts",
+        "/etc/resolv.conf",
+    ):
+        raise UsageError(f"--node-file: the engine mounts over {text} when a node starts")
+    return str(path).lstrip("/")
+
+
+def node_file(source: Path, arch: str) -> File:
+    try:
+        with source.open("rb") as file:
+            head = file.read(20)
+    except OSError as error:
+        raise UsageError(f"--node-file: cannot read {source}: {error.strerror}") from error
+    mode = source.stat().st_mode & 0o777
+    if head.startswith(b"\xcf\xfa\xed\xfe"):
+        raise UsageError(f"--node-file: {source} is a macOS program; build it for linux/{arch}")
+    if head.startswith(b"\x7fELF") and len(head) == 20:
+        machine = int.from_bytes(head[18:], "little" if head[5] == 1 else "big")
+        built_for = _ELF_MACHINES.get(machine, "another architecture")
+        if built_for != arch:
+            raise UsageError(f"--node-file: {source} is built for {built_for}; nodes are {arch}")
+        # A downloaded program has seldom kept its mode.
+        mode |= 0o755
+    return File(source, mode)

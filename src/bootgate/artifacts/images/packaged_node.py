@@ -1,0 +1,120 @@
+"""The node image built from packages: Debian, then tools, then Kubernetes, then its settings."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from bootgate.artifacts import conda, gomod
+from bootgate.artifacts.images import derived, layers, packaged_pods, releases, userland
+from bootgate.artifacts.images.builder import Image, ImageBuilder, short_hash
+from bootgate.artifacts.images.layers import Entry, Link
+from bootgate.artifacts.images.packaged_pods import RECIPE
+from bootgate.artifacts.images.references import LOCAL
+from bootgate.config.versions import Version, pins
+from bootgate.core import events
+from bootgate.core.errors import HostError
+from bootgate.core.overlap import together
+
+_PLUGINS = ("bandwidth", "bridge", "host-local", "loopback", "portmap", "ptp", "tuning")
+_INIT = ("/usr/local/bin/entrypoint", "/sbin/init")
+_ENVIRONMENT = (
+    "ENV container=docker",
+    "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+)
+
+
+def cni_plugins(arch: str) -> Path:
+    return (
+        conda.package("cni-plugins", "linux-64" if arch == "amd64" else "linux-aarch64") / "lib/cni"
+    )
+
+
+def build(builder: ImageBuilder, version: Version, more: tuple[str, ...] = ()) -> Image:
+    """`more` are further Debian packages."""
+    arch = builder.engine.arch
+    packaged_pods.require_buildable(arch)
+    if arch != "amd64":
+        raise HostError(f"Kubernetes packages are pinned for amd64 alone; {arch} needs a registry")
+    # Downloads wait on the network and compilers on the processor, so they overlap well.
+    together(
+        packaged_pods.identity,
+        partial(cni_plugins, arch),
+        *(partial(gomod.programs, name, arch) for name in ("coredns", "crictl")),
+        *(partial(releases.binaries, version, name) for name in releases.PACKAGES),
+    )
+    base_key = [userland.identity(more), gomod.identity("crictl"), pins()["conda"]["cni-plugins"]]
+    base_ref = f"{LOCAL}/node-base:{short_hash([base_key, _PLUGINS, _script('base.sh')])}"
+    programs_key = [base_ref, releases.package_pin(version), packaged_pods.identity()]
+    programs_ref = f"{LOCAL}/node-programs:{short_hash([programs_key, _script('preload.sh')])}"
+    files = _settings(version)
+    ref = (
+        f"{LOCAL}/node:v{version}-{short_hash([programs_ref, layers.fingerprint(files), _PLUGINS])}"
+    )
+
+    def make() -> None:
+        with events.span("step", f"build the node image for Kubernetes {version}"):
+            programs = builder.ensure(
+                programs_ref,
+                lambda: _add_kubernetes(builder, programs_ref, base_ref, version, more),
+            )
+            settings = {
+                "imageRepository": LOCAL,
+                "etcd": {"local": {"imageTag": packaged_pods.etcd_tag()}},
+                "dns": {"imageTag": gomod.version("coredns")},
+            }
+            labels = [
+                f"--label={derived.KUBEADM_LABEL}={json.dumps(settings)}",
+                f"--label={derived.VERSION_LABEL}={version}",
+                f"--label={derived.PLUGINS_LABEL}={' '.join(_PLUGINS)}",
+            ]
+            with builder.draft(ref, programs, ["true"], labels) as draft:
+                draft.put(files)
+                draft.commit([derived.GUARD, *_INIT], changes=["STOPSIGNAL SIGRTMIN+3"])
+
+    return builder.ensure(ref, make)
+
+
+def _make_base(builder: ImageBuilder, ref: str, more: tuple[str, ...]) -> None:
+    arch = builder.engine.arch
+    root_ref = f"{LOCAL}/debian:{short_hash(userland.identity(more))}"
+    changes = [f"--change={change}" for change in _ENVIRONMENT]
+    root = builder.ensure(
+        root_ref, lambda: builder.run("import", *changes, userland.root_tarball(more), root_ref)
+    )
+    files = {f"opt/cni/bin/{name}": cni_plugins(arch) / name for name in _PLUGINS}
+    files["usr/local/bin/crictl"] = gomod.programs("crictl", arch) / "crictl"
+    with builder.draft(ref, root, ["sh", "-c", _script("base.sh")]) as draft:
+        draft.put(files)
+        draft.start()
+        draft.commit(_INIT)
+
+
+def _add_kubernetes(
+    builder: ImageBuilder, ref: str, base_ref: str, version: Version, more: tuple[str, ...]
+) -> None:
+    pods = packaged_pods.control_plane(version)
+    base = builder.ensure(base_ref, lambda: _make_base(builder, base_ref, more))
+    files = {f"bootgate-inbox/{number}.tar": pod.archive for number, pod in enumerate(pods)}
+    for program, package in (("kubeadm", "node"), ("kubelet", "node"), ("kubectl", "client")):
+        files[f"usr/bin/{program}"] = releases.binaries(version, package) / program
+    command = ["sh", "-c", _script("preload.sh"), "preload", LOCAL, f"v{version}"]
+    # containerd mounts layers to unpack them.
+    options = ["--privileged", "--mount=type=volume,target=/bootgate-store"]
+    with builder.draft(ref, base, command, options) as draft:
+        draft.put(files)
+        draft.start()
+        draft.commit(_INIT)
+
+
+def _settings(version: Version) -> dict[str, Entry]:
+    tree = RECIPE / "node"
+    files: dict[str, Entry] = {
+        str(path.relative_to(tree)): path for path in tree.rglob("*") if path.is_file()
+    }
+    for unit in ("containerd.service", "kubelet.service"):
+        files[f"etc/systemd/system/multi-user.target.wants/{unit}"] = Link(f"../{unit}")
+    return {**files, **derived.GUARD_FILES, "kind/version": f"v{version}".encode()}
+
+
+def _script(name: str) -> str:
+    return (RECIPE / name).read_text()

@@ -1,0 +1,180 @@
+"""Pull images on the host with crane: no engine and no root."""
+
+import json
+import os
+import re
+import shutil
+import tarfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from bootgate.artifacts import download, store, tools
+from bootgate.artifacts.reference import DEFAULT_REGISTRY, Reference
+from bootgate.core import events, process
+from bootgate.core.errors import HostError
+
+_ANSWER_TIMEOUT = 5
+_PULL_ATTEMPTS = 3
+_CUT = re.compile(r"unexpected EOF|connection reset|stream error")
+_CAUSES = [
+    (r"TOOMANYREQUESTS|429 Too Many", "rate limited; log in with `docker login` or use a mirror"),
+    (r"UNAUTHORIZED|DENIED|40[13] (Unauth|Forb)", "access refused; check the name, or log in"),
+    (r"MANIFEST_UNKNOWN|NAME_UNKNOWN|404 Not Found", "the registry has no such image"),
+    (r"x509:", "the registry's certificate is not trusted; name its CA in the profile"),
+    (r"no child with platform", "it has no build for this architecture"),
+    (r"verifying sha256|does not match requested digest", "wrong checksum"),
+    (_CUT.pattern, "the download was cut"),
+]
+
+
+@dataclass(frozen=True)
+class RegistryConfig:
+    # `[http[s]://]host[:port][/prefix]`, asked in place of every image's own registry.
+    mirror: str | None = None
+    ca: Path | None = None
+
+
+@dataclass(frozen=True)
+class Pulled:
+    archive: Path
+    # What the reference resolved to: for a multi-platform image, the digest of its index.
+    digest: str
+
+
+def answers(ref: str, access: RegistryConfig) -> bool:
+    """Whether a registry is there. One that refuses us is, and `pull` will say why."""
+    host = _source(Reference.parse(ref), access).partition("/")[0]
+    host = f"index.{host}" if host == DEFAULT_REGISTRY else host
+    verify = str(download.trust_bundle(access.ca)) if access.ca else True
+    schemes = ["https"]
+    if _is_plain_http(access) or re.fullmatch(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", host):
+        schemes.append("http")
+    found: list[bool] = []
+
+    def ask() -> None:
+        found.append(any(_is_registry(f"{scheme}://{host}/v2/", verify) for scheme in schemes))
+
+    # In a thread, because a stalled name look-up ignores every timeout.
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(_ANSWER_TIMEOUT)
+    return any(found)
+
+
+def pull(ref: str, arch: str, access: RegistryConfig) -> Pulled:
+    """One platform of an image, as an archive. A cached digest needs no network."""
+    image = Reference.parse(ref)
+    source = _source(image, access)
+    digest = image.digest
+    if not digest:
+        digest = _crane(ref, access, "digest", f"{source}:{image.tag or 'latest'}", timeout=90)
+
+    def build(folder: Path) -> None:
+        layout = folder / "layout"
+        with events.span("step", f"pull {ref.partition('@')[0]}") as step:
+
+            def show_progress() -> None:
+                step.detail = f"{_megabytes(layout)} MB"
+
+            words = ["--format=oci", f"--platform=linux/{arch}", f"{source}@{digest}", str(layout)]
+            _crane(ref, access, "pull", *words, timeout=3600, watch=show_progress)
+            _pack(layout, image.name, arch, folder / "image.tar")
+        shutil.rmtree(layout)
+
+    folder = store.cached("pulled", [digest, arch, image.name], build)
+    return Pulled(folder / "image.tar", digest)
+
+
+def _source(image: Reference, access: RegistryConfig) -> str:
+    place = re.sub(r"^https?://", "", access.mirror or image.registry).rstrip("/")
+    return f"{place}/{image.repository}"
+
+
+def _is_plain_http(access: RegistryConfig) -> bool:
+    return (access.mirror or "").startswith("http://")
+
+
+def _is_registry(url: str, verify: str | bool) -> bool:
+    try:
+        response = requests.get(url, timeout=_ANSWER_TIMEOUT, verify=verify)
+    except requests.RequestException as error:
+        return "CERTIFICATE_VERIFY_FAILED" in str(error)
+    # A firewall's "forbidden" page or a captive portal is not a registry.
+    return (
+        "Docker-Distribution-Api-Version" in response.headers
+        or response.status_code == 429
+        or (response.status_code == 401 and "WWW-Authenticate" in response.headers)
+        or (response.status_code == 200 and response.content.strip() in (b"", b"{}", b"true"))
+    )
+
+
+def _crane(
+    ref: str,
+    access: RegistryConfig,
+    *words: str,
+    timeout: float,
+    watch: Callable[[], None] | None = None,
+) -> str:
+    env = dict(os.environ)
+    if access.ca:
+        env["SSL_CERT_FILE"] = str(download.trust_bundle(access.ca))
+    argv = [str(tools.crane()), *(["--insecure"] if _is_plain_http(access) else []), *words]
+    for _ in range(_PULL_ATTEMPTS):
+        result = process.run(argv, timeout=timeout, check=False, env=env, watch=watch)
+        if result.ok:
+            return result.stdout.strip()
+        said = result.stderr.rpartition("Error: ")[2].strip()[-1000:]
+        if not _CUT.search(said):
+            break
+    cause = next((f"{text}\n  " for sign, text in _CAUSES if re.search(sign, said)), "")
+    through = f" through {access.mirror}" if access.mirror else ""
+    raise HostError(f"cannot pull {ref}{through}: {cause}{said}")
+
+
+def _megabytes(folder: Path) -> int:
+    try:
+        return sum(path.stat().st_size for path in folder.glob("blobs/*/*")) // 10**6
+    except FileNotFoundError:  # renamed while we looked
+        return 0
+
+
+def _pack(layout: Path, name: str, arch: str, archive: Path) -> None:
+    """Write one tar that is an OCI layout for containerd and a `docker save` file for Docker."""
+
+    def blob(descriptor: dict[str, Any]) -> str:
+        algorithm, _, checksum = descriptor["digest"].partition(":")
+        path = f"blobs/{algorithm}/{checksum}"
+        if store.file_digest(layout / path) != checksum:
+            raise HostError(f"cannot pull {name}: wrong checksum of {descriptor['digest']}")
+        return path
+
+    index = json.loads((layout / "index.json").read_bytes())
+    entry = index["manifests"][-1]
+    manifest = json.loads((layout / blob(entry)).read_bytes())
+    config = json.loads((layout / blob(manifest["config"])).read_bytes())
+    if (built_for := f"{config.get('os')}/{config.get('architecture')}") != f"linux/{arch}":
+        raise HostError(f"cannot pull {name} for linux/{arch}: it is built for {built_for}")
+    entry = {key: entry[key] for key in ("mediaType", "digest", "size")}
+    entry["annotations"] = {
+        "io.containerd.image.name": name,
+        "org.opencontainers.image.ref.name": name.rpartition(":")[2],
+    }
+    layers = [blob(layer) for layer in manifest["layers"]]
+    saved = {"Config": blob(manifest["config"]), "RepoTags": [name], "Layers": layers}
+    (layout / "index.json").write_text(json.dumps({**index, "manifests": [entry]}))
+    (layout / "manifest.json").write_text(json.dumps([saved]))
+    with tarfile.open(archive, "w") as tar:
+        for path in sorted(layout.iterdir()):
+            tar.add(path, path.name, filter=_without_host_details)
+
+
+def _without_host_details(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid = member.gid = member.mtime = 0
+    member.uname = member.gname = ""
+    member.mode = 0o755 if member.isdir() else 0o644
+    return member

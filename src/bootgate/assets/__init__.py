@@ -1,1 +1,0 @@
-"""Get tools and images, verify them, and cache them by content."""

@@ -1,0 +1,1 @@
+"""What the user asked for: profiles, users' files and version pins."""

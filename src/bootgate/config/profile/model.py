@@ -1,0 +1,204 @@
+"""The keys of a profile, and the rules between them."""
+
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+
+from bootgate.config.profile import values
+from bootgate.config.profile.vm import Vm
+from bootgate.config.userfile import Refusal, SettingsFile
+
+MAX_NODES = 32
+Provider = Literal["kind", "kubeadm"]
+Cni = Literal["flannel", "calico", "calico-ipip", "canal", "custom"]
+ProxyMode = Literal["iptables", "nftables"]
+Role = Literal["control-plane", "worker"]
+
+_ONLY_FOR = {
+    "kind_config": "kind",
+    "hosts": "kubeadm",
+    "vm": "kubeadm",
+    "ssh_config": "kubeadm",
+    "control_plane_endpoint": "kubeadm",
+    "kubeadm_config": "kubeadm",
+    "kubeadm_patches": "kubeadm",
+}
+
+
+# Paths are checked only when read from a file: a stored profile outlives the files it names.
+def _file(path: Path, info: ValidationInfo) -> Path:
+    return values.existing(path, info.context["folder"]) if info.context else path
+
+
+def _folder(path: Path, info: ValidationInfo) -> Path:
+    return values.existing(path, info.context["folder"], folder=True) if info.context else path
+
+
+def _image(text: str, info: ValidationInfo) -> str:
+    return values.image(text, info.context["folder"]) if info.context else text
+
+
+def _ssh(text: str) -> str:
+    values.ssh_target(text)
+    return text.removeprefix("ssh://")
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+File = Annotated[Path, AfterValidator(_file)]
+Subnet = Annotated[str, AfterValidator(values.subnet)]
+Workload = Annotated[str, AfterValidator(values.workload)]
+
+
+class SshHost(SettingsFile):
+    ssh: Annotated[str, AfterValidator(_ssh)]
+    role: Annotated[Role, BeforeValidator(values.one_of(*get_args(Role)))]
+    disposable: bool = False
+    # Where the other nodes reach this one, if that is not where ssh does.
+    address: Annotated[str, AfterValidator(values.address)] | None = None
+    identity_file: File | None = None
+    # False for a machine that would not come back as it was.
+    reboots: bool = True
+    # Held back, to join once the cluster is networked.
+    late: bool = False
+
+    @property
+    def target(self) -> values.SshTarget:
+        return values.ssh_target(self.ssh)
+
+
+class Profile(SettingsFile):
+    name: str = ""
+    # What `load` takes to give this profile again.
+    origin: str = ""
+    provider: Annotated[Provider, BeforeValidator(values.one_of(*get_args(Provider)))]
+    cni: Annotated[Cni, BeforeValidator(values.one_of(*get_args(Cni)))]
+    kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
+    image: Annotated[str, AfterValidator(_image)] | None = None
+    control_planes: int = 1
+    workers: int = 1
+    pod_subnet: Subnet = "10.244.0.0/16"
+    service_subnet: Subnet = "10.96.0.0/16"
+    kube_proxy_mode: Annotated[ProxyMode, BeforeValidator(values.one_of(*get_args(ProxyMode)))] = (
+        "iptables"
+    )
+    hosts: tuple[SshHost, ...] = ()
+    # Set, by `ClusterOptions.resolve` if need be, exactly when the image is a disk.
+    vm: Vm | None = None
+    ssh_config: File | None = None
+    control_plane_endpoint: Annotated[str, AfterValidator(values.endpoint)] | None = None
+    registry_mirror: Annotated[str, AfterValidator(values.mirror)] | None = None
+    image_repository: Annotated[str, AfterValidator(values.repository)] | None = None
+    registry_ca: File | None = None
+    kind_config: File | None = None
+    kubeadm_config: File | None = None
+    kubeadm_patches: Annotated[Path, AfterValidator(_folder)] | None = None
+    cni_manifest: File | None = None
+    cni_ready: Annotated[tuple[Workload, ...], BeforeValidator(_as_list)] = ()
+    cni_policy: bool = False
+    cni_images: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+
+    @property
+    def node_count(self) -> int:
+        return self.control_planes + self.workers
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> "Profile":
+        if info.context and self.origin:
+            raise Refusal("bootgate sets this itself; remove it", "origin")
+        for key, provider in _ONLY_FOR.items():
+            if getattr(self, key) and self.provider != provider:
+                raise Refusal(f"this needs `provider: {provider}`", key)
+        if self.hosts:
+            self._check_hosts()
+        elif info.context and "hosts" in self.model_fields_set:
+            raise Refusal("the list is empty; remove it to run on containers", "hosts")
+        if self.vm and self.hosts:
+            raise Refusal("your own hosts are not bootgate's to boot; remove one of the two", "vm")
+        if self.vm and self.control_planes > 1 and not self.control_plane_endpoint:
+            raise Refusal(
+                "virtual machines get no load balancer; use 1, or set controlPlaneEndpoint",
+                "control_planes",
+            )
+        self._check_counts()
+        self._check_subnets()
+        self._check_cni()
+        if (
+            self.kube_proxy_mode == "nftables"
+            and int((self.kubernetes or "1.31").split(".")[1]) < 31
+        ):
+            raise Refusal("nftables mode needs Kubernetes 1.31 or later", "kube_proxy_mode")
+        return self
+
+    def _check_hosts(self) -> None:
+        if self.image:
+            raise Refusal("your own hosts already run their image; remove one of the two", "image")
+        seen = set()
+        for index, host in enumerate(self.hosts):
+            if not host.disposable:
+                raise Refusal(
+                    f"bootgate resets, reboots and breaks {host.ssh}; "
+                    "set `disposable: true` if nothing on it matters",
+                    *("hosts", index, "disposable"),
+                )
+            place = host.target.host.lower(), host.target.port or 22
+            if place in seen:
+                raise Refusal(f"{host.ssh} is listed twice", "hosts", index, "ssh")
+            seen.add(place)
+            if host.late and (host.role != "worker" or any(h.late for h in self.hosts[:index])):
+                raise Refusal("only one host, a worker, can be late", "hosts", index, "late")
+        for key, role in (("control_planes", "control-plane"), ("workers", "worker")):
+            count = sum(host.role == role and not host.late for host in self.hosts)
+            if role == "control-plane" and not count:
+                raise Refusal("one host needs `role: control-plane`", "hosts")
+            if key in self.model_fields_set and getattr(self, key) != count:
+                raise Refusal(f"hosts lists {count}; remove this key, the count follows", key)
+            # The model is frozen for its users, not while it is being made.
+            object.__setattr__(self, key, count)
+        if self.control_planes > 1 and not self.control_plane_endpoint:
+            raise Refusal(
+                "several control planes need controlPlaneEndpoint, your load balancer", "hosts"
+            )
+
+    def _check_counts(self) -> None:
+        if self.control_planes < 1:
+            raise Refusal("a cluster needs at least 1", "control_planes")
+        if self.workers < 0:
+            raise Refusal("this cannot be below 0", "workers")
+        if self.provider == "kind" and self.control_planes > 1:
+            raise Refusal("more than 1 needs `provider: kubeadm`", "control_planes")
+        if self.node_count > MAX_NODES:
+            larger = "workers" if self.workers > self.control_planes else "control_planes"
+            raise Refusal(
+                f"that makes {self.node_count} nodes; the limit is {MAX_NODES}",
+                "hosts" if self.hosts else larger,
+            )
+
+    def _check_subnets(self) -> None:
+        pods, services = IPv4Network(self.pod_subnet), IPv4Network(self.service_subnet)
+        if pods.overlaps(services):
+            raise Refusal(
+                f"the pod range {pods} overlaps the Service range {services}; "
+                "10.244.0.0/16 and 10.96.0.0/16 go together",
+                "service_subnet" if "service_subnet" in self.model_fields_set else "pod_subnet",
+            )
+        longest = 24 - (self.node_count - 1).bit_length()
+        if not 8 <= pods.prefixlen <= longest:
+            raise Refusal(f"each node takes a /24; use a /8 to /{longest}", "pod_subnet")
+        if not 12 <= services.prefixlen <= 27:
+            raise Refusal("use a /12 to /27", "service_subnet")
+
+    def _check_cni(self) -> None:
+        if self.cni == "custom":
+            if not self.cni_manifest:
+                raise Refusal("custom needs cniManifest, the file that installs it", "cni")
+            if not self.cni_ready:
+                raise Refusal(
+                    "custom needs cniReady, such as [daemonset/kube-system/my-cni]", "cni"
+                )
+        elif self.cni_policy:
+            raise Refusal("this needs `cni: custom`; the others are known", "cni_policy")

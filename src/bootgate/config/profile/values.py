@@ -1,0 +1,122 @@
+"""Single values, as profiles and flags give them. Each check raises ValueError."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bootgate.config.userfile import fold, suggest
+
+_HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\]"
+_ENDPOINT = rf"(?P<host>{_HOST})(?::(?P<port>[0-9]{{1,5}}))?"
+_IMAGE_FILE_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst", ".qcow2", ".img", ".raw")
+
+
+class SshTarget(NamedTuple):
+    user: str | None
+    host: str
+    port: int | None
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    def choose(given: Any) -> str:
+        for choice in choices:
+            if fold(choice) == fold(str(given)):
+                return choice
+        raise ValueError(f"{given!r} is not known; {suggest(str(given), choices)}")
+
+    return choose
+
+
+def kubernetes_version(text: str) -> str:
+    """`1.34.3`, or `1.34` for a minor release; never with a leading v."""
+    number = r"(?:0|[1-9][0-9]{0,3})"
+    match = re.fullmatch(rf"[vV]?(1\.{number}(\.{number}([-+][\w.+-]+)?)?)", text.strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a Kubernetes version such as 1.34.3 or 1.34")
+    return match[1]
+
+
+def subnet(text: str) -> str:
+    try:
+        network = ipaddress.IPv4Network(text, strict=False)
+    except ValueError:
+        raise ValueError(f"{text!r} is not an IPv4 range such as 10.244.0.0/16") from None
+    if ipaddress.IPv4Interface(text).ip != network.network_address:
+        raise ValueError(f"{text} does not start its range; did you mean {network}?")
+    if network.is_loopback or network.is_multicast or network.is_link_local:
+        raise ValueError(f"{text} is a reserved range; use a private one such as 10.244.0.0/16")
+    return str(network)
+
+
+def address(text: str) -> str:
+    try:
+        return str(ipaddress.IPv4Address(text))
+    except ValueError:
+        raise ValueError(f"{text!r} is not an IPv4 address") from None
+
+
+def ssh_target(text: str) -> SshTarget:
+    match = _with_port(rf"(?:ssh://)?(?:(?P<user>\w[\w.@-]*)@)?{_ENDPOINT}", text)
+    if not match:
+        raise ValueError(f"{text!r} is not [USER@]HOST[:PORT]; options belong in sshConfig")
+    port = int(match["port"]) if match["port"] else None
+    return SshTarget(match["user"], match["host"].strip("[]"), port)
+
+
+def endpoint(text: str) -> str:
+    if not _with_port(_ENDPOINT, text):
+        raise ValueError(f"{text!r} is not HOST[:PORT]")
+    return text
+
+
+def repository(text: str) -> str:
+    if not _with_port(rf"{_ENDPOINT}(/[\w.-]+)*/?", text):
+        raise ValueError(f"{text!r} is not HOST[:PORT][/PATH]")
+    return text.rstrip("/")
+
+
+def mirror(text: str) -> str:
+    if not _with_port(rf"(https?://)?{_ENDPOINT}(/[\w.-]+)*/?", text):
+        raise ValueError(f"{text!r} is not [https://]HOST[:PORT][/PATH]")
+    return text.rstrip("/")
+
+
+def workload(text: str) -> str:
+    if not re.fullmatch(r"(daemonset|deployment)(/[a-z0-9][a-z0-9.-]*){2}", text.lower()):
+        raise ValueError(f"{text!r} is not daemonset/NAMESPACE/NAME or deployment/NAMESPACE/NAME")
+    return text.lower()
+
+
+def located(given: str | Path, base: Path) -> Path:
+    return base / os.path.expanduser(given)  # noqa: PTH111 - Path's own raises for an unknown user.
+
+
+def existing(given: str | Path, base: Path, *, folder: bool = False) -> Path:
+    path = located(given, base)
+    wanted = "folder" if folder else "file"
+    try:
+        if not (path.is_dir() if folder else path.is_file()):
+            raise ValueError(f"{path} " + (f"is not a {wanted}" if path.exists() else "is missing"))
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if not os.access(path, os.R_OK):
+        raise ValueError(f"cannot read {path}: permission denied")
+    return path
+
+
+def image(text: str, base: Path) -> str:
+    """A reference as it is, or a file's absolute path."""
+    is_path = text.startswith(("/", ".", "~")) or text.lower().endswith(_IMAGE_FILE_ENDINGS)
+    if is_path or os.path.isfile(located(text, base)):  # noqa: PTH113 - never raises.
+        return str(existing(text, base))
+    if not re.fullmatch(r"[A-Za-z0-9][\w.:/@+-]*", text, re.ASCII):
+        raise ValueError(f"{text!r} is neither an image reference nor a file")
+    return text
+
+
+def _with_port(pattern: str, text: str) -> re.Match[str] | None:
+    match = re.fullmatch(pattern, text, re.ASCII)
+    return match if match and 0 < int(match["port"] or 1) < 65536 else None

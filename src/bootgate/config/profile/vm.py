@@ -1,0 +1,62 @@
+"""A profile's `vm` keys: what each virtual machine is given, and how to get into it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+
+from bootgate.config.profile import values
+from bootgate.config.userfile import Refusal, SettingsFile
+
+Firmware = Literal["auto", "bios", "uefi"]
+# Below these, kubeadm's preflight fails, and the disk would get the blame.
+_LEAST_CPUS, _LEAST_MIB = 2, 2048
+_MOST_CPUS, _MOST_MIB = 128, 1 << 20
+
+
+def _mebibytes(given: object) -> int:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *(?:([mg])i?b?)?", str(given).strip().lower())
+    if not match:
+        raise ValueError(f"{given!r} is not a size such as 4G or 3072M")
+    return round(float(match[1]) * (1024 if match[2] == "g" else 1))
+
+
+def _user(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,31}", text, re.ASCII):
+        raise ValueError(f"{text!r} is not a user name")
+    return text
+
+
+def _key(path: Path, info: ValidationInfo) -> Path:
+    if not info.context:
+        return path
+    path = values.existing(path, info.context["folder"])
+    if path.suffix == ".pub":
+        raise ValueError(f"{path} is the public half; name the private key")
+    if path.stat().st_mode & 0o077:
+        raise ValueError(f"ssh ignores a key that others can read; run `chmod 600 {path}`")
+    return path
+
+
+class Vm(SettingsFile):
+    cpus: int = 2
+    # In MiB.
+    memory: Annotated[int, BeforeValidator(_mebibytes)] = 3072
+    firmware: Annotated[Firmware, BeforeValidator(values.one_of(*get_args(Firmware)))] = "auto"
+    # An account that the disk already has. Without one, cloud-init is asked to make one.
+    user: Annotated[str, AfterValidator(_user)] | None = None
+    identity_file: Annotated[Path, AfterValidator(_key)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Vm":
+        if not _LEAST_CPUS <= self.cpus <= _MOST_CPUS:
+            raise Refusal(f"use {_LEAST_CPUS}, which kubeadm needs, to {_MOST_CPUS}", "cpus")
+        if not _LEAST_MIB <= self.memory <= _MOST_MIB:
+            raise Refusal(
+                f"that is {self.memory} MiB; use 2G, which kubeadm needs, to 1024G", "memory"
+            )
+        if bool(self.user) != bool(self.identity_file):
+            given = "user" if self.user else "identity_file"
+            raise Refusal("user and identityFile go together; set both or neither", given)
+        return self

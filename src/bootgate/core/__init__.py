@@ -1,0 +1,1 @@
+"""What every part stands on: errors, events, waits, scopes, processes and files."""

@@ -1,0 +1,35 @@
+"""Write and remove files so that a reader never sees half of one."""
+
+import json
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from bootgate.core.errors import HostError
+
+
+def write_json(path: Path, content: BaseModel) -> None:
+    write_text(path, json.dumps(content.model_dump(), indent=2, default=str) + "\n")
+
+
+def write_text(path: Path, content: str) -> None:
+    """A reader sees the whole file or none of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(content, encoding="utf-8")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise HostError(f"cannot write {path}: {error.strerror}") from error
+
+
+def remove(folder: Path, *names: str) -> None:
+    try:
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise HostError(f"cannot write to {folder}: {error.strerror}") from error

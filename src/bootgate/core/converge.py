@@ -1,0 +1,219 @@
+"""Every wait on a cluster."""
+
+import contextvars
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import tenacity
+
+from bootgate.core import events
+from bootgate.core.errors import ClusterError
+
+DEFAULT_TIMEOUT = 60
+POLL_SECONDS = 0.25
+
+
+class Seen(NamedTuple):
+    ok: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Something to wait for. A ClusterError from `look` counts as "not yet"."""
+
+    wants: str
+    look: Callable[[], Seen]
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert pod.answers()` would pass whatever the pod does.
+        raise TypeError(f"pass this to converge() or expect(): {self.wants}")
+
+    def observe(self) -> Seen:
+        try:
+            ok, text = self.look()
+            return Seen(bool(ok), text)
+        except Impossible:
+            raise
+        except ClusterError as error:
+            return Seen(False, str(error))
+
+
+class NotConverged(ClusterError):
+    """A wait ended without the state that it wanted."""
+
+
+class Impossible(ClusterError):
+    """Raised by a condition or by `abort_if` when more waiting cannot help."""
+
+
+class Cancelled(KeyboardInterrupt):
+    """The run is ending. Nothing mistakes this for an observation, and pytest stops at it."""
+
+
+@dataclass(frozen=True)
+class _Patience:
+    scale: float = 1
+    # Raises Impossible to stop a wait. It is called on every round, so it must be cheap.
+    abort_if: Callable[[], None] | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+    outer_stops: tuple[threading.Event, ...] = ()
+
+
+_patience = contextvars.ContextVar("patience", default=_Patience())  # noqa: B039
+_slowdowns = [1.0]
+
+
+@contextmanager
+def patience(**changes: Any) -> Iterator[None]:
+    """Set `scale`, `abort_if` or a new `stop` for the waits inside, and for their threads."""
+    if "stop" in changes:
+        changes.setdefault("outer_stops", ())
+    token = _patience.set(dataclasses.replace(_patience.get(), **changes))
+    try:
+        yield
+    finally:
+        _patience.reset(token)
+
+
+@contextmanager
+def cancellable() -> Iterator[Callable[[], None]]:
+    """Gives a function that cancels the waits of the threads started inside."""
+    outer, stop = _patience.get(), threading.Event()
+    with patience(stop=stop, outer_stops=(*outer.outer_stops, outer.stop)):
+        yield stop.set
+
+
+@contextmanager
+def slowed(factor: float) -> Iterator[None]:
+    """For machines that are that much slower. Unlike `patience`, it holds in every thread."""
+    _slowdowns.append(factor)
+    try:
+        yield
+    finally:
+        _slowdowns.remove(factor)
+
+
+def slowdown() -> float:
+    return max(_slowdowns)
+
+
+def scaled(seconds: float) -> float:
+    return seconds * _patience.get().scale * slowdown()
+
+
+def stretched(factor: float) -> AbstractContextManager[None]:
+    """Multiply the deadlines that hold now."""
+    return patience(scale=_patience.get().scale * factor)
+
+
+def checkpoint() -> None:
+    """Raise if the run is ending or success has become impossible."""
+    current = _patience.get()
+    if any(stop.is_set() for stop in (current.stop, *current.outer_stops)):
+        raise Cancelled
+    if current.abort_if:
+        current.abort_if()
+
+
+def converge(
+    *conditions: Condition, timeout: float = DEFAULT_TIMEOUT, hold: float = 0, recovery: str = ""
+) -> float:
+    """Wait until all conditions are true in one round; return how long that took.
+
+    They must then stay true for `hold` seconds. `recovery` names the wait in the timings.
+    """
+    __tracebackhide__ = True
+    started = time.time()
+    with _Wait(conditions).shown() as wait:
+        if not wait.poll(until=True, seconds=scaled(timeout)):
+            raise NotConverged(
+                wait.describe(f"timed out after {scaled(timeout):.0f} s waiting until")
+            )
+    seconds = time.time() - started
+    if recovery:
+        events.record("recovery", recovery, start=started)
+    if hold:
+        expect(*conditions, hold=hold)
+    return seconds
+
+
+def expect(*conditions: Condition, hold: float = 0) -> None:
+    """The conditions are true now, and at every look for `hold` seconds."""
+    __tracebackhide__ = True
+    started = time.monotonic()
+    with _Wait(conditions).shown(holding=True) as wait:
+        if wait.poll(until=False, seconds=hold):
+            broke = f"after {time.monotonic() - started:.0f} of {hold:g} s, " if hold else ""
+            raise NotConverged(wait.describe(f"{broke}expected that"))
+
+
+def always(condition: Condition) -> Condition:
+    """For a wait during which something else must stay true: put it first."""
+
+    def look() -> Seen:
+        seen = condition.observe()
+        if not seen.ok:
+            raise Impossible(f"it stopped being so that {condition.wants}: {seen.text}")
+        return seen
+
+    return Condition(condition.wants, look)
+
+
+class _Wait:
+    def __init__(self, conditions: Sequence[Condition]) -> None:
+        if not conditions:
+            raise ValueError("nothing to wait for")
+        if wrong := [each for each in conditions if not isinstance(each, Condition)]:
+            raise TypeError(f"{wrong[0]!r} is no Condition; unpack a list of them with *")
+        self._conditions = conditions
+        self._wants, self._saw = conditions[0].wants, "nothing yet"
+        self._event = events.Event("wait", "")
+
+    @contextmanager
+    def shown(self, holding: bool = False) -> Iterator["_Wait"]:
+        __tracebackhide__ = True
+        self._verb = "holding that" if holding else "waiting until"
+        with events.span("wait", f"{self._verb} {self._wants}") as self._event:
+            try:
+                yield self
+            except Impossible as error:
+                raise NotConverged(f"{error}\n{self.describe('stopped ' + self._verb)}") from None
+
+    def poll(self, *, until: bool, seconds: float) -> bool:
+        """Look until a round gives `until`; False if none did in time."""
+        __tracebackhide__ = True
+        end = time.monotonic() + seconds
+        # A hold has no moment to catch, so it need not cost as much.
+        pause = POLL_SECONDS if until else 2 * POLL_SECONDS
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda met: met != until),
+            # A hold is over only when a look that began after its end has passed.
+            stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
+            # On a slow machine a look is dear too, and takes from the work that is waited for.
+            wait=tenacity.wait_incrementing(pause, pause, pause * slowdown()),
+            retry_error_callback=lambda _: not until,
+        )
+        return retrying(self._round) == until
+
+    def describe(self, observation: str) -> str:
+        return f"{observation} {self._wants}; last saw: {self._saw}"
+
+    def _round(self) -> bool:
+        checkpoint()
+        self._looked_at = time.monotonic()
+        for condition in self._conditions:
+            try:
+                ok, saw = condition.observe()
+            except Impossible as error:
+                raise NotConverged(f"{error}\nstopped {self._verb} {condition.wants}") from None
+            self._wants, self._saw = condition.wants, saw
+            if not ok:
+                break
+        self._event.name, self._event.detail = f"{self._verb} {self._wants}", self._saw
+        return ok

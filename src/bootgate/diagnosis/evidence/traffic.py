@@ -1,0 +1,195 @@
+"""Start a new pod on every node, and note what each can reach. Nothing is judged here."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import converge, scope
+from bootgate.core.converge import Condition, Seen
+from bootgate.core.errors import BootgateError, ClusterError
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.machines.groups import API_PORT
+from bootgate.workloads.node import Node
+from bootgate.workloads.scheduled import ApiPod, Service
+from bootgate.workloads.traffic import Client, NoAnswer, Target
+
+_START_SECONDS = 11
+_ANSWER_SECONDS = 1.5
+# How long a rule for a new pod or Service may take to be written.
+_SETTLE_SECONDS = 3.5
+_LONG_BYTES, _LONG_DATAGRAM = 20_000, 4000
+_NEIGHBOURS = 3
+_API_NAME = "kubernetes.default.svc.cluster.local."
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    what: str
+    source: str
+    target: str
+    address: str
+    send: Callable[[], object]
+
+    def outcome(self) -> Object:
+        def look() -> Seen:
+            self.send()
+            return Seen(True, "")
+
+        error = _failure(Condition(f"a probe ({self.what}) is answered", look), _SETTLE_SECONDS)
+        found = {"what": self.what, "from": self.source, "to": self.target}
+        return {**found, "address": self.address, "error": error}
+
+
+def probe(cluster: Cluster, seen: Object) -> None:
+    """Fills in `seen` as it goes, so that a failure half-way loses nothing."""
+    seen.update(pods=[], traffic=[], began=time.time())
+    scope.each(lambda node: _load_image(cluster, node), cluster.nodes)
+    try:
+        namespace = cluster.new_namespace()
+        # A single node gets two, so that there is a pair.
+        nodes = cluster.nodes * (2 if len(cluster.nodes) == 1 else 1)
+        pods = [cluster.start_pod("echo.yaml", node, namespace=namespace) for node in nodes]
+        for pod in pods:
+            remove = 'rm -rf "$1"; rmdir "${1%/*}"; true'
+            scope.defer(
+                functools.partial(pod.node.shell.run, remove, pod.kit.state_folder(pod.label))
+            )
+        services = {pod.name: cluster.expose(pod) for pod in pods}
+    except ClusterError as error:
+        seen["refused"] = str(error)
+        return
+    seen["pods"] = scope.each(lambda pod: _start(cluster, pod), pods)
+    started = [pod for pod, state in zip(pods, seen["pods"], strict=True) if state["addresses"]]
+    attempts = [each for pod in started for each in _attempts(cluster, pod, started, services)]
+    seen["traffic"] = scope.each(_Attempt.outcome, attempts)
+    slices = cluster.api.items("EndpointSlice", namespace)
+    seen["endpoints"] = [e["addresses"][0] for s in slices for e in s.get("endpoints") or []]
+    clear = not any(each["error"] for each in seen["traffic"])
+    if "policy" in cluster.cni.features and clear and len(started) > 1:
+        seen["policy"] = _denials(cluster, namespace, started)
+
+
+def _load_image(cluster: Cluster, node: Node) -> None:
+    """The kubelet may have collected it, or another release of bootgate made the cluster."""
+    with contextlib.suppress(BootgateError):
+        held = node.runtime.query("images")["images"]
+        if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
+            node.runtime.load_image(cluster.probe.image.archive)
+
+
+def _failure(condition: Condition, seconds: float) -> str:
+    try:
+        converge.converge(condition, timeout=seconds)
+    except converge.NotConverged as error:
+        return str(error).partition("last saw: ")[2]
+    return ""
+
+
+def _start(cluster: Cluster, pod: ApiPod) -> Object:
+    inside: dict[str, Any] = {}
+
+    def look() -> Seen:
+        inside.update(pod.inside())
+        return Seen(True, "")
+
+    state: Object = {"node": pod.node.name, "name": pod.name, "namespace": pod.namespace}
+    with contextlib.suppress(BootgateError):
+        state["error"] = _failure(Condition(f"{pod} runs", look), _START_SECONDS)
+        state["object"] = cluster.api.get("Pod", pod.name, pod.namespace)
+        about = f"involvedObject.name={pod.name},type=Warning"
+        state["events"] = cluster.api.items("Event", pod.namespace, fields=about)
+    return {**state, "addresses": inside.get("addresses") or [], "resolver": inside.get("resolver")}
+
+
+def _attempts(
+    cluster: Cluster, pod: ApiPod, pods: Sequence[ApiPod], services: dict[str, Service]
+) -> list[_Attempt]:
+    found = []
+
+    def add(what: str, to: str, address: str, send: Callable[..., object], *args: object) -> None:
+        found.append(_Attempt(what, pod.node.name, to, address, functools.partial(send, *args)))
+
+    add("node to pod", pod.node.name, pod.address, _echo, pod.node, pod)
+    at = pods.index(pod)
+    for other in [*pods[at + 1 :], *pods[:at]][:_NEIGHBOURS]:
+        there, address, service = other.node.name, other.address, services[other.name]
+        add("pod to pod", there, address, _echo, pod, other)
+        add("pod to pod, sender", there, address, _keeps_sender, pod, other)
+        add("pod to pod, UDP", there, address, _echo, pod, other, "udp")
+        add("pod to pod, long", there, address, _echo, pod, other, "tcp", _LONG_BYTES)
+        # TCP hands the kernel one large piece, which can cross virtual links of any MTU.
+        add("pod to pod, long UDP", there, address, _echo, pod, other, "udp", _LONG_DATAGRAM)
+        add("pod to Service", there, service.address, _echo, pod, service)
+    if cluster.profile.cni != "custom":
+        own = services[pod.name]
+        add("pod to its own Service", pod.node.name, own.address, _echo, pod, own)
+    slices = cluster.api.items("EndpointSlice")
+    api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
+    add("pod to API Service", "", api_service, _connect, pod, f"{api_service}:443")
+    for address, _ in _endpoints(slices, "default", "kubernetes"):
+        add("pod to API server", "", address, _connect, pod, f"{address}:{API_PORT}")
+    add("DNS", "", "", _look_up, pod, "kubernetes.default", api_service, "udp", "")
+    add("DNS, TCP", "", "", _look_up, pod, _API_NAME, api_service, "tcp", "")
+    for address, there in _endpoints(slices, "kube-system", "kube-dns"):
+        add("DNS pod", there, address, _look_up, pod, _API_NAME, api_service, "udp", address)
+    return found
+
+
+def _endpoints(slices: list[Object], namespace: str, service: str) -> list[tuple[str, str]]:
+    return [
+        (endpoint["addresses"][0], endpoint.get("nodeName", ""))
+        for each in slices
+        if each["metadata"]["namespace"] == namespace
+        and each["metadata"].get("labels", {}).get("kubernetes.io/service-name") == service
+        for endpoint in each.get("endpoints") or []
+        if endpoint.get("conditions", {}).get("ready")
+    ]
+
+
+def _echo(client: Client, target: Target, protocol: Any = "tcp", size: int = 0) -> None:
+    client.echo(target, protocol, size=size, timeout=_ANSWER_SECONDS)
+
+
+def _keeps_sender(client: ApiPod, server: ApiPod) -> None:
+    try:
+        seen_as = client.echo(server, timeout=_ANSWER_SECONDS)["client"]
+    except NoAnswer:
+        # Another probe tells of that.
+        return
+    if seen_as != client.address:
+        raise NoAnswer(f"{client.address} arrives as {seen_as}")
+
+
+def _connect(pod: ApiPod, address: str) -> None:
+    try:
+        pod.ask("echo", converge.scaled(_ANSWER_SECONDS), address=address, protocol="tcp")
+    except NoAnswer as error:
+        # The far end speaks TLS, so only the connection can succeed.
+        if str(error).startswith("dial "):
+            raise
+
+
+def _look_up(pod: ApiPod, name: str, wanted: str, protocol: str, server: str) -> None:
+    seconds = converge.scaled(_ANSWER_SECONDS)
+    found = pod.ask(
+        "lookup", seconds, name=name, protocol=protocol, address=server and f"{server}:53"
+    )
+    if found != [wanted]:
+        raise NoAnswer(f"{name} is {', '.join(found)}, and should be {wanted}")
+
+
+def _denials(cluster: Cluster, namespace: str, pods: Sequence[ApiPod]) -> list[Object]:
+    (policy,) = manifests.load("policies/diagnosis.yaml", {"namespace": namespace})
+    cluster.api.apply(policy)
+
+    def outcome(index: int) -> Object:
+        server = pods[index]
+        denied = pods[index - 1].is_denied(server, while_=server.answers())
+        return {"node": server.node.name, "error": _failure(denied, 2 * _SETTLE_SECONDS)}
+
+    return scope.each(outcome, range(len(pods)))

@@ -1,0 +1,1 @@
+"""Kubernetes itself: the API client, manifests, and well-known paths and ports."""

@@ -1,0 +1,198 @@
+"""The Kubernetes API, as plain dictionaries. Every call has a deadline and is made once."""
+
+import base64
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote, urlencode
+
+import urllib3
+
+from bootgate.core.converge import Condition, Seen, scaled
+from bootgate.core.errors import ClusterError
+from bootgate.kube.manifests import Object
+
+# Every API server's certificate has this name, whatever address leads to it.
+SERVER_NAME = "kubernetes"
+_TIMEOUT = 10
+_WARNINGS_SECONDS = 2
+_VERSIONS = {
+    "ClusterRole": "rbac.authorization.k8s.io/v1",
+    "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
+    "DaemonSet": "apps/v1",
+    "Deployment": "apps/v1",
+    "EndpointSlice": "discovery.k8s.io/v1",
+    "Lease": "coordination.k8s.io/v1",
+    "NetworkPolicy": "networking.k8s.io/v1",
+}
+
+
+class ApiError(ClusterError):
+    """The API server refused a call; with status 0, it did not answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    """A `kind` is a common one such as "Pod", or has its version in front: "batch/v1/Job"."""
+
+    def __init__(
+        self, port: int, kubeconfig: Object, folder: Path, require_route: Callable[[], None]
+    ) -> None:
+        # It takes a while to import, and a command that needs no API should not wait for that.
+        from kubernetes import client
+
+        def stored(entry: Object, key: str) -> str:
+            file = folder / f"{port}-{key}.pem"
+            file.write_bytes(base64.b64decode(entry[f"{key}-data"]))
+            return str(file)
+
+        user = kubeconfig["users"][0]["user"]
+        settings = client.Configuration(
+            host=f"https://127.0.0.1:{port}",
+            ssl_ca_cert=stored(kubeconfig["clusters"][0]["cluster"], "certificate-authority"),
+            cert_file=stored(user, "client-certificate"),
+            key_file=stored(user, "client-key"),
+            tls_server_name=SERVER_NAME,
+            retries=False,
+            connection_pool_maxsize=32,
+        )
+        settings.proxy = None
+        self.port = port
+        # The `kubernetes` package's own client, for its typed classes such as CoreV1Api.
+        self.client = client.ApiClient(settings)
+        self._failures = (urllib3.exceptions.HTTPError, client.ApiException, OSError)
+        self._require_route = require_route
+        self._resources: dict[tuple[str, str], Object] = {}
+        self._warnings: dict[str, tuple[float, list[Object]]] = {}
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
+        found: Object = self.request("GET", self._path(kind, name, namespace))
+        return found
+
+    def find(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
+        try:
+            return self.get(kind, name, namespace)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def items(
+        self, kind: str, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> list[Object]:
+        query = urlencode({"labelSelector": labels, "fieldSelector": fields})
+        return list(self.request("GET", f"{self._path(kind, '', namespace)}?{query}")["items"])
+
+    def warnings(self, namespace: str) -> list[Object]:
+        """Up to a few seconds old, since each listing makes the server read every event."""
+        due, known = self._warnings.get(namespace, (0, []))
+        if time.monotonic() >= due:
+            # Noted first, so that other threads make do with the old ones meanwhile.
+            self._warnings[namespace] = (due := time.monotonic() + _WARNINGS_SECONDS), known
+            known = self.items("Event", namespace, fields="type=Warning")
+            self._warnings[namespace] = due, known
+        return known
+
+    def history(self, kind: str, since: Object) -> list[Object]:
+        """Every state that an object has been in after `since`, however briefly."""
+        about = since["metadata"]
+        query = {
+            "watch": 1,
+            "timeoutSeconds": 1,
+            "resourceVersion": about["resourceVersion"],
+            "fieldSelector": f"metadata.name={about['name']}",
+        }
+        path = f"{self._path(kind, '', about.get('namespace'))}?{urlencode(query)}"
+        changes = [json.loads(line) for line in self.request("GET", path).splitlines()]
+        if failures := [change["object"] for change in changes if change["type"] == "ERROR"]:
+            raise ApiError(failures[0]["code"], failures[0]["message"])
+        return [change["object"] for change in changes]
+
+    def apply(self, document: Object) -> Object:
+        about = document["metadata"]
+        kind = f"{document['apiVersion']}/{document['kind']}"
+        path = self._path(kind, about["name"], about.get("namespace", "default"))
+        applied: Object = self.request(
+            "PATCH", f"{path}?fieldManager=bootgate&force=true", document, "apply-patch+yaml"
+        )
+        return applied
+
+    def patch(
+        self,
+        kind: str,
+        name: str,
+        patch: object,
+        namespace: str | None = None,
+        *,
+        style: Literal["merge", "strategic-merge", "json"] = "merge",
+    ) -> None:
+        self.request("PATCH", self._path(kind, name, namespace), patch, f"{style}-patch+json")
+
+    def delete(
+        self, kind: str, name: str, namespace: str | None = None, *, grace: int | None = None
+    ) -> None:
+        """Ask for deletion. That there is nothing to delete is no error."""
+        options = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
+        try:
+            self.request("DELETE", self._path(kind, name, namespace), options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
+        """The answer, decoded if it is JSON."""
+        call = f"{method} {path.partition('?')[0]}"
+        try:
+            response = self.client.call_api(
+                method,
+                self.client.configuration.host + path,
+                header_params={"Content-Type": f"application/{form}", "User-Agent": "bootgate"},
+                body=body,
+                _request_timeout=scaled(_TIMEOUT),
+            )
+            text = response.read().decode(errors="replace")
+        except self._failures as error:
+            self._require_route()
+            raise ApiError(0, f"the API server did not answer {call}: {error}") from None
+        is_json = response.response.headers.get("Content-Type", "").startswith("application/json")
+        is_json &= "watch=" not in path
+        answer = json.loads(text) if is_json else text
+        if response.status >= 300:
+            said = answer.get("message", text) if is_json else _failed_checks(text)
+            raise ApiError(response.status, f"{call} got {response.status}: {said[:600]}")
+        return answer
+
+    def is_ready(self) -> Condition:
+        return Condition(
+            "the API server is ready", lambda: Seen(True, self.request("GET", "/readyz"))
+        )
+
+    def serves(self, document: Object) -> Condition:
+        """A custom kind is served only a moment after its definition is applied."""
+        kind = f"{document['apiVersion']}/{document['kind']}"
+        return Condition(f"the API serves {kind}", lambda: Seen(True, self._path(kind, "", None)))
+
+    def close(self) -> None:
+        self.client.rest_client.pool_manager.clear()
+
+    def _path(self, kind: str, name: str, namespace: str | None) -> str:
+        version, _, kind = kind.rpartition("/")
+        version = version or _VERSIONS.get(kind, "v1")
+        root = "/api/v1" if version == "v1" else f"/apis/{version}"
+        if (version, kind) not in self._resources:
+            for resource in self.request("GET", root)["resources"]:
+                if "/" not in resource["name"]:
+                    self._resources[version, resource["kind"]] = resource
+        if not (resource := self._resources.get((version, kind))):
+            raise ApiError(400, f"the API has no {kind} in {version}")
+        within = f"/namespaces/{quote(namespace)}" if namespace and resource["namespaced"] else ""
+        return f"{root}{within}/{resource['name']}/{quote(name)}".rstrip("/")
+
+
+def _failed_checks(text: str) -> str:
+    return "; ".join(line for line in text.splitlines() if not line.startswith("[+]"))

@@ -1,0 +1,177 @@
+"""What the API says of pods, workloads and nodes. It can be stale, and proves no traffic."""
+
+from dataclasses import dataclass
+
+from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.errors import ClusterError
+from bootgate.kube.api import Api
+from bootgate.kube.manifests import Object
+
+
+def condition_of(item: Object, name: str) -> Object:
+    conditions = item.get("status", {}).get("conditions") or []
+    return next((each for each in conditions if each["type"] == name), {})
+
+
+def is_ready(item: Object) -> bool:
+    return condition_of(item, "Ready").get("status") == "True"
+
+
+def describe_pod(api: Api, pod: Object) -> str:
+    """Its state and, unless it is ready, the last warning about it."""
+    about, status = pod["metadata"], pod.get("status", {})
+    words = [f"{about['name']} is {status.get('phase')}", status.get("message")]
+    if is_ready(pod):
+        return f"{words[0]} and ready"
+    for container in (
+        *status.get("initContainerStatuses", []),
+        *status.get("containerStatuses", []),
+    ):
+        if waiting := container["state"].get("waiting"):
+            words.append(f"{container['name']}: {waiting.get('reason')}")
+    everyones = api.warnings(about["namespace"])
+    if warnings := [w for w in everyones if w["involvedObject"].get("uid") == about["uid"]]:
+        last = max(warnings, key=lambda event: event.get("lastTimestamp") or "")
+        words.append(f"last warning: {last.get('message', '')[:400]}")
+    return "; ".join(filter(None, words))
+
+
+@dataclass(frozen=True)
+class PodStatus:
+    """One pod in the API; for a static pod, its mirror."""
+
+    api: Api
+    name: str
+    namespace: str
+
+    def get(self) -> Object:
+        return self.api.get("Pod", self.name, self.namespace)
+
+    def is_ready(self, ready: bool = True) -> Condition:
+        def look() -> Seen:
+            pod = self.get()
+            return Seen(is_ready(pod) == ready, describe_pod(self.api, pod))
+
+        return Condition(f"the API shows {self.name} as {'' if ready else 'not '}ready", look)
+
+    def has_phase(self, phase: str) -> Condition:
+        def look() -> Seen:
+            pod = self.get()
+            now, seen = pod["status"].get("phase"), describe_pod(self.api, pod)
+            if now == "Failed" and phase != "Failed":
+                raise Impossible(seen)
+            return Seen(now == phase, seen)
+
+        return Condition(f"the API shows {self.name} as {phase}", look)
+
+    def is_seen_by_the_kubelet(self) -> Condition:
+        def look() -> Seen:
+            pod = self.get()
+            return Seen("startTime" in pod["status"], describe_pod(self.api, pod))
+
+        return Condition(f"a kubelet has reported on {self.name}", look)
+
+    def has_restarted(self) -> Condition:
+        def look() -> Seen:
+            status = self.get()["status"]
+            statuses = [
+                *status.get("initContainerStatuses", []),
+                *status.get("containerStatuses", []),
+            ]
+            count = sum(each["restartCount"] for each in statuses if "running" in each["state"])
+            return Seen(count > 0, f"{count} restarts of running containers")
+
+        return Condition(f"the API shows that a container of {self.name} runs again", look)
+
+    def has_warning(self, reason: str) -> Condition:
+        def look() -> Seen:
+            found = [
+                event
+                for event in self.api.warnings(self.namespace)
+                if (event["involvedObject"].get("name"), event.get("reason")) == (self.name, reason)
+            ]
+            return Seen(
+                bool(found), found[0]["message"] if found else describe_pod(self.api, self.get())
+            )
+
+        return Condition(f"{self.name} has had a {reason} event", look)
+
+    def is_absent(self) -> Condition:
+        def look() -> Seen:
+            pod = self.api.find("Pod", self.name, self.namespace)
+            return Seen(pod is None, describe_pod(self.api, pod) if pod else "no such pod")
+
+        return Condition(f"{self.name} is gone from the API", look)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A DaemonSet or a Deployment."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Workload":
+        kind, namespace, name = text.split("/")
+        return cls("DaemonSet" if kind.lower() == "daemonset" else "Deployment", namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    def pods(self, api: Api) -> list[Object]:
+        """Those that are not being deleted."""
+        return self._pods(api, api.get(self.kind, self.name, self.namespace))
+
+    def pod_on(self, api: Api, node_name: str) -> Object:
+        for pod in self.pods(api):
+            if pod["spec"].get("nodeName") == node_name:
+                return pod
+        raise ClusterError(f"{self} has no pod on {node_name}")
+
+    def is_ready(self, api: Api, nodes: int = 1) -> Condition:
+        """Every pod is ready, and a DaemonSet has one for each of `nodes` at least."""
+
+        def look() -> Seen:
+            workload = api.get(self.kind, self.name, self.namespace)
+            pods = self._pods(api, workload)
+            if self.kind == "DaemonSet":
+                wanted = max(nodes, workload.get("status", {}).get("desiredNumberScheduled", 0))
+            else:
+                wanted = max(1, workload["spec"]["replicas"])
+            for pod in pods:
+                if not is_ready(pod):
+                    return Seen(False, describe_pod(api, pod))
+            return Seen(len(pods) >= wanted, f"{len(pods)} of {wanted} pods")
+
+        return Condition(f"every pod of {self} is ready", look)
+
+    def _pods(self, api: Api, workload: Object) -> list[Object]:
+        labels = workload["spec"]["selector"].get("matchLabels", {})
+        selector = ",".join(f"{key}={value}" for key, value in labels.items())
+        pods = api.items("Pod", self.namespace, labels=selector)
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+
+DNS = Workload("Deployment", "kube-system", "coredns")
+KUBE_PROXY = Workload("DaemonSet", "kube-system", "kube-proxy")
+
+
+def node_is_ready(api: Api, name: str, ready: bool = True) -> Condition:
+    def look() -> Seen:
+        node = api.get("Node", name)
+        said = condition_of(node, "Ready").get("message", "no status yet")
+        return Seen(is_ready(node) == ready, said)
+
+    return Condition(f"node {name} is {'Ready' if ready else 'NotReady'}", look)
+
+
+def node_is_registered(api: Api, name: str, *, with_pod_cidr: bool) -> Condition:
+    def look() -> Seen:
+        cidr = api.get("Node", name)["spec"].get("podCIDR")
+        return Seen(bool(cidr) == with_pod_cidr, f"pod CIDR {cidr or 'none'}")
+
+    return Condition(
+        f"node {name} is registered {'with' if with_pod_cidr else 'without'} a pod CIDR", look
+    )

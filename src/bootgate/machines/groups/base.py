@@ -1,0 +1,72 @@
+"""The machines of one cluster, and all that they are made from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootgate.artifacts.images import ImageResolver, NodeImage
+from bootgate.config.profile import Profile
+from bootgate.core.errors import HostError, UsageError
+from bootgate.machines.base import Machine
+from bootgate.machines.engine import Engine
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that one cluster is made from."""
+
+    name: str
+    profile: Profile
+    # Private to the cluster, and removed with it.
+    folder: Path
+    resolver: ImageResolver
+    # None when the machines are not containers.
+    engine: Engine | None
+
+    def require_engine(self) -> Engine:
+        if not self.engine:
+            raise HostError("container nodes need an engine")
+        return self.engine
+
+
+class MachineGroup(ABC):
+    """Gives machines and takes them back. Each `Machine` has its own power switch."""
+
+    # Of "reboot", "power-cut", "late-join" and "own-kernel", those that it offers.
+    features: frozenset[str] = frozenset()
+    # What a run on it cannot show, and why.
+    blind_spots: Mapping[str, str] = {}
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def image(self) -> NodeImage:
+        """Get the image under test. Nothing is started."""
+        return self.site.resolver.node_image()
+
+    def fetch(self) -> None:  # noqa: B027
+        """Get whatever else `start` will need from the supply."""
+
+    @abstractmethod
+    def machines(self) -> list[Machine]:
+        """Control planes first. They need not exist yet."""
+
+    @abstractmethod
+    def start(self, image: NodeImage) -> None:
+        """Return when every machine takes commands, with the user's files and set-up in place."""
+
+    @abstractmethod
+    def destroy(self) -> None:
+        """Take back whatever exists. It works from another process, and after any interrupt."""
+
+    def balancer(self) -> str:
+        """HOST:PORT of what `start` has put in front of several control planes."""
+        raise UsageError("several control planes need `controlPlaneEndpoint` on these machines")
+
+    def add_machine(self, image: NodeImage) -> Machine:
+        """For "late-join": one more worker's machine, as `start` would have left it."""
+        raise HostError(f"{self.site.profile.provider} cannot add a node")
+
+    def remove_machine(self) -> None:  # noqa: B027
+        """Take back what `add_machine` gave, if it gave anything."""

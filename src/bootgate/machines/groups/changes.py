@@ -1,0 +1,41 @@
+"""--node-file and --node-setup, on a machine that is already running."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bootgate.artifacts.images import Request, derived
+from bootgate.config import userfile
+from bootgate.core import events, process
+from bootgate.core.errors import UsageError
+
+# Runs a script there as root. It takes the script's arguments, `stdin` and `timeout`.
+Runner = Callable[..., process.Result]
+# In an image the changes would have been there before the runtime started.
+_RELOAD = "systemctl daemon-reload; systemctl try-restart containerd; sync -f /usr /etc"
+_SETUP = "/var/lib/bootgate/setup"
+_PUT = """mkdir -p "$(dirname "$1")" &&
+    cat > "$1.bootgate" && chmod "$2" "$1.bootgate" && mv -f "$1.bootgate" "$1" && sync "$1"
+"""
+_RUN_SETUP = f"""
+mkdir -p {Path(_SETUP).parent} && cat > {_SETUP} && chmod 700 {_SETUP} || exit
+shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
+cd / && $shell {_SETUP} </dev/null 2>&1
+"""
+
+
+def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str = ":") -> None:
+    """`before_put` is shell text that sees each destination as "$1"."""
+    for source, destination in request.node_files:
+        mode = derived.node_file(source, arch).mode
+        done = run(f"{before_put} && {_PUT}", destination, f"{mode:o}", stdin=source)
+        if not done.ok:
+            raise UsageError(f"--node-file: on {shown}: {done.stderr.strip()}")
+    if script := request.node_setup:
+        with events.span("step", f"run {script.name} on {shown}"):
+            done = run(_RUN_SETUP, stdin=userfile.read_text(script).encode(), timeout=1800)
+        if not done.ok:
+            output = (done.stdout + done.stderr).strip()[-3000:] or "(none)"
+            raise UsageError(
+                f"the set-up script {script} exited {done.code} on {shown}. Its output:\n{output}"
+            )
+    run(_RELOAD)

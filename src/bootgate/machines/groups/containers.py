@@ -1,0 +1,94 @@
+"""Containers booted from the node image, each with an address that outlasts a reboot."""
+
+import socket
+
+from bootgate.artifacts.images import NodeImage, upstream
+from bootgate.core import scope
+from bootgate.core.converge import Condition, Impossible, Seen, converge
+from bootgate.machines import containers
+from bootgate.machines.base import Machine, MachineDown
+from bootgate.machines.containers import Container
+from bootgate.machines.groups import API_PORT, MachineGroup, haproxy, places
+
+# Places in the network's range, whose first address is the gateway's.
+_BALANCER, _LATE, _FIRST_NODE = 8, 9, 10
+# systemd makes its folders a moment before it listens.
+_SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
+
+
+class Containers(MachineGroup):
+    features = frozenset({"reboot", "power-cut", "late-join"})
+    blind_spots = containers.BLIND_SPOTS
+
+    def fetch(self) -> None:
+        if self._is_balanced():
+            self.site.resolver.pod_image(upstream("haproxy"))
+
+    def machines(self) -> list[Machine]:
+        engine = self.site.require_engine()
+        return [Container(engine, self._name(end), role) for end, role in places(self.site.profile)]
+
+    def start(self, image: NodeImage) -> None:
+        engine, profile = self.site.require_engine(), self.site.profile
+        own = profile.pod_subnet, profile.service_subnet
+        subnet = containers.create_fixed_network(engine, self.site.name, *own)
+        addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
+        scope.each(lambda machine: self._boot(machine, addresses[machine], image), addresses)
+        if self._is_balanced():
+            name = self._name("balancer")
+            servers = [at for machine, at in addresses.items() if machine.role == "control-plane"]
+            haproxy.start(self.site, name, str(subnet[_BALANCER]), servers)
+
+    def balancer(self) -> str:
+        return f"{self._address(_BALANCER)}:{API_PORT}"
+
+    def add_machine(self, image: NodeImage) -> Machine:
+        machine = Container(self.site.require_engine(), self._name("late"), "worker")
+        self._boot(machine, self._address(_LATE), image)
+        return machine
+
+    def remove_machine(self) -> None:
+        engine, name = self.site.require_engine(), self._name("late")
+        if name in containers.names(engine, self.site.name):
+            engine.run("rm", "--force", "--volumes", name, timeout=180)
+
+    def destroy(self) -> None:
+        containers.remove(self.site.require_engine(), self.site.name)
+
+    def _is_balanced(self) -> bool:
+        profile = self.site.profile
+        return profile.control_planes > 1 and not profile.control_plane_endpoint
+
+    def _name(self, end: str) -> str:
+        return f"{containers.prefix(self.site.name)}-{end}"
+
+    def _address(self, place: int) -> str:
+        return str(containers.subnet(self.site.require_engine(), self.site.name)[place])
+
+    def _boot(self, machine: Machine, address: str, image: NodeImage) -> None:
+        engine = self.site.require_engine()
+        options = containers.system_options(engine)
+        if machine.role == "control-plane":
+            options.append("--env=KUBECONFIG=/etc/kubernetes/admin.conf")
+            if not engine.private:
+                # A port of the engine's choosing would change with every reboot.
+                options.append(f"--publish=127.0.0.1:{_free_port()}:{API_PORT}")
+        containers.create(engine, self.site.name, machine.name, address, *options, image.boot_ref)
+        machine.power_on()
+
+        def look() -> Seen:
+            init = engine.run("exec", machine.name, "sh", "-c", _SYSTEMD_ANSWERS, check=False)
+            if not init.ok:
+                try:
+                    machine.require_up()
+                except MachineDown as error:
+                    said = engine.run("logs", "--tail=20", machine.name, check=False)
+                    raise Impossible(f"{error}:\n{said.stdout}{said.stderr}".strip()) from None
+            return Seen(init.ok, "it runs" if init.ok else "its entrypoint is still at work")
+
+        converge(Condition(f"systemd runs on {machine.name}", look))
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])

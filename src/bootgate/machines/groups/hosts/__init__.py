@@ -1,0 +1,141 @@
+"""The user's own machines, over SSH."""
+
+import hashlib
+from dataclasses import dataclass
+
+from bootgate.artifacts.images import NodeImage, derived, releases
+from bootgate.config.profile import SshHost
+from bootgate.config.versions import Version
+from bootgate.core import scope
+from bootgate.core.errors import HostError, UsageError
+from bootgate.machines import containers
+from bootgate.machines.base import Machine
+from bootgate.machines.groups import MachineGroup
+from bootgate.machines.groups.base import Site
+from bootgate.machines.groups.hosts import survey
+from bootgate.machines.groups.hosts.claim import Claim
+from bootgate.machines.ssh import SshMachine
+
+
+@dataclass(frozen=True)
+class _Host:
+    given: SshHost
+    found: survey.Found
+    claim: Claim
+    machine: SshMachine
+
+
+class Hosts(MachineGroup):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        profile, folder = site.profile, site.folder
+        self._survey, self._request = survey.survey(profile, folder), site.resolver.request
+        self._hosts: list[_Host] = []
+        for given, found in zip(profile.hosts, self._survey.hosts, strict=True):
+            link = survey.link_to(given, profile, folder)
+            claim = Claim(link, self._survey.token, folder / f"{found.name}.marked")
+            machine = SshMachine(link, found.name, given.role, found.address, claim.guard)
+            self._hosts.append(_Host(given, found, claim, machine))
+        self._late = [host for host in self._hosts if host.given.late]
+        self._first = [host for host in self._hosts if not host.given.late]
+        contained = any(host.found.container for host in self._hosts)
+        reboots = all(host.given.reboots for host in self._first)
+        offered = {"reboot": reboots, "power-cut": reboots, "own-kernel": not contained}
+        offered["late-join"] = bool(self._late)
+        self.features = frozenset(name for name in offered if offered[name])
+        self.blind_spots = containers.BLIND_SPOTS if contained else {}
+
+    def image(self) -> NodeImage:
+        """The hosts' system stands for the image: its release, kernel and Kubernetes programs."""
+        found, added = self._survey.hosts, derived.described(self._request, self._survey.arch)
+        digests = "".join(sorted({each.digest for each in found}))
+        return NodeImage(
+            ref=" and ".join(sorted({each.system for each in found})),
+            digest=f"sha256:{hashlib.sha256(digests.encode()).hexdigest()}",
+            source="named",
+            kubernetes=self._version(changing=bool(added)),
+            boot_ref="",
+            added=added,
+        )
+
+    def machines(self) -> list[Machine]:
+        return sorted((host.machine for host in self._first), key=lambda machine: machine.role)
+
+    def start(self, image: NodeImage) -> None:
+        # Getting the images may have taken a while, and none is marked unless all are still free.
+        scope.each(self._look, self._first)
+        scope.each(lambda host: self._take(host, image), self._first)
+
+    def add_machine(self, image: NodeImage) -> Machine:
+        (host,) = self._late
+        if image.added and not (self._request.node_files or self._request.node_setup):
+            raise HostError(f"the files that {host.given.ssh} is to be set up with are gone")
+        self._look(host)
+        self._take(host, image)
+        return host.machine
+
+    def remove_machine(self) -> None:
+        for host in self._late:
+            host.claim.release()
+
+    def destroy(self) -> None:
+        def release(host: _Host) -> str:
+            try:
+                host.claim.release()
+            except HostError as error:
+                return str(error)
+            finally:
+                host.claim.link.close()
+            return ""
+
+        if failures := list(filter(None, scope.each(release, self._hosts))):
+            raise HostError("\n".join(failures))
+
+    def _look(self, host: _Host, *, marked: bool = False) -> survey.Found:
+        return survey.look(host.claim.link, host.given, self.site.profile, marked=marked)
+
+    def _version(self, *, changing: bool) -> Version:
+        wanted = self.site.profile.kubernetes
+        # A set-up script may well be what installs Kubernetes.
+        if changing and wanted and wanted.count(".") >= 2:
+            return Version.parse(wanted)
+        first = self._hosts[0]
+        if changing and not first.found.release:
+            raise UsageError(
+                f"{first.given.ssh} has no kubeadm yet; say what the set-up installs with "
+                "`--kubernetes X.Y.Z`"
+            )
+        for host in self._hosts:
+            _require_programs(host, [] if changing else host.found.missing, host.found.release)
+            if host.found.release != first.found.release:
+                raise UsageError(
+                    f"{first.given.ssh} has Kubernetes {first.found.release}, "
+                    f"and {host.given.ssh} has {host.found.release}; use one"
+                )
+        version = Version.parse(first.found.release)
+        if wanted and not releases.fits(wanted, version):
+            raise UsageError(f"the hosts have Kubernetes {version}, but {wanted} was asked for")
+        return version
+
+    def _take(self, host: _Host, image: NodeImage) -> None:
+        request, claim = self._request, host.claim
+        claim.mark(self.site.name, self.site.profile.pod_subnet)
+        if not (request.node_files or request.node_setup):
+            return
+        claim.change(request, self._survey.arch)
+        after = self._look(host, marked=True)
+        _require_programs(host, after.missing, after.release)
+        if (version := Version.parse(after.release)) != image.kubernetes:
+            raise UsageError(
+                f"once it is set up, {host.given.ssh} has Kubernetes {version} and not "
+                f"{image.kubernetes}; say so with `--kubernetes {version}`"
+            )
+        image.removed_plugins.extend(set(host.found.plugins) - set(after.plugins))
+
+
+def _require_programs(host: _Host, missing: list[str], release: str) -> None:
+    if missing or not release:
+        raise HostError(
+            f"{host.given.ssh} has no working {', '.join(missing) or 'kubeadm'}; "
+            "put that in its image, or install it with --node-setup"
+        )

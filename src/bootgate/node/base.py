@@ -1,0 +1,40 @@
+"""A testinfra host, with its runtime and units."""
+
+from pathlib import Path
+
+from testinfra.host import Host
+
+from bootgate.machines.base import Machine
+from bootgate.node.agent import Agent
+from bootgate.node.runtime import Runtime, RuntimePod
+from bootgate.node.shell import Backend, Shell
+from bootgate.node.units import Unit
+
+
+class NodeHost(Host):  # type: ignore[misc]
+    def __init__(self, machine: Machine, probe: Path) -> None:
+        self.machine = machine
+        self.name, self.role = machine.name, machine.role
+        self.agent = Agent(machine, probe)
+        self.shell = Shell(machine, self.agent)
+        self.runtime = Runtime(self.name, self.shell, self.agent)
+        self.kubelet, self.containerd = self.unit("kubelet"), self.unit("containerd")
+        super().__init__(Backend(self.name, self.shell))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def address(self) -> str:
+        return self.machine.address
+
+    def now(self) -> float:
+        """The time by the node's own clock, which is what pods' journals go by."""
+        return float(self.shell.run("date +%s.%N").stdout)
+
+    def unit(self, name: str) -> Unit:
+        return Unit(name, self.name, self.shell)
+
+    def component(self, name: str) -> RuntimePod:
+        """One of kubeadm's static pods, such as "kube-apiserver" or "etcd"."""
+        return RuntimePod(self.runtime, f"{name}-{self.name}", "kube-system")

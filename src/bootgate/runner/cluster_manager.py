@@ -1,0 +1,127 @@
+"""Owns the run's cluster, and brings it to the stage that each test asks for."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from bootgate.artifacts.images.builder import scratch_folder
+from bootgate.cluster import bootstrap, components, lifecycle, provenance
+from bootgate.cluster.model import Cluster
+from bootgate.core import events, interrupts
+from bootgate.core.converge import converge
+from bootgate.core.errors import BootgateError, ClusterError, HostError, UsageError
+from bootgate.kube.stages import Stage, rank
+from bootgate.runner import control
+from bootgate.runner.settings import RunSettings
+
+_SETTLE_SECONDS = 120
+
+
+class ClusterManager:
+    def __init__(self, settings: RunSettings, started: Callable[[], None] = lambda: None) -> None:
+        self._settings, self._started = settings, started
+        self._stack = ExitStack()
+        self.cluster: Cluster | None = None
+        # A bootstrap that failed is not tried again. With it, the stage that it was heading for.
+        self.failure: tuple[BootgateError, Stage] | None = None
+        # Set when a test fails, since it may have left the cluster broken.
+        self.suspect = False
+        self.booted = False
+        self.components: dict[str, str] = {}
+        self.timings: dict[str, float] = {}
+
+    def open(self) -> Cluster:
+        """Get the images, but start no node."""
+        name = self._settings.name
+        if name is None:
+            self.cluster = self._stack.enter_context(lifecycle.new(self._settings.cluster))
+        else:
+            self.cluster = self._stack.enter_context(lifecycle.existing(name, hold=True))
+            if not self.cluster.stage:
+                raise UsageError(f"{name} never came up; try `bootgate diagnose --name {name}`")
+            if self.cluster.stage != "standalone":
+                self.suspect = True
+        return self.cluster
+
+    def at(self, stage: Stage) -> Cluster:
+        __tracebackhide__ = True
+        assert self.cluster
+        if self.failure:
+            raise self.failure[0]
+        try:
+            if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
+                if self._settings.name:
+                    raise HostError(f"{self.cluster} has gone past {stage}; run this test alone")
+                # --keep is for the last cluster, whose name is printed.
+                self.cluster.record.kept = False
+                self._close()
+                self.open()
+            self._advance(self.cluster, stage)
+        except BootgateError as error:
+            self.failure = error, stage
+            raise
+        return self.cluster
+
+    def settle(self) -> None:
+        """Wait until the cluster is again all that its stage promises."""
+        __tracebackhide__ = True
+        assert self.cluster
+        converge(*self.cluster.health(), timeout=_SETTLE_SECONDS)
+
+    def control_boots(self, stage: Stage) -> bool | None:
+        """Whether the pinned image, unchanged, gets that far here. None if there is no such one."""
+        assert self.cluster
+        own, profile = self.cluster.record.options, self.cluster.profile
+        with scratch_folder() as folder:
+            controls = control.candidates(own, profile, folder)
+            if not controls:
+                return None
+            with events.span(
+                "step", "boot a known-good image, to tell the image's fault from the host's"
+            ):
+                try:
+                    control.boot(controls, stage, on_a_disk=bool(profile.vm))
+                except BootgateError as error:
+                    said = f"the known-good image did not come up either: {error}"
+                    events.record("warning", said)
+                    return False
+        return True
+
+    def close(self) -> None:
+        if self.cluster and self.cluster.record.started and not self.components:
+            with suppress(BootgateError):
+                self.components = {} if interrupts.received() else components.read(self.cluster)
+        self._close()
+
+    def _close(self) -> None:
+        with interrupts.shielded():
+            if self.cluster and self.cluster.record.started and not interrupts.received():
+                self._stack.callback(provenance.report_pulls, self.cluster)
+            self._stack.close()
+
+    def _advance(self, cluster: Cluster, stage: Stage) -> None:
+        __tracebackhide__ = True
+        if rank(cluster.stage) < rank(stage):
+            bootstrap.gather(cluster)
+            cluster.record.kept |= self._settings.keep
+            bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
+            if "networked" not in self.timings:
+                self.timings = dict(cluster.timings)
+        self.booted = True
+        if stage == "networked" and not self.components:
+            self.components = components.read(cluster)
+
+    def _recovers(self) -> bool:
+        """A cluster that is to stay is never swapped for another, so there it must."""
+        assert self.cluster
+        try:
+            self.settle()
+        except ClusterError as error:
+            if self.cluster.record.kept:
+                raise
+            events.record("warning", f"the cluster did not recover, so a new one is made: {error}")
+            return False
+        finally:
+            self.suspect = False
+        if self._settings.name and not self.booted:
+            bootstrap.move_in(self.cluster)
+        return True

@@ -1,0 +1,74 @@
+"""What makes a sound image fail: a broken way to the nodes, a restarted engine, a full disk."""
+
+import contextlib
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import events, paths
+from bootgate.core.errors import HostError
+from bootgate.machines import containers
+from bootgate.machines.engine import Engine
+from bootgate.report.finding import Finding
+
+_FULL_DISK_BYTES = 200e6
+_OVERLOADED_PERCENT = 85
+# Without the first word it may be a limit that the image sets.
+_NO_INOTIFY = re.compile(r"(inotify|fsnotify).*(too many open files|no space left)", re.I)
+
+
+def warn_of_overload() -> None:
+    """Only a warning: the image under test may be what keeps the processor busy."""
+    with contextlib.suppress(OSError):
+        waited = re.search(r"some .*?avg60=(\d+)", Path("/proc/pressure/cpu").read_text())
+        if waited and int(waited[1]) >= _OVERLOADED_PERCENT:
+            events.record(
+                "warning",
+                "this host's processor was overloaded when a test failed; "
+                "if other work shares it, run again alone or with --timeout-scale 2",
+            )
+
+
+def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]) -> None:
+    """HostError if this host may have caused the failures. A disk's first boot has no cluster."""
+    for node in cluster.nodes if cluster and cluster.record.started else ():
+        node.machine.require_way()
+    if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
+        raise HostError(f"the disk that holds {paths.cache()} is full")
+    if cluster and (engine := cluster.provider.site.engine):
+        if _has_restarted(engine, containers.prefix(cluster.name)):
+            raise HostError(f"{engine.name} was restarted under {cluster}, which stopped its nodes")
+        _rule_out_kernel(failures, findings)
+        # A write that failed may have given its space back.
+        if "no space left on device" in failures.lower() or _is_full(engine, cluster.name):
+            raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
+
+
+def _rule_out_kernel(failures: str, findings: Sequence[Finding]) -> None:
+    """For container nodes, whose modules and inotify limits are this host's."""
+    for finding in findings:
+        if finding.id == "module-missing":
+            raise HostError(f"container nodes use this host's kernel, where {finding.summary}")
+    said = [failures, *(line for each in findings for line in (each.summary, *each.evidence))]
+    if any(map(_NO_INOTIFY.search, said)):
+        raise HostError("this host ran out of inotify instances or watches; see `bootgate doctor`")
+
+
+def _has_restarted(engine: Engine, network: str) -> bool:
+    """Docker makes its default network anew when it starts. Podman has nothing to restart."""
+    created = engine.run(
+        "network", "inspect", "--format={{.Created.UnixNano}}", "bridge", network, check=False
+    ).stdout
+    times = re.fullmatch(r"(\d+)\n(\d+)\n", created)
+    return engine.name == "docker" and times is not None and int(times[1]) > int(times[2])
+
+
+def _is_full(engine: Engine, cluster: str) -> bool:
+    """Asked from inside, since the engine's disk need not be one of this host's."""
+    for name in containers.names(engine, cluster):
+        told = engine.run("exec", name, "stat", "-f", "-c", "%a %S", "/var", check=False).stdout
+        if free := re.fullmatch(r"(\d+) (\d+)\n", told):
+            return int(free[1]) * int(free[2]) < _FULL_DISK_BYTES
+    return False

@@ -1,0 +1,163 @@
+"""What a test says about itself, and what follows: whether it runs, when, and with which others."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pytest
+
+from bootgate.cluster.model import Cluster
+from bootgate.config import userfile
+from bootgate.core import paths
+from bootgate.core.errors import UsageError
+from bootgate.kube.stages import STAGES, Stage, rank
+
+T = TypeVar("T")
+MARKERS = (
+    "stage(name, until=None): the stage that the test needs, and the one that it takes it on to",
+    "smoke: part of the smoke suite",
+    "slow: part of the full suite alone",
+    "needs(*features, since=None, before=None, why=''): elsewhere it is listed as not covered",
+    "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
+    "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
+)
+_LACKING = {
+    "worker": "the profile has no worker",
+    "two-nodes": "the profile has one node",
+    "ha": "the profile has one control plane",
+    "etcd-quorum": "with fewer than three control planes, etcd cannot spare one",
+    "policy": "this CNI enforces no NetworkPolicy",
+    "overlay": "this CNI has no known tunnel",
+    "agent": "this CNI has no known agent",
+    "reboot": "this provider cannot reboot a node",
+    "power-cut": "this provider cannot cut a node's power",
+    "late-join": "this provider cannot add a node",
+    "own-kernel": "container nodes share the host's kernel",
+    **{name: f"it is for the {name} provider" for name in ("kind", "kubeadm")},
+    **{name: f"it is for {name}" for name in ("flannel", "calico", "calico-ipam")},
+}
+
+
+@dataclass(frozen=True)
+class Marks:
+    stage: Stage
+    until: Stage | None
+    disruptive: bool
+    # None for a test that runs alone.
+    wave: str | None
+    long: bool
+
+    @classmethod
+    def of(cls, item: pytest.Item) -> "Marks":
+        staged, overlap = item.get_closest_marker("stage"), item.get_closest_marker("overlap")
+        stage, until = _read(item, staged, _stage) if staged else ("networked", None)
+        wave, long = _read(item, overlap, _overlap) if overlap else (None, False)
+        return cls(stage, until, bool(item.get_closest_marker("disruptive")), wave, long)
+
+    @property
+    def order(self) -> tuple[int, int, bool, bool, str]:
+        """Equal for the tests of one wave."""
+        return (
+            rank(self.stage),
+            rank(self.until),
+            self.disruptive,
+            self.wave is None,
+            self.wave or "",
+        )
+
+
+def is_scenario(item: pytest.Item) -> bool:
+    return "cluster" in getattr(item, "fixturenames", ()) and "_bootgate" in item.fixturenames  # type: ignore[attr-defined]
+
+
+def identify(item: pytest.Item) -> str:
+    """The same wherever bootgate is installed, so that reports compare."""
+    if not is_own(item):
+        file = item.path.resolve().relative_to(paths.SCENARIOS)
+        return f"{file}::{item.nodeid.partition('::')[2]}"
+    return item.nodeid
+
+
+def in_suite(item: pytest.Item, suite: str) -> bool:
+    if suite == "smoke":
+        return bool(item.get_closest_marker("smoke"))
+    return suite == "full" or not item.get_closest_marker("slow")
+
+
+def is_own(item: pytest.Item) -> bool:
+    return not item.path.resolve().is_relative_to(paths.SCENARIOS)
+
+
+def selection(config: pytest.Config) -> str:
+    """Those of pytest's arguments that may leave out part of the suite."""
+    places = {(config.invocation_params.dir / word).resolve() for word in config.args}
+    words = [] if paths.SCENARIOS in places else list(config.args)
+    words = [word.removeprefix(f"{paths.SCENARIOS}/") for word in words]
+    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob"):
+        if given := config.getoption(flag):
+            for value in [given] if isinstance(given, str) else given:
+                words += [flag, value]
+    words += [flag for flag in ("--lf", "--sw") if config.getoption(flag, False)]
+    return shlex.join(words)
+
+
+def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
+    """Why the test cannot run on this cluster, as far as is known before it boots."""
+    stage = Marks.of(item).stage
+    needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
+    if stage != "networked" and stage not in cluster.provider.stages:
+        return f"{cluster.profile.provider} cannot stop at the stage {stage}; use a kubeadm profile"
+    for features, since, before, why in needs:
+        for feature in features:
+            if feature not in cluster.features:
+                return why or _LACKING[feature]
+        if since and cluster.version < since:
+            return why or f"it needs Kubernetes {'.'.join(map(str, since))} or later"
+        if before and cluster.version >= before:
+            return why or f"it is for Kubernetes before {'.'.join(map(str, before))}"
+    if rank(cluster.stage) > rank(stage):
+        return f"{cluster} is past the stage {stage}; make one with `bootgate up --stage {stage}`"
+    return None
+
+
+def _read(item: pytest.Item, mark: pytest.Mark, reader: Callable[..., T]) -> T:
+    """A misspelling must not run a test at another stage, or rule it out for ever."""
+    try:
+        return reader(*mark.args, **mark.kwargs)
+    except (TypeError, ValueError) as error:
+        said = str(error).removeprefix(f"{reader.__name__}() ")
+        raise UsageError(f"{item.name}: the marker {mark.name}: {said}") from None
+
+
+def _stage(name: Stage, until: Stage | None = None) -> tuple[Stage, Stage | None]:
+    for given in (name, until or name):
+        if given not in STAGES:
+            raise ValueError(f"no stage {given!r}; {userfile.suggest(str(given), STAGES)}")
+    if until and rank(until) <= rank(name):
+        raise ValueError(f"{until} does not come after {name}")
+    return name, until
+
+
+def _overlap(wave: str = "", long: bool = False) -> tuple[str, bool]:
+    return str(wave), bool(long)
+
+
+def _needs(
+    *features: str, since: object = None, before: object = None, why: str = ""
+) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...], str]:
+    for feature in features:
+        if feature not in _LACKING:
+            raise ValueError(f"no feature {feature!r}; {userfile.suggest(feature, _LACKING)}")
+    return features, _release(since), _release(before), why
+
+
+def _release(given: object) -> tuple[int, ...]:
+    if given is None:
+        return ()
+    written = ".".join(map(str, given)) if isinstance(given, tuple) else given
+    # Not a float: 1.30 would be 1.3.
+    if not (isinstance(written, str) and re.fullmatch(r"v?1(\.\d+){1,2}", written)):
+        raise ValueError(f'{given!r} is not a version such as (1, 30) or "1.30"')
+    return tuple(map(int, written.removeprefix("v").split(".")))

@@ -1,0 +1,90 @@
+"""Put a run's report together from its results, its cluster and the event log."""
+
+import os
+import platform
+import re
+import time
+from datetime import datetime, timezone
+from importlib import metadata
+from pathlib import Path
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import events
+from bootgate.machines.qemu import programs as qemu
+from bootgate.report import files
+from bootgate.report.model import HostFacts, Image, Moment, NotCovered, Reach, Report, Setting
+from bootgate.runner.cluster_manager import ClusterManager
+from bootgate.runner.settings import RunSettings
+
+
+def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Report:
+    """All but the tests, the findings and the verdict."""
+    logged = [event for event in events.logged() if (event.end or time.time()) >= began]
+    recoveries = [event for event in logged if event.kind == "recovery" and event.end]
+    report = files.not_run("")
+    report.seconds = round(time.time() - began, 1)
+    report.started = datetime.fromtimestamp(began, timezone.utc).isoformat(timespec="seconds")
+    report.bootgate = metadata.version("bootgate")
+    report.booted, report.components = manager.booted, manager.components
+    report.timings = {name: round(seconds, 2) for name, seconds in manager.timings.items()}
+    for event in recoveries:
+        name = f"recovery: {event.name}"
+        report.timings[name] = round((event.end or 0) - event.start, 2)
+        report.timed_by.update({name: event.owner} if event.owner else {})
+    report.warnings = list(dict.fromkeys(e.name for e in logged if e.kind == "warning"))
+    report.added = sorted({event.name for event in logged if event.kind == "added"})
+    report.timeline = [
+        _moment(event, began)
+        for event in logged
+        if event.kind in ("step", "milestone", "fault", "recovery") or not event.ok
+    ]
+    report.setting = Setting(suite=settings.suite, timeout_scale=settings.timeout_scale)
+    report.host = HostFacts(
+        arch=platform.machine(), cpu=_cpu(), cores=_cores(), kernel=platform.release()
+    )
+    if manager.cluster:
+        _describe_cluster(report, manager.cluster)
+    return report
+
+
+def _describe_cluster(report: Report, cluster: Cluster) -> None:
+    image, profile, setting = cluster.image, cluster.profile, report.setting
+    report.image = Image(ref=image.ref, digest=image.digest, source=image.source)
+    setting.profile, setting.provider, setting.cni = profile.name, profile.provider, profile.cni
+    setting.kubernetes, setting.nodes = str(cluster.version), [node.name for node in cluster.nodes]
+    if engine := cluster.provider.site.engine:
+        report.host.engine = f"{engine.name} {engine.version}"
+    elif profile.vm:
+        report.host.engine = qemu.describe()
+    report.added = list(dict.fromkeys([*image.added, *cluster.record.added, *report.added]))
+    report.not_covered = [
+        NotCovered(what=what, why=why) for what, why in cluster.provider.blind_spots.items()
+    ]
+    for (source, target, via), results in sorted(cluster.kit.reach.items()):
+        ok, detail = min(results.values())
+        report.reachability.append(
+            Reach(source=source, target=target, via=via, ok=ok, detail=detail)
+        )
+
+
+def _moment(event: events.Event, began: float) -> Moment:
+    start, end = (round(max(0, at - began), 2) for at in (event.start, event.end or time.time()))
+    return Moment(
+        kind=event.kind,
+        name=event.name,
+        node=event.node,
+        start=start,
+        end=end,
+        ok=event.ok,
+        detail=event.detail[:500],
+    )
+
+
+def _cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return match[1] if match else platform.processor()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 0

@@ -1,0 +1,66 @@
+"""Each required test's result, from pytest's reports of its phases."""
+
+import traceback
+from collections.abc import Callable
+
+import pytest
+
+from bootgate.core import paths
+from bootgate.core.errors import BootgateError
+from bootgate.report import text
+from bootgate.report.model import Outcome, TestResult
+from bootgate.runner import marks, verdict
+
+
+class Results:
+    """`command` gives the command line that repeats a selection of tests."""
+
+    def __init__(self, say: Callable[[str], None], command: Callable[[str], str]) -> None:
+        self._say, self._command = say, command
+        self._results: dict[pytest.Item, TestResult] = {}
+
+    def all(self) -> list[TestResult]:
+        return list(self._results.values())
+
+    def expect(self, item: pytest.Item) -> None:
+        """Until it has passed, it counts against a pass."""
+        self._results[item] = TestResult(
+            id=marks.identify(item),
+            outcome="skipped",
+            seconds=0,
+            message="not run: the run ended first",
+        )
+
+    def is_open(self, item: pytest.Item) -> bool:
+        """A test's first failure is the one that stands."""
+        return item in self._results and self._results[item].outcome not in ("failed", "error")
+
+    def took(self, item: pytest.Item, seconds: float) -> None:
+        self._results[item].seconds = round(seconds, 2)
+
+    def failed(self, item: pytest.Item, error: BaseException, when: str = "call") -> None:
+        observed = when == "call" and verdict.blame(error) == "cluster"
+        phase = {"setup": "in set-up: ", "teardown": "afterwards: "}.get(when, "")
+        self.set(item, "failed" if observed else "error", phase + message(error, item))
+        self._results[item].repeat = self._command(_selection(item))
+
+    def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
+        result = self._results[item]
+        result.outcome, result.message = outcome, why
+        said = f": {text.first_line(why)}" if why else ""
+        self._say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
+
+
+def message(error: BaseException, item: pytest.Item | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if item and frame.filename == str(item.path)]
+    place = f"\n  at {item.path.name}:{own[-1].lineno}: {own[-1].line}" if item and own else ""
+    if isinstance(error, (BootgateError, AssertionError, pytest.fail.Exception)):
+        return f"{error}{place}"
+    return f"{error!r}\n{''.join(traceback.format_list(frames[-4:]))}"
+
+
+def _selection(item: pytest.Item) -> str:
+    if item.path.resolve().is_relative_to(paths.SCENARIOS):
+        return marks.identify(item)
+    return f"{item.path}::{item.nodeid.partition('::')[2]}"

@@ -1,0 +1,300 @@
+"""One run: from the selected tests to a report, with nothing left behind."""
+
+import itertools
+import random
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TextIO
+
+import pytest
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import atomic, converge, interrupts, scope
+from bootgate.core.errors import BootgateError, ClusterError, Explained, HostError, UsageError
+from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.kube import manifests
+from bootgate.kube.stages import Stage
+from bootgate.report import files, folder, terminal, text
+from bootgate.report.model import EXIT_CODES, Image, NotCovered, Report
+from bootgate.runner import host_faults, marks, reporting, verdict, waves
+from bootgate.runner.cluster_manager import ClusterManager
+from bootgate.runner.marks import Marks
+from bootgate.runner.progress import Progress
+from bootgate.runner.results import Results, message
+from bootgate.runner.settings import RunSettings
+
+# Of a deadline, what is kept back for the report and the clean-up.
+_CLOSING_SECONDS = 20
+
+
+class Run:
+    def __init__(self, settings: RunSettings) -> None:
+        self.settings = settings
+        self._diagnosis: LiveDiagnosis = LiveDiagnosis(lambda: self.manager.cluster, settings.out)
+        self.manager = ClusterManager(settings, self._diagnosis.check_nodes)
+        self.report: Report | None = None
+        self.begun = False
+        self.selection, self.own_tests = "", False
+        self._began = time.time()
+        self._stack = ExitStack()
+        self._progress = Progress(sys.stderr)
+        self.results = Results(lambda line: self._progress.say(line), self._command)
+        self._not_covered: list[NotCovered] = []
+        self._problems: dict[object, tuple[verdict.Blame, str]] = {}
+        self._waves: dict[pytest.Item, waves.Wave] = {}
+        self._failing = threading.Lock()
+
+    def begin(self, stream: TextIO) -> None:
+        self.begun = True
+        self._progress = self._stack.enter_context(Progress(stream).shown())
+        try:
+            self._stack.enter_context(folder.claimed(self.settings.out))
+        except UsageError as error:
+            # Or `finish` would write a report over the other run's.
+            self.broke(error)
+            raise
+        # An earlier run's verdict must not pass for this one's, however this one ends.
+        atomic.remove(self.settings.out, *files.NAMES)
+        self._diagnosis.remove_earlier_bundles()
+        self.settings.check()
+        self._stack.enter_context(interrupts.handled())
+        self._stack.enter_context(converge.patience(scale=self.settings.timeout_scale))
+        self._stack.enter_context(self._diagnosis.watcher.watching())
+        if deadline := self.settings.deadline_seconds():
+            interrupts.set_deadline(deadline - min(_CLOSING_SECONDS, deadline / 2))
+
+    def plan(self, items: list[pytest.Item], shuffle: int | None) -> list[pytest.Item]:
+        """Those of `items` that can run here, in the order in which they will."""
+        cluster = self.manager.open()
+        reasons = {item: marks.ruled_out(item, cluster) for item in items}
+        self._not_covered = [
+            NotCovered(what=marks.identify(item), why=why) for item, why in reasons.items() if why
+        ]
+        required = [item for item in items if not reasons[item]]
+        if not required:
+            raise HostError(f"no selected test can run here: {self._not_covered[0].why}")
+        if shuffle is not None:
+            random.Random(shuffle).shuffle(required)
+        required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))
+        overlapping = [
+            i for i in required if isinstance(i, pytest.Function) and waves.can_overlap(i)
+        ]
+        for _, members in itertools.groupby(overlapping, lambda item: Marks.of(item).order):
+            wave = waves.Wave(list(members))
+            self._waves.update(dict.fromkeys(wave.members, wave))
+        for item in required:
+            self.results.expect(item)
+        return required
+
+    @contextmanager
+    def testing(self, item: pytest.Item) -> Iterator[Cluster]:
+        __tracebackhide__ = True
+        wave, marked = self._waves.get(item), Marks.of(item)
+        if not (cluster := wave.cluster if wave else None):
+            self._diagnosis.watcher.hushed = False
+            cluster = self.manager.at(marked.stage)
+            self._diagnosis.watcher.hushed = marked.disruptive
+        own = scope.Scope(marks.identify(item))
+        manifests.beside_test.set(item.path.parent)
+        try:
+            with own.active():
+                yield cluster
+        finally:
+            failures = own.close()
+        if wave and item is not wave.members[-1]:
+            return
+        failures += wave.end() if wave else []
+        if interrupts.received() or self.manager.failure or self.manager.suspect:
+            return
+        if failures:
+            raise failures[0]
+        if marked.disruptive:
+            self.manager.settle()
+
+    def call(self, item: pytest.Item) -> bool:
+        """Whether the test ran as a member of a wave."""
+        __tracebackhide__ = True
+        if not (wave := self._waves.get(item)):
+            return False
+        if not wave.cluster:
+            assert self.manager.cluster
+            wave.start(self.manager.cluster, self.advance, self.failed)
+        wave.result(item)
+        return True
+
+    def advance(self, stage: Stage) -> None:
+        __tracebackhide__ = True
+        # Whatever failed meanwhile, the tests under way are on this cluster.
+        self.manager.suspect, was_suspect = False, self.manager.suspect
+        self.manager.at(stage)
+        self.manager.suspect |= was_suspect
+
+    def failed(self, item: pytest.Item, error: BaseException) -> None:
+        """Called while the test's pods and faults are still there."""
+        failed_at = time.time()
+        with self._failing:
+            if item in self._problems or interrupts.received():
+                return
+            self.manager.suspect = True
+            in_bootstrap = bool(self.manager.failure)
+            what = "bootstrap" if in_bootstrap else marks.identify(item)
+            why = f"{what} failed: {message(error, item)}"
+            if why not in (known for _, known in self._problems.values()):
+                self._problems[item] = verdict.blame(error), why
+                host_faults.warn_of_overload()
+                self._diagnosis.note_boot(error)
+                self._diagnosis.hold(why, failed_at, None if Marks.of(item).disruptive else what)
+                if self.settings.pause_on_failure:
+                    self._pause(why)
+            if in_bootstrap or verdict.blame(error) != "cluster":
+                item.session.shouldstop = (
+                    "bootstrap failed" if in_bootstrap else "the run is broken"
+                )
+            elif self._diagnosis.conclusive:
+                self._conclude(item, error)
+
+    def note(
+        self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
+    ) -> None:
+        """Take in one phase of one test."""
+        if not self.results.is_open(item):
+            return
+        if report.when == "call":
+            wave = self._waves.get(item)
+            self.results.took(item, wave.seconds.get(item, 0) if wave else report.duration)
+        if report.failed:
+            error = error or HostError(str(report.longrepr))
+            self.failed(item, error)
+            self.results.failed(item, error, report.when)
+        elif report.skipped:
+            self.results.set(item, "skipped", str(error or "skipped"))
+        elif report.when == "call":
+            self.results.set(item, "passed")
+
+    def broke(self, error: BaseException) -> None:
+        """For what goes wrong outside any test."""
+        self._problems[error] = verdict.blame(error), message(error, None)
+        self._diagnosis.note_boot(error)
+
+    def finish(self) -> None:
+        """Clean up and write the report. A second call does nothing."""
+        if self.report or not self.begun:
+            return
+        try:
+            self._diagnosis.watcher.stop()
+            self._finish_checks()
+            self._assign_blame()
+        except interrupts.Interrupted:
+            self.broke(HostError("the run ended before the cause of its failure was known"))
+        finally:
+            with self._stack, interrupts.shielded():
+                try:
+                    for wave in set(self._waves.values()):
+                        wave.end()
+                    self.manager.close()
+                except BootgateError as error:
+                    self.broke(HostError(f"the clean-up failed; try `bootgate clean`: {error}"))
+                self.report = self._report()
+                if self.exit_code != UsageError.exit_code:
+                    files.write(self.report, self.settings.out)
+
+    def show(self) -> None:
+        assert self.report
+        if self.exit_code == UsageError.exit_code:
+            print(f"bootgate: {text.printable(self.report.reason)}", file=sys.stderr)
+            return
+        terminal.show(self.report)
+        terminal.say(f"report: {self.settings.out / 'report.html'}", indent=2)
+        if (cluster := self.manager.cluster) and cluster.record.kept and not self.settings.name:
+            terminal.say(
+                f"kept {cluster.name}; remove it with: bootgate down --name {cluster.name}"
+            )
+
+    @property
+    def exit_code(self) -> int:
+        number = interrupts.received()
+        if number and number != interrupts.DEADLINE:
+            return 128 + number
+        started = self.manager.cluster and self.manager.cluster.record.started
+        if not started and any(blamed == "usage" for blamed, _ in self._problems.values()):
+            return UsageError.exit_code
+        return EXIT_CODES[self.report.verdict if self.report else "error"]
+
+    def _conclude(self, item: pytest.Item, error: BaseException) -> None:
+        """Stop, since the cause is known. pytest may not get as far as this member of a wave."""
+        item.session.shouldstop = "the cause is known"
+        if (wave := self._waves.get(item)) and item in wave.seconds:
+            self.results.took(item, wave.seconds[item])
+            self.results.failed(item, error)
+
+    def _finish_checks(self) -> None:
+        try:
+            self._diagnosis.finish_checks()
+        except HostError as error:
+            self.broke(error)
+        for check in self._diagnosis.failed_checks():
+            self._problems[check.id] = "cluster", f"{check.id} failed: {check.message}"
+
+    def _assign_blame(self) -> None:
+        """Before the image is blamed, rule out this host."""
+        cluster = self.manager.cluster
+        blamed = {blame for blame, _ in self._problems.values()}
+        if blamed != {"cluster"} or interrupts.received() not in (None, interrupts.DEADLINE):
+            return
+        try:
+            failures = "\n".join(why for _, why in self._problems.values())
+            host_faults.rule_out(cluster, failures, self._diagnosis.findings)
+        except HostError as error:
+            self.broke(error)
+            return
+        if (
+            cluster
+            and self.manager.failure
+            and not self.settings.name
+            and not self._diagnosis.explains
+        ):
+            error_, stage = self.manager.failure
+            unexplained = isinstance(error_, ClusterError) and not isinstance(error_, Explained)
+            if unexplained and not self.manager.control_boots(stage):
+                doubt = "nothing shows that a good image boots on this host"
+                self.broke(HostError(f"bootstrap failed, and {doubt}: {error_}"))
+
+    def _report(self) -> Report:
+        report = reporting.describe(self.settings, self.manager, self._began)
+        report.setting.selection, report.setting.own_tests = self.selection, self.own_tests
+        report.tests = self.results.all()
+        report.not_covered = [*self._not_covered, *report.not_covered]
+        report.findings, report.bundles = self._diagnosis.findings, self._diagnosis.bundles
+        if disk := self._diagnosis.unentered_disk:
+            report.image = Image(ref=disk[0], digest=disk[1], source="named")
+        if checked := self._diagnosis.checked:
+            report.inventory = checked.inventory
+            report.components = checked.components | report.components
+        number = interrupts.received()
+        late = f"the deadline of {self.settings.deadline} came before the last test"
+        stopped = "" if not number else late if number == interrupts.DEADLINE else "interrupted"
+        problems = list(self._problems.values())
+        report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
+        report.tests += self._diagnosis.failed_checks()
+        if self.manager.cluster:
+            report.command = self._command()
+        return report
+
+    def _command(self, *selection: str) -> str:
+        cluster = self.manager.cluster
+        pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
+        return self.settings.command(
+            str(cluster.version) if cluster and pinned else None, *selection
+        )
+
+    def _pause(self, why: str) -> None:
+        assert self.manager.cluster
+        name = self.manager.cluster.name
+        self._progress.say(why)
+        self._progress.say(
+            f"paused, with nothing undone; look around: bootgate exec --name {name} worker"
+        )
+        self._progress.await_enter()

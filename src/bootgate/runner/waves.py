@@ -1,0 +1,272 @@
+"""Run the bodies of several tests at once, so that their waiting overlaps.
+
+pytest still sets up, calls and reports one test at a time. The first call of a wave starts every
+member in a thread, and each call then waits for its own member's result.
+"""
+
+import functools
+import inspect
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from typing import Any, TypeVar
+
+import pytest
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import converge, events, scope
+from bootgate.core.errors import UsageError
+from bootgate.kube import manifests
+from bootgate.kube.stages import Stage
+from bootgate.node.runtime import RuntimePod
+from bootgate.node.units import Unit
+from bootgate.runner.marks import Marks, identify
+from bootgate.runner.throttle import Throttle
+from bootgate.workloads.node import Node
+
+R = TypeVar("R")
+_LONG_START_SECONDS = 10
+# Ours, and the stand-ins that pytest makes for plain parameters.
+_FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
+_TELLING = (str, int, float, Node, Unit, RuntimePod)
+
+
+class Together:
+    """The `together` fixture: one action for all the tests of a wave, when all are ready for it.
+
+    The tests of one wave must make the same calls in the same order; `wait` goes with any call.
+    One of them supplies the action, and its fault lasts until it is undone or the wave is over.
+    """
+
+    def __init__(
+        self,
+        advance: Callable[[Stage], object],
+        meet: Callable[[Callable[[], Any]], Any] = lambda action: action(),
+    ) -> None:
+        self._advance, self._meet = advance, meet
+
+    def __call__(self, action: Callable[[], R]) -> R:
+        __tracebackhide__ = True
+        result: R = self._meet(action)
+        return result
+
+    def wait(self) -> None:
+        """Only wait for the others to get this far."""
+        __tracebackhide__ = True
+        self(_nothing)
+
+    def advance(self, stage: Stage) -> None:
+        """Take the cluster on, as the test's `stage(..., until=stage)` marker announced."""
+        __tracebackhide__ = True
+        self(lambda: self._advance(stage))
+
+
+def can_overlap(item: pytest.Item) -> bool:
+    """Only if it needs no fixture but ours, which are all that a wave can supply."""
+    if not isinstance(item, pytest.Function) or Marks.of(item).wave is None:
+        return False
+    if any(item.get_closest_marker(name) for name in ("skip", "skipif", "xfail")):
+        return False
+    defined = item._fixtureinfo.name2fixturedefs
+    return "request" not in inspect.signature(item.obj).parameters and all(
+        name in defined and defined[name][-1].func.__module__ in _FIXTURE_MODULES
+        for name in {*item.fixturenames} - {"request"}
+    )
+
+
+def _nothing() -> None:
+    pass
+
+
+def _agreed(actions: Sequence[Callable[[], Any]]) -> Callable[[], Any]:
+    """A test whose own action was passed over would pass without the fault that it is about."""
+    distinct = {_gist(action): action for action in reversed(actions) if action is not _nothing}
+    if len(distinct) > 1:
+        raise UsageError(
+            "the tests of one wave gave `together` different actions; "
+            f"give each its own wave, as in overlap('name'): {' against '.join(distinct)}"
+        )
+    return next(iter(distinct.values()), _nothing)
+
+
+def _gist(action: Callable[..., Any]) -> str:
+    """The names and plain values that an action uses, so that two alike lambdas are one action."""
+    given: list[object] = []
+    while isinstance(action, functools.partial):
+        given += [*action.args, *action.keywords.values()]
+        action = action.func
+    code = getattr(action, "__code__", None)
+    if not code:
+        return getattr(action, "__qualname__", type(action).__name__)
+    given.append(getattr(action, "__self__", None))
+    given += [*code.co_names, *code.co_consts, *(action.__defaults__ or ())]
+    given += [cell.cell_contents for cell in action.__closure__ or ()]
+    given = [each.__name__ if inspect.isfunction(each) else each for each in given]
+    return " ".join(str(each) for each in given if isinstance(each, _TELLING))
+
+
+def _parameters(item: pytest.Function) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+
+
+class Wave:
+    def __init__(self, members: Sequence[pytest.Function]) -> None:
+        self.members = list(members)
+        self.cluster: Cluster | None = None
+        self.scope = scope.Scope()
+        self.seconds: dict[pytest.Item, float] = {}
+        self._results: dict[pytest.Item, futures.Future[None]] = {}
+        self._lock = threading.Lock()
+        self._live = len(members)
+        self._meeting = _Meeting()
+        self._cancel: Callable[[], None] = lambda: None
+        self._began: float | None = None
+
+    def __str__(self) -> str:
+        marks = Marks.of(self.members[0])
+        stages = " to ".join(filter(None, (marks.stage, marks.until)))
+        return f"{len(self.members)} test(s): {marks.wave or stages}"
+
+    def start(
+        self,
+        cluster: Cluster,
+        advance: Callable[[Stage], object],
+        failed: Callable[[pytest.Item, BaseException], None],
+    ) -> None:
+        """`failed` is called in a member's thread, before its pods and faults are undone."""
+        self.cluster, self._began = cluster, time.time()
+        throttle, turn = Throttle(), threading.Event()
+        turn.set()
+        with converge.cancellable() as self._cancel:
+            for item in sorted(self.members, key=lambda item: not Marks.of(item).long):
+                member = _Member(self, item, advance, failed)
+                self._results[item] = scope.background(
+                    functools.partial(member.run, throttle, turn)
+                )
+                turn = member.admitted
+
+    def result(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        self._results[item].result()
+
+    def end(self) -> list[Exception]:
+        """Stop what still runs, and undo what was done together."""
+        self._cancel()
+        futures.wait(self._results.values(), timeout=converge.scaled(30))
+        failures = self.scope.close()
+        if began := self._began:
+            self._began = None
+            events.record("step", str(self), detail=self._last_long_wait(), start=began)
+        return failures
+
+    def meet(self, action: Callable[[], Any]) -> Any:
+        __tracebackhide__ = True
+        with self._lock:
+            meeting = self._meeting
+            meeting.actions.append(action)
+        while not meeting.outcome.done():
+            converge.checkpoint()
+            if self._claim(meeting):
+                try:
+                    with self.scope.active():
+                        meeting.outcome.set_result(_agreed(meeting.actions)())
+                except BaseException as error:
+                    meeting.outcome.set_exception(error)
+            futures.wait([meeting.outcome], timeout=0.1)
+        return meeting.outcome.result()
+
+    def leave(self) -> None:
+        with self._lock:
+            self._live -= 1
+
+    def _last_long_wait(self) -> str:
+        """The longest wait of the member that ended last, which is what the wave waited for."""
+        members = {identify(item) for item in self.members}
+        waits = [e for e in events.logged() if e.kind == "wait" and e.end and e.owner in members]
+        if not waits:
+            return ""
+        last = max(waits, key=lambda wait: wait.end or 0).owner
+        seconds, name = max(((e.end or 0) - e.start, e.name) for e in waits if e.owner == last)
+        return f"{last} ended last, after {seconds:.0f} s of {name}"
+
+    def _claim(self, meeting: "_Meeting") -> bool:
+        with self._lock:
+            if meeting is not self._meeting or len(meeting.actions) < self._live:
+                return False
+            self._meeting = _Meeting()
+            return True
+
+
+class _Meeting:
+    def __init__(self) -> None:
+        self.actions: list[Callable[[], Any]] = []
+        self.outcome: futures.Future[Any] = futures.Future()
+
+
+class _Member:
+    def __init__(
+        self,
+        wave: Wave,
+        item: pytest.Function,
+        advance: Callable[[Stage], object],
+        failed: Callable[[pytest.Item, BaseException], None],
+    ) -> None:
+        self._wave, self._item, self._advance, self._failed = wave, item, advance, failed
+        self.admitted = threading.Event()
+
+    def run(self, throttle: Throttle, turn: threading.Event) -> None:
+        __tracebackhide__ = True
+        own = scope.Scope(identify(self._item))
+        manifests.beside_test.set(self._item.path.parent)
+        self._free_slot: Callable[[], None] = lambda: None
+        try:
+            try:
+                turn.wait()
+                converge.checkpoint()
+                self._free_slot = throttle.enter()
+            finally:
+                self.admitted.set()
+            if Marks.of(self._item).long:
+                # Once its pod has started it only waits, and should not keep others out.
+                timer = threading.Timer(_LONG_START_SECONDS, self._free_slot)
+                timer.daemon = True
+                timer.start()
+            with own.active():
+                self._call()
+        except (Exception, pytest.fail.Exception) as error:
+            self._failed(self._item, error)
+            raise
+        finally:
+            self._free_slot()
+            # Clean-up can need what the others have broken together, so it must not hold them up.
+            self._wave.leave()
+            failures = own.close()
+        if failures:
+            raise failures[0]
+
+    def _call(self) -> None:
+        __tracebackhide__ = True
+        cluster = self._wave.cluster
+        assert cluster
+        known = {
+            "cluster": cluster,
+            "worker": cluster.worker,
+            "control_plane": cluster.control_plane,
+            "together": Together(self._advance, self._meet),
+            **_parameters(self._item),
+        }
+        wanted = inspect.signature(self._item.obj).parameters
+        began = time.monotonic()
+        try:
+            returned = self._item.obj(**{name: known[name] for name in wanted if name in known})
+        finally:
+            self._wave.seconds[self._item] = time.monotonic() - began
+        if returned is not None:
+            raise TypeError(f"{self._item.name} returned something; a test must assert or converge")
+
+    def _meet(self, action: Callable[[], Any]) -> Any:
+        __tracebackhide__ = True
+        # For good: all members have to be under way for a meeting to take place.
+        self._free_slot()
+        return self._wave.meet(action)

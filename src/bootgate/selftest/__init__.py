@@ -1,0 +1,1 @@
+"""bootgate's tests of itself: that it catches known faults, and how fast and steady it is."""

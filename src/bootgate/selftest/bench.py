@@ -1,0 +1,169 @@
+"""The speed targets, measured in one go against bare kind on the same machine."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootgate.cluster import bootstrap, lifecycle
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import atomic, events
+from bootgate.core.converge import converge
+from bootgate.machines.engine import open_engine
+from bootgate.report import files, markdown
+from bootgate.report.model import Report
+
+_BOOTGATE = [sys.executable, "-m", "bootgate"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    # None when the run that should have given it did not pass.
+    value: float | None
+    target: float | None
+    unit: str
+
+    @property
+    def met(self) -> bool:
+        return self.value is not None and (self.target is None or self.value <= self.target)
+
+
+@dataclass(frozen=True)
+class Cost:
+    report: Report
+    seconds: float
+    # Of bootgate and the clients that it starts (kind, docker); and of the whole machine.
+    own_cpu: float
+    all_cpu: float
+    megabytes: float
+
+
+class Bench:
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self.costs: dict[str, Cost] = {}
+        self._bare = 0.0
+
+    def measure(self, parts: Sequence[str]) -> Iterator[Figure]:
+        steps: dict[str, Callable[[], Iterator[Figure]]] = {
+            "start": self._start_up,
+            "waits": self._noticing,
+            "smoke": lambda: self._suite("smoke", "kind-flannel", 3),
+            "default": lambda: self._suite("default", "kind-flannel", 10),
+            "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 10),
+            "scale": self._scale,
+        }
+        # Held open, so that a private engine's processor time is never a run's own.
+        with open_engine("auto"):
+            for part in parts:
+                yield from steps[part]()
+
+    def _start_up(self) -> Iterator[Figure]:
+        bad = self._out / "bad.yaml"
+        atomic.write_text(bad, "provider: kind\ncni: flannel\nwokers: 1\n")
+        refusal = ["run", f"--profile={bad}", f"--out={self._out / 'refused'}"]
+        for what, arguments, code in (
+            ("--help", ["--help"], 0),
+            ("refusing a profile", refusal, 2),
+        ):
+            times = []
+            for _ in range(5):
+                began = time.monotonic()
+                done = subprocess.run([*_BOOTGATE, *arguments], capture_output=True, check=False)
+                times.append(time.monotonic() - began)
+            yield Figure(
+                what, statistics.median(times) if done.returncode == code else None, 0.5, "s"
+            )
+
+    def _noticing(self) -> Iterator[Figure]:
+        """A pod notes when it starts to answer, by the same clock as ours."""
+        delays = []
+        with lifecycle.new(ClusterOptions()) as cluster, cluster.scope.active():
+            bootstrap.gather(cluster)
+            bootstrap.advance(cluster, "no-cni")
+            for _ in range(10):
+                pod = cluster.worker.static_pods.drop("echo-host.yaml")
+                converge(pod.answers())
+                delays.append(time.time() - pod.journal.entries("start")[0].time)
+        yield Figure("until a wait notices, worst of 10", max(delays), 0.5, "s")
+
+    def _suite(self, suite: str, profile: str, factor: float) -> Iterator[Figure]:
+        if not self._bare:
+            self._bare = statistics.median(_bare_kind() for _ in range(3))
+            yield Figure("bare kind, median of 3", self._bare, None, "s")
+        name = f"{suite} on {profile}"
+        if not (cost := self._run(name, profile, suite)):
+            yield Figure(name, None, factor * self._bare, "s")
+            return
+        yield Figure(name, cost.seconds, factor * self._bare, "s")
+        floor = cost.all_cpu / (os.cpu_count() or 1)
+        yield Figure(f"{name}: its processor time, spread over all cores", floor, None, "s")
+        yield Figure(f"{name}: own processor share", 100 * cost.own_cpu / cost.all_cpu, 15, "%")
+        yield Figure(f"{name}: memory", cost.megabytes, 250, "MB")
+
+    def _scale(self) -> Iterator[Figure]:
+        profile = self._out / "ten-nodes.yaml"
+        atomic.write_text(profile, "provider: kind\ncni: flannel\nworkers: 9\n")
+        two = self._run("smoke on kind-flannel", "kind-flannel", "smoke")
+        ten = self._run("smoke on 10 nodes", str(profile.absolute()), "smoke")
+        if not (two and ten):
+            yield Figure("10 nodes against 2", None, 5, "x")
+            return
+        yield Figure("10 nodes against 2: own processor time", ten.own_cpu / two.own_cpu, 5, "x")
+        yield Figure("10 nodes against 2: memory", ten.megabytes / two.megabytes, 5, "x")
+
+    def _run(self, name: str, profile: str, suite: str) -> Cost | None:
+        if name not in self.costs:
+            out = self._out / name.replace(" ", "-")
+            arguments = ["run", f"--profile={profile}", f"--suite={suite}", f"--out={out}"]
+            began, busy = time.monotonic(), _busy_seconds()
+            with subprocess.Popen([*_BOOTGATE, *arguments]) as run:
+                usage = os.wait4(run.pid, 0)[2]
+            self.costs[name] = Cost(
+                report=files.read(out),
+                seconds=time.monotonic() - began,
+                own_cpu=usage.ru_utime + usage.ru_stime,
+                all_cpu=_busy_seconds() - busy,
+                megabytes=usage.ru_maxrss / 1024,
+            )
+        return self.costs[name] if self.costs[name].report.verdict == "pass" else None
+
+
+def summary(figures: Sequence[Figure], costs: dict[str, Cost]) -> str:
+    lines = ["| What | Measured | Target | |", "|---|---|---|---|"]
+    for figure in figures:
+        value = "no passing run" if figure.value is None else f"{figure.value:.3g} {figure.unit}"
+        target = "" if figure.target is None else f"{figure.target:.3g} {figure.unit}"
+        lines.append(f"| {figure.what} | {value} | {target} | {'' if figure.met else 'missed'} |")
+    for name, cost in costs.items():
+        lines += ["", f"## {name}: {cost.report.verdict}", "", _timeline(cost.report), ""]
+        lines += [f"- `{t.id}` {t.outcome}, {t.seconds:.0f} s" for t in cost.report.tests]
+    return "\n".join(lines) + "\n"
+
+
+def _timeline(report: Report) -> str:
+    steps = [each for each in report.timeline if each.kind == "step" and each.end - each.start >= 1]
+    rows = [
+        (f"{step.start:.0f}", f"{step.end - step.start:.0f}", step.name, step.detail)
+        for step in sorted(steps, key=lambda step: step.start)
+    ]
+    return markdown.table(("From", "Seconds", "Step", ""), rows)
+
+
+def _bare_kind() -> float:
+    """`kind create cluster` alone, with the image and the nodes of the default profile."""
+    with lifecycle.new(ClusterOptions()) as cluster:
+        cluster.provider.start(cluster.image)
+        cluster.provider.enter("no-cni", None, cluster.nodes, cluster.image)
+    creation = [event for event in events.logged() if event.name == "kind create cluster"][-1]
+    return (creation.end or time.time()) - creation.start
+
+
+def _busy_seconds() -> float:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")

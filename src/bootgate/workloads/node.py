@@ -1,0 +1,23 @@
+"""A node as tests see it: a host that also runs static pods and sends traffic."""
+
+from pathlib import Path
+from typing import Any
+
+from bootgate.machines.base import Machine
+from bootgate.node.base import NodeHost
+from bootgate.workloads.kit import Kit
+from bootgate.workloads.static import StaticPods
+from bootgate.workloads.traffic import Client, result_of
+
+
+class Node(NodeHost, Client):
+    def __init__(self, machine: Machine, probe: Path, kit: Kit) -> None:
+        super().__init__(machine, probe)
+        self.kit = kit
+        self.static_pods = StaticPods(self)
+
+    def ask(self, op: str, timeout: float, **fields: object) -> Any:
+        return result_of(self.agent.call(op, timeout, **fields), self)
+
+    def place(self) -> str:
+        return f"node {self.name}"

@@ -1,0 +1,132 @@
+"""A test pod, static or not: judged through the runtime and by what it answers."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bootgate.core.converge import Condition, Impossible, Seen, scaled
+from bootgate.core.errors import ClusterError, UsageError
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.node.runtime import RuntimePod
+from bootgate.workloads.journal import Journal
+from bootgate.workloads.kit import POD_LABEL
+from bootgate.workloads.traffic import Client, Endpoint, result_of
+
+if TYPE_CHECKING:
+    from bootgate.workloads.node import Node
+
+
+class ProbePod(RuntimePod, Client):
+    """Its manifest may use `${port}`, `${http_port}`, `${tcp_port}`, `${reply}` and `values`."""
+
+    def __init__(
+        self,
+        node: "Node",
+        manifest: str | Path,
+        patch: Object | None,
+        values: Mapping[str, object],
+        namespace: str | None = None,
+    ) -> None:
+        documents = manifests.load(manifest)
+        if len(documents) != 1:
+            raise UsageError(f"{manifest} must hold one Pod")
+        self.node, self.kit = node, node.kit
+        self._template: Object = manifests.merge(documents[0], patch or {})
+        # The name in its manifest. The kubelet adds the node's name to a static pod's.
+        self.label, self.port = self.kit.allocate(Path(manifest).stem.lower().replace("_", "-"))
+        self.port = int(str(values.get("port", self.port)))
+        ports = {"port": self.port, "http_port": self.port + 2, "tcp_port": self.port + 3}
+        self._values = {"reply": "hello", **ports, **values}
+        self.journal = Journal(node.shell, self.kit.state_folder(self.label), self.label)
+        super().__init__(node.runtime, self.label, namespace or self.kit.namespace)
+
+    def __str__(self) -> str:
+        return f"{self.label} on {self.node.name}"
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Ask for the pod to go, and do not wait."""
+
+    @property
+    def manifest(self) -> Object:
+        filled = manifests.fill(self._template, self._values)
+        return self.kit.complete(filled, self.label, self.namespace)
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """Labels that match this pod alone."""
+        return {POD_LABEL: self.label}
+
+    @property
+    def host_network(self) -> bool:
+        return bool(self._template["spec"].get("hostNetwork"))
+
+    def ask(self, op: str, timeout: float, **fields: object) -> Any:
+        container = fields.pop("container", "") or self._template["spec"]["containers"][0]["name"]
+        socket = f"{self.kit.state_folder(self.label)}/{container}.sock"
+        return result_of(self.node.agent.call(op, timeout, socket=socket, **fields), self)
+
+    def place(self) -> str:
+        return f"{'hostNetwork pod' if self.host_network else 'pod'} on {self.node.name}"
+
+    def inside(self, container: str = "") -> dict[str, Any]:
+        """Its own view: `instance`, `reply`, `addresses`, `resolver`, `hostname`, `environment`."""
+        view: dict[str, Any] = self.ask("self", scaled(5), container=container)
+        return view
+
+    @property
+    def address(self) -> str:
+        """The address that it really has, whatever the API or the runtime remember."""
+        if self.host_network:
+            return self.node.address
+        addresses = self.inside()["addresses"]
+        if not addresses:
+            raise ClusterError(f"{self} runs, and has no address inside")
+        return str(addresses[0])
+
+    def endpoint(self) -> Endpoint:
+        via = "hostNetwork pod" if self.host_network else "pod address"
+        return Endpoint(self.address, self.port, self.label, self.node.name, via)
+
+    def answers(self, reply: str | None = None) -> Condition:
+        """It gives a real echo to its own node."""
+        reached = self.node.reaches(self, reply=reply)
+        saying = "" if reply is None else f" {reply!r}"
+        return Condition(f"{self} answers{saying}", reached.look)
+
+    def says(self, reply: str) -> Condition:
+        """As `answers`, for a pod that opens no port."""
+
+        def look() -> Seen:
+            said = self.inside()["reply"]
+            return Seen(said == reply, f"it says {said!r}")
+
+        return Condition(f"{self} says {reply!r}", look)
+
+    def has_started_no_more(self) -> Condition:
+        """No container starts from now on. It costs the node less than asking the runtime."""
+        before = len(self.journal.entries("start"))
+
+        def look() -> Seen:
+            if new := self.journal.entries("start")[before:]:
+                raise Impossible(f"the container {new[0].container} of {self} started again")
+            return Seen(True, f"{before} start(s)")
+
+        return Condition(f"no container of {self} starts again", look)
+
+    def never_ran_twice(self) -> Condition:
+        """A container notes it when it starts while another copy of it still holds their lock."""
+
+        def look() -> Seen:
+            if self.journal.entries("overlap"):
+                story = ", ".join(f"{e} ({e.instance})" for e in self.journal.entries()[-8:])
+                raise Impossible(f"two copies of {self} ran at once: {story}")
+            return Seen(True, "one copy at a time")
+
+        return Condition(f"no two copies of {self} ever run at once", look)
+
+    def exit(self, code: int = 0, container: str = "") -> None:
+        """Make a container end by itself."""
+        self.ask("exit", scaled(5), container=container, code=code)

@@ -1,0 +1,156 @@
+"""The package-built node image, and images derived from it, in a real engine."""
+
+import json
+import secrets
+import shutil
+
+import local_registry
+import pytest
+
+from bootgate.artifacts import registry, tools
+from bootgate.artifacts.images import (
+    ImageResolver,
+    Request,
+    archives,
+    build_node_image,
+    derived,
+    layers,
+    upstream,
+    userland,
+)
+from bootgate.artifacts.images.builder import ImageBuilder
+from bootgate.config.versions import pins
+from bootgate.core import events, process
+from bootgate.core.errors import HostError, UsageError
+from bootgate.machines.engine import open_engine
+
+pytestmark = pytest.mark.real
+KUBELET_SYSCTL = "/proc/sys/kernel/panic_on_oops"
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with open_engine("auto") as engine:
+        yield engine
+
+
+@pytest.fixture
+def node_image(engine):
+    return lambda **asked: ImageResolver(Request(**asked), engine, engine.arch).node_image()
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text):
+        (tmp_path / "setup.sh").write_bytes(text.encode())
+        return tmp_path / "setup.sh"
+
+    return write
+
+
+@pytest.fixture
+def tag(engine):
+    name = f"localhost/bootgate-test/{secrets.token_hex(4)}:test"
+    yield name
+    engine.run("rmi", name, check=False)
+
+
+def shell(engine, image, command, *options):
+    flags = ["--rm", "--network=none", *options]
+    return engine.run("run", *flags, image, "-c", command).stdout.strip()
+
+
+def test_files_and_a_windows_script_change_only_the_derived_image(
+    engine, node_image, script, tmp_path
+):
+    (tmp_path / "note").write_text("from a file")
+    setup = script("\ufeff#!/bin/sh\r\nmv /sbin/note /etc/note\r\nrm /opt/cni/bin/bridge\r\n")
+    plain = node_image()
+
+    changed = node_image(node_setup=setup, node_files=((tmp_path / "note", "/sbin/note"),))
+
+    look = "cat /etc/note; echo; readlink /sbin; ls /opt/cni/bin/bridge /bootgate-setup; true"
+    assert shell(engine, changed.boot_ref, look, "--entrypoint=sh") == "from a file\nusr/sbin"
+    assert (changed.ref, changed.digest) == (plain.ref, plain.digest)
+    assert (changed.kubeadm, changed.removed_plugins) == (plain.kubeadm, ["bridge"])
+    assert (len(changed.added), plain.added, plain.removed_plugins) == (2, [], [])
+
+
+def test_a_failed_script_shows_its_output(node_image, script):
+    with pytest.raises(UsageError, match=r"(?s)exited 7.*Error: out of luck"):
+        node_image(node_setup=script("echo Error: out of luck; exit 7"))
+
+
+def test_a_script_has_no_power_over_the_host(node_image, script):
+    node_image(node_setup=script("sysctl -w vm.swappiness=$(sysctl -n vm.swappiness); true"))
+    assert any("virtual machines" in one.name for one in events.logged() if one.kind == "warning")
+
+
+def test_a_built_image_can_be_named(engine, node_image, script, tag):
+    built = build_node_image(engine, "1.34", script("rm /opt/cni/bin/ptp"), tag)
+
+    named = node_image(image=tag)
+
+    assert (named.source, named.digest, named.kubeadm) == ("named", built.digest, built.kubeadm)
+    assert (named.kubernetes, named.removed_plugins) == (built.kubernetes, ["ptp"])
+    with pytest.raises(UsageError, match=f"holds Kubernetes {built.kubernetes}, but 1.33"):
+        node_image(image=tag, kubernetes="1.33")
+
+
+def test_a_foreign_image_gets_the_guard_ahead_of_its_own_entrypoint(engine, node_image, tag):
+    builder = ImageBuilder(engine)
+    command = ["rm", derived.GUARD]
+    with builder.draft(tag, builder.find(node_image().boot_ref), command) as draft:
+        draft.start()
+        draft.commit(["/bin/sh"])
+
+    named = node_image(image=tag)
+
+    # Asks what is mounted there, so that a broken guard cannot change this host.
+    look = f"stat -f -c %T {KUBELET_SYSCTL}; findmnt -no options -T /proc/sys/vm/swappiness"
+    kind, options = shell(engine, named.boot_ref, look, "--privileged").split()
+    assert (kind, options.split(",")[0]) == ("tmpfs", "ro")
+    assert named.added == ["a guard that masks machine-wide sysctls"]
+    config = json.loads(engine.run("image", "inspect", named.boot_ref).stdout)[0]["Config"]
+    assert config["Entrypoint"] == [derived.GUARD, "/bin/sh"]
+
+
+def test_a_named_image_never_falls_back(node_image, tag):
+    with pytest.raises(HostError, match="has no image"):
+        node_image(image=tag)
+
+
+@pytest.mark.parametrize("name", ["probe", "haproxy"])
+def test_an_archive_that_is_no_node_image_is_refused(engine, node_image, tmp_path, name):
+    resolver = ImageResolver(Request(), None, engine.arch)
+    image = resolver.probe().image if name == "probe" else resolver.pod_image(upstream(name))
+    archive = shutil.copy(image.archive, tmp_path / "image.tar")
+    with pytest.raises(UsageError, match="not a node image"):
+        node_image(image=str(archive))
+
+
+def test_a_replacement_may_be_an_image_in_the_engine(engine):
+    own = ImageResolver(Request(), None, engine.arch).probe().image
+    engine.run("load", "--input", own.archive)
+    resolver = ImageResolver(Request(replacements=(("flannel", own.ref),)), engine, engine.arch)
+    assert resolver.pod_image(upstream("flannel")).digest == own.digest
+
+
+def test_the_makers_node_image_is_pulled_by_digest_and_guarded(node_image, tmp_path, monkeypatch):
+    files = {"kind/version": b"v1.34.3", **userland.MERGED_USR, "usr/bin/sh": layers.Link("dash")}
+    layer = layers.write(tmp_path / "layer", files | userland.extract(["usr/bin/(dash|cat)"]))
+    archives.assemble(tmp_path / "node.tar", ["node:test"], [layer], "amd64", ["/bin/sh"])
+    monkeypatch.delenv("BOOTGATE_IMAGE_SOURCE")
+    with local_registry.running(tmp_path) as host:
+        push = [tools.crane(), "push", tmp_path / "node.tar", f"{host}/kindest/node:v1.34.3"]
+        digest = process.run(push, timeout=60).stdout.strip().partition("@")[2]
+        monkeypatch.setitem(pins()["kubernetes"]["kindest"], "1.34.3", digest)
+        access = registry.RegistryConfig(f"http://{host}")
+
+        pulled = node_image(kubernetes="1.34", access=access)
+
+        with pytest.raises(HostError, match="no such image"):
+            node_image(kubernetes="1.33", access=access)
+    assert pulled.ref == f"docker.io/kindest/node:v1.34.3@{digest}"
+    assert (pulled.source, pulled.digest, pulled.kubeadm) == ("registry", digest, {})
+    assert pulled.added == ["a guard that masks machine-wide sysctls"]

@@ -1,0 +1,82 @@
+"""What must not pass, and what must not be laid at the image's door."""
+
+import shutil
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.diagnosis.checks import node
+from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.report.finding import Finding
+from bootgate.runner import host_faults
+from bootgate.runner.run import Run
+from bootgate.runner.settings import RunSettings
+
+
+@pytest.mark.parametrize("content", [None, "{"])
+def test_a_named_cluster_whose_checks_are_lost_cannot_pass(tmp_path, content):
+    if content:
+        (tmp_path / "checks.json").write_text(content)
+    cluster = SimpleNamespace(
+        name="lab",
+        stage="networked",
+        record=SimpleNamespace(goal="networked", started=True),
+        provider=SimpleNamespace(site=SimpleNamespace(folder=tmp_path)),
+    )
+    with pytest.raises(HostError, match="node checks"):
+        LiveDiagnosis(lambda: cluster, None).finish_checks()
+
+
+@pytest.fixture
+def blamed(tmp_path, monkeypatch):
+    """Gives whom a run blames for a failure of that cluster."""
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
+
+    def after(failure, cluster=None, free=1e12):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+        run = Run(RunSettings(out=tmp_path))
+        run.manager.cluster = cluster
+        run.broke(ClusterError(failure))
+        run._assign_blame()
+        return [blame for blame, _ in run._problems.values()][-1]
+
+    return after
+
+
+@pytest.mark.parametrize(("free", "culprit"), [(0, "host"), (1e12, "cluster")])
+def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit):
+    assert blamed("the disk does not boot", free=free) == culprit
+
+
+def test_a_program_that_is_slow_is_not_called_missing():
+    late = SimpleNamespace(rc=124, failed=True, succeeded=False, stdout="", stderr="")
+    subject = node.Subject(SimpleNamespace(run=lambda *_: late), [], None, booted=False)
+    with pytest.raises(HostError, match="kubelet gave no version"):
+        list(node.programs(subject))
+
+
+@pytest.mark.parametrize("in_containers", [True, False])
+@pytest.mark.parametrize(
+    ("id_", "evidence", "shared"),
+    [
+        ("module-missing", "", True),
+        ("kubelet-exits", "inotify_init: too many open files", True),
+        ("addon-exits", "failed to create fsnotify watcher: too many open files", True),
+        ("kubelet-exits", "inotify_add_watch /a: no space left on device", True),
+        ("kubelet-exits", "inotify_add_watch /a: no such file or directory", False),
+        ("kubelet-exits", "accept: too many open files", False),
+    ],
+)
+def test_the_kernel_of_container_nodes_is_the_hosts(
+    blamed, monkeypatch, id_, evidence, shared, in_containers
+):
+    monkeypatch.setattr(
+        LiveDiagnosis, "findings", [Finding(id=id_, summary="", evidence=[evidence])]
+    )
+    for look in ("_has_restarted", "_is_full"):
+        monkeypatch.setattr(host_faults, look, lambda *_: False)
+    cluster = Mock(nodes=[])
+    cluster.provider.site.engine = Mock() if in_containers else None
+    assert blamed("a test failed", cluster) == ("host" if shared and in_containers else "cluster")

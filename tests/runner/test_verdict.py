@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bootgate.core.converge import NotConverged
+from bootgate.core.errors import HostError, UsageError
+from bootgate.core.process import CommandTimeout
+from bootgate.report.model import TestResult
+from bootgate.runner import verdict
+
+
+@pytest.mark.parametrize(
+    ("error", "blamed"),
+    [
+        (NotConverged(), "cluster"),
+        (AssertionError(), "cluster"),
+        (pytest.fail.Exception(), "cluster"),
+        (UsageError(), "usage"),
+        (HostError(), "host"),
+        (CommandTimeout(), "host"),
+        (OSError(28, "No space left on device"), "host"),
+        (KeyError("a bug in a test"), "host"),
+    ],
+)
+def test_only_an_observation_counts_against_the_image(error, blamed):
+    assert verdict.blame(error) == blamed
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.lists(st.sampled_from(["passed", "failed", "error", "skipped"]), max_size=3),
+    st.lists(st.sampled_from(["cluster", "usage", "host"]), max_size=2),
+    st.sampled_from(["", "interrupted"]),
+)
+def test_a_pass_needs_everything_and_a_failure_needs_a_sound_host(outcomes, blamed, stopped):
+    tests = [TestResult(id="t", outcome=outcome, seconds=1) for outcome in outcomes]
+    decided, reason = verdict.decide(tests, [(each, "why") for each in blamed], stopped)
+    assert (decided == "pass") == (set(outcomes) == {"passed"} and not blamed and not stopped)
+    assert (decided == "fail") == (set(blamed) == {"cluster"})
+    assert bool(reason) == (decided != "pass")
