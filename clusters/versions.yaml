@@ -40,7 +40,7 @@ debian:
     systemd: "257.*"
 
 kubernetes:
-  # The makers' node images, built for the pinned kind. Each digest covers amd64 and arm64.
+  # The upstream node images, built for the pinned kind. Each digest covers amd64 and arm64.
   kindest:
     1.31.14: sha256:6f86cf509dbb42767b6e79debc3f2c32e4ee01386f0489b3b2be24b0a55aac2b
     1.32.11: sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8
@@ -65,7 +65,7 @@ kubernetes:
     1.34.0: [h6950dcc_0, 4c17b091d4a19ee33caf4bb0a693f200acdef2509956cbdf400f7fce4b35852a, 464c7f3aa374e023cdb066b32e1715141a8c41c71a9c4c21e3a3e31199cda5cf, a6ea465425d8789a5210839c2ebfc1c8fbd6af5b99c786881229ca8b8d2e579e]
     1.34.3: [h6950dcc_0, 631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907, d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16, 1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e]
 
-# The makers' pod images.
+# The upstream pod images.
 images:
   flannel: ghcr.io/flannel-io/flannel:v0.28.9@sha256:708a2c9c1cfbfe529d1dbb249cb7113af117f3ed26b5e3e4c8ee015e10555204
   flannel-cni-plugin: ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3@sha256:9fccdf677e6e26e76a4aa60da2113bab9852e8317287ba51b2c29778d2351345

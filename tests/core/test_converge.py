@@ -113,10 +113,10 @@ def test_misuse_is_never_a_pass():
 def test_only_a_recovery_that_happened_is_timed():
     heard = []
     with events.listening(heard.append):
-        converge(sees(False, True), recovery="mended")
+        converge(sees(False, True), recovery="fixed")
         with pytest.raises(NotConverged):
             converge(sees(False), timeout=0.01, recovery="never")
-    assert [event.name for event in heard if event.kind == "recovery"] == ["mended"]
+    assert [event.name for event in heard if event.kind == "recovery"] == ["fixed"]
 
 
 def test_a_long_wait_shows_what_it_last_saw(monkeypatch):

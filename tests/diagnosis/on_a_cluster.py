@@ -39,7 +39,7 @@ def rule(table, words, program="iptables"):
     return tuple(f"{program} -t {table} {verb} {words}" for verb in ("-I", "-D"))
 
 
-# By name: the finding, the node, what breaks it and what mends it.
+# By name: the finding, the node, what breaks it and what fixes it.
 BREAKAGES = {
     "fdb-entry-deleted": (
         *("tunnel-entry-wrong", "worker"),
@@ -140,11 +140,11 @@ def test_healthy_cluster_has_no_finding(cluster):
 @pytest.mark.needs("flannel", "worker")
 @pytest.mark.parametrize("name", BREAKAGES)
 def test_breakage_is_named_first(cluster, name):
-    id_, role, breaking, mending = BREAKAGES[name]
+    id_, role, breaking, fixing = BREAKAGES[name]
     node = cluster.node(role)
     if "coredns)" in breaking:
         node = cluster.node(DNS.pods(cluster.api)[0]["spec"]["nodeName"])
-    scope.defer(lambda: node.shell.run(mending, timeout=90))
+    scope.defer(lambda: node.shell.run(fixing, timeout=90))
     node.shell.run(breaking)
 
     first, *_ = diagnose(examined(cluster, name))

@@ -13,7 +13,7 @@ from bootgate.selftest.prove.results import fingerprint
 FAULT = KnownFault("port", "field", "", None, ["test_a", "test_b[x]"], "flannel#1", ["blocked"])
 SABOTEUR = dataclasses.replace(FAULT, group="saboteur", causes=[])
 CONTROL = dataclasses.replace(FAULT, group="control", catchers=[], causes=[])
-SHRUGGED_OFF = dataclasses.replace(FAULT, harmless="the next pod mends it")
+SHRUGGED_OFF = dataclasses.replace(FAULT, harmless="the next pod fixes it")
 
 
 def run(code=1, a="failed", b="failed", named=("blocked",)):
@@ -27,7 +27,7 @@ def run(code=1, a="failed", b="failed", named=("blocked",)):
 
 
 def attempt(*runs, **fields):
-    return Attempt(**{"fingerprint": fingerprint(), "bit": True, "runs": runs, **fields})
+    return Attempt(**{"fingerprint": fingerprint(), "took_effect": True, "runs": runs, **fields})
 
 
 GREEN = run(0, "passed", "passed", ())
@@ -44,8 +44,8 @@ GREEN = run(0, "passed", "passed", ())
         (FAULT, attempt(run(named=())), "misnamed", 1),
         (FAULT, attempt(run(named=("other", "blocked"))), "misnamed", 1),
         (FAULT, attempt(run(), rediagnosed=[]), "misnamed", 1),
-        (FAULT, attempt(run(), bit=False), "no bite", 1),
-        (FAULT, attempt(GREEN, bit=False, healed=True), "no bite", 1),
+        (FAULT, attempt(run(), took_effect=False), "no effect", 1),
+        (FAULT, attempt(GREEN, took_effect=False, healed=True), "no effect", 1),
         (FAULT, attempt(run(3)), "error", 3),
         (FAULT, attempt(run(), error="the engine died"), "error", 3),
         (FAULT, None, "not tried", 3),
@@ -77,7 +77,7 @@ def test_fault_that_cannot_run_here_fails_no_proof():
         (attempt(run()), []),
         (attempt(run(b="error")), ["test_b"]),
         (attempt(run(b="skipped"), run(a=None)), []),
-        (attempt(run(), bit=False), ["test_a", "test_b"]),
+        (attempt(run(), took_effect=False), ["test_a", "test_b"]),
     ],
 )
 def test_scenario_counts_only_if_it_failed_by_itself_under_a_fault_that_bit(seen, unproven):

@@ -45,7 +45,7 @@ def test_empty_folder_proves_nothing(tmp_path):
 def test_only_what_this_code_has_proven_is_skipped(
     tmp_path, monkeypatch, stored, arguments, repeated
 ):
-    green = Attempt(fingerprint=fingerprint(), bit=True, runs=[SuiteRun(code=0, seconds=1)])
+    green = Attempt(fingerprint=fingerprint(), took_effect=True, runs=[SuiteRun(code=0, seconds=1)])
     StoredResults(tmp_path).put("healthy", green.model_copy(update=stored))
     tried = []
     monkeypatch.setattr(Trials, "make", lambda _, fault: tried.append(fault.name))

@@ -20,7 +20,7 @@ _COMMANDS = {
     "clean": ("clusters:clean", "Remove what killed runs left behind."),
     "diagnose": ("diagnose:command", "Name what is wrong with a cluster, or in a bundle."),
     "prove": ("prove:command", "Cause known faults, and check that the suite catches each."),
-    "doctor": ("doctor:command", "Say what this host lacks, and how to mend it."),
+    "doctor": ("doctor:command", "Say what this host lacks, and how to fix it."),
     "image": ("images:image", "Build a node image from packages."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
     "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),

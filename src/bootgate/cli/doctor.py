@@ -8,7 +8,7 @@ from bootgate.machines import doctor
 
 @click.command("doctor")
 def command() -> None:
-    """Say what this host offers, and give the command that mends what it lacks."""
+    """Say what this host offers, and give the command that fixes what it lacks."""
     checks = doctor.examine()
     for check in checks:
         state = "ok" if check.ok else "MISSING" if check.required else "note"

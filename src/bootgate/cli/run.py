@@ -35,7 +35,7 @@ _PYTEST_REFUSED = 4
 @click.option("--keep", is_flag=True, help="Leave the cluster running, and print its name.")
 @click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
-@click.option("--deadline", metavar="20m", help="Be over by then, report and clean-up included.")
+@click.option("--deadline", metavar="20m", help="Finish within this time, clean-up included.")
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
 def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any) -> None:
     """Boot a cluster, run the scenarios and give a verdict.

@@ -48,7 +48,7 @@ class Cni(ABC):
 
     @abstractmethod
     def documents(self) -> list[Object]:
-        """Its makers' manifest, or one that names their images."""
+        """Its upstream manifest, or one that names their images."""
 
     def adapt(self, documents: list[Object]) -> None:
         """Fit its manifest, or the user's, to the profile."""

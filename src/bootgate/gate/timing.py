@@ -1,7 +1,7 @@
 """Is a time worse beyond the noise?
 
 Load only ever adds time. So the candidate is judged by its best run, and the baseline by its
-worst but one: one slow run on either side decides nothing. On a busy host the baseline's slow
+second worst: one slow run on either side decides nothing. On a busy host the baseline's slow
 runs would hide too much, so best against best also counts, if every candidate run lost to every
 baseline run. With five runs each, chance does that once in 252 times.
 """

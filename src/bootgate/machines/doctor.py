@@ -1,4 +1,4 @@
-"""What this host offers, and the command that mends what it lacks. Nothing is started."""
+"""What this host offers, and the command that fixes what it lacks. Nothing is started."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ class Check:
     name: str
     ok: bool
     found: str
-    # A shell command; empty when there is nothing to mend.
+    # A shell command; empty when there is nothing to fix.
     fix: str = ""
     # False if a default run may well work without it.
     required: bool = True

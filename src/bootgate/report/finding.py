@@ -15,7 +15,7 @@ class Finding(BaseModel):
     layer: str = ""
     # The id of the finding that this one merely follows from.
     consequence_of: str | None = None
-    # True when waiting cannot mend it, so that a run may stop at once.
+    # True when waiting cannot fix it, so that a run may stop at once.
     permanent: bool = False
     # True when the rest of the cluster can work in spite of it, so that no run stops for it.
     aside: bool = False

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bootgate.report import text
-from bootgate.report.finding import Finding
+from bootgate.report.finding import UNKNOWN, Finding
 from bootgate.report.model import Report, Verdict
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
@@ -39,7 +39,8 @@ def causes(findings: Sequence[Finding]) -> None:
         if finding.consequence_of:
             say(f"follows from {finding.consequence_of}: {line}", indent=2, style="dim")
             continue
-        say(f"{'Also found' if index else 'Likely cause'}: {line}", style="bold")
+        heading = f"{'Also found' if index else 'Likely cause'}: {line}"
+        say(finding.summary.capitalize() if finding.id == UNKNOWN else heading, style="bold")
         for evidence in finding.evidence[:5]:
             say(text.shorten(evidence, 400), indent=4, style="dim")
         say(finding.fix and f"fix: {finding.fix}", indent=2)

@@ -50,7 +50,7 @@ class ApiPod(ProbePod):
             if seen.ok or "is not running" not in seen.text:
                 return seen
             pod = self._api.get("Pod", self.name, self.namespace)
-            return Seen(False, f"its probe is not running; {describe_pod(self._api, pod)}")
+            return Seen(False, f"its container does not answer; {describe_pod(self._api, pod)}")
 
         return Condition(answered.wants, look)
 

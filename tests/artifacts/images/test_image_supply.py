@@ -137,7 +137,7 @@ def test_a_missing_archive_is_not_taken_for_a_reference():
         replacing(("node", "out/node.tar"))
 
 
-def test_a_package_build_stands_in_for_its_makers_image_alone():
+def test_a_package_build_stands_in_for_its_upstream_image_alone():
     assert all(map(packaged_pods.name_of, pins()["images"].values()))
     assert packaged_pods.name_of("docker.io/flannel/flannel:v0.24.4") == "flannel"
     with pytest.raises(HostError, match="cannot be had"):

@@ -136,7 +136,7 @@ def test_a_replacement_may_be_an_image_in_the_engine(engine):
     assert resolver.pod_image(upstream("flannel")).digest == own.digest
 
 
-def test_the_makers_node_image_is_pulled_by_digest_and_guarded(node_image, tmp_path, monkeypatch):
+def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(node_image, tmp_path, monkeypatch):
     files = {"kind/version": b"v1.34.3", **userland.MERGED_USR, "usr/bin/sh": layers.Link("dash")}
     layer = layers.write(tmp_path / "layer", files | userland.extract(["usr/bin/(dash|cat)"]))
     archives.assemble(tmp_path / "node.tar", ["node:test"], [layer], "amd64", ["/bin/sh"])

@@ -1,4 +1,4 @@
-"""Pod images built from packages, with their makers' paths inside."""
+"""Pod images built from packages, with their upstream paths inside."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,7 +23,15 @@ _GO_IMAGES = {
     "kube-router": {"usr/local/bin/kube-router": "kube-router"},
     "coredns": {"coredns": "coredns"},
 }
-_MAKERS = ("flannel-io", "flannel", "flannelcni", "coreos", "rancher", "cloudnativelabs", "kindest")
+_UPSTREAM_OWNERS = (
+    "flannel-io",
+    "flannel",
+    "flannelcni",
+    "coreos",
+    "rancher",
+    "cloudnativelabs",
+    "kindest",
+)
 _NETWORK_TOOLS = (
     r"usr/bin/(busybox|ip)",
     r"usr/sbin/(xtables-(nft|legacy)-multi|ip6?tables-(nft|legacy).*|ipset|conntrack|nft)",
@@ -42,7 +50,7 @@ _HAPROXY_CONFIG = "usr/local/etc/haproxy/haproxy.cfg"
 def name_of(ref: str) -> str | None:
     """The package build that can take the place of `ref`, if there is one."""
     # Anyone else's image of the same name may be a fork, for which nothing must stand in.
-    if Reference.parse(ref).repository.partition("/")[0] not in _MAKERS:
+    if Reference.parse(ref).repository.partition("/")[0] not in _UPSTREAM_OWNERS:
         return None
     # flannel has also been published as rancher/mirrored-flannelcni-flannel.
     name = last_part(ref).removeprefix("mirrored-flannelcni-")

@@ -1,4 +1,4 @@
-"""Names of images: the makers' that versions.yaml pins, bootgate's own, and the user's patterns."""
+"""Names of images: the upstream ones in versions.yaml, bootgate's own, and the user's patterns."""
 
 from bootgate.artifacts.reference import Reference
 from bootgate.config.versions import pins
@@ -8,7 +8,7 @@ LOCAL = "localhost/bootgate"
 
 
 def upstream(name: str) -> str:
-    """The makers' image of flannel, flannel-cni-plugin, kube-router or haproxy."""
+    """The upstream image of flannel, flannel-cni-plugin, kube-router or haproxy."""
     return str(pins()["images"][name])
 
 

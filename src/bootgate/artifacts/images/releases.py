@@ -1,4 +1,4 @@
-"""The Kubernetes releases that can be had, from the makers' registry or from packages."""
+"""The Kubernetes releases that can be had, from the upstream registry or from packages."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,7 @@ _NEAREST = 4
 
 
 def in_registry() -> dict[Version, str]:
-    """The makers' node image of each version."""
+    """The upstream node image of each version."""
     return {
         Version.parse(version): f"docker.io/kindest/node:v{version}@{digest}"
         for version, digest in pins()["kubernetes"]["kindest"].items()

@@ -174,19 +174,21 @@ class ImageResolver:
             _note(f"node image {named}")
             return image, named, digest, "named"
         wanted = self._request.kubernetes or str(pins()["default_kubernetes"])
-        makers = releases.in_registry()
+        upstream = releases.in_registry()
         # A version that no source has is refused before any registry is asked.
         if origins.forced_source() == "registry":
-            version = releases.choose(wanted, makers, "from the registry")
+            version = releases.choose(wanted, upstream, "from the registry")
         else:
-            version = releases.choose(wanted, [*makers, *releases.in_packages()], "from any source")
+            version = releases.choose(
+                wanted, [*upstream, *releases.in_packages()], "from any source"
+            )
         why = _NO_REGISTRY
-        if self._origins.registry_serves(next(iter(makers.values()))):
-            if version in makers:
-                member, digest = self._origins.pull(makers[version])
-                _note(f"node image {makers[version]}, from its registry")
-                return builder.load(member), makers[version], digest, "registry"
-            why = f"no makers' image of {version} is pinned"
+        if self._origins.registry_serves(next(iter(upstream.values()))):
+            if version in upstream:
+                member, digest = self._origins.pull(upstream[version])
+                _note(f"node image {upstream[version]}, from its registry")
+                return builder.load(member), upstream[version], digest, "registry"
+            why = f"no upstream image of {version} is pinned"
         version = releases.choose(wanted, releases.in_packages(), "without a registry")
         image = packaged_node.build(builder, version)
         _note(f"node image {image.ref}, built from packages: {why}")

@@ -48,7 +48,7 @@ def identity(more: tuple[str, ...] = ()) -> str:
 
 
 def version(package: str) -> str:
-    """The makers' version of an installed package, without Debian's revision."""
+    """The upstream version of an installed package, without Debian's revision."""
     status = Path(identity(), "status").read_text()
     found = re.search(rf"^Package: {package}\n(?:.+\n)*?Version: (?:\d+:)?([\d.]+)", status, re.M)
     if not found:

@@ -31,7 +31,7 @@ class Member(BaseModel):
 
 
 class OpenFault(BaseModel):
-    """Something that a test had broken on purpose, and not yet mended."""
+    """Something that a test had broken on purpose, and not yet fixed."""
 
     name: str
     node: str | None = None

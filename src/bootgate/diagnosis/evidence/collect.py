@@ -45,7 +45,7 @@ class Collection:
         self._namespaces = sorted({"kube-system", *workloads})
 
     def look(self, *, quick: bool = False) -> None:
-        """Read, and change nothing. It comes first, since a new pod can mend what was wrong."""
+        """Read, and change nothing. It comes first, since a new pod can fix what was wrong."""
         chosen = {name: s for name, s in scripts.ALL.items() if not (quick and s.costly)}
         work: dict[str, Collector] = {}
         for node, member in zip(self._cluster.nodes, self._about.nodes, strict=True):

@@ -31,7 +31,7 @@ def examine(
 
 
 def has_no_lasting_fault(cluster: Cluster) -> Condition:
-    """Diagnosis finds nothing that waiting would not mend. A finding must be made twice."""
+    """Diagnosis finds nothing that waiting would not fix. A finding must be made twice."""
 
     def causes() -> dict[tuple[str, str | None], Finding]:
         found = diagnose(examine(cluster, settling=True, probe=False))

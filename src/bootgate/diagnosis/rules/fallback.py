@@ -22,9 +22,9 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
         for unit in ("kubelet", "containerd")
         for line in host.complaints(unit, 60)
     ]
-    odd = [f"odd, on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
+    odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
     node = named[0] if len(named) == 1 else None
-    summary = "the cause is unknown: no layer is broken in a way that the evidence shows"
+    summary = "no known cause found"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])
 
 

@@ -133,8 +133,8 @@ def deadlock(case: Case) -> Iterator[Observation]:
         taken_up = any(b.pod == name and host.now - b.created < edited + 1 for b in host.sandboxes)
         recent = [line.text for line in host.journals["kubelet"] if line.time > host.now - 20]
         never_in = any("Unable to register node" in text for text in recent)
-        mended = flags_of(host, "kube-apiserver") and 8 < edited < host.running_for("kubelet")
-        if mended and never_in and not taken_up and not _refusal(host, path):
+        fixed = flags_of(host, "kube-apiserver") and 8 < edited < host.running_for("kubelet")
+        if fixed and never_in and not taken_up and not _refusal(host, path):
             yield cause(
                 "static-pod-deadlock",
                 host,

@@ -22,7 +22,7 @@ class Facts:
     container: bool = False
     user_namespace: bool = False
     cgroup_version: int = 2
-    # The image is laid out for kind; and it is even one that kind's makers built.
+    # The image is laid out for kind; and it is even one that the kind project built.
     for_kind: bool = False
     kindest: bool = False
 

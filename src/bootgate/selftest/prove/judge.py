@@ -10,7 +10,8 @@ from bootgate.selftest.prove import scenarios
 from bootgate.selftest.prove.model import Attempt, KnownFault
 
 Result = Literal[
-    "caught", "harmless", "green", "not run", "not tried", "error", "missed", "no bite", "misnamed",
+    "caught", "harmless", "green", "not run", "not tried", "error", "missed", "no effect",
+    "misnamed",
     "red",
 ]  # fmt: skip
 PROVEN = ("caught", "harmless", "green")
@@ -41,7 +42,7 @@ def coverage(rows: Sequence[Row], functions: Sequence[str]) -> Coverage:
     failed_by: dict[str, list[str]] = {}
     for each in rows:
         # Without the sign, a failure may have had any cause.
-        if each.attempt and each.attempt.bit and each.fault.group != "control":
+        if each.attempt and each.attempt.took_effect and each.fault.group != "control":
             failed = (test for test in each.attempt.tests if fails_by_itself(test))
             for name in {scenarios.function_of(test.id) for test in failed} & {*functions}:
                 failed_by.setdefault(name, []).append(each.fault.name)
@@ -79,13 +80,13 @@ def _judge(fault: KnownFault, attempt: Attempt | None) -> tuple[Result, str]:
     if run.code not in (0, 1):
         return "error", f"the run exited {run.code}: {run.reason}"
     if fault.group == "control":
-        if run.code or attempt.findings or not attempt.bit:
+        if run.code or attempt.findings or not attempt.took_effect:
             return "red", run.reason or attempt.sign
         return "green", ""
     if run.code == 0 and fault.harmless and attempt.healed:
         return "harmless", fault.harmless
-    if not attempt.bit:
-        return "no bite", attempt.sign
+    if not attempt.took_effect:
+        return "no effect", attempt.sign
     if run.code == 0:
         return "missed", "the run passed"
     for name in () if fault.by_node_check else fault.catchers:

@@ -83,7 +83,7 @@ class Attempt(BaseModel):
     # Why this host cannot try it, and why the attempt itself broke down.
     obstacle: str = ""
     error: str = ""
-    bit: bool = False
+    took_effect: bool = False
     sign: str = ""
     # Whether the sign had gone after a green run, with nothing undone.
     healed: bool = False

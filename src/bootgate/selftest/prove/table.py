@@ -14,7 +14,7 @@ from bootgate.selftest.prove import judge, scenarios
 from bootgate.selftest.prove.judge import Coverage, Row
 from bootgate.selftest.prove.results import fingerprint
 
-_HEADS = ("Fault", "Result", "Proof that it bit", "Test that failed", "Cause named", "Seconds")
+_HEADS = ("Fault", "Result", "Proof of its effect", "Test that failed", "Cause named", "Seconds")
 _LABELS = {"founding": "reconstruction of ", "release": "the release with "}
 _NODE_PREFIX = re.compile(r"bootgate-run-[0-9a-f]{6}-")
 _MARKS = {"*": "measured with another version of the code", "+": "named afterwards from the bundle"}
@@ -45,7 +45,7 @@ def markdown(rows: Sequence[Row], covered: Coverage | None) -> str:
 def cells(row: Row) -> list[str]:
     fault, attempt = row.fault, row.attempt
     source = f" ({_LABELS.get(fault.group, '')}{fault.report})" if fault.report else ""
-    why = f": {_brief(row.why)}" if row.why and row.result != "no bite" else ""
+    why = f": {_brief(row.why)}" if row.why and row.result != "no effect" else ""
     if not (attempt and attempt.runs):
         return [fault.name + source, row.result + why, "", "", "", ""]
     failed = [test for test in attempt.tests if test.outcome in ("failed", "error")]
@@ -56,7 +56,7 @@ def cells(row: Row) -> list[str]:
     return [
         fault.name + source,
         row.result + " *" * (attempt.fingerprint != fingerprint()) + why,
-        ("" if attempt.bit else "not so that ") + _brief(attempt.sign),
+        ("" if attempt.took_effect else "not so that ") + _brief(attempt.sign),
         test,
         cause + " +" * (attempt.rediagnosed is not None),
         f"{attempt.runs[0].seconds:.0f}",

@@ -151,11 +151,11 @@ class _Trial:
 
     def _look_for(self, sign: Condition) -> Seen:
         """A sign may pass with the run's pods, so the first sighting is kept."""
-        if not self.attempt.bit:
+        if not self.attempt.took_effect:
             seen = sign.observe()
-            if seen.ok or not self.attempt.bit:
-                self.attempt.bit, self.attempt.sign = seen.ok, f"{sign.wants}: {seen.text}"
-        return Seen(self.attempt.bit, self.attempt.sign)
+            if seen.ok or not self.attempt.took_effect:
+                self.attempt.took_effect, self.attempt.sign = seen.ok, f"{sign.wants}: {seen.text}"
+        return Seen(self.attempt.took_effect, self.attempt.sign)
 
     def _conclude(self, sign: Condition) -> None:
         with suppress(NotConverged):

@@ -1,4 +1,4 @@
-"""Proof that a fault bit. It comes from the cluster, and never from the suite or its diagnosis."""
+"""Proof that a fault took effect, from the cluster and never from the suite or its diagnosis."""
 
 from collections.abc import Sequence
 
