@@ -24,6 +24,7 @@ _LISTS = {
     "deployments": "/apis/apps/v1/deployments",
     "endpointslices": "/apis/discovery.k8s.io/v1/endpointslices",
     "leases": "/apis/coordination.k8s.io/v1/leases",
+    "certificatesigningrequests": "/apis/certificates.k8s.io/v1/certificatesigningrequests",
     "networkpolicies": "/apis/networking.k8s.io/v1/networkpolicies",
     "validatingwebhooks": f"{_THROTTLE}/validatingwebhookconfigurations",
     "mutatingwebhooks": f"{_THROTTLE}/mutatingwebhookconfigurations",

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from bootgate.diagnosis.evidence import origin_scripts
 from bootgate.kube.well_known import CONTAINERD_SOCKET, FLANNEL_LEASE
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
@@ -9,7 +10,8 @@ _UNIT_PROPERTIES = (
     "Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,Result,NRestarts,MainPID,"
     "ExecMainStatus,ExecMainStartTimestampMonotonic,StateChangeTimestampMonotonic,ConditionResult,"
     "ConditionTimestampMonotonic,FragmentPath,DropInPaths,ExecStart,FreezerState,Restart,KillMode,"
-    "MemoryMax,TasksMax,TasksCurrent,CPUQuotaPerSecUSec,LimitNOFILE"
+    "MemoryMax,TasksMax,TasksCurrent,CPUQuotaPerSecUSec,LimitNOFILE,EnvironmentFiles,Requires,"
+    "Requisite,BindsTo,PartOf,UMask,Delegate"
 )
 _JOURNAL = "journalctl --boot --quiet --no-pager --no-hostname --output=short-unix"
 # Sets the folders that the runtime and the kubelet are told to use, beside the usual ones.
@@ -182,7 +184,11 @@ ALL = {
     "cri/sandboxes.json": Script(f"{CRICTL} pods --output=json", 2048),
     "cri/images.json": Script(f"{CRICTL} images --output=json"),
     "cri/tasks.txt": Script("timeout 4 ctr --namespace=k8s.io tasks list", costly=True),
-    "files": Script(_FILES, 2048, many=True),
+    "files": Script(_FILES + origin_scripts.FOLLOWED_FILES, 2048, many=True),
+    "daemons.txt": Script(origin_scripts.DAEMONS, costly=True),
+    "site-units.txt": Script(origin_scripts.SITE_UNITS, costly=True),
+    "site": Script(origin_scripts.SITE_FILES, 512, costly=True, many=True),
+    "journal/failed": Script(origin_scripts.FAILED_UNITS_JOURNAL, costly=True, many=True),
     "logs": Script(_LOGS, 3072, many=True),
     "listing.txt": Script(_LISTING, 512),
     "plugins.txt": Script(_PLUGINS),
