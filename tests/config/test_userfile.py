@@ -21,6 +21,15 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
     assert userfile.read_text(tmp_path / "file") == TEXT
 
 
+@pytest.mark.parametrize(
+    "comment", ["日本語".encode("shift_jis"), "привет".encode("cp1251"), b"\x81\x8d x"]
+)
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_a_comment_in_any_code_page_leaves_the_rest_as_it_is(tmp_path, mark, comment):
+    (tmp_path / "file").write_bytes(mark + b"cni: flannel\n# " + comment)
+    assert userfile.read_documents(tmp_path / "file") == [{"cni": "flannel"}]
+
+
 def test_binary_oversized_and_missing_files_are_refused(tmp_path):
     (tmp_path / "file").write_bytes(b"\x7fELF\0\0" * 400)
     with pytest.raises(UsageError, match="not a text file"):

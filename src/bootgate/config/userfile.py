@@ -1,14 +1,16 @@
 """Read users' text and YAML as people really save them, and refuse the rest by file and line."""
 
-import codecs
 import difflib
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from json import detect_encoding
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
+from bs4.dammit import UnicodeDammit
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
@@ -22,13 +24,8 @@ MAX_ALIASED_VALUES = 10_000
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# It warns even of an empty file.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 class Refusal(ValueError):
@@ -85,14 +82,9 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise UsageError(f"{path}: cannot read it: {getattr(error, 'strerror', error)}") from error
     if len(data) > limit:
         raise UsageError(f"{path}: larger than the limit of {limit >> 10} KiB")
-    encoding = _encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8-sig":
-            raise UsageError(f"{path}: not valid {encoding.upper()}; save it as UTF-8") from error
-        # What older Windows editors write, most often for an accent in a comment.
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    text = (
+        UnicodeDammit(data, user_encodings=[detect_encoding(data), "cp1252"]).unicode_markup or ""
+    )
     if "\0" in text:
         raise UsageError(f"{path}: not a text file")
     return re.sub(r"\r+\n|\r", "\n", text)
@@ -147,15 +139,6 @@ for _name in ("int", "float"):
     _ManifestLoader.add_constructor(_TAG + _name, _ManifestLoader.number_or_text)
 for _name in ("timestamp", "value", "binary"):
     _ManifestLoader.add_constructor(_TAG + _name, _ManifestLoader.text)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if re.match(rb"([^\0]\0){2}", data):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", data) else "utf-8-sig"
 
 
 def _place(source: Path | str, where: Any) -> str:
