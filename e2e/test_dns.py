@@ -55,7 +55,7 @@ def test_dns_answers_again_after_its_pods_are_killed(cluster, worker, together):
 
     together.wait()
 
-    with events.span("fault", "kill the DNS pods"):
+    with events.span("fault", "kill the DNS pods", harmless=True):
         old = []
         for pod in DNS.pods(cluster.api):
             node, name = cluster.node(pod["spec"]["nodeName"]), pod["metadata"]["name"]

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from bootgate.diagnosis.evidence import migrations
 from bootgate.diagnosis.evidence.bundle import INDEX, About, Bundle
 
 FOLDER = Path(__file__).parents[1] / "diagnosis/recorded"
@@ -16,7 +17,7 @@ def names(pattern="*"):
 def load(name):
     parts = (FOLDER / f"{name}.txt").read_text().split(_MARK)[1:]
     files = dict(part.partition("\n")[::2] for part in parts)
-    return Bundle(About.model_validate_json(files.pop(INDEX)), files)
+    return migrations.upgrade(Bundle(About.model_validate_json(files.pop(INDEX)), files))
 
 
 def save(name, bundle):

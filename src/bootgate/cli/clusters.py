@@ -44,7 +44,7 @@ def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -
             if interrupts.received() or not cluster.record.started:
                 raise
             cluster.record.kept = True
-            live_diagnosis.hold(str(error), time.time())
+            live_diagnosis.hold(str(error), time.time(), error=error)
             live_diagnosis.finish_checks()
             terminal.causes(live_diagnosis.findings)
             raise ClusterError(

@@ -5,8 +5,9 @@ from bootgate.cni.calico import Calico, CalicoIpip
 from bootgate.cni.canal import Canal
 from bootgate.cni.custom import Custom
 from bootgate.cni.flannel import Flannel
+from bootgate.cni.traits import merged
 
-__all__ = ["CNIS", "Cni"]
+__all__ = ["ANY_CNI", "CNIS", "Cni"]
 
 CNIS: dict[str, type[Cni]] = {
     "flannel": Flannel,
@@ -15,3 +16,5 @@ CNIS: dict[str, type[Cni]] = {
     "canal": Canal,
     "custom": Custom,
 }
+# A user's own manifest may bring any of them, and so may an image.
+ANY_CNI = merged(cni.traits for cni in CNIS.values())

@@ -8,6 +8,7 @@ from ipaddress import IPv4Network
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, PodImage
 from bootgate.cni import manifest
+from bootgate.cni.traits import Traits
 from bootgate.config.profile import Profile
 from bootgate.core import events, scope
 from bootgate.core.converge import Condition, converge
@@ -33,6 +34,7 @@ class Cni(ABC):
     agent: Workload | None = None
     enforcer: Workload | None = None
     overlay_port: int | None = None
+    traits = Traits()
     # By workload, the container that does its work, where the two are named differently.
     main_containers: Mapping[str, str] = {}
 

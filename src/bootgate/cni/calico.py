@@ -1,9 +1,10 @@
 """Calico with its own network and addresses: over VXLAN, or over IPIP with BGP."""
 
+import dataclasses
 from ipaddress import IPv4Network
 
 from bootgate.cni import manifest
-from bootgate.cni.felix import FelixCni
+from bootgate.cni.felix import FELIX, FelixCni
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
@@ -14,6 +15,14 @@ _BLOCK = "crd.projectcalico.org/v1/IPAMBlock"
 
 class _OwnNetwork(FelixCni):
     agent = enforcer = Workload("DaemonSet", "kube-system", "calico-node")
+    traits = dataclasses.replace(
+        FELIX,
+        plugin="calico",
+        config_names=("calico",),
+        tunnels=(r"vxlan\.calico",),
+        lending_links=("cali", "vxlan.calico", "tunl0"),
+        config_maps=("calico-config",),
+    )
 
     def adapt(self, documents: list[Object]) -> None:
         super().adapt(documents)

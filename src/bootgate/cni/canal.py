@@ -1,11 +1,14 @@
 """canal: flannel carries the traffic, and Calico wires pods up and enforces policy."""
 
+import dataclasses
 import json
 import re
 from types import MappingProxyType
 
 from bootgate.cni.base import program_version
-from bootgate.cni.felix import FELIX_CONTAINER, FelixCni
+from bootgate.cni.felix import FELIX, FELIX_CONTAINER, FelixCni
+from bootgate.cni.flannel import FLANNELD
+from bootgate.cni.traits import merged
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
@@ -19,6 +22,13 @@ class Canal(FelixCni):
     agent = enforcer = Workload("DaemonSet", "kube-system", "canal")
     overlay_port = 8472
     main_containers = MappingProxyType({"canal": FELIX_CONTAINER})
+    traits = dataclasses.replace(
+        merged([FELIX, FLANNELD]),
+        plugin="calico",
+        config_names=("canal",),
+        uses_pod_cidr=True,
+        config_maps=("canal-config",),
+    )
     files = ("canal.yaml",)
 
     def adapt(self, documents: list[Object]) -> None:

@@ -7,6 +7,7 @@ from bootgate.artifacts.images import ImageResolver
 from bootgate.cni import manifest
 from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER, Cni, program_version
 from bootgate.cni.calico_release import Release
+from bootgate.cni.traits import Traits
 from bootgate.config.profile import Profile
 from bootgate.config.versions import Version, pins
 from bootgate.core.errors import UsageError
@@ -18,6 +19,20 @@ from bootgate.workloads.node import Node
 FELIX_CONTAINER = "calico-node"
 CREDENTIALS = f"{CONFIG_FOLDER}/calico-kubeconfig"
 _VERSION = re.compile(r"\bv\d[\w.+-]*")
+_NODE_NAME = "/var/lib/calico/nodename"
+_KINDS = ("ippools", "blockaffinities", "felixconfigurations", "globalnetworkpolicies")
+FELIX = Traits(
+    pod_links=("cali",),
+    chains=("cali-",),
+    tables=("calico",),
+    rule_comments=("cali:",),
+    policy_chains=(("Felix", "cali-"),),
+    programs=("calico", "bird"),
+    enforcing_processes=((FELIX_CONTAINER, "-felix", "Felix"),),
+    node_name_file=_NODE_NAME,
+    files=(_NODE_NAME, "/var/lib/calico/mtu"),
+    resources=tuple(f"/apis/crd.projectcalico.org/v1/{kind}" for kind in _KINDS),
+)
 
 
 class FelixCni(Cni):

@@ -1,5 +1,6 @@
 """flannel over VXLAN, with kube-router's policy controller beside it."""
 
+import dataclasses
 import json
 import re
 import time
@@ -9,16 +10,26 @@ from types import MappingProxyType
 
 from bootgate.artifacts.images import upstream
 from bootgate.cni.base import Cni, program_version
+from bootgate.cni.traits import Traits
 from bootgate.core.converge import Condition, Seen, converge
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
-from bootgate.kube.well_known import FLANNEL_LEASE
 from bootgate.workloads.node import Node
 
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
 _HEAD_START_SECONDS = 8
+FLANNEL_LEASE = "/run/flannel/subnet.env"
+# The daemon's part, which canal has too.
+FLANNELD = Traits(
+    tunnels=(r"flannel\.\d+",),
+    annotations=("flannel.alpha.coreos.com",),
+    chains=("FLANNEL-",),
+    tables=("flannel",),
+    programs=("flanneld",),
+    files=(FLANNEL_LEASE,),
+)
 
 
 class Flannel(Cni):
@@ -29,6 +40,19 @@ class Flannel(Cni):
     agent: Workload = Workload("DaemonSet", "kube-flannel", "kube-flannel-ds")
     enforcer: Workload = Workload("DaemonSet", "kube-system", "kube-router")
     overlay_port = 8472
+    traits = dataclasses.replace(
+        FLANNELD,
+        plugin="flannel",
+        config_names=("flannel",),
+        delegates=(("flannel", "delegate", "bridge"), ("flannel", "ipam", "host-local")),
+        pod_links=("veth",),
+        bridges=("cni0",),
+        uses_pod_cidr=True,
+        policy_chains=(("kube-router", "KUBE-ROUTER-"),),
+        lease_file=FLANNEL_LEASE,
+        sandbox_folders=("/var/lib/cni/flannel",),
+        config_maps=("kube-flannel-cfg",),
+    )
     main_containers = MappingProxyType({"kube-flannel-ds": "kube-flannel"})
 
     def documents(self) -> list[Object]:

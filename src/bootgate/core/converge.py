@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import tenacity
 
 from bootgate.core import events
-from bootgate.core.errors import ClusterError
+from bootgate.core.errors import ClusterError, Observed
 
 DEFAULT_TIMEOUT = 60
 POLL_SECONDS = 0.25
@@ -46,6 +46,10 @@ class Condition:
 
 class NotConverged(ClusterError):
     """A wait ended without the state that it wanted."""
+
+    def __init__(self, message: str, last_seen: str = "", observed: Observed | None = None) -> None:
+        super().__init__(message, observed=observed)
+        self.last_seen = last_seen
 
 
 class Impossible(ClusterError):
@@ -133,7 +137,7 @@ def converge(
     with _Wait(conditions).shown() as wait:
         if not wait.poll(until=True, seconds=scaled(timeout)):
             raise NotConverged(
-                wait.describe(f"timed out after {scaled(timeout):.0f} s waiting until")
+                wait.describe(f"timed out after {scaled(timeout):.0f} s waiting until"), wait.saw
             )
     seconds = time.time() - started
     if recovery:
@@ -150,7 +154,7 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
     with _Wait(conditions).shown(holding=True) as wait:
         if wait.poll(until=False, seconds=hold):
             broke = f"after {time.monotonic() - started:.0f} of {hold:g} s, " if hold else ""
-            raise NotConverged(wait.describe(f"{broke}expected that"))
+            raise NotConverged(wait.describe(f"{broke}expected that"), wait.saw)
 
 
 def always(condition: Condition) -> Condition:
@@ -172,7 +176,7 @@ class _Wait:
         if wrong := [each for each in conditions if not isinstance(each, Condition)]:
             raise TypeError(f"{wrong[0]!r} is no Condition; unpack a list of them with *")
         self._conditions = conditions
-        self._wants, self._saw = conditions[0].wants, "nothing yet"
+        self._wants, self.saw = conditions[0].wants, "nothing yet"
         self._event = events.Event("wait", "")
 
     @contextmanager
@@ -183,7 +187,8 @@ class _Wait:
             try:
                 yield self
             except Impossible as error:
-                raise NotConverged(f"{error}\n{self.describe('stopped ' + self._verb)}") from None
+                said = f"{error}\n{self.describe('stopped ' + self._verb)}"
+                raise NotConverged(said, self.saw, error.observed) from None
 
     def poll(self, *, until: bool, seconds: float) -> bool:
         """Look until a round gives `until`; False if none did in time."""
@@ -202,7 +207,7 @@ class _Wait:
         return retrying(self._round) == until
 
     def describe(self, observation: str) -> str:
-        return f"{observation} {self._wants}; last saw: {self._saw}"
+        return f"{observation} {self._wants}; last saw: {self.saw}"
 
     def _round(self) -> bool:
         checkpoint()
@@ -211,9 +216,10 @@ class _Wait:
             try:
                 ok, saw = condition.observe()
             except Impossible as error:
-                raise NotConverged(f"{error}\nstopped {self._verb} {condition.wants}") from None
-            self._wants, self._saw = condition.wants, saw
+                said = f"{error}\nstopped {self._verb} {condition.wants}"
+                raise NotConverged(said, str(error), error.observed) from None
+            self._wants, self.saw = condition.wants, saw
             if not ok:
                 break
-        self._event.name, self._event.detail = f"{self._verb} {self._wants}", self._saw
+        self._event.name, self._event.detail = f"{self._verb} {self._wants}", self.saw
         return ok

@@ -1,6 +1,17 @@
 """Who is at fault, as exceptions that carry the exit code."""
 
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What a failure saw that leaves no trace in the cluster, so that diagnosis must be told."""
+
+    kind: Literal["ran-twice"]
+    node: str
+    subject: str
+    detail: str
 
 
 class BootgateError(Exception):
@@ -13,6 +24,10 @@ class ClusterError(BootgateError):
     """The cluster or the image is at fault."""
 
     exit_code = 1
+
+    def __init__(self, *args: object, observed: Observed | None = None) -> None:
+        super().__init__(*args)
+        self.observed = observed
 
 
 class Explained(ClusterError):

@@ -25,6 +25,8 @@ class Event:
     end: float | None = None
     ok: bool = True
     owner: str = field(default_factory=owner.get)
+    # For a fault: it is over at once, or must do no harm, so it excuses no symptom.
+    harmless: bool = False
 
 
 _events: list[Event] = []
@@ -47,9 +49,11 @@ def record(
 
 
 @contextmanager
-def span(kind: Kind, name: str, *, node: str | None = None) -> Iterator[Event]:
+def span(
+    kind: Kind, name: str, *, node: str | None = None, harmless: bool = False
+) -> Iterator[Event]:
     """Log something that takes time. Set the event's `detail` to show how far it has come."""
-    event = Event(kind, name, node)
+    event = Event(kind, name, node, harmless=harmless)
     _append(event)
     try:
         yield event

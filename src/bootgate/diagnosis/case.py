@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from bootgate.cni import ANY_CNI, CNIS
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.catalog import Layer
 from bootgate.diagnosis.evidence.bundle import Bundle
@@ -34,6 +35,8 @@ class Case:
         self.about, self._files = bundle.about, bundle.files
         self.hosts = [NodeEvidence(bundle, member) for member in bundle.about.nodes]
         self.control_planes = [host for host in self.hosts if host.is_control_plane]
+        cni = CNIS.get(self.about.cni, CNIS["custom"])
+        self.cni, self.kernel_features = cni.traits, cni.kernel
         self._decoded: dict[str, Any] = {}
 
     def host(self, name: str | None) -> NodeEvidence | None:
@@ -89,6 +92,11 @@ class Case:
     def setting(self, config_map: str, key: str) -> str | None:
         maps = (each for each in self.items("configmaps") if name_of(each) == config_map)
         return next(((each.get("data") or {}).get(key) for each in maps), None)
+
+    def cni_setting(self, key: str) -> tuple[str, str]:
+        """The name of the CNI's ConfigMap that has `key`, and the value there."""
+        found = ((name, self.setting(name, key) or "") for name in ANY_CNI.config_maps)
+        return next((each for each in found if each[1]), ("", ""))
 
     @property
     def readiness(self) -> dict[str, Object]:

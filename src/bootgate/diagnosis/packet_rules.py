@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.node_evidence import NodeEvidence
 
 BACK_ENDS = ("legacy", "nft")
-_OWNED_CHAIN = re.compile(r"KUBE-|cali-|FLANNEL-|CNI-|DOCKER")
-_OWNED_TABLE = re.compile(r"ip6? (kube-proxy|calico\S*|flannel\S*|cni\S*)|ip6 .*")
+_OWNED_CHAIN = re.compile("|".join(("KUBE-", "CNI-", "DOCKER", *ANY_CNI.chains)))
+_OWNED_TABLE = re.compile(rf"ip6? (kube-proxy|cni|{'|'.join(ANY_CNI.tables)})\S*|ip6 .*")
 _IPTABLES_TABLE = re.compile(r"ip (filter|nat|mangle|raw|security)")
 _COUNTER = re.compile(r"counter packets (\d+) bytes \d+ ?")
 _DIVERTS = re.compile(
@@ -56,7 +57,7 @@ def _iptables(saved: str, back_end: str) -> Iterator[Rule]:
         elif rule := re.match(r"\[(\d+):\d+\] (-A (\S+) .*)", line):
             # Their writers comment every rule that stops a packet. The engine's are for its DNS.
             owned = _OWNED_CHAIN.match(rule[3]) and "--comment" in line
-            if owned or "cali:" in line or "127.0.0.11" in line:
+            if owned or any(mark in line for mark in ("127.0.0.11", *ANY_CNI.rule_comments)):
                 continue
             drops = bool(re.search(r"-j (DROP|REJECT)\b", line))
             if drops or (_DIVERTS.search(line) and not rule[3].startswith("CNI-")):

@@ -12,8 +12,6 @@ from bootgate.report.finding import Finding
 # Every layer from the static pods up talks over these, so a fault here shows below itself too.
 _CARRIERS = ("routes", "firewall", "services")
 _UNANSWERED = re.compile(r"dial |time(d )?out|refused|no route|unreachable|deadline|silent")
-# The loss of a state file must do no harm at all, so it excuses nothing.
-_HARMLESS = re.compile(r"remove /var/lib/cni/")
 _ORDER = {id_: index for index, id_ in enumerate(CATALOG)}
 _MOST_CONSEQUENCES = 8
 
@@ -138,7 +136,7 @@ def _unprovoked(
     observations: Iterable[Observation], about: About, planes: set[str]
 ) -> Iterable[Observation]:
     """While a test holds a fault, only a plain cause on another node is sure to be none of its."""
-    faulted = {fault.node for fault in about.faults if not _HARMLESS.match(fault.name)}
+    faulted = {fault.node for fault in about.faults}
     if not faulted:
         return observations
     if faulted & {None, *planes}:

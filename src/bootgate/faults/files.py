@@ -20,7 +20,7 @@ def change_file(node: Node, path: str, content: bytes | None) -> Fault:
 
 def lose_file(node: Node, path: str) -> None:
     """For state that nobody would put back. The file must have been there."""
-    with events.span("fault", f"lose {path}", node=node.name):
+    with events.span("fault", f"lose {path}", node=node.name, harmless=True):
         node.shell.run('rm -- "$1"', path)
 
 

@@ -20,7 +20,9 @@ def kill_container(pod: RuntimePod, container: str | None = None) -> Container:
         alive = victim.id in {each.id for each in pod.running()}
         return Seen(not alive, "running" if alive else "not running")
 
-    with events.span("fault", f"kill {victim.name} of {pod.name}", node=pod.runtime.node_name):
+    with events.span(
+        "fault", f"kill {victim.name} of {pod.name}", node=pod.runtime.node_name, harmless=True
+    ):
         pod.runtime.kill("inspect", victim.id)
         converge(Condition(f"the runtime sees that {victim.id[:12]} was killed", look))
     return victim
@@ -34,7 +36,9 @@ def kill_sandbox(pod: RuntimePod) -> Sandbox:
         alive = victim.id in {each.id for each in pod.live_sandboxes()}
         return Seen(not alive, "live" if alive else "not live")
 
-    with events.span("fault", f"kill the sandbox of {pod.name}", node=pod.runtime.node_name):
+    with events.span(
+        "fault", f"kill the sandbox of {pod.name}", node=pod.runtime.node_name, harmless=True
+    ):
         pod.runtime.kill("inspectp", victim.id)
         converge(Condition(f"the runtime sees that sandbox {victim.id[:12]} was killed", look))
     return victim

@@ -2,4 +2,3 @@
 
 API_PORT = 6443
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
-FLANNEL_LEASE = "/run/flannel/subnet.env"

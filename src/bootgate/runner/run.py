@@ -146,7 +146,9 @@ class Run:
                 self._problems[item] = verdict.blame(error), why
                 host_faults.warn_of_overload()
                 self._diagnosis.note_boot(error)
-                self._diagnosis.hold(why, failed_at, None if Marks.of(item).disruptive else what)
+                self._diagnosis.hold(
+                    why, failed_at, None if Marks.of(item).disruptive else what, error
+                )
                 if self.settings.pause_on_failure:
                     self._pause(why)
             if in_bootstrap or verdict.blame(error) != "cluster":

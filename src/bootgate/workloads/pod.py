@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bootgate.core.converge import Condition, Impossible, Seen, scaled
-from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.errors import ClusterError, Observed, UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.node.runtime import RuntimePod
@@ -122,7 +122,10 @@ class ProbePod(RuntimePod, Client):
         def look() -> Seen:
             if self.journal.entries("overlap"):
                 story = ", ".join(f"{e} ({e.instance})" for e in self.journal.entries()[-8:])
-                raise Impossible(f"two copies of {self} ran at once: {story}")
+                said = f"two copies of {self} ran at once: {story}"
+                raise Impossible(
+                    said, observed=Observed("ran-twice", self.node.name, self.label, said)
+                )
             return Seen(True, "one copy at a time")
 
         return Condition(f"no two copies of {self} ever run at once", look)

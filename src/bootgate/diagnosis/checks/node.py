@@ -204,7 +204,7 @@ def kernel(subject: Subject) -> Iterator[Problem]:
     if "br_netfilter" in subject.cluster.cni.kernel:
         modular = host.file("/sys/module/br_netfilter/initstate").exists
         if not host.file("/proc/sys/net/bridge").exists:
-            needed = subject.cluster.profile.cni == "flannel"
+            needed = bool(subject.cluster.cni.traits.bridges)
             yield subject.problem("module-missing", "br_netfilter is not loaded", fails=needed)
         elif modular and not subject.holds(r"^\s*br[_-]netfilter", _MODULE_FILES):
             summary = "br_netfilter is loaded, and no file loads it again after a reboot"

@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
-from bootgate.core.errors import HostError, UsageError
+from bootgate.core.errors import HostError, Observed, UsageError
+from bootgate.diagnosis.evidence import migrations
 from bootgate.kube.stages import Stage
 
 FORMAT = 1
@@ -62,6 +63,7 @@ class About(BaseModel):
     overlay_port: int | None = None
     # The failure that it was collected for.
     failure: str = ""
+    observed: Observed | None = None
     faults: list[OpenFault] = []
     # What could not be collected, and why.
     gaps: dict[str, str] = {}
@@ -109,7 +111,7 @@ def load(path: Path) -> Bundle:
         for name, content in found.items()
         if name.startswith(root)
     }
-    return Bundle(_about(path, files.pop(INDEX)), files)
+    return migrations.upgrade(Bundle(_about(path, files.pop(INDEX)), files))
 
 
 def _about(path: Path, text: str) -> About:

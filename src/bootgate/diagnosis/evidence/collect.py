@@ -157,8 +157,7 @@ class Collection:
         if not answers[best]["status"]:
             return {}
         api, workloads = self._cluster.access.api(best), self._about.workloads
-        calico = self._about.cni.startswith(("calico", "canal"))
-        work = objects.collectors(api, self._namespaces, calico=calico)
+        work = objects.collectors(api, self._namespaces, self._cluster.cni.traits)
         work["api/permissions.json"] = lambda: {
             "api/permissions.json": objects.permissions(api, workloads)
         }
@@ -210,5 +209,4 @@ def _describe(cluster: Cluster) -> About:
 
 
 def lasting_faults() -> list[events.Event]:
-    """All but kills, which are over as soon as they are done."""
-    return [e for e in events.logged() if e.kind == "fault" and not e.name.startswith("kill ")]
+    return [e for e in events.logged() if e.kind == "fault" and not e.harmless]

@@ -6,14 +6,15 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
+from bootgate.cni import ANY_CNI
+from bootgate.cni.traits import Traits
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.diagnosis.evidence.node import Collector
 from bootgate.diagnosis.evidence.redact import MASK
 from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object, containers
 
-_CALICO = "/apis/crd.projectcalico.org/v1"
-_THROTTLE = "/apis/admissionregistration.k8s.io/v1"
+_ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 _LISTS = {
     "nodes": "/api/v1/nodes",
     "pods": "/api/v1/pods",
@@ -26,11 +27,10 @@ _LISTS = {
     "leases": "/apis/coordination.k8s.io/v1/leases",
     "certificatesigningrequests": "/apis/certificates.k8s.io/v1/certificatesigningrequests",
     "networkpolicies": "/apis/networking.k8s.io/v1/networkpolicies",
-    "validatingwebhooks": f"{_THROTTLE}/validatingwebhookconfigurations",
-    "mutatingwebhooks": f"{_THROTTLE}/mutatingwebhookconfigurations",
+    "validatingwebhooks": f"{_ADMISSION}/validatingwebhookconfigurations",
+    "mutatingwebhooks": f"{_ADMISSION}/mutatingwebhookconfigurations",
 }
-_CALICO_LISTS = ("ippools", "blockaffinities", "felixconfigurations", "globalnetworkpolicies")
-_SETTINGS = ("coredns", "kube-proxy", "kubeadm-config", "kubelet-config", "kube-flannel-cfg")
+_SETTINGS = ("coredns", "kube-proxy", "kubeadm-config", "kubelet-config")
 _MOST_ITEMS = 1500
 _ACCOUNT = "system:serviceaccount:"
 _SLICES = "list endpointslices.discovery.k8s.io"
@@ -46,9 +46,9 @@ _SHORTEST_SECRET = 8
 _READY_SECONDS = 4
 
 
-def collectors(api: Api, namespaces: Collection[str], *, calico: bool) -> dict[str, Collector]:
+def collectors(api: Api, namespaces: Collection[str], cni: Traits) -> dict[str, Collector]:
     """`namespaces` are those of Kubernetes's and the CNI's own pods."""
-    paths = _LISTS | {name: f"{_CALICO}/{name}" for name in _CALICO_LISTS if calico}
+    paths = _LISTS | {path.rpartition("/")[2]: path for path in cni.resources}
     found: dict[str, Collector] = {
         f"api/{name}.json": functools.partial(_list, api, name, path, namespaces)
         for name, path in paths.items()
@@ -132,5 +132,5 @@ def _settings(api: Api, namespaces: Collection[str]) -> list[Object]:
         item
         for namespace in namespaces
         for item in _items(api, f"/api/v1/namespaces/{namespace}/configmaps")
-        if item["metadata"]["name"].startswith((*_SETTINGS, "calico-config", "canal-config"))
+        if item["metadata"]["name"].startswith((*_SETTINGS, *ANY_CNI.config_maps))
     ]

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.evidence import origin_scripts
-from bootgate.kube.well_known import CONTAINERD_SOCKET, FLANNEL_LEASE
+from bootgate.kube.well_known import CONTAINERD_SOCKET
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
 _UNIT_PROPERTIES = (
@@ -56,10 +57,10 @@ done
 # Only Kubernetes's own programs keep their arguments; another's may hold any secret.
 _PROCESSES = """
 ps -ww -eo pid=,ppid=,stat=,etimes=,args= | awk '
-    $5 !~ /(^|\\/)(kube|etcd|containerd|runc|flanneld|calico|coredns|bird)[^\\/]*$/ {
+    $5 !~ /(^|\\/)(kube|etcd|containerd|runc|coredns|CNI_PROGRAMS)[^\\/]*$/ {
         print $1, $2, $3, $4, $5, ($6 ~ /^\\/opt\\/cni/ ? $6 : ""); next }
     { $1 = $1; print }'
-"""
+""".replace("CNI_PROGRAMS", "|".join(ANY_CNI.programs))
 _STOPPED = """
 for pid in $(ps -eo pid=,stat= | awk '$2 ~ /^[Tt]/ { print $1 }'); do
     echo "$pid $(grep -o -m 1 '[0-9a-f]\\{64\\}' /proc/$pid/cgroup)"
@@ -67,8 +68,8 @@ done
 """
 _FILES = f"""{_FOLDERS}
 for file in {SETTINGS} /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/manifests/* "$pods"/* \\
-    /etc/cni/net.d/* "$conf"/* {FLANNEL_LEASE} /var/lib/calico/nodename \\
-    /var/lib/calico/mtu /etc/resolv.conf $(kubelet resolvConf 2>/dev/null) /etc/hosts; do
+    /etc/cni/net.d/* "$conf"/* {" ".join(ANY_CNI.files)} \\
+    /etc/resolv.conf $(kubelet resolvConf 2>/dev/null) /etc/hosts; do
     case $file in *.key | *.pem) continue ;; esac
     [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && head -c 65536 "$file"
 done
@@ -78,14 +79,18 @@ done; true
 """
 _LISTING = f"""{_FOLDERS}
 find -H /opt/cni/bin "$bin" /etc/cni/net.d "$conf" "$pods" /etc/kubernetes /var/lib/cni \\
-    /var/lib/kubelet/pki /var/lib/kubelet/config.yaml /run/flannel -maxdepth 3 \\
+    /var/lib/kubelet/pki /var/lib/kubelet/config.yaml {" ".join(ANY_CNI.files)} -maxdepth 3 \\
     -printf '%Y %s %m %T@ %p\\n' 2>/dev/null; true
 """
+_DELEGATES = "\n".join(
+    f'case $names in *{caller}*) names="$names {usual}" ;; esac'
+    for caller, _, usual in ANY_CNI.delegates
+)
 # Only the plugins that a configuration calls are run: the folder may also hold an installer.
 _PLUGINS = f"""{_FOLDERS}
 names=$(cat "$conf"/*.conf* "$conf"/*.json 2>/dev/null | grep -o '"type" *: *"[A-Za-z0-9_.-]*"' |
     cut -d '"' -f 4 | sort -u)
-case $names in *flannel*) names="$names bridge host-local" ;; esac
+{_DELEGATES}
 for name in loopback $names; do
     [ -f "$bin/$name" ] || continue
     said=$(CNI_COMMAND=VERSION timeout 4 "$bin/$name" 2>&1 </dev/null); code=$?

@@ -86,7 +86,7 @@ def _failure(condition: Condition, seconds: float) -> str:
     try:
         converge.converge(condition, timeout=seconds)
     except converge.NotConverged as error:
-        return str(error).partition("last saw: ")[2]
+        return error.last_seen
     return ""
 
 
@@ -189,7 +189,9 @@ def _denials(cluster: Cluster, namespace: str, pods: Sequence[ApiPod]) -> list[O
 
     def outcome(index: int) -> Object:
         server = pods[index]
-        denied = pods[index - 1].is_denied(server, while_=server.answers())
-        return {"node": server.node.name, "error": _failure(denied, 2 * _SETTLE_SECONDS)}
+        client = pods[index - 1]
+        error = _failure(client.is_denied(server, while_=server.answers()), 2 * _SETTLE_SECONDS)
+        answered = bool(error) and client.reaches(server).observe().ok
+        return {"node": server.node.name, "error": error, "answered": answered}
 
     return scope.each(outcome, range(len(pods)))

@@ -4,11 +4,12 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import atomic, converge, events, interrupts, scope
-from bootgate.core.errors import BootgateError, HostError
+from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.diagnosis import checks, diagnose
 from bootgate.diagnosis.evidence import bundle as bundles
 from bootgate.diagnosis.evidence import redact
@@ -87,7 +88,13 @@ class LiveDiagnosis:
             self.unentered_disk = error.disk
             self._examinations.append(boot.examine(error, self._out))
 
-    def hold(self, failure: str, failed_at: float, owner: str | None = None) -> None:
+    def hold(
+        self,
+        failure: str,
+        failed_at: float,
+        owner: str | None = None,
+        error: BaseException | None = None,
+    ) -> None:
         """Examine the cluster. Tests that fail together share one examination.
 
         `owner` is the test that failed, unless it is one that disturbs the cluster on purpose.
@@ -103,10 +110,12 @@ class LiveDiagnosis:
             try:
                 with events.span("step", "collect evidence"), self.watcher.paused():
                     bundle = examine(cluster, failure, owner=owner)
-            except Exception as error:
+            except Exception as trouble:
                 # The failure itself must still be reported.
-                events.record("warning", f"no evidence could be collected: {error!r}")
+                events.record("warning", f"no evidence could be collected: {trouble!r}")
                 return
+        if isinstance(error, ClusterError) and (observed := error.observed):
+            bundle.about.observed = replace(observed, detail=redact.text(observed.detail))
         found = diagnose(bundle)
         earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
         if found and owner is not None and not bundle.about.faults:

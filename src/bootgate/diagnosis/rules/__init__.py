@@ -1,4 +1,4 @@
-"""The rules: a module a layer, each rule a function from a case to leads."""
+"""The rules: a module a layer, each rule a function from a case to observations."""
 
 from collections.abc import Callable, Iterable
 

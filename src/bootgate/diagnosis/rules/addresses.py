@@ -14,10 +14,6 @@ from bootgate.diagnosis.rules.traffic import LOST
 _MANAGER = "kube-controller-manager"
 
 
-def uses_pod_cidr(case: Case) -> bool:
-    return case.about.cni in ("flannel", "canal")
-
-
 def wired_pods(case: Case, host: NodeEvidence) -> list[Object]:
     """The running pods on the pod network, less the tests', which come and go."""
     live = {box.uid for box in host.sandboxes if box.live and host.now - box.created > 10}
@@ -55,10 +51,8 @@ def pod_cidrs(case: Case) -> Iterator[Observation]:
 
 
 def ranges(case: Case) -> Iterator[Observation]:
-    text = case.setting("kube-flannel-cfg", "net-conf.json") or case.setting(
-        "canal-config", "net-conf.json"
-    )
-    match = re.search(r'"Network"\s*:\s*("[\d./]+")', text or "")
+    _, text = case.cni_setting("net-conf.json")
+    match = re.search(r'"Network"\s*:\s*("[\d./]+")', text)
     for host in case.hosts:
         cidr = case.pod_cidr(host)
         if match and "." in cidr:
@@ -87,7 +81,11 @@ def ranges(case: Case) -> Iterator[Observation]:
         for p in pools
         if not p["spec"].get("disabled") and p["spec"].get("nodeSelector") != "!all()"
     ]
-    if case.knows("ippools") and not (usable or uses_pod_cidr(case)) and case.reached("networked"):
+    if (
+        case.knows("ippools")
+        and not (usable or case.cni.uses_pod_cidr)
+        and case.reached("networked")
+    ):
         summary = f"Calico has no enabled IPPool; it has {[name_of(p) for p in pools] or 'none'}"
         yield cause(
             "address-pool-unusable", None, summary, explains=("pod-network-fails",), permanent=True
@@ -97,7 +95,7 @@ def ranges(case: Case) -> Iterator[Observation]:
 def leases(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         cidr = case.pod_cidr(host)
-        if not (uses_pod_cidr(case) and "." in cidr and case.aims_at("networked")):
+        if not (case.cni.uses_pod_cidr and "." in cidr and case.aims_at("networked")):
             continue
         own = IPv4Network(cidr)
         files = (
@@ -116,14 +114,15 @@ def leases(case: Case) -> Iterator[Observation]:
                 explains=("pod-network-fails",),
                 permanent=True,
             )
-        has = host.addresses("cni0")
-        used = case.about.cni == "flannel" and host.links and (has or wired_pods(case, host))
+        bridge = next(iter(case.cni.bridges), "")
+        has = host.addresses(bridge) if bridge else []
+        used = bridge and host.links and (has or wired_pods(case, host))
         if used and has != [str(own[1])]:
             state = ", ".join(has) or "no address"
             summary = (
-                f"cni0 has {state}, and should have {own[1]}"
-                if "cni0" in host.links
-                else "the bridge cni0 is gone, and pods still run"
+                f"{bridge} has {state}, and should have {own[1]}"
+                if bridge in host.links
+                else f"the bridge {bridge} is gone, and pods still run"
             )
             explains = ("pod-network-fails", "route-missing", "route-wrong")
             yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
@@ -132,7 +131,7 @@ def leases(case: Case) -> Iterator[Observation]:
 def pods(case: Case) -> Iterator[Observation]:
     holders: dict[str, str] = {}
     for host in case.hosts:
-        cidr = case.pod_cidr(host) if uses_pod_cidr(case) else ""
+        cidr = case.pod_cidr(host) if case.cni.uses_pod_cidr else ""
         held = [(name_of(pod), pod["status"]["podIP"]) for pod in wired_pods(case, host)]
         probed = (pod for pod in case.probes.get("pods", []) if pod["node"] == host.name)
         held += [(pod["name"], address) for pod in probed for address in pod["addresses"][:1]]

@@ -5,20 +5,13 @@ import re
 from collections.abc import Iterator
 from ipaddress import ip_network
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
-from bootgate.kube.well_known import FLANNEL_LEASE
 
 CONFIGS = "/etc/cni/net.d"
-_NODE_NAME = "/var/lib/calico/nodename"
-_FIRST_PLUGIN = {
-    "flannel": "flannel",
-    "calico": "calico",
-    "calico-ipip": "calico",
-    "canal": "calico",
-}
 _WRITE_SECONDS = 3
 
 
@@ -98,7 +91,7 @@ def state(case: Case) -> Iterator[Observation]:
             explains = ("address-out-of-range", "bridge-address-wrong")
             yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
         for place, observation in (
-            ("/var/lib/cni/flannel", cause),
+            *((place, cause) for place in ANY_CNI.sandbox_folders),
             ("/var/lib/cni/results", suspect),
         ):
             empty = [p for p in host.folder(place) if not host.listing[p].size and host.age(p) > 1]
@@ -125,11 +118,11 @@ def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observa
         summary = f"{path}, the first CNI configuration, is not valid: {error}"
         yield cause("cni-config-invalid", host, summary, permanent=sure)
         return
-    wanted, first = _FIRST_PLUGIN.get(case.about.cni), loaded["plugins"][0]["type"]
+    wanted, first = case.cni.plugin, loaded["plugins"][0]["type"]
     if (
         wanted
         and first != wanted
-        and not re.search("flannel|calico|canal", path.rpartition("/")[2])
+        and not any(word in path.rpartition("/")[2] for word in ANY_CNI.config_names)
     ):
         summary = f"the runtime uses {path}, of the plugin {first}, in place of {case.about.cni}'s"
         explains = (
@@ -151,12 +144,12 @@ def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observa
     if ready and not ready["status"] and host.age(path) > case.scaled(2 * _WRITE_SECONDS):
         summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
         yield cause("cni-config-not-loaded", host, summary, status, permanent=True)
-    shipped = case.setting("kube-flannel-cfg", "cni-conf.json")
+    source, shipped = case.cni_setting("cni-conf.json")
     if shipped and re.sub(r"\s", "", shipped) != re.sub(r"\s", "", host.files[path]):
         yield suspect(
             "cni-config-changed",
             host,
-            f"{path} is not what the ConfigMap kube-flannel-cfg holds",
+            f"{path} is not what the ConfigMap {source} holds",
             f"the node has: {host.files[path]}",
             f"the ConfigMap has: {shipped}",
             explains=(
@@ -170,18 +163,17 @@ def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observa
 
 
 def _stale(case: Case, host: NodeEvidence) -> str:
-    if case.about.cni == "flannel":
-        if FLANNEL_LEASE not in host.files:
-            return f"{FLANNEL_LEASE} is missing, and flanneld writes it only when it starts"
-        match = re.search(r"(?m)^FLANNEL_SUBNET=([\d.]+/\d+)", host.files[FLANNEL_LEASE])
+    lease, name_file = case.cni.lease_file, case.cni.node_name_file
+    if lease:
+        if lease not in host.files:
+            return f"{lease} is missing, and the CNI's pod writes it only when it starts"
+        match = re.search(r"(?m)^\w+_SUBNET=([\d.]+/\d+)", host.files[lease])
         cidr = case.pod_cidr(host)
         if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
             found = match[0] if match else "no subnet"
-            return f"{FLANNEL_LEASE} has {found}; the node's range is {cidr}"
-    elif (
-        case.about.cni.startswith("calico") and host.files.get(_NODE_NAME, "").strip() != host.name
-    ):
-        return f"{_NODE_NAME} is {host.files.get(_NODE_NAME, 'missing')!r}, and should be {host}"
+            return f"{lease} has {found}; the node's range is {cidr}"
+    elif name_file and host.files.get(name_file, "").strip() != host.name:
+        return f"{name_file} is {host.files.get(name_file, 'missing')!r}, and should be {host}"
     return ""
 
 

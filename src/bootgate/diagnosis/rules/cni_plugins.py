@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, name_of
 from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
@@ -50,9 +51,9 @@ def _called(host: NodeEvidence, network: Object) -> list[str]:
     names = [] if host.runtime_setting("use_internal_loopback") == "true" else ["loopback"]
     for plugin in network["plugins"]:
         names += [plugin["type"], (plugin.get("ipam") or {}).get("type", "")]
-        if plugin["type"] == "flannel":
-            names.append((plugin.get("delegate") or {}).get("type", "bridge"))
-            names.append((plugin.get("ipam") or {}).get("type", "host-local"))
+        for caller, key, usual in ANY_CNI.delegates:
+            if plugin["type"] == caller:
+                names.append((plugin.get(key) or {}).get("type", usual))
     return [str(name) for name in dict.fromkeys(names) if name]
 
 

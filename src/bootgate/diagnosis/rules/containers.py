@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, is_a_tests, name_of
 from bootgate.diagnosis.node_evidence import MANIFESTS, Container, NodeEvidence
@@ -12,7 +13,7 @@ from bootgate.diagnosis.rules.static_pods import CONTROL_PLANE
 # Ended from outside, or lost in a reboot.
 _KILLED = (0, 137, 143, 255)
 _DAEMONS = re.compile(
-    r"kubelet|containerd.*|kube-.*|etcd|flanneld|calico.*|coredns|systemd-journald"
+    rf"kubelet|etcd|coredns|systemd-journald|(containerd|kube-|{'|'.join(ANY_CNI.programs)}).*"
 )
 _UNREADY_SECONDS = 10
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import packet_rules
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence
@@ -32,12 +33,10 @@ def foreign_rules(case: Case) -> Iterator[Observation]:
 def back_ends(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
-        writers = {
-            "Felix": "-A cali-",
-            "kube-proxy": "-A KUBE-SERVICES",
-            "kube-router": "-A KUBE-ROUTER-",
+        writers = dict(sorted([("kube-proxy", "KUBE-SERVICES"), *ANY_CNI.policy_chains]))
+        used = {
+            who: [e for e in saved if f"-A {mark}" in saved[e]] for who, mark in writers.items()
         }
-        used = {who: [e for e in saved if mark in saved[e]] for who, mark in writers.items()}
         if len({end for ends in used.values() for end in ends}) > 1:
             story = "; ".join(f"{who}'s are in {' and '.join(e)}" for who, e in used.items() if e)
             # Rules that their writer has left behind go on deciding, and know no new pod.

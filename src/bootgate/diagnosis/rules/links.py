@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect
@@ -10,17 +11,17 @@ from bootgate.diagnosis.rules.addresses import wired_pods
 from bootgate.diagnosis.rules.traffic import LOST
 
 _VXLAN_BYTES = 50
-_FLANNEL = "flannel.alpha.coreos.com"
+_TUNNEL = "|".join(ANY_CNI.tunnels)
 _ROUTING = ("route-missing", "route-wrong", "tunnel-entry-wrong")
 _USUAL_QUEUES = ("noqueue", "fq_codel", "pfifo_fast", "mq", "fq")
 _COMPARED = re.compile(
-    r"net/ipv4/(conf/(all|default|eth0|cni0|flannel\.1|vxlan\.calico)/(rp|arp)|ip_[dl])"
+    rf"net/ipv4/(conf/(all|default|eth0|{'|'.join(ANY_CNI.bridges)}|{_TUNNEL})/(rp|arp)|ip_[dl])"
 )
 
 
 def tunnel(host: NodeEvidence) -> Object:
     """Its VXLAN link; empty if it has none."""
-    names = (name for name in host.links if re.fullmatch(r"flannel\.\d+|vxlan\.calico", name))
+    names = (name for name in host.links if re.fullmatch(_TUNNEL, name))
     return next((host.links[name] for name in names), {})
 
 
@@ -32,16 +33,17 @@ def uplink(host: NodeEvidence) -> Object:
 
 def _published(case: Case, host: NodeEvidence) -> dict[str, str]:
     node = case.find("nodes", host.name)
-    return dict(node["metadata"].get("annotations") or {}) if node else {}
+    notes = (node["metadata"].get("annotations") or {}) if node else {}
+    return {k.partition("/")[2]: v for k, v in notes.items() if k.startswith(ANY_CNI.annotations)}
 
 
 def states(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         vital = {"lo", uplink(host).get("ifname")}
         if case.network_is_due(host):
-            vital |= {"cni0", tunnel(host).get("ifname")}
+            vital |= {*ANY_CNI.bridges, tunnel(host).get("ifname")}
         for name, link in host.links.items():
-            of_pod = bool(re.match("veth|cali", name))
+            of_pod = name.startswith(ANY_CNI.pod_links)
             if "UP" not in link["flags"] and (of_pod or name in vital):
                 # A pod's link is down for a moment while it is made.
                 observation = suspect if of_pod else cause
@@ -53,8 +55,10 @@ def states(case: Case) -> Iterator[Observation]:
                     explains=explains,
                     permanent=not of_pod,
                 )
-            elif name.startswith("veth") and case.about.cni == "flannel" and "master" not in link:
-                summary = f"the pod's link {name} is not attached to the bridge cni0"
+            elif case.cni.bridges and name.startswith(case.cni.pod_links) and "master" not in link:
+                summary = (
+                    f"the pod's link {name} is not attached to the bridge {case.cni.bridges[0]}"
+                )
                 yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
         for kind, name in re.findall(r"qdisc (\S+) \S+ dev (\S+)", host.text("net/queues.txt")):
             if kind not in _USUAL_QUEUES:
@@ -67,15 +71,15 @@ def tunnels(case: Case) -> Iterator[Observation]:
     for host in known:
         link, said = tunnel(host), _published(case, host)
         if not link:
-            if said.get(f"{_FLANNEL}/backend-type") == "vxlan" or any(map(tunnel, known)):
+            if said.get("backend-type") == "vxlan" or any(map(tunnel, known)):
                 summary = "the node has no VXLAN link, so no pod traffic reaches other nodes"
                 yield cause("tunnel-missing", host, summary, explains=_ROUTING, permanent=True)
             continue
         name, wrong = link["ifname"], []
-        mac = re.search(r'"VtepMAC":\s*"([^"]+)"', said.get(f"{_FLANNEL}/backend-data", ""))
+        mac = re.search(r'"VtepMAC":\s*"([^"]+)"', said.get("backend-data", ""))
         if mac and mac[1] != link["address"]:
             wrong.append(f"{name} has the MAC {link['address']}, and the node published {mac[1]}")
-        public = said.get(f"{_FLANNEL}/public-ip")
+        public = said.get("public-ip")
         if public and public not in (host.address, *host.addresses()):
             wrong.append(f"the node published {public} as its tunnel's end, and is {host.address}")
         if not host.addresses(name):
@@ -118,7 +122,7 @@ def sizes(case: Case) -> Iterator[Observation]:
         for name, other in host.links.items():
             if (
                 link
-                and re.match("veth|cali|cni0", name)
+                and name.startswith((*ANY_CNI.pod_links, *ANY_CNI.bridges))
                 and other["mtu"] != link["mtu"]
                 and "LOWER_UP" in other["flags"]
             ):
@@ -131,7 +135,7 @@ def sizes(case: Case) -> Iterator[Observation]:
 
 def switches(case: Case) -> Iterator[Observation]:
     for host in filter(case.network_is_due, case.hosts):
-        carriers = ("cni0", tunnel(host).get("ifname"), uplink(host).get("ifname"))
+        carriers = (*ANY_CNI.bridges, tunnel(host).get("ifname"), uplink(host).get("ifname"))
         keys = ["net/ipv4/ip_forward", *(f"net/ipv4/conf/{name}/forwarding" for name in carriers)]
         if off := next((key for key in keys if host.sysctls.get(key) == "0"), ""):
             summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
@@ -139,7 +143,7 @@ def switches(case: Case) -> Iterator[Observation]:
             sure = bool(wired_pods(case, host))
             yield cause("forwarding-off", host, summary, _source(host, off), permanent=sure)
         key = "net/bridge/bridge-nf-call-iptables"
-        if case.about.cni == "flannel" and host.sysctls.get(key) == "0":
+        if case.cni.bridges and host.sysctls.get(key) == "0":
             summary = (
                 f"{_dotted(key)} is 0, so traffic between pods on this node skips iptables: "
                 "Services, DNS and policy fail beside their pods"

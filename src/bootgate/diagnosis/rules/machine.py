@@ -74,12 +74,12 @@ def kernel(case: Case) -> Iterator[Observation]:
                 explains=("kubelet-exits", "preflight-failed"),
                 mentioning="swap on|swap is",
             )
-        bridged = case.about.cni in ("flannel", "canal") and case.aims_at("networked")
+        bridged = "br_netfilter" in case.kernel_features and case.aims_at("networked")
         if bridged and host.sysctls and "net/bridge/bridge-nf-call-iptables" not in host.sysctls:
-            yield (cause if case.about.cni == "flannel" else suspect)(
+            yield (cause if case.cni.bridges else suspect)(
                 "module-missing",
                 host,
-                "br_netfilter is not loaded, and flannel needs it",
+                f"br_netfilter is not loaded, and {case.about.cni} needs it",
                 "/proc/sys/net/bridge/bridge-nf-call-iptables does not exist",
                 explains=("addon-exits",),
                 permanent=True,

@@ -1,18 +1,20 @@
 """The policy controller, and policies that shut in the cluster's own pods."""
 
+import itertools
 from collections.abc import Iterator
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.case import Case, name_of
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.traffic import LOST
 
 
-def felix(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        pod = host.running("calico-node")
-        words = [process.words for process in host.processes if process.program == "calico-node"]
-        if pod and words and host.now - pod.created > 30 and not any("-felix" in w for w in words):
-            summary = f"{pod.title} runs without its Felix process, which writes routes and policy"
+def enforcers(case: Case) -> Iterator[Observation]:
+    for host, (program, flag, name) in itertools.product(case.hosts, ANY_CNI.enforcing_processes):
+        pod = host.running(program)
+        words = [process.words for process in host.processes if process.program == program]
+        if pod and words and host.now - pod.created > 30 and not any(flag in w for w in words):
+            summary = f"{pod.title} runs without its {name} process, which writes routes and policy"
             yield cause("enforcer-missing", host, summary, explains=(*LOST, "pod-not-ready"))
 
 
@@ -33,13 +35,17 @@ def policies(case: Case) -> Iterator[Observation]:
 
 def enforcement(case: Case) -> Iterator[Observation]:
     for outcome in case.probes.get("policy", []):
-        if (host := case.host(outcome["node"])) and outcome["error"] == "it answered":
+        if (host := case.host(outcome["node"])) and outcome["answered"]:
             pods = {name_of(pod) for pod in case.pods_of(case.about.enforcer, host)}
             running = [each for each in host.containers if each.running and each.pod in pods]
             said = [line for each in running for line in host.complaints_of(each)]
-            said += [" ".join(p.words) for p in host.processes if p.program == "kube-router"]
+            said += [
+                " ".join(p.words)
+                for p in host.processes
+                if p.program in dict(ANY_CNI.policy_chains)
+            ]
             summary = "a new pod here still answers under a NetworkPolicy that denies all ingress"
             yield symptom("policy-not-enforced", host, summary, *said)
 
 
-RULES = (felix, policies, enforcement)
+RULES = (enforcers, policies, enforcement)

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
+from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect
-from bootgate.diagnosis.rules.addresses import uses_pod_cidr, wired_pods
+from bootgate.diagnosis.rules.addresses import wired_pods
 from bootgate.diagnosis.rules.links import tunnel, uplink
 from bootgate.diagnosis.rules.traffic import LOST
 
@@ -23,11 +24,11 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
 
 
 def to_own_pods(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.about.cni != "custom" else ():
+    for host in case.hosts if case.cni.pod_links else ():
         for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
             address = pod["status"]["podIP"]
             route = _best(host, IPv4Network(address))
-            if not route.get("dev", "").startswith(("cni0", "cali")):
+            if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
                 summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
                 summary += f" `{_shown(route)}`" if route else " missing"
                 foreign = route.get("dst", "default") != "default"
@@ -73,7 +74,7 @@ def oddities(case: Case) -> Iterator[Observation]:
 
 
 def _ranges(case: Case, host: NodeEvidence) -> list[IPv4Network]:
-    found = [case.pod_cidr(host)] if uses_pod_cidr(case) else []
+    found = [case.pod_cidr(host)] if case.cni.uses_pod_cidr else []
     for block in case.items("blockaffinities"):
         spec = block["spec"]
         claimed = (spec.get("node"), spec.get("state")) == (host.name, "confirmed")
@@ -95,10 +96,7 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterat
         each for each in _main(host) if _range(each).subnet_of(target) and each is not route
     ]
     for each in (route, *(r for r in narrower if _range(r) != target)):
-        # Calico may lend single addresses of a block to other nodes.
-        lent = each is not route and each.get("dev", "").startswith(
-            ("cali", "vxlan.calico", "tunl0")
-        )
+        lent = each is not route and each.get("dev", "").startswith(ANY_CNI.lending_links)
         through = each.get("dev") == link.get("ifname") or each.get("gateway") == other.address
         if (
             not lent

@@ -149,9 +149,9 @@ def deadlock(case: Case) -> Iterator[Observation]:
 
 
 def twice(case: Case) -> Iterator[Observation]:
-    if match := re.search(r"two copies of (\S+) on (\S+) ran at once.*", case.about.failure):
-        summary = f"the kubelet started the new {match[1]} while the old one still ran"
-        yield cause("static-pod-runs-twice", match[2], summary, match[0], aside=True)
+    if (seen := case.about.observed) and seen.kind == "ran-twice":
+        summary = f"the kubelet started the new {seen.subject} while the old one still ran"
+        yield cause("static-pod-runs-twice", seen.node, summary, seen.detail, aside=True)
 
 
 @functools.lru_cache(maxsize=64)

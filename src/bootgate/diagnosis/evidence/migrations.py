@@ -1,0 +1,25 @@
+"""Bundles that were stored before a fact had a field of its own hold it only as a sentence."""
+
+import contextlib
+import json
+import re
+from typing import TYPE_CHECKING
+
+from bootgate.core.errors import Observed
+
+if TYPE_CHECKING:
+    from bootgate.diagnosis.evidence.bundle import Bundle
+
+
+def upgrade(bundle: "Bundle") -> "Bundle":
+    if "observed" in bundle.about.model_fields_set:
+        return bundle
+    if match := re.search(r"two copies of (\S+) on (\S+) ran at once.*", bundle.about.failure):
+        bundle.about.observed = Observed("ran-twice", match[2], match[1], match[0])
+    # A damaged file is for diagnosis to report.
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        probes = json.loads(bundle.files["probes.json"])
+        for outcome in probes["policy"]:
+            outcome["answered"] = outcome["error"] == "it answered"
+        bundle.files["probes.json"] = json.dumps(probes, indent=1)
+    return bundle
