@@ -11,6 +11,7 @@ refused = pytest.mark.overlap("API refuses")
 
 @refused
 def test_static_pods_start_change_and_stop_with_the_api_away(worker, together):
+    """Static pods start, follow edits and stop while the API server is away."""
     edited, removed = (worker.static_pods.drop("echo-host.yaml", reply="one") for _ in range(2))
     converge(edited.answers("one"), removed.answers(), edited.is_running(), removed.is_running())
 
@@ -26,6 +27,7 @@ def test_static_pods_start_change_and_stop_with_the_api_away(worker, together):
 
 @refused
 def test_pods_run_on_and_are_restarted_with_the_api_away(cluster, worker, together):
+    """While the API server is away, pods keep running and a killed container is restarted."""
     steady, killed = cluster.resident(worker), cluster.start_pod("echo.yaml", worker)
     converge(killed.answers(), killed.is_running())
     undisturbed = keeps_running(steady)
@@ -39,7 +41,10 @@ def test_pods_run_on_and_are_restarted_with_the_api_away(cluster, worker, togeth
 
 @refused
 def test_static_pod_from_an_outage_is_reachable_and_under_policy(cluster, worker, together):
-    """Once the API is back, with no kill or other help (kubernetes#14992)."""
+    """A static pod that started during an API outage becomes reachable and subject to policy.
+
+    Once the API is back, with no kill or other help (kubernetes#14992).
+    """
     with api_away(together, worker):
         pod = worker.static_pods.drop("echo.yaml")
         # The kubelet has met the file before the API returns: it has run one that came later.
@@ -51,7 +56,10 @@ def test_static_pod_from_an_outage_is_reachable_and_under_policy(cluster, worker
 
 @pytest.mark.slow
 def test_static_pod_starts_once_a_silent_api_is_back(worker):
-    """While its calls hang, a healthy kubelet may start nothing: only the outcome is promised."""
+    """A static pod added while packets to the API are dropped runs once they get through.
+
+    While its calls hang, a healthy kubelet may start nothing: only the outcome is promised.
+    """
     with faults.cut_off_api(worker, "drop"):
         pod = worker.static_pods.drop("echo-host.yaml")
         expect(pod.never_ran_twice(), hold=15)
@@ -61,7 +69,10 @@ def test_static_pod_starts_once_a_silent_api_is_back(worker):
 
 @pytest.mark.slow
 def test_kubelet_that_started_without_the_api_catches_up(worker):
-    """Until the API is back it removes nothing, so two copies may run for that long."""
+    """A kubelet that started during an API outage catches up when the API is back.
+
+    Until the API is back it removes nothing, so two copies may run for that long.
+    """
     edited, removed = (worker.static_pods.drop("echo-host.yaml", reply="one") for _ in range(2))
     converge(edited.answers("one"), removed.answers(), edited.is_running(), removed.is_running())
 

@@ -15,7 +15,10 @@ def restart_kubelet(together, node):
 
 @both
 def test_host_network_pod_runs_before_the_cni_and_through_it(cluster, worker, together, start):
-    """Neither a kubelet restart with no network, nor the network's coming, disturbs it."""
+    """A hostNetwork pod runs before the CNI is installed, and keeps running.
+
+    Neither a kubelet restart with no network, nor the network's coming, disturbs it.
+    """
     undisturbed = keeps_running(start(cluster, worker, "echo-host.yaml"))
 
     restart_kubelet(together, worker)
@@ -25,7 +28,10 @@ def test_host_network_pod_runs_before_the_cni_and_through_it(cluster, worker, to
 
 
 def test_pod_waits_for_the_cni_and_then_starts_by_itself(cluster, worker, together):
-    """It is never rejected, by a kubelet that has just started either (kubernetes#35521)."""
+    """A pod waits for the CNI, and then starts by itself.
+
+    It is never rejected, by a kubelet that has just started either (kubernetes#35521).
+    """
     pod = cluster.start_pod("echo.yaml", worker)
     waiting = cluster.status(pod).has_phase("Pending"), pod.is_not_running()
     converge(cluster.status(pod).is_seen_by_the_kubelet(), *waiting)
@@ -38,7 +44,10 @@ def test_pod_waits_for_the_cni_and_then_starts_by_itself(cluster, worker, togeth
 
 
 def test_static_pod_from_before_the_cni_is_reachable_and_under_policy(cluster, worker, together):
-    """With no kill or other help (kubernetes#14992)."""
+    """A static pod from before the CNI becomes reachable and subject to policy.
+
+    With no kill or other help (kubernetes#14992).
+    """
     pod = worker.static_pods.drop("echo.yaml")
 
     restart_kubelet(together, worker)
@@ -50,7 +59,10 @@ def test_static_pod_from_before_the_cni_is_reachable_and_under_policy(cluster, w
 
 @pytest.mark.needs("agent")
 def test_cni_is_scheduled_on_nodes_that_are_not_ready(cluster, worker, together):
-    """Else the nodes wait for the CNI, and the CNI for the nodes (kubernetes#43815)."""
+    """The CNI's pods are scheduled on nodes that are NotReady.
+
+    Else the nodes wait for the CNI, and the CNI for the nodes (kubernetes#43815).
+    """
     converge(*(node_is_ready(cluster.api, node.name, False) for node in cluster.nodes))
 
     restart_kubelet(together, worker)

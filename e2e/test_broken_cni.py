@@ -32,7 +32,10 @@ either = pytest.mark.parametrize(
 
 @either
 def test_host_network_pod_is_edited_and_removed_with_no_working_cni(worker, together, damage):
-    """Its old sandbox once could not be torn down (kubernetes#43397)."""
+    """A hostNetwork pod can be edited and removed while the CNI is broken.
+
+    Its old sandbox once could not be torn down (kubernetes#43397).
+    """
     edited, removed = (worker.static_pods.drop("echo-host.yaml") for _ in range(2))
     converge(edited.answers(), removed.answers(), edited.is_running(), removed.is_running())
     old = edited.sandbox()
@@ -52,7 +55,10 @@ def test_host_network_pod_is_edited_and_removed_with_no_working_cni(worker, toge
 def test_kubelet_restart_rejects_nothing_when_the_network_is_unready(
     cluster, worker, together, start
 ):
-    """The first fix for a missing network did (kubernetes#35409)."""
+    """A kubelet that restarts while the network is not ready rejects no pod.
+
+    The first fix for a missing network did (kubernetes#35409).
+    """
     pod = start(cluster, worker, "echo.yaml")
     converge(cluster.status(pod).has_phase("Running"))
     undisturbed = keeps_running(pod), cluster.status(pod).has_phase("Running")
@@ -67,6 +73,7 @@ def test_kubelet_restart_rejects_nothing_when_the_network_is_unready(
 
 @broken
 def test_pods_that_met_a_broken_cni_start_or_go_once_it_is_mended(cluster, worker, together):
+    """Pods that a broken CNI kept from starting or stopping do so once it is fixed."""
     fault = break_network(together, worker)
     wanted, unwanted = (cluster.start_pod("echo.yaml", worker) for _ in range(2))
     converge(

@@ -61,14 +61,20 @@ def show_plugin_uses_the_api(cluster, node):
 @pytest.mark.smoke
 @pytest.mark.overlap
 def test_credentials_of_the_plugin_work_on_every_node(cluster):
-    """An installer once wrote an empty token (kube-aws#494)."""
+    """The API server accepts the credentials of Calico's plugin on every node.
+
+    An installer once wrote an empty token (kube-aws#494).
+    """
     converge(*(token_is_accepted(cluster, node) for node in cluster.nodes), timeout=10)
     each(lambda node: show_plugin_uses_the_api(cluster, node), cluster.nodes)
 
 
 @pytest.mark.disruptive
 def test_credentials_survive_a_restart_of_calico_node(cluster, worker):
-    """A token that is bound to a pod dies with it, and must be written anew (calico#5712)."""
+    """The plugin's credentials still work after the calico-node pod is replaced.
+
+    A token that is bound to a pod dies with it, and must be written anew (calico#5712).
+    """
     before, old = token_on(worker), cluster.pod_of(cluster.cni.agent, worker)
 
     cluster.api.delete("Pod", old.name, old.namespace)
@@ -79,7 +85,10 @@ def test_credentials_survive_a_restart_of_calico_node(cluster, worker):
 
 @pytest.mark.overlap
 def test_runtime_reads_the_plugin_that_calico_shipped(cluster):
-    """The installer and the runtime can each have their own folder (calico#9336)."""
+    """The runtime calls the very plugin that Calico's image holds.
+
+    The installer and the runtime can each have their own folder (calico#9336).
+    """
     agent = cluster.cni.agent
     daemons = cluster.api.get(agent.kind, agent.name, agent.namespace)
     installer = next(c for c in manifests.containers(daemons) if c["name"] == "install-cni")
@@ -133,6 +142,7 @@ class Newcomer:
 
 @pytest.mark.overlap
 def test_new_pod_is_never_open_before_its_policy_applies(cluster, worker):
+    """Under a deny policy, a new pod is closed from its first packet."""
     newcomer = Newcomer(cluster, worker)
 
     newcomer.pod.create()
@@ -142,7 +152,10 @@ def test_new_pod_is_never_open_before_its_policy_applies(cluster, worker):
 
 @pytest.mark.disruptive
 def test_new_pod_stays_closed_while_felix_is_behind(cluster, worker):
-    """A gap of a moment could slip between two probes. With Felix frozen, it would last."""
+    """A new pod stays closed for as long as Felix has not programmed it.
+
+    A gap of a moment could slip between two probes. With Felix frozen, it would last.
+    """
     newcomer, neighbour = Newcomer(cluster, worker), cluster.resident(worker)
     path_is_open = newcomer.stranger.reaches(neighbour)
     converge(path_is_open)
@@ -156,7 +169,10 @@ def test_new_pod_stays_closed_while_felix_is_behind(cluster, worker):
 
 @pytest.mark.overlap
 def test_kube_controllers_converges_and_holds(cluster):
-    """It reaches the API through the Service, where its forerunner timed out (kube-aws#494)."""
+    """calico-kube-controllers becomes ready and stays so.
+
+    It reaches the API through the Service, where its forerunner timed out (kube-aws#494).
+    """
     controllers = cluster.cni.controllers
     ready = controllers.is_ready(cluster.api)
     converge(ready)
@@ -213,7 +229,10 @@ def holds_addresses(cluster, name, holds=True):
 @pytest.mark.disruptive
 @pytest.mark.needs("calico-ipam")
 def test_kube_controllers_frees_the_addresses_of_a_deleted_node(cluster, worker):
-    """The node has no machine, as after a loss, so nothing else can give them back."""
+    """calico-kube-controllers frees the addresses of a deleted node.
+
+    The node has no machine, as after a loss, so nothing else can give them back.
+    """
     name, _ = cluster.kit.allocate("lost-node")
     scheduled.apply(cluster.api, {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}})
     claim_address(cluster, worker, name)

@@ -22,6 +22,7 @@ def is_leased(cluster, node, address, leased=True):
 @pytest.mark.overlap("add-ons")
 @pytest.mark.needs("agent")
 def test_pods_keep_talking_when_the_agent_is_killed(cluster, worker, together):
+    """Pods still reach each other when the CNI's agent is killed."""
     agent, here = cluster.cni.agent, cluster.resident(worker)
     there = neighbour_of(cluster, worker)
     talking = keeps_running(here), here.reaches(there), there.reaches(here)
@@ -37,6 +38,7 @@ def test_pods_keep_talking_when_the_agent_is_killed(cluster, worker, together):
 
 @pytest.mark.needs("agent")
 def test_address_of_a_deleted_pod_is_given_back(cluster, worker):
+    """The address of a deleted pod is released."""
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers())
     address = pod.address
@@ -49,7 +51,10 @@ def test_address_of_a_deleted_pod_is_given_back(cluster, worker):
 
 @flannel
 def test_pod_can_be_deleted_when_its_state_file_is_gone(cluster, worker):
-    """Tear-down once failed on it for ever (kube-aws#494). The lease does leak."""
+    """A pod can be deleted after flannel's state file for it is lost.
+
+    Tear-down once failed on it for ever (kube-aws#494). The lease does leak.
+    """
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers())
     sandbox, lease = pod.sandbox().id, f"{LEASES}/{pod.address}"
@@ -63,7 +68,10 @@ def test_pod_can_be_deleted_when_its_state_file_is_gone(cluster, worker):
 
 @flannel
 def test_plugin_on_each_node_is_the_one_that_flannel_shipped(cluster):
-    """A stale binary once broke every new pod (kube-aws#494)."""
+    """Each node has the very plugin that flannel's image holds.
+
+    A stale binary once broke every new pod (kube-aws#494).
+    """
     agent = cluster.cni.agent
     daemons = cluster.api.get(agent.kind, agent.name, agent.namespace)
     installer = next(c for c in manifests.containers(daemons) if c["name"] == "install-cni-plugin")

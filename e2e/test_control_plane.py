@@ -30,7 +30,10 @@ def show_control_plane_works(cluster):
 @pytest.mark.stage("no-cni")
 @pytest.mark.disruptive
 def test_api_server_comes_back_from_an_edit_before_the_cni(cluster, control_plane):
-    """This very edit, by `sed -i`, once left it down (kubernetes#43397)."""
+    """The API server comes back from an edit of its manifest before any CNI is installed.
+
+    This very edit, by `sed -i`, once left it down (kubernetes#43397).
+    """
     server = control_plane.component("kube-apiserver")
     old, manifest = server.sandbox(), yaml.safe_load(control_plane.shell.read(MANIFEST))
     # A cluster that stays may have had the edit already.
@@ -55,6 +58,7 @@ def test_api_server_comes_back_from_an_edit_before_the_cni(cluster, control_plan
     "name", ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]
 )
 def test_killed_component_comes_back(cluster, control_plane, together, name):
+    """Each control plane component comes back after its container is killed."""
     component = control_plane.component(name)
     converge(component.is_running())
     together.wait()
@@ -68,7 +72,10 @@ def test_killed_component_comes_back(cluster, control_plane, together, name):
 
 @pytest.mark.overlap
 def test_every_api_endpoint_answers_nodes_and_pods(cluster):
-    """One closed port makes only some calls to the Service hang (kube-aws#494)."""
+    """Every endpoint of the API server answers nodes and pods.
+
+    One closed port makes only some calls to the Service hang (kube-aws#494).
+    """
     authority = cluster.control_plane.shell.read("/etc/kubernetes/pki/ca.crt")
     service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
     addresses = [f"{service}:443", *(f"{node.address}:6443" for node in cluster.control_planes)]

@@ -26,7 +26,10 @@ def test_dns_finds_a_new_service(cluster, worker, control_plane):
 @protocols
 @pytest.mark.parametrize("host_network", [False, True], ids=["pod", "host-network"])
 def test_dns_service_answers_on_every_node(cluster, host_network, protocol):
-    """A hostNetwork pod asks for it with `dnsPolicy: ClusterFirstWithHostNet`."""
+    """The DNS Service answers pods on every node.
+
+    A hostNetwork pod asks for it with `dnsPolicy: ClusterFirstWithHostNet`.
+    """
     clients = each(lambda node: cluster.resident(node, host_network=host_network), cluster.nodes)
 
     converge(*(client.resolves(API_NAME, api_address(cluster), protocol) for client in clients))
@@ -34,7 +37,10 @@ def test_dns_service_answers_on_every_node(cluster, host_network, protocol):
 
 @protocols
 def test_each_dns_replica_answers_every_node(cluster, protocol):
-    """Through the Service, one bad replica of two looks like a slow network."""
+    """Each DNS replica answers pods on every node.
+
+    Through the Service, one bad replica of two looks like a slow network.
+    """
     converge(DNS.is_ready(cluster.api))
     replicas, address = (
         [pod["status"]["podIP"] for pod in DNS.pods(cluster.api)],
@@ -48,7 +54,10 @@ def test_each_dns_replica_answers_every_node(cluster, protocol):
 @pytest.mark.disruptive
 @pytest.mark.overlap("add-ons")
 def test_dns_answers_again_after_its_pods_are_killed(cluster, worker, together):
-    """Also for a client that keeps its socket, whose flow still leads to a dead pod."""
+    """DNS answers again after its pods are killed.
+
+    Also for a client that keeps its socket, whose flow still leads to a dead pod.
+    """
     client, address = cluster.resident(worker), api_address(cluster)
     kept = client.resolves(API_NAME, address, keep_socket=cluster.kit.allocate("dns")[0])
     converge(DNS.is_ready(cluster.api), kept)

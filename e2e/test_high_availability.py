@@ -38,6 +38,7 @@ def cannot_connect(node, address):
 
 @pytest.mark.overlap
 def test_load_balancer_answers_nodes_and_pods(cluster):
+    """The control plane's load balancer answers nodes and pods."""
     front, authority = access.endpoint(cluster.control_plane), authority_of(cluster)
     assert front not in map(server_of, cluster.control_planes), "nothing is in front of them"
     clients = [*cluster.nodes, *each(cluster.resident, cluster.nodes)]
@@ -47,6 +48,8 @@ def test_load_balancer_answers_nodes_and_pods(cluster):
 
 @pytest.mark.overlap
 def test_api_service_leads_to_every_control_plane(cluster):
+    """The kubernetes Service has every control plane as an endpoint."""
+
     def look():
         listed = cluster.api.get("EndpointSlice", "kubernetes", "default")["endpoints"] or []
         found = sorted(address for each in listed for address in each["addresses"])
@@ -57,7 +60,10 @@ def test_api_service_leads_to_every_control_plane(cluster):
 
 @pytest.mark.disruptive
 def test_blocked_port_between_two_control_planes_is_caught(cluster):
-    """Every node is still Ready, and only asking each endpoint tells (kube-aws#494)."""
+    """The check of the API endpoints notices a blocked port between two control planes.
+
+    Every node is still Ready, and only asking each endpoint tells (kube-aws#494).
+    """
     first, second = cluster.control_planes[:2]
     authority, closed = authority_of(cluster), server_of(second)
     ways = {
@@ -81,7 +87,10 @@ def test_blocked_port_between_two_control_planes_is_caught(cluster):
 @pytest.mark.needs("worker", "etcd-quorum")
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_write_succeeds_with_a_control_plane_down(cluster, worker, number):
-    """Through the load balancer. The pod that it asks for runs, and the absent one catches up."""
+    """The API accepts a write while one control plane is down.
+
+    Through the load balancer. The pod that it asks for runs, and the absent one catches up.
+    """
     for node in cluster.control_planes[number - 1 :: 3]:
         front = cluster.access.front(node, worker)
         converge(front.is_ready(), *cluster.health(), timeout=120)

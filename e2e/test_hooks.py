@@ -29,7 +29,10 @@ def moment(pod, event, container=None):
 
 @handlers
 def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
-    """The next container waits for it, and the pod still gets ready."""
+    """A postStart hook runs at every start of its container.
+
+    The next container waits for it, and the pod still gets ready.
+    """
     # An HTTP hook gets one try, so the first container holds up the second until it listens.
     held = {"postStart": {"exec": {"command": ["/probe", "note", "up"]}}}
     patch = with_main(lifecycle=held) if handler == "http" else with_main()
@@ -63,6 +66,7 @@ def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
 
 @both
 def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
+    """A container whose postStart hook fails is stopped."""
     patch = with_main(lifecycle={"postStart": HOOKS["exec"]})
     pod = start(cluster, worker, "checked.yaml", patch, switches=["fail-hook"])
     converge(pod.journal.has("hook", detail="failed"), pod.journal.has("signal"))
@@ -74,7 +78,10 @@ def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
 
 @handlers
 def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
-    """For a container that has replaced a killed one, which had no chance to run it."""
+    """A preStop hook runs before the container gets SIGTERM.
+
+    For a container that has replaced a killed one, which had no chance to run it.
+    """
     pod = start(cluster, worker, "checked.yaml", with_main(lifecycle={"preStop": HOOKS[handler]}))
     converge(pod.answers(), pod.is_running())
     dead = faults.kill_container(pod)
@@ -96,7 +103,10 @@ def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
 @both
 @pytest.mark.needs(since=(1, 28), why="before 1.28 the period starts again after the hook")
 def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
-    """A hook that hangs and a container that will not stop get one period between them."""
+    """The time that a preStop hook takes counts against the grace period.
+
+    A hook that hangs and a container that will not stop get one period between them.
+    """
     patch = with_main(lifecycle={"preStop": HOOKS["exec"]}, args=["serve", "-linger=12s"])
     patch["spec"]["terminationGracePeriodSeconds"] = 15
     pod = start(cluster, worker, "checked.yaml", patch, switches=["block-hook"])
@@ -112,6 +122,7 @@ def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
 
 @both
 def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(cluster, worker, start):
+    """A preStop hook also runs when a failed probe restarts the container."""
     liveness = {
         "httpGet": {"port": "${http_port}", "path": "/alive"},
         "periodSeconds": 1,

@@ -15,6 +15,7 @@ def story(pod, *events):
 
 @both
 def test_init_containers_run_in_order_and_again_in_a_new_sandbox(cluster, worker, start):
+    """Init containers run in order, and again when the pod gets a new sandbox."""
     once = ["first first", "second second", "main start"]
     pod = start(cluster, worker, "init.yaml")
     converge(pod.answers(), pod.is_running("main"))
@@ -28,6 +29,7 @@ def test_init_containers_run_in_order_and_again_in_a_new_sandbox(cluster, worker
 
 @both
 def test_init_containers_do_not_run_again_for_a_killed_container(cluster, worker, start):
+    """Init containers do not run again when only a container is killed."""
     pod = start(cluster, worker, "init.yaml")
     converge(pod.answers(), pod.is_running("main"))
 
@@ -39,6 +41,7 @@ def test_init_containers_do_not_run_again_for_a_killed_container(cluster, worker
 
 @both
 def test_failed_init_container_is_retried_and_holds_up_the_rest(cluster, worker, start):
+    """A failed init container is retried, and later containers wait for it."""
     pod = start(cluster, worker, "init.yaml", switches=["fail-first"])
     converge(pod.journal.has("first", detail="failed"))
     assert not story(pod, "second", "start")
@@ -56,6 +59,7 @@ def test_failed_init_container_is_retried_and_holds_up_the_rest(cluster, worker,
 @both
 @sidecars
 def test_sidecar_starts_first_and_stops_last(cluster, worker, start):
+    """A sidecar starts before the main container and stops after it."""
     pod = start(cluster, worker, "sidecar.yaml", switches=["fail-startup"])
     converge(pod.journal.has("startup", 2, detail="failed"))
     expect(pod.journal.lacks("setup"), pod.journal.lacks("start", container="main"))
@@ -74,6 +78,7 @@ def test_sidecar_starts_first_and_stops_last(cluster, worker, start):
 @both
 @sidecars
 def test_killed_sidecar_restarts_alone_and_is_probed_again(cluster, worker, start):
+    """A killed sidecar is restarted alone, and is probed again."""
     pod = start(cluster, worker, "sidecar.yaml")
     converge(cluster.status(pod).is_ready(), pod.is_running("main"))
     (main,) = pod.running("main")
@@ -92,6 +97,7 @@ def test_killed_sidecar_restarts_alone_and_is_probed_again(cluster, worker, star
 @both
 @sidecars
 def test_sidecar_comes_first_again_in_a_new_sandbox(cluster, worker, start):
+    """In a new sandbox, a sidecar again starts before the main container."""
     once = ["sidecar start", "setup setup", "main start"]
     pod = start(cluster, worker, "sidecar.yaml")
     converge(pod.journal.has("start", container="main"), pod.is_running("main"))
@@ -104,6 +110,7 @@ def test_sidecar_comes_first_again_in_a_new_sandbox(cluster, worker, start):
 
 @sidecars
 def test_sidecar_does_not_keep_a_finished_pod_alive(cluster, worker):
+    """A sidecar is stopped when the pod's main container has finished."""
     pod = cluster.start_pod("sidecar.yaml", worker, {"spec": {"restartPolicy": "Never"}})
     converge(cluster.status(pod).is_ready())
 
@@ -116,7 +123,10 @@ def test_sidecar_does_not_keep_a_finished_pod_alive(cluster, worker):
 @pytest.mark.overlap(long=True)
 @pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it can fail, by kubernetes#132826")
 def test_sidecar_that_failed_its_startup_probe_gets_another_try(cluster, worker):
-    """Its own restart policy counts, not the pod's. The second restart comes after a back-off."""
+    """A sidecar that fails its startup probe is restarted.
+
+    Its own restart policy counts, not the pod's. The second restart comes after a back-off.
+    """
     pod = ordinary(cluster, worker, "two-sidecars.yaml", switches=["fail-shaky"])
     converge(pod.journal.has("exit", 2, container="shaky"))
 
@@ -128,7 +138,10 @@ def test_sidecar_that_failed_its_startup_probe_gets_another_try(cluster, worker)
 @pytest.mark.overlap(long=True)
 @pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it fails, by kubernetes#132826")
 def test_sidecar_that_crashed_while_starting_is_probed_again(cluster, worker):
-    """The prober must outlive a dead container, which it is sure to see during the back-off."""
+    """A sidecar that crashed while starting is probed again.
+
+    The prober must outlive a dead container, which it is sure to see during the back-off.
+    """
     patient = {"name": "shaky", "startupProbe": {"failureThreshold": 300}}
     patch = {"spec": {"initContainers": [patient]}}
     pod = ordinary(cluster, worker, "two-sidecars.yaml", patch, switches=["fail-shaky"])

@@ -35,7 +35,10 @@ def sandbox_killed(pod):
 @pytest.mark.overlap(long=True)
 @pytest.mark.parametrize("death", [container_killed, container_exits, sandbox_killed])
 def test_address_is_real_past_garbage_collection(cluster, worker, start, death):
-    """Collection once took the new network away, while the API went on showing its address."""
+    """After a kill, the address in the pod is the API's, and outlasts garbage collection.
+
+    Collection once took the new network away, while the API went on showing its address.
+    """
     pod, client = start(cluster, worker, "echo.yaml"), cluster.resident(other_than(cluster, worker))
     converge(pod.answers(), pod.is_running(), api_has_its_address(cluster, pod))
 
@@ -49,6 +52,7 @@ def test_address_is_real_past_garbage_collection(cluster, worker, start, death):
 @pytest.mark.smoke
 @pytest.mark.stage("no-cni")
 def test_killed_host_network_container_restarts_without_cni(worker):
+    """A killed container of a hostNetwork pod is restarted with no CNI installed."""
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
 
@@ -59,6 +63,7 @@ def test_killed_host_network_container_restarts_without_cni(worker):
 
 @pytest.mark.stage("no-cni")
 def test_killed_host_network_sandbox_is_replaced_without_cni(worker):
+    """A killed sandbox of a hostNetwork pod is replaced with no CNI installed."""
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
 

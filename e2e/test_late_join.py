@@ -14,7 +14,10 @@ pytestmark = [
 
 
 def test_late_node_converges(cluster, together):
-    """It learns the way to the old nodes' pods, Services and DNS, and they the way to it."""
+    """A node that joins a running cluster becomes a working node.
+
+    It learns the way to the old nodes' pods, Services and DNS, and they the way to it.
+    """
     old = [cluster.resident(node) for node in cluster.nodes]
     service = cluster.expose(old[0])
 
@@ -27,7 +30,10 @@ def test_late_node_converges(cluster, together):
 
 
 def test_static_pod_on_a_late_node_is_reachable_and_under_policy(cluster, together):
-    """Dropped while the CNI is still on its way to that node."""
+    """A static pod on a node that joins late is reachable and subject to policy.
+
+    Dropped while the CNI is still on its way to that node.
+    """
     node = together(lambda: late.join(cluster))
 
     pod = node.static_pods.drop("echo.yaml")

@@ -9,12 +9,16 @@ pytestmark = pytest.mark.overlap
 
 
 def test_pod_network_static_pod_is_reachable_and_under_policy(cluster, worker):
-    """It may be wired up before its mirror pod exists (kubernetes#14992)."""
+    """A static pod on the pod network is reachable and subject to policy.
+
+    It may be wired up before its mirror pod exists (kubernetes#14992).
+    """
     show_reachable_and_under_policy(cluster, worker.static_pods.drop("echo.yaml"))
 
 
 @pytest.mark.overlap(long=True)
 def test_deleted_mirror_pod_comes_back_and_the_pod_runs_on(cluster, worker):
+    """A deleted mirror pod comes back, and its static pod is not disturbed."""
     pod = worker.static_pods.drop("echo.yaml")
     mirror = cluster.status(pod)
     converge(mirror.is_ready())
@@ -30,6 +34,7 @@ def test_deleted_mirror_pod_comes_back_and_the_pod_runs_on(cluster, worker):
 
 
 def test_mirror_pod_follows_an_edit_and_a_removal(cluster, worker):
+    """A mirror pod follows an edit and the removal of its manifest."""
     pod = worker.static_pods.drop("echo.yaml", reply="one")
     mirror = cluster.status(pod)
     converge(mirror.is_ready())

@@ -25,7 +25,10 @@ def waits(cluster, pod):
 
 @both
 def test_host_network_pod_runs_with_no_pod_cidr(cluster, worker, start):
-    """The kubelet once started nothing without one (kubernetes#35526)."""
+    """A hostNetwork pod runs on a node that has no pod CIDR.
+
+    The kubelet once started nothing without one (kubernetes#35526).
+    """
     pod = start(cluster, worker, "echo-host.yaml")
 
     converge(pod.answers(), cluster.control_plane.reaches(pod))
@@ -34,7 +37,10 @@ def test_host_network_pod_runs_with_no_pod_cidr(cluster, worker, start):
 
 
 def test_pod_waits_for_a_pod_cidr_and_is_not_rejected(cluster, worker):
-    """The first fix failed such pods at admission (kubernetes#35409)."""
+    """A pod waits for its node's pod CIDR, and is not rejected.
+
+    The first fix failed such pods at admission (kubernetes#35409).
+    """
     pod = cluster.start_pod("echo.yaml", worker)
 
     expect(*waits(cluster, pod), has_no_pod_cidr(cluster, worker), hold=3)
@@ -43,7 +49,10 @@ def test_pod_waits_for_a_pod_cidr_and_is_not_rejected(cluster, worker):
 @pytest.mark.disruptive
 @pytest.mark.parametrize("role", ["worker", "control_plane"])
 def test_kubelet_restart_with_no_pod_cidr_rejects_nothing(cluster, together, role):
-    """Neither the pods that run, nor those that wait, nor the API server (kubernetes#35521)."""
+    """A kubelet that restarts with no pod CIDR rejects no pod.
+
+    Neither the pods that run, nor those that wait, nor the API server (kubernetes#35521).
+    """
     node = getattr(cluster, role)
     running, held_up = (cluster.start_pod(file, node) for file in ("echo-host.yaml", "echo.yaml"))
     server = cluster.control_plane.component("kube-apiserver").keeps_its_containers()
@@ -63,7 +72,10 @@ def status_of(node):
 @pytest.mark.disruptive
 @pytest.mark.overlap("heartbeat")
 def test_new_kubelet_reports_a_node_that_has_not_changed(cluster, worker):
-    """Any news makes a kubelet report, and to a new one a pod CIDR is news (kubernetes#130001)."""
+    """A restarted kubelet reports its node even if nothing has changed.
+
+    Any news makes a kubelet report, and to a new one a pod CIDR is news (kubernetes#130001).
+    """
     # A kubelet that has news at every start, and reports it, cannot be silent either.
     for _ in range(5):
         with faults.stop_unit(worker.kubelet):
@@ -79,7 +91,10 @@ def test_new_kubelet_reports_a_node_that_has_not_changed(cluster, worker):
 @pytest.mark.slow
 @until_networked
 def test_pod_starts_by_itself_when_the_pod_cidr_and_the_cni_come(cluster, worker, together):
-    """A CIDR alone is not enough, and it is the very same pod that starts."""
+    """A waiting pod starts by itself once there is a pod CIDR and a CNI.
+
+    A CIDR alone is not enough, and it is the very same pod that starts.
+    """
     pod = cluster.start_pod("echo.yaml", worker)
     waiting = waits(cluster, pod)
 
@@ -94,7 +109,10 @@ def test_pod_starts_by_itself_when_the_pod_cidr_and_the_cni_come(cluster, worker
 @pytest.mark.slow
 @until_networked
 def test_static_pod_from_before_the_pod_cidr_is_reachable(cluster, worker, together):
-    """And under policy, with no kill or other help (kubernetes#14992)."""
+    """A static pod from before the node had a pod CIDR becomes reachable.
+
+    And under policy, with no kill or other help (kubernetes#14992).
+    """
     pod = worker.static_pods.drop("echo.yaml")
 
     together.advance("no-cni")

@@ -15,7 +15,10 @@ grep -s . /proc/sys/net/ipv4/ip_forward /proc/sys/net/bridge/bridge-nf-call-ipta
 @pytest.mark.needs("own-kernel", "reboot")
 @pytest.mark.disruptive
 def test_standalone_node_is_as_before_after_a_reboot(cluster, worker):
-    """`swapoff`, `modprobe` and `sysctl -w` last for one boot (kubernetes#50373)."""
+    """After a reboot, swap, modules and forwarding are as before, and static pods come back.
+
+    `swapoff`, `modprobe` and `sysctl -w` last for one boot (kubernetes#50373).
+    """
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
     old, before = pod.running()[0], worker.shell.run(SETTINGS).stdout.splitlines()

@@ -10,7 +10,10 @@ pytestmark = pytest.mark.overlap
 
 @both
 def test_removed_pod_may_finish_its_work(cluster, worker, start):
-    """It needs 8 s of its 30."""
+    """A removed pod may use its grace period to finish its work.
+
+    It needs 8 s of its 30.
+    """
     pod = start(cluster, worker, "slow-to-stop.yaml")
     converge(pod.journal.has("start"), pod.is_running())
 
@@ -23,7 +26,10 @@ def test_removed_pod_may_finish_its_work(cluster, worker, start):
 
 @both
 def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker, start):
-    """With the default period of 30 s it would end by itself, and note that."""
+    """A pod that ignores SIGTERM is killed after its grace period.
+
+    With the default period of 30 s it would end by itself, and note that.
+    """
     stubborn = {"name": "slow", "args": ["serve", "-linger=25s"]}
     patch = {"spec": {"terminationGracePeriodSeconds": 6, "containers": [stubborn]}}
     pod = start(cluster, worker, "slow-to-stop.yaml", patch)
@@ -42,6 +48,7 @@ def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker
     [("Never", 0, "Succeeded"), ("Never", 3, "Failed"), ("OnFailure", 0, "Succeeded")],
 )
 def test_finished_pod_stays_finished(cluster, worker, start, policy, code, phase):
+    """A pod that has finished is not run again."""
     pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": policy}})
     converge(pod.answers(), cluster.status(pod).is_ready())
     once = pod.has_started_no_more()
@@ -55,6 +62,7 @@ def test_finished_pod_stays_finished(cluster, worker, start, policy, code, phase
 
 @both
 def test_failed_container_is_restarted_on_failure(cluster, worker, start):
+    """Under restartPolicy OnFailure, a failed container is restarted."""
     pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": "OnFailure"}})
     converge(pod.answers())
 
@@ -65,6 +73,7 @@ def test_failed_container_is_restarted_on_failure(cluster, worker, start):
 
 
 def test_pod_whose_set_up_failed_can_be_deleted(cluster, worker):
+    """A pod that never started can be deleted."""
     pod = cluster.start_pod("unstartable.yaml", worker)
     converge(cluster.status(pod).has_warning("FailedCreatePodSandBox"))
 
@@ -75,7 +84,10 @@ def test_pod_whose_set_up_failed_can_be_deleted(cluster, worker):
 
 @pytest.mark.slow
 def test_finished_pod_never_shows_a_false_status(cluster, worker):
-    """Not for a moment is it without its address (kubernetes#125370), or ready (#108594)."""
+    """A finished pod never shows a false status.
+
+    Not for a moment is it without its address (kubernetes#125370), or ready (#108594).
+    """
     pod = cluster.start_pod("echo.yaml", worker, {"spec": {"restartPolicy": "Never"}})
     status = cluster.status(pod)
     converge(pod.answers(), status.is_ready())

@@ -22,7 +22,10 @@ def node_for(place, cluster, worker):
 
 @pytest.mark.smoke
 def test_policy_denies_and_allows_again(cluster, worker):
-    """By pod selector, for a client on another node if there is one."""
+    """An ingress policy denies a client, which is allowed again once the policy is gone.
+
+    By pod selector, for a client on another node if there is one.
+    """
     server = echo_pod(cluster, worker)
     guarded = Guarded(cluster, server)
 
@@ -34,10 +37,12 @@ def test_policy_denies_and_allows_again(cluster, worker):
 
 
 def test_ingress_policy_holds_within_a_node(cluster, worker):
+    """An ingress policy holds between pods on one node."""
     Guarded(cluster, echo_pod(cluster, worker), cluster.resident(worker)).lift()
 
 
 def test_ingress_policy_holds_through_a_service(cluster, worker):
+    """An ingress policy holds for traffic that comes through a Service."""
     server = echo_pod(cluster, worker)
     service, stranger = cluster.expose(server), cluster.resident(other_than(cluster, worker))
     converge(stranger.reaches(service))
@@ -51,6 +56,7 @@ def test_ingress_policy_holds_through_a_service(cluster, worker):
 
 @places
 def test_egress_policy_denies_and_allows_again(cluster, worker, place):
+    """An egress policy denies traffic, which is allowed again once the policy is gone."""
     there = node_for(place, cluster, worker)
     client, allowed, other = (
         echo_pod(cluster, worker),
@@ -72,6 +78,7 @@ def test_egress_policy_denies_and_allows_again(cluster, worker, place):
 
 
 def test_policy_selects_namespaces(cluster, worker):
+    """A policy tells clients apart by their namespace."""
     server, there = echo_pod(cluster, worker), other_than(cluster, worker)
     friend = echo_pod(cluster, there, namespace=cluster.new_namespace(server.selector))
     stranger = cluster.resident(there)
@@ -87,6 +94,7 @@ def test_policy_selects_namespaces(cluster, worker):
 
 
 def test_policy_selects_ports_and_protocols(cluster, worker):
+    """A policy tells traffic apart by port and protocol."""
     server, client = echo_pod(cluster, worker), cluster.resident(other_than(cluster, worker))
     others = client.reaches(server, second_port=True), client.reaches(server, "udp")
     converge(*others)
@@ -105,7 +113,10 @@ def test_policy_selects_ports_and_protocols(cluster, worker):
 
 
 def test_label_change_takes_effect(cluster, worker):
-    """The policy stays as it is, so only a controller that is alive can follow."""
+    """A change of a pod's labels changes what a policy allows.
+
+    The policy stays as it is, so only a controller that is alive can follow.
+    """
     server, there = echo_pod(cluster, worker), other_than(cluster, worker)
     badge = {"may-reach": server.label}
     client, friend = (
@@ -128,6 +139,7 @@ def test_label_change_takes_effect(cluster, worker):
 @pytest.mark.overlap("add-ons")
 @pytest.mark.needs("agent")
 def test_denial_survives_a_restart_of_the_enforcer(cluster, worker, together):
+    """A denial holds while the policy controller restarts."""
     guarded = Guarded(cluster, echo_pod(cluster, worker))
     enforcer = cluster.cni.enforcer
     pod, container = cluster.pod_of(enforcer, worker), cluster.cni.container_of(enforcer)
@@ -145,6 +157,7 @@ def test_denial_survives_a_restart_of_the_enforcer(cluster, worker, together):
 @pytest.mark.disruptive
 @pytest.mark.overlap("kubelet")
 def test_denial_survives_a_restart_of_the_kubelet(cluster, worker, together):
+    """A denial holds while the kubelet restarts."""
     guarded = Guarded(cluster, echo_pod(cluster, worker))
 
     with kubelet_stopped(together, worker):

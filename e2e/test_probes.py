@@ -28,6 +28,7 @@ def with_probes(**probes):
 
 @handlers
 def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
+    """A failed liveness probe restarts the container."""
     patch = with_probes(livenessProbe=probe(handler, TRIES_WHILE_STARTING))
     pod = start(cluster, worker, "checked.yaml", patch)
     converge(pod.journal.has(handler, 2, detail="ok"))
@@ -42,6 +43,7 @@ def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
 
 @handlers
 def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker, start, handler):
+    """A readiness probe decides whether the pod is ready, and restarts nothing."""
     patch = with_probes(readinessProbe=probe(handler, 1))
     pod = start(cluster, worker, "checked.yaml", patch)
     status = cluster.status(pod)
@@ -60,6 +62,7 @@ def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker,
 
 @handlers
 def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, start, handler):
+    """At every start, the other probes wait until the startup probe has passed."""
     liveness = probe("http", 3) | {"httpGet": {"port": "${http_port}", "path": "/alive"}}
     patch = with_probes(startupProbe=probe(handler, 300), livenessProbe=liveness)
     pod = start(cluster, worker, "checked.yaml", patch, switches=[f"fail-{handler}"])
@@ -82,6 +85,7 @@ def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, sta
 
 @both
 def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker, start):
+    """A startup probe that never passes restarts the container."""
     patch = with_probes(startupProbe=probe("http", 3))
     pod = start(cluster, worker, "checked.yaml", patch, switches=["fail-http"])
 
@@ -89,6 +93,7 @@ def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker,
 
 
 def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
+    """An exec probe that hangs counts as failed."""
     patch = with_probes(readinessProbe=probe("exec", 1) | {"timeoutSeconds": 3})
     pod = cluster.start_pod("checked.yaml", worker, patch)
     converge(cluster.status(pod).is_ready())
@@ -100,7 +105,10 @@ def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
 
 @pytest.mark.slow
 def test_readiness_is_probed_while_a_pod_stops(cluster, worker):
-    """That is how a server drains. 1.22.0 to 1.24.1 stop probing (kubernetes#110309)."""
+    """Readiness is still probed while a pod stops.
+
+    That is how a server drains. 1.22.0 to 1.24.1 stop probing (kubernetes#110309).
+    """
     lingering = ["serve", "-port=${port}", "-checks", "-linger=25s"]
     patch = with_probes(readinessProbe=probe("http", 1), args=lingering)
     pod = cluster.start_pod("checked.yaml", worker, patch)

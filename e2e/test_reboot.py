@@ -46,6 +46,7 @@ def name_of(which, how):
 
 @every_outage
 def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how):
+    """Pods, Services and DNS work again after a reboot or a power cut, with no help."""
     pods = each(cluster.resident, cluster.nodes)
     server = cluster.resident(chosen(cluster, which)[-1])
     service = cluster.expose(server)
@@ -69,7 +70,10 @@ def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how
 
 @every_outage
 def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, together, which, how):
-    """It starts before the CNI's own pods do, and nobody kills it (kubernetes#14992)."""
+    """After a reboot, a static pod is reachable and subject to policy.
+
+    It starts before the CNI's own pods do, and nobody kills it (kubernetes#14992).
+    """
     pod = chosen(cluster, which)[-1].static_pods.drop("echo.yaml")
     converge(pod.answers(), api_has_its_address(cluster, pod), timeout=120)
     guarded = Guarded(cluster, pod) if "policy" in cluster.features else None
@@ -88,7 +92,10 @@ def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, togeth
 
 @every_outage
 def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, how):
-    """What has only leaked is reported as a warning."""
+    """After a reboot, no pod has two live sandboxes and no address is in two pods.
+
+    What has only leaked is reported as a warning.
+    """
     nodes = chosen(cluster, which)
     pods = each(cluster.resident, nodes)
 

@@ -51,6 +51,7 @@ either = pytest.mark.parametrize(
 @both
 @either
 def test_running_pods_keep_containers_and_addresses(cluster, worker, together, start, restarted):
+    """Pods keep their containers and addresses when the kubelet or the runtime restarts."""
     pods = [start(cluster, worker, name) for name in ("echo-host.yaml", "init.yaml")]
     client = cluster.resident(other_than(cluster, worker))
     undisturbed = [*map(keeps_running, pods), *map(client.reaches, pods)]
@@ -65,7 +66,10 @@ def test_running_pods_keep_containers_and_addresses(cluster, worker, together, s
 
 @either
 def test_probed_pod_is_not_restarted_and_is_probed_again(cluster, worker, together, restarted):
-    """Up to 1.34 a new kubelet marks it unready for a moment, which is not held against it."""
+    """A pod with probes is not restarted along with a daemon, and is probed again.
+
+    Up to 1.34 a new kubelet marks it unready for a moment, which is not held against it.
+    """
     pod = cluster.start_pod("checked.yaml", worker, {"spec": {"containers": [PROBED]}})
     converge(cluster.status(pod).is_ready())
     undisturbed = keeps_running(pod)
@@ -78,6 +82,7 @@ def test_probed_pod_is_not_restarted_and_is_probed_again(cluster, worker, togeth
 
 @either
 def test_kill_is_noticed_after_the_restart(cluster, worker, together, restarted):
+    """A container that is killed after a daemon's restart is noticed and replaced."""
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers(), pod.is_running())
 
@@ -90,6 +95,7 @@ def test_kill_is_noticed_after_the_restart(cluster, worker, together, restarted)
 @both
 @kubelet
 def test_finished_pod_does_not_run_again_under_a_new_kubelet(cluster, worker, together, start):
+    """A finished pod does not run again when the kubelet restarts."""
     pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": "Never"}})
     converge(pod.answers())
     pod.exit()
@@ -104,6 +110,7 @@ def test_finished_pod_does_not_run_again_under_a_new_kubelet(cluster, worker, to
 @kubelet
 @pytest.mark.needs(since=(1, 29), why="sidecar containers came with Kubernetes 1.29")
 def test_sidecar_runs_on_under_a_new_kubelet(cluster, worker, together):
+    """A sidecar keeps running when the kubelet restarts."""
     pod = cluster.start_pod("sidecar.yaml", worker)
     converge(cluster.status(pod).is_ready())
     undisturbed = pod.keeps_its_containers()
@@ -117,6 +124,7 @@ def test_sidecar_runs_on_under_a_new_kubelet(cluster, worker, together):
 
 @kubelet
 def test_pod_in_its_init_phase_goes_on_under_a_new_kubelet(cluster, worker, together):
+    """A pod that is still initialising goes on when the kubelet restarts."""
     pod = ordinary(cluster, worker, "init.yaml", switches=["block-second"])
     converge(pod.journal.has("second-begun"))
 
@@ -130,6 +138,7 @@ def test_pod_in_its_init_phase_goes_on_under_a_new_kubelet(cluster, worker, toge
 
 @kubelet
 def test_static_pods_follow_what_changed_while_the_kubelet_was_down(worker, together):
+    """Static pods follow the files that changed while the kubelet was down."""
     edited, removed = (worker.static_pods.drop("echo.yaml", reply="one") for _ in range(2))
     converge(edited.answers("one"), removed.answers(), edited.is_running(), removed.is_running())
 
@@ -145,6 +154,7 @@ def test_static_pods_follow_what_changed_while_the_kubelet_was_down(worker, toge
 
 @kubelet
 def test_pods_follow_what_happened_while_the_kubelet_was_down(cluster, worker, together):
+    """A restarted kubelet catches up with what happened to pods while it was down."""
     killed, deleted = (cluster.start_pod("echo.yaml", worker) for _ in range(2))
     converge(killed.answers(), deleted.answers(), killed.is_running(), deleted.is_running())
 
@@ -158,6 +168,7 @@ def test_pods_follow_what_happened_while_the_kubelet_was_down(cluster, worker, t
 
 @kubelet
 def test_new_kubelet_reports_its_node(cluster, worker, together):
+    """A restarted kubelet reports its node's status."""
     with kubelet_stopped(together, worker):
         reports_anew = next_report(cluster, worker)
 

@@ -11,7 +11,10 @@ until_joined = pytest.mark.stage("standalone", until="no-pod-cidr")
 
 @pytest.mark.smoke
 def test_host_network_pod_runs_with_no_api_server(cluster, worker):
-    """The kubelet once started nothing until it had a pod CIDR (kubernetes#35526)."""
+    """A hostNetwork static pod runs with no API server.
+
+    The kubelet once started nothing until it had a pod CIDR (kubernetes#35526).
+    """
     pod = worker.static_pods.drop("echo-host.yaml")
 
     converge(pod.answers(), cluster.control_plane.reaches(pod))
@@ -20,6 +23,7 @@ def test_host_network_pod_runs_with_no_api_server(cluster, worker):
 
 
 def test_removed_pod_goes_with_no_api_server(worker):
+    """A static pod stops when its file is removed, with no API server."""
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
 
@@ -30,7 +34,10 @@ def test_removed_pod_goes_with_no_api_server(worker):
 
 @pytest.mark.disruptive
 def test_restart_of_a_standalone_kubelet_disturbs_nothing(worker):
-    """It keeps what runs, and starts nothing that would have no network."""
+    """A restart of a kubelet that has no API server disturbs no pod.
+
+    It keeps what runs, and starts nothing that would have no network.
+    """
     waiting = worker.static_pods.drop("echo.yaml")
     undisturbed = keeps_running(worker.static_pods.drop("echo-host.yaml"))
 
@@ -41,7 +48,10 @@ def test_restart_of_a_standalone_kubelet_disturbs_nothing(worker):
 
 @until_joined
 def test_control_plane_comes_up_from_static_pods_alone(cluster, together):
-    """With no API server to ask, no pod CIDR and no CNI (kubernetes#35409)."""
+    """The control plane comes up from static pods alone.
+
+    With no API server to ask, no pod CIDR and no CNI (kubernetes#35409).
+    """
     parts = [
         node.component(name)
         for node in cluster.control_planes
@@ -59,6 +69,7 @@ def test_control_plane_comes_up_from_static_pods_alone(cluster, together):
 
 @until_joined
 def test_pod_runs_on_while_its_node_joins(worker, together):
+    """A static pod keeps running while its node joins a cluster."""
     undisturbed = keeps_running(worker.static_pods.drop("echo-host.yaml"))
 
     together.advance("no-pod-cidr")

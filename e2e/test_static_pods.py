@@ -22,7 +22,10 @@ POD_LEVEL_EDIT = {"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}}
     ],
 )
 def test_edited_host_network_pod_restarts_without_cni(worker, form, how):
-    """An edit must not wait for a network plugin that is not installed yet."""
+    """An edited hostNetwork static pod is replaced with no CNI installed.
+
+    An edit must not wait for a network plugin that is not installed yet.
+    """
     pod = worker.static_pods.drop("echo-host.yaml", form=form, reply="one")
     converge(pod.answers("one"))
 
@@ -33,7 +36,10 @@ def test_edited_host_network_pod_restarts_without_cni(worker, form, how):
 
 @pytest.mark.parametrize("how", ["rename", "in-place", "sed"])
 def test_pod_level_edit_gives_a_new_pod(worker, how):
-    """The kubelet once cached pods by name, so that such an edit did nothing (kubernetes#43414)."""
+    """An edit outside a static pod's containers gives a new pod too.
+
+    The kubelet once cached pods by name, so that such an edit did nothing (kubernetes#43414).
+    """
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.has_one_live_sandbox())
     old = pod.sandbox()
@@ -45,7 +51,10 @@ def test_pod_level_edit_gives_a_new_pod(worker, how):
 
 @pytest.mark.smoke
 def test_edited_pod_never_runs_twice(worker):
-    """The new copy waits until the old one has stopped (kubernetes#97722)."""
+    """Two copies of an edited static pod never run at once.
+
+    The new copy waits until the old one has stopped (kubernetes#97722).
+    """
     until_told = {"name": "slow", "args": ["serve", "-linger=1h", "-reply=${reply}"]}
     patch = {"spec": {"terminationGracePeriodSeconds": 180, "containers": [until_told]}}
     pod = worker.static_pods.drop("slow-to-stop.yaml", patch, reply="one")
@@ -62,7 +71,10 @@ def test_edited_pod_never_runs_twice(worker):
 
 
 def test_rapid_edits_end_with_the_last(worker):
-    """Versions that are replaced while they wait their turn must not block the last one."""
+    """After rapid edits of a static pod, the last version runs.
+
+    Versions that are replaced while they wait their turn must not block the last one.
+    """
     pod = worker.static_pods.drop("slow-to-stop.yaml", reply="first")
     converge(pod.journal.has("start", detail="first"), pod.is_running())
 
@@ -76,7 +88,10 @@ def test_rapid_edits_end_with_the_last(worker):
 
 
 def test_removed_pod_stops_and_comes_back(worker):
-    """The same file gives the same UID, which the kubelet must be willing to run again."""
+    """A static pod stops when its file is removed, and runs when it is put back.
+
+    The same file gives the same UID, which the kubelet must be willing to run again.
+    """
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
 
@@ -88,7 +103,10 @@ def test_removed_pod_stops_and_comes_back(worker):
 
 
 def test_pod_that_is_put_back_while_it_stops_runs_again(worker):
-    """Moving a file out and back is how a control plane is restarted (kubernetes#104648)."""
+    """A static pod whose file is put back while it stops runs again.
+
+    Moving a file out and back is how a control plane is restarted (kubernetes#104648).
+    """
     pod = worker.static_pods.drop("slow-to-stop.yaml")
     converge(pod.journal.has("start"), pod.is_running())
 
@@ -100,7 +118,10 @@ def test_pod_that_is_put_back_while_it_stops_runs_again(worker):
 
 
 def test_invalid_manifest_runs_once_mended(worker):
-    """A broken file harms no other pod, and is not held against the file that replaces it."""
+    """A static pod with an invalid manifest runs once the file is fixed.
+
+    A broken file harms no other pod, and is not held against the file that replaces it.
+    """
     bystander = worker.static_pods.drop("echo-host.yaml")
     converge(bystander.answers(), bystander.is_running())
     undisturbed, pod = (
@@ -117,6 +138,7 @@ def test_invalid_manifest_runs_once_mended(worker):
 
 
 def test_running_pod_that_is_broken_and_mended_runs_the_mended_file(worker):
+    """A static pod whose file is broken and then fixed runs as the fixed file says."""
     pod = worker.static_pods.drop("echo-host.yaml", reply="one")
     converge(pod.answers("one"))
 
@@ -129,7 +151,10 @@ def test_running_pod_that_is_broken_and_mended_runs_the_mended_file(worker):
 
 
 def test_unchanged_file_restarts_nothing(worker):
-    """Configuration tools write the same content again and again."""
+    """Saving a static pod's file unchanged restarts nothing.
+
+    Configuration tools write the same content again and again.
+    """
     pod = worker.static_pods.drop("echo-host.yaml")
     converge(pod.answers(), pod.is_running())
     undisturbed = pod.keeps_its_containers()

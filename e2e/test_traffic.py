@@ -30,7 +30,10 @@ def reach(pairs):
 
 @through
 def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
-    """Bridged traffic that skips iptables breaks Services here alone (kubernetes#21613)."""
+    """A pod reaches another pod on its own node.
+
+    Bridged traffic that skips iptables breaks Services here alone (kubernetes#21613).
+    """
     clients = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
     converge(*(client.answers() for client in clients))
     servers = targets(cluster, via)
@@ -41,6 +44,7 @@ def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
 @across
 @through
 def test_pod_reaches_pods_on_other_nodes(cluster, via):
+    """A pod reaches the pods on other nodes."""
     servers = targets(cluster, via)
 
     reach((cluster.resident(a), servers[b]) for a, b in itertools.permutations(cluster.nodes, 2))
@@ -48,18 +52,21 @@ def test_pod_reaches_pods_on_other_nodes(cluster, via):
 
 @through
 def test_host_network_pod_reaches_pods_on_every_node(cluster, via):
+    """A hostNetwork pod reaches the pods on every node."""
     clients = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
 
     reach(itertools.product(clients, targets(cluster, via).values()))
 
 
 def test_pod_reaches_host_network_pods_on_every_node(cluster):
+    """A pod reaches the hostNetwork pods on every node."""
     servers = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
 
     reach(itertools.product(each(cluster.resident, cluster.nodes), servers))
 
 
 def test_pod_reaches_itself_through_its_service(cluster, worker):
+    """A pod reaches itself through its own Service."""
     pod = cluster.resident(worker)
 
     reach([(pod, cluster.expose(pod))])
@@ -68,7 +75,10 @@ def test_pod_reaches_itself_through_its_service(cluster, worker):
 @across
 @through
 def test_large_payload_crosses_nodes(cluster, via):
-    """With too large an MTU in the tunnel, only full packets are lost (calico#1709)."""
+    """A payload larger than one packet gets from one node's pod to another's.
+
+    With too large an MTU in the tunnel, only full packets are lost (calico#1709).
+    """
     servers = targets(cluster, via)
 
     for here, there in zip(cluster.nodes, cluster.nodes[1:] + cluster.nodes[:1], strict=True):
@@ -77,7 +87,10 @@ def test_large_payload_crosses_nodes(cluster, via):
 
 
 def test_pod_is_seen_by_its_own_address(cluster, worker):
-    """Policy and logs rely on there being no NAT between pods."""
+    """A pod's traffic arrives from the pod's own address.
+
+    Policy and logs rely on there being no NAT between pods.
+    """
     client, server = cluster.resident(worker), neighbour_of(cluster, worker)
     converge(client.reaches(server))
 
@@ -85,6 +98,7 @@ def test_pod_is_seen_by_its_own_address(cluster, worker):
 
 
 def test_new_pod_on_every_node_has_an_address_in_its_range(cluster):
+    """On every node, a new pod gets an address in that node's range."""
     pods = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
     converge(*(api_has_its_address(cluster, pod) for pod in pods))
 
@@ -96,7 +110,10 @@ def test_new_pod_on_every_node_has_an_address_in_its_range(cluster):
 
 
 def test_kept_udp_socket_follows_a_service_to_its_next_pod(cluster, worker):
-    """The first turns unready before it goes, which once kept its flows (kubernetes#125467)."""
+    """A UDP socket that stays open follows a Service to its next pod.
+
+    The first turns unready before it goes, which once kept its flows (kubernetes#125467).
+    """
     client = cluster.resident(other_than(cluster, worker))
     labels = {"service": cluster.kit.allocate("pair")[0]}
     check = {
