@@ -7,7 +7,8 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
-.PHONY: e2e test test-long test-vm lint unit smoke example install gate matrix bench soak prove lock
+.PHONY: e2e test test-long test-vm lint unit smoke example install gate matrix bench soak prove lock \
+	promises
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -68,3 +69,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 lock:
 	{ echo '# Written by `make lock`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt
+
+promises: install
+	$(BIN)/python -m bootgate.selftest.promises > docs/promises.md
