@@ -41,7 +41,7 @@ def run(profile, out, wrapper=()):
 def taken(profile, **options):
     """The hosts are marked and set up, and no Kubernetes is started."""
     with lifecycle.new(ClusterOptions(str(profile), **options)) as cluster:
-        cluster.provider.start(cluster.image)
+        cluster.group.start(cluster.images)
         yield cluster
 
 

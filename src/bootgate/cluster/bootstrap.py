@@ -41,7 +41,7 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 
 
 def fetch(cluster: Cluster) -> None:
-    cluster.provider.fetch()
+    cluster.group.fetch()
     preload.fetch(cluster)
     images, resolver = cluster.record.pod_images, cluster.provider.site.resolver
     if unused := resolver.unused_replacements():
@@ -106,7 +106,7 @@ def _bootstrap(
     cluster: Cluster, stage: Stage, started: Callable[[], None], load_images: Callable[[Node], None]
 ) -> None:
     def enter() -> None:
-        cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.image)
+        cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.images)
 
     def load() -> None:
         with events.span("step", "load the pod images"):
@@ -116,7 +116,7 @@ def _bootstrap(
     if not cluster.record.started:
         provenance.note_node_files(cluster)
         with events.span("step", f"start {len(cluster.nodes)} node(s)"):
-            cluster.provider.start(cluster.image)
+            cluster.group.start(cluster.images)
         cluster.record.started = True
         cluster.record.save()
         milestones.booted(cluster)

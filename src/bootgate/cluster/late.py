@@ -8,18 +8,16 @@ from bootgate.workloads.node import Node
 
 def join(cluster: Cluster) -> Node:
     """Returns when `kubeadm join` has. The node is one of the cluster's until the test is over."""
-    provider = cluster.provider
     with events.span("step", "add a node"):
-        # A killed run on a cluster that stays may have left one.
-        provider.remove_machine()
-        scope.defer(provider.remove_machine)
-        node = Node(provider.add_machine(cluster.image), cluster.probe.binary, cluster.kit)
+        machine = cluster.group.add("late", "worker", cluster.image)
+        scope.defer(lambda: cluster.group.remove(machine))
+        node = Node(machine, cluster.probe.binary, cluster.kit)
         _forget(cluster, node)
         cluster.nodes.append(node)
         scope.defer(lambda: leave(cluster, node))
         preload.load(cluster, node)
         cluster.cni.add_reference_plugins(node)
-        provider.join(node, cluster.control_plane, cluster.image)
+        cluster.provider.join(node, cluster.control_plane, cluster.image)
     return node
 
 
@@ -29,7 +27,7 @@ def leave(cluster: Cluster, node: Node) -> None:
         return
     cluster.nodes.remove(node)
     node.agent.close()
-    cluster.provider.remove_machine()
+    cluster.group.remove(node.machine)
     _forget(cluster, node)
 
 

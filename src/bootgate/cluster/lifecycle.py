@@ -52,7 +52,8 @@ def new(
                 record.options = dataclasses.replace(options, engine=found)
                 events.record("note", f"engine: {found} {engine.name} {engine.version}")
             provider = _provider(record, engine)
-            record.image = provider.image()
+            record.image = provider.group.image()
+            provider.check(record.image)
             cluster = Cluster(record, provider, record.image)
         except BaseException:
             records.forget(name)
@@ -149,13 +150,13 @@ def _close(cluster: Cluster) -> None:
         return
     with events.span("step", "remove the cluster"):
         cluster.disconnect()
-        cluster.provider.destroy()
+        cluster.group.destroy()
     records.forget(cluster.name)
 
 
 def _destroy(record: Record) -> None:
     with events.span("step", f"remove the cluster {record.name}"), _engine(record) as engine:
-        _provider(record, engine).destroy()
+        _provider(record, engine).group.destroy()
 
 
 def _needs_engine(profile: Profile) -> bool:

@@ -30,11 +30,16 @@ class Cluster:
     def __init__(self, record: Record, provider: Provider, image: NodeImage) -> None:
         site = provider.site
         self.record, self.provider, self.image = record, provider, image
+        self.group = provider.group
         self.name, self.profile, self.version = record.name, record.profile, image.kubernetes
         self.cni = CNIS[self.profile.cni](self.profile, image, site.resolver)
         self.probe = site.resolver.probe()
         self.kit = Kit(self.probe.image.ref)
-        self.nodes = [Node(machine, self.probe.binary, self.kit) for machine in provider.machines()]
+        self.nodes = [
+            Node(machine, self.probe.binary, self.kit) for machine in self.group.machines()
+        ]
+        # What each node runs, by its name.
+        self.images = {node.name: image for node in self.nodes}
         self.access = ApiAccess(self.probe.binary, site.folder)
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
@@ -57,7 +62,7 @@ class Cluster:
         counted["etcd-quorum"] = self.profile.control_planes > 2
         counted["two-nodes"] = self.profile.node_count > 1
         have = {name for name, present in counted.items() if present}
-        return {*have, self.profile.provider, *self.provider.features, *self.cni.features}
+        return {*have, self.profile.provider, *self.group.features, *self.cni.features}
 
     @property
     def control_planes(self) -> list[Node]:

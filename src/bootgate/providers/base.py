@@ -1,27 +1,33 @@
-"""What every provider does: give machines, and take them through bootstrap up to `no-cni`."""
+"""What every provider does: take the machines of a group through bootstrap, up to `no-cni`."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 
 from bootgate.artifacts.images import NodeImage
 from bootgate.core.errors import HostError
 from bootgate.kube.stages import Stage
-from bootgate.machines.groups.base import MachineGroup
+from bootgate.machines.groups.base import Images, MachineGroup
 from bootgate.workloads.node import Node
 
 
-class Provider(MachineGroup):
-    """A fleet that also puts Kubernetes on its machines."""
-
+class Provider(ABC):
     # Those before `networked` at which it can stop.
     stages: Sequence[Stage]
+    # What a run with it cannot show, and why. Its machines may have more.
+    blind_spots: Mapping[str, str] = {}
+
+    def __init__(self, group: MachineGroup) -> None:
+        self.group, self.site = group, group.site
+
+    def check(self, image: NodeImage) -> None:  # noqa: B027
+        """UsageError if the profile does not fit the image. Nothing has been started."""
 
     @abstractmethod
     def enter(
-        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
+        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images
     ) -> None:
         """Do what leads from `since` to `stage`. The caller waits for the result to converge."""
 
     def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
-        """Make a node of the machine that `add_machine` gave."""
+        """Make a node of a machine that was added to the group."""
         raise HostError(f"{self.site.profile.provider} cannot add a node")

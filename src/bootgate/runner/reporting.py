@@ -57,9 +57,8 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
     elif profile.vm:
         report.host.engine = qemu.describe()
     report.added = list(dict.fromkeys([*image.added, *cluster.record.added, *report.added]))
-    report.not_covered = [
-        NotCovered(what=what, why=why) for what, why in cluster.provider.blind_spots.items()
-    ]
+    blind_spots = {**cluster.provider.blind_spots, **cluster.group.blind_spots}
+    report.not_covered = [NotCovered(what=what, why=why) for what, why in blind_spots.items()]
     for (source, target, via), results in sorted(cluster.kit.reach.items()):
         ok, detail = min(results.values())
         report.reachability.append(

@@ -158,8 +158,8 @@ def _timeline(report: Report) -> str:
 def _bare_kind() -> float:
     """`kind create cluster` alone, with the image and the nodes of the default profile."""
     with lifecycle.new(ClusterOptions()) as cluster:
-        cluster.provider.start(cluster.image)
-        cluster.provider.enter("no-cni", None, cluster.nodes, cluster.image)
+        cluster.group.start(cluster.images)
+        cluster.provider.enter("no-cni", None, cluster.nodes, cluster.images)
     creation = [event for event in events.logged() if event.name == "kind create cluster"][-1]
     return (creation.end or time.time()) - creation.start
 

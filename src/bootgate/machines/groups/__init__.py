@@ -1,4 +1,4 @@
-"""Where the kubeadm provider's machines come from. A new kind of machine is one new fleet."""
+"""Where a provider's machines come from. A new kind of machine is one new group."""
 
 from bootgate.config.profile import Profile
 from bootgate.config.profile.model import Role

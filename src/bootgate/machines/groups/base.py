@@ -7,9 +7,13 @@ from pathlib import Path
 
 from bootgate.artifacts.images import ImageResolver, NodeImage
 from bootgate.config.profile import Profile
+from bootgate.config.profile.model import Role
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.base import Machine
 from bootgate.machines.engine import Engine
+
+# What each machine boots, by its name.
+Images = Mapping[str, NodeImage]
 
 
 @dataclass(frozen=True)
@@ -46,14 +50,14 @@ class MachineGroup(ABC):
         return self.site.resolver.node_image()
 
     def fetch(self) -> None:  # noqa: B027
-        """Get whatever else `start` will need from the supply."""
+        """Get whatever else `start` will need from elsewhere."""
 
     @abstractmethod
     def machines(self) -> list[Machine]:
         """Control planes first. They need not exist yet."""
 
     @abstractmethod
-    def start(self, image: NodeImage) -> None:
+    def start(self, images: Images) -> None:
         """Return when every machine takes commands, with the user's files and set-up in place."""
 
     @abstractmethod
@@ -64,9 +68,13 @@ class MachineGroup(ABC):
         """HOST:PORT of what `start` has put in front of several control planes."""
         raise UsageError("several control planes need `controlPlaneEndpoint` on these machines")
 
-    def add_machine(self, image: NodeImage) -> Machine:
-        """For "late-join": one more worker's machine, as `start` would have left it."""
+    def add(self, name: str, role: Role, image: NodeImage) -> Machine:
+        """For "late-join": one more machine, as `start` would have left it.
+
+        `name` is how its name ends. One of that name that a killed run left is replaced.
+        """
         raise HostError(f"{self.site.profile.provider} cannot add a node")
 
-    def remove_machine(self) -> None:  # noqa: B027
-        """Take back what `add_machine` gave, if it gave anything."""
+    def remove(self, machine: Machine) -> None:
+        """Take back one machine, with no shutdown. One that is gone already is no error."""
+        raise HostError(f"{self.site.profile.provider} cannot remove a node")

@@ -3,12 +3,14 @@
 import socket
 
 from bootgate.artifacts.images import NodeImage, upstream
+from bootgate.config.profile.model import Role
 from bootgate.core import scope
 from bootgate.core.converge import Condition, Impossible, Seen, converge
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.containers import Container
 from bootgate.machines.groups import API_PORT, MachineGroup, haproxy, places
+from bootgate.machines.groups.base import Images
 
 # Places in the network's range, whose first address is the gateway's.
 _BALANCER, _LATE, _FIRST_NODE = 8, 9, 10
@@ -28,12 +30,12 @@ class Containers(MachineGroup):
         engine = self.site.require_engine()
         return [Container(engine, self._name(end), role) for end, role in places(self.site.profile)]
 
-    def start(self, image: NodeImage) -> None:
+    def start(self, images: Images) -> None:
         engine, profile = self.site.require_engine(), self.site.profile
         own = profile.pod_subnet, profile.service_subnet
         subnet = containers.create_fixed_network(engine, self.site.name, *own)
         addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
-        scope.each(lambda machine: self._boot(machine, addresses[machine], image), addresses)
+        scope.each(lambda m: self._boot(m, addresses[m], images[m.name]), addresses)
         if self._is_balanced():
             name = self._name("balancer")
             servers = [at for machine, at in addresses.items() if machine.role == "control-plane"]
@@ -42,15 +44,20 @@ class Containers(MachineGroup):
     def balancer(self) -> str:
         return f"{self._address(_BALANCER)}:{API_PORT}"
 
-    def add_machine(self, image: NodeImage) -> Machine:
-        machine = Container(self.site.require_engine(), self._name("late"), "worker")
-        self._boot(machine, self._address(_LATE), image)
+    def add(self, name: str, role: Role, image: NodeImage) -> Machine:
+        machine = Container(self.site.require_engine(), self._name(name), role)
+        self.remove(machine)
+        try:
+            self._boot(machine, self._address(_LATE), image)
+        except BaseException:
+            self.remove(machine)
+            raise
         return machine
 
-    def remove_machine(self) -> None:
-        engine, name = self.site.require_engine(), self._name("late")
-        if name in containers.names(engine, self.site.name):
-            engine.run("rm", "--force", "--volumes", name, timeout=180)
+    def remove(self, machine: Machine) -> None:
+        engine = self.site.require_engine()
+        if machine.name in containers.names(engine, self.site.name):
+            engine.run("rm", "--force", "--volumes", machine.name, timeout=180)
 
     def destroy(self) -> None:
         containers.remove(self.site.require_engine(), self.site.name)

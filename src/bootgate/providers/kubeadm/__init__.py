@@ -1,4 +1,4 @@
-"""kubeadm init and join, driven phase by phase on the machines of any fleet."""
+"""kubeadm init and join, driven phase by phase on the machines of any group."""
 
 import secrets
 from collections.abc import Sequence
@@ -8,9 +8,7 @@ from bootgate.core import scope
 from bootgate.core.converge import converge
 from bootgate.core.errors import UsageError
 from bootgate.kube.stages import Stage
-from bootgate.machines.base import Machine
-from bootgate.machines.groups import MachineGroup
-from bootgate.machines.groups.base import Site
+from bootgate.machines.groups.base import Images
 from bootgate.providers.base import Provider
 from bootgate.providers.kubeadm import facts, own, preflight, program, standalone
 from bootgate.providers.kubeadm.config import Config, Member
@@ -20,33 +18,18 @@ from bootgate.workloads.node import Node
 class Kubeadm(Provider):
     stages = ("standalone", "no-pod-cidr", "no-cni")
 
-    def __init__(self, site: Site, group: MachineGroup) -> None:
-        super().__init__(site)
-        self.group = group
-        self.features, self.blind_spots = group.features, group.blind_spots
-
-    def image(self) -> NodeImage:
-        image, profile = self.group.image(), self.site.profile
+    def check(self, image: NodeImage) -> None:
+        profile = self.site.profile
         if profile.kube_proxy_mode == "nftables" and image.kubernetes < (1, 31):
             raise UsageError(
                 f"nftables mode needs Kubernetes 1.31 or later, not {image.kubernetes}"
             )
         own.read(profile, image.kubernetes)
-        return image
-
-    def fetch(self) -> None:
-        self.group.fetch()
-
-    def machines(self) -> list[Machine]:
-        return self.group.machines()
-
-    def start(self, image: NodeImage) -> None:
-        self.group.start(image)
 
     def enter(
-        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
+        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images
     ) -> None:
-        config = self._config(nodes[0], image)
+        config = self._config(nodes[0], images[nodes[0].name])
         if since == "no-pod-cidr":
             _allocate_pod_cidrs(nodes, config)
             return
@@ -62,21 +45,12 @@ class Kubeadm(Provider):
                 scope.each(standalone.stop, nodes)
             _form_cluster(nodes, config, checks, pod_cidrs=stage != "no-pod-cidr")
 
-    def destroy(self) -> None:
-        self.group.destroy()
-
-    def add_machine(self, image: NodeImage) -> Machine:
-        return self.group.add_machine(image)
-
     def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
         config = self._config(node, image)
         _prepare(node, config)
         joining = config.join(_member(node), program.invite(control_plane))
         with preflight.Checks(config.facts, after_standalone=False).reported() as checks:
             checks.run(node, "join", joining, *config.patch_flags)
-
-    def remove_machine(self) -> None:
-        self.group.remove_machine()
 
     def _config(self, node: Node, image: NodeImage) -> Config:
         profile = self.site.profile

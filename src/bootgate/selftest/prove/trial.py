@@ -173,7 +173,7 @@ def _nodes_of(kept: str | None, options: ClusterOptions) -> Iterator[Cluster]:
             yield cluster
         return
     with lifecycle.new(options) as cluster:
-        cluster.provider.start(cluster.image)
+        cluster.group.start(cluster.images)
         yield cluster
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from bootgate.artifacts.images import NodeImage, derived, releases
 from bootgate.config.profile import SshHost
+from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version
 from bootgate.core import scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine
 from bootgate.machines.groups import MachineGroup
-from bootgate.machines.groups.base import Site
+from bootgate.machines.groups.base import Images, Site
 from bootgate.machines.groups.hosts import survey
 from bootgate.machines.groups.hosts.claim import Claim
 from bootgate.machines.ssh import SshMachine
@@ -61,22 +62,28 @@ class Hosts(MachineGroup):
     def machines(self) -> list[Machine]:
         return sorted((host.machine for host in self._first), key=lambda machine: machine.role)
 
-    def start(self, image: NodeImage) -> None:
+    def start(self, images: Images) -> None:
         # Getting the images may have taken a while, and none is marked unless all are still free.
         scope.each(self._look, self._first)
-        scope.each(lambda host: self._take(host, image), self._first)
+        scope.each(lambda host: self._take(host, images[host.machine.name]), self._first)
 
-    def add_machine(self, image: NodeImage) -> Machine:
+    def add(self, name: str, role: Role, image: NodeImage) -> Machine:
         (host,) = self._late
         if image.added and not (self._request.node_files or self._request.node_setup):
             raise HostError(f"the files that {host.given.ssh} is to be set up with are gone")
+        host.claim.release()
         self._look(host)
-        self._take(host, image)
+        try:
+            self._take(host, image)
+        except BaseException:
+            host.claim.release()
+            raise
         return host.machine
 
-    def remove_machine(self) -> None:
-        for host in self._late:
-            host.claim.release()
+    def remove(self, machine: Machine) -> None:
+        for host in self._hosts:
+            if host.machine is machine:
+                host.claim.release()
 
     def destroy(self) -> None:
         def release(host: _Host) -> str:

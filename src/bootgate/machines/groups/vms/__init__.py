@@ -7,13 +7,14 @@ from pathlib import Path
 from bootgate.artifacts import store, system
 from bootgate.artifacts.images import NodeImage, derived, releases
 from bootgate.config.profile import disks
+from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version
 from bootgate.core import events, process, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine
 from bootgate.machines.groups import MachineGroup, changes, places
-from bootgate.machines.groups.base import Site
+from bootgate.machines.groups.base import Images, Site
 from bootgate.machines.groups.vms import survey
 from bootgate.machines.qemu import daemon, entry, network, programs
 from bootgate.machines.qemu.console import CannotEnter, Unentered
@@ -88,18 +89,24 @@ class Vms(MachineGroup):
     def machines(self) -> list[Machine]:
         return list(self._first)
 
-    def start(self, image: NodeImage) -> None:
+    def start(self, images: Images) -> None:
         self._hub.start()
-        scope.each(lambda machine: self._start(machine, image), self._first)
+        scope.each(lambda machine: self._start(machine, images[machine.name]), self._first)
 
-    def add_machine(self, image: NodeImage) -> Machine:
+    def add(self, name: str, role: Role, image: NodeImage) -> Machine:
         if image.added and not (self._request.node_files or self._request.node_setup):
             raise HostError(f"the files that {self._late.name} is to be set up with are gone")
-        self._start(self._late, image)
+        self._late.remove()
+        try:
+            self._start(self._late, image)
+        except BaseException:
+            self._late.remove()
+            raise
         return self._late
 
-    def remove_machine(self) -> None:
-        self._late.remove()
+    def remove(self, machine: Machine) -> None:
+        assert isinstance(machine, VirtualMachine)
+        machine.remove()
 
     def destroy(self) -> None:
         scope.each(VirtualMachine.remove, [*self._first, self._late, self._surveyed])

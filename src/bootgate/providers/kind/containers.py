@@ -1,26 +1,19 @@
-"""kind: it starts the containers and runs kubeadm in one go, and cannot stop in between."""
+"""The containers that `kind create cluster` starts. It goes on to run kubeadm in them."""
 
 import json
 import re
 import shutil
-from collections.abc import Sequence
 from concurrent.futures import Future
 
 from bootgate.artifacts import tools
-from bootgate.artifacts.images import NodeImage
-from bootgate.config import userfile
 from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
-from bootgate.core.errors import ClusterError, HostError, UsageError
-from bootgate.kube import manifests
-from bootgate.kube.manifests import Object
-from bootgate.kube.stages import Stage
+from bootgate.core.errors import ClusterError, HostError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
-from bootgate.machines.groups import places
-from bootgate.providers import settings
-from bootgate.providers.base import Provider
-from bootgate.workloads.node import Node
+from bootgate.machines.groups import MachineGroup, places
+from bootgate.machines.groups.base import Images
+from bootgate.providers.kind import config as configuration
 
 # Past kubeadm's own limit of four minutes, so that its explanation comes first.
 _CREATE_SECONDS = 330
@@ -30,12 +23,8 @@ _NOISE = re.compile(
 )
 
 
-class Kind(Provider):
-    stages = ("no-cni",)
-    blind_spots = {  # noqa: RUF012
-        "kubeadm's preflight checks": "kind skips them; use a kubeadm profile",
-        **containers.BLIND_SPOTS,
-    }
+class KindContainers(MachineGroup):
+    blind_spots = containers.BLIND_SPOTS
     _creation: "Future[None]"
     _abandoned = False
 
@@ -49,24 +38,21 @@ class Kind(Provider):
             for end, role in places(self.site.profile)
         ]
 
-    def start(self, image: NodeImage) -> None:
+    def start(self, images: Images) -> None:
         engine, config = self.site.require_engine(), self.site.folder / "kind.yaml"
-        config.write_text(json.dumps(self._config(image), indent=2))
+        config.write_text(json.dumps(configuration.write(self.site, images), indent=2))
         program = tools.kind()
         containers.create_network(engine, self.site.name)
         argv = [
             *(program, "create", "cluster", "--retain", f"--config={config}"),
             f"--name={containers.prefix(self.site.name)}",
-            f"--image={image.boot_ref}",
             f"--kubeconfig={self.site.folder / 'kind.kubeconfig'}",
         ]
         self._creation = scope.background(lambda: self._create(list(map(str, argv))))
         converge.converge(Condition("kind has started the nodes", self._started), timeout=120)
         scope.each(containers.Container.let_boot, self._containers())
 
-    def enter(
-        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], image: NodeImage
-    ) -> None:
+    def await_cluster(self) -> None:
         self._creation.result()
 
     def destroy(self) -> None:
@@ -115,41 +101,3 @@ class Kind(Provider):
         for machine in machines:
             machine.require_up()
         return Seen(True, "all run")
-
-    def _config(self, image: NodeImage) -> Object:
-        profile, engine = self.site.profile, self.site.require_engine()
-        own = self._users_config()
-        cluster = settings.cluster(profile, image)
-        patches = [
-            {"kind": "ClusterConfiguration", **cluster},
-            {"kind": "KubeletConfiguration", **settings.kubelet(image, engine.cgroup_version)},
-        ]
-        nodes = own.get("nodes") or [{"role": machine.role} for machine in self.machines()]
-        ours = {
-            "kind": "Cluster",
-            "apiVersion": "kind.x-k8s.io/v1alpha4",
-            "networking": {
-                "disableDefaultCNI": True,
-                "podSubnet": profile.pod_subnet,
-                "serviceSubnet": profile.service_subnet,
-                "kubeProxyMode": profile.kube_proxy_mode,
-            },
-            # With no apiVersion a patch fits any; kind skips one for another without a word.
-            "kubeadmConfigPatches": [
-                *map(json.dumps, patches),
-                *own.get("kubeadmConfigPatches", []),
-            ],
-            "nodes": nodes,
-        }
-        merged: Object = manifests.merge(own, ours)
-        return merged
-
-    def _users_config(self) -> Object:
-        file = self.site.profile.kind_config
-        documents: list[Object] = userfile.read_documents(file) if file else [{"kind": "Cluster"}]
-        if len(documents) != 1 or documents[0].get("kind") != "Cluster":
-            raise UsageError(f"{file}: a kind configuration is one document of `kind: Cluster`")
-        roles = [node.get("role", "control-plane") for node in documents[0].get("nodes") or []]
-        if roles and sorted(roles) != [machine.role for machine in self.machines()]:
-            raise UsageError(f"{file}: its nodes differ from the profile's; set `workers` to match")
-        return documents[0]

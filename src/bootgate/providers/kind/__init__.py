@@ -1,0 +1,24 @@
+"""kind: it starts the containers and runs kubeadm in one go, and cannot stop in between."""
+
+from collections.abc import Sequence
+
+from bootgate.kube.stages import Stage
+from bootgate.machines.groups.base import Images
+from bootgate.providers.base import Provider
+from bootgate.providers.kind.containers import KindContainers
+from bootgate.workloads.node import Node
+
+__all__ = ["Kind", "KindContainers"]
+
+
+class Kind(Provider):
+    stages = ("no-cni",)
+    blind_spots = {  # noqa: RUF012
+        "kubeadm's preflight checks": "kind skips them; use a kubeadm profile"
+    }
+    group: KindContainers
+
+    def enter(
+        self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images
+    ) -> None:
+        self.group.await_cluster()
