@@ -7,8 +7,7 @@ inputs:
   baseline:
     description: What ships today. Without it, the candidate must simply pass.
   profile:
-    description: A built-in profile, or a file.
-    default: kind-flannel
+    description: A built-in profile, or a file. An image runs kind-flannel by default; a stored report must fit the one given.
   suite:
     description: smoke, default or full. The default is full.
   waivers:
@@ -36,7 +35,7 @@ runs:
     - name: Gate
       run: >-
         exec "$RUNNER_TEMP/bootgate/bin/bootgate" gate
-        "--candidate=$CANDIDATE" "--profile=$PROFILE" "--out=$OUT"
+        "--candidate=$CANDIDATE" "--out=$OUT" ${PROFILE:+"--profile=$PROFILE"}
         ${BASELINE:+"--baseline=$BASELINE"} ${SUITE:+"--suite=$SUITE"} ${WAIVERS:+"--waivers=$WAIVERS"}
       shell: bash
       env:

@@ -78,7 +78,7 @@ jobs:
           path: results/matrix/history
           key: history-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: history-
-      - run: .venv/bin/bootgate matrix merge --waivers .github/waivers.yaml
+      - run: .venv/bin/bootgate matrix merge --suite full --waivers .github/waivers.yaml
       - if: always()
         run: cat results/matrix/summary.md >> "$GITHUB_STEP_SUMMARY"
       # Saved on a red night too: its green cells are tomorrow's comparison.

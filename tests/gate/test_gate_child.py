@@ -29,3 +29,15 @@ def test_child_cleans_up_before_the_gate_stops(stop):
         gate.send_signal(stop)
         assert gate.communicate(timeout=60)[0] == f"cleaned up after {int(stop)}\n"
     assert gate.returncode == -stop
+
+
+def test_child_cleans_up_when_the_gate_is_killed():
+    held = CHILD.replace('print("ready"', 'lifeline.hold()\nprint("ready"')
+    held = f"from bootgate.core import lifeline\n{held}"
+    parent = PARENT.replace(repr(CHILD), repr(held))
+    with subprocess.Popen(
+        [sys.executable, "-c", parent], stdout=subprocess.PIPE, text=True
+    ) as gate:
+        assert gate.stdout.readline() == "ready\n"
+        gate.kill()
+        assert gate.communicate(timeout=60)[0] == f"cleaned up after {int(signal.SIGTERM)}\n"

@@ -1,57 +1,175 @@
-"""A stored candidate is judged for what it ran, and no more."""
+"""A stored report is judged for what it ran, and must be of what was asked for."""
 
 import json
+from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from stored_reports import PASS, bootgate, passed, variant
 
-from bootgate.cli.gate import command
-from bootgate.core import atomic, paths
-from bootgate.core.errors import HostError, UsageError
+from bootgate.config import profile
+from bootgate.config.profile import checksums
+from bootgate.core import paths
+from bootgate.gate import child, stored
 from bootgate.report import files
-from bootgate.report.model import TestResult
-from bootgate.runner.cluster_manager import ClusterManager
+from bootgate.runner import suites
+
+RELEASED_SMOKE = [
+    line.split()[1] for line in stored._FIRST_RELEASE.read_text().splitlines() if "smoke " in line
+]
 
 
-@pytest.fixture
-def gate(pytester, monkeypatch):
-    """Gates the report of a run with these arguments, as if it had passed."""
-
-    def no_cluster(_):
-        raise HostError("no cluster here")
-
-    def after(selection, *flags, suite="full"):
-        plugins = ["-c", "/dev/null", "-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"]
-        plugins += ["-p", "no:pytest11.testinfra", f"--rootdir={pytester.path}"]
-        pytester.inline_run(*plugins, f"--bootgate-suite={suite}", *selection)
-        report = files.read(pytester.path / "results")
-        report.verdict, report.booted = "pass", True
-        report.tests = [TestResult(id="ok", outcome="passed", seconds=1)]
-        atomic.write_json(pytester.path / "stored.json", report)
-        CliRunner().invoke(command, ["--candidate=stored.json", *flags], catch_exceptions=False)
-        return json.loads((pytester.path / "results/gate.json").read_text())
-
-    monkeypatch.setattr(ClusterManager, "open", no_cluster)
-    pytester.makepyfile(test_own="def test_it(worker): pass")
-    return after
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("flags", [[], ["--suite=full"]])
+def decision():
+    return json.loads(Path("results/gate.json").read_text())
+
+
+def gap(what, **fields):
+    return [{"what": what, "why": "the profile has one node"} | fields]
+
+
+@pytest.mark.parametrize("flags", [[], ["--suite=smoke"]])
 @pytest.mark.parametrize(
-    "selection", [[paths.SCENARIOS, "-k", "dns"], [paths.SCENARIOS / "test_bootstrap.py"]]
+    "report",
+    [
+        {"suite_tests": ["a", "b"], "tests": passed("a")},
+        {"suite_tests": ["a", "b"], "tests": passed("a", "c")},
+        {"suite_tests": ["a", "b"], "tests": passed("a"), "not_covered": gap("b", avoidable=True)},
+        {"tests": passed(RELEASED_SMOKE[0])},
+        {"tests": passed(*RELEASED_SMOKE[:-1])},
+        {
+            "tests": passed(*RELEASED_SMOKE[:-1]),
+            "not_covered": gap(RELEASED_SMOKE[-1], why="the cluster lab is past the stage no-cni"),
+        },
+        {"setting": {"selection": "-k dns"}},
+    ],
 )
-def test_part_of_a_suite_is_refused(gate, selection, flags):
-    with pytest.raises(UsageError, match="not the whole full suite"):
-        gate(selection, *flags)
+def test_part_of_a_suite_is_refused_however_it_was_selected(report, flags, capsys):
+    assert bootgate("gate", "--candidate", variant("part.json", **report), *flags) == 2
+    assert "not the whole smoke suite" in capsys.readouterr().err
 
 
-def test_a_smaller_suite_is_named(gate):
-    decided = gate([paths.SCENARIOS], suite="smoke")
-    assert decided["verdict"] == "pass"
-    assert "in the smoke suite" in decided["reason"]
+@pytest.mark.parametrize(
+    "report",
+    [
+        {},
+        {"tests": passed(*RELEASED_SMOKE[:-1]), "not_covered": gap(RELEASED_SMOKE[-1])},
+        {"suite_tests": ["a", "b"], "tests": passed("a"), "not_covered": gap("b")},
+        {"suite_tests": ["a"], "tests": passed("a"), "setting": {"selection": "-k a"}},
+        {"suite_tests": ["a"], "tests": passed("a", "mine"), "setting": {"own_tests": True}},
+    ],
+)
+def test_a_whole_suite_of_any_release_passes_and_is_named(report):
+    assert bootgate("gate", "--candidate", variant("all.json", **report), "--suite=smoke") == 0
+    assert "in the smoke suite" in decision()["reason"]
 
 
-def test_own_tests_are_judged_but_never_as_a_suite(gate):
-    assert "in the selection test_own.py" in gate(["test_own.py"])["reason"]
-    with pytest.raises(UsageError, match="not the whole full suite"):
-        gate(["test_own.py"], "--suite=full")
+def test_a_smoke_run_is_no_full_one_whatever_it_is_called():
+    assert bootgate("gate", "--candidate", PASS, "--suite=full") == 2
+    assert bootgate("gate", "--candidate", variant("a.json", setting={"suite": "full"})) == 2
+
+
+def test_own_tests_are_judged_but_never_as_a_suite():
+    setting = {"own_tests": True, "selection": "test_own.py"}
+    variant("own.json", suite_tests=["a"], tests=passed("mine"), setting=setting)
+    assert bootgate("gate", "--candidate=own.json") == 0
+    assert "in the selection test_own.py" in decision()["reason"]
+    assert bootgate("gate", "--candidate=own.json", "--suite=smoke") == 2
+
+
+def test_a_suites_members_are_listed_whatever_the_users_settings(monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-k dns")
+    Path("pytest.ini").write_text("[pytest]\npython_files = test_dns.py\n")
+    members = suites.members.__wrapped__("smoke")
+    assert set(RELEASED_SMOKE) <= set(members)
+    assert all((paths.SCENARIOS / each.partition("::")[0]).is_file() for each in members)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--profile=kubeadm-calico --kubernetes=1.33", "another profile, kind-flannel"),
+        ("--profile=nosuch", "no profile is named"),
+        ("--kubernetes=1.33", "is of Kubernetes 1.34.3, not 1.33"),
+        ("--kubernetes=1.3", "not 1.3"),
+        ("--kubernetes=1.34.2", "not 1.34.2"),
+        ("--kubernetes=", "--kubernetes"),
+        ("--profile=./kind-flannel.yaml", "differs in cni"),
+        ("--node-setup=kind-flannel.yaml", "--node-setup cannot change"),
+        ("--node-file=kind-flannel.yaml:/a", "--node-file cannot change"),
+        ("--replace-image=flannel=mine:1", "--replace-image cannot change"),
+        ("--assets=.", "--assets cannot change"),
+        ("--timeout-scale=0", "--timeout-scale must"),
+        ("--deadline=soon", "--deadline: 'soon'"),
+        ("--baseline=other.json --profile=kind-flannel", "--baseline: other.json is of another"),
+    ],
+)
+def test_an_option_that_a_stored_report_does_not_fit_is_refused(flags, said, capsys):
+    Path("kind-flannel.yaml").write_text("provider: kind\ncni: calico\n")
+    variant("other.json", setting={"profile": "kind-calico"})
+    assert bootgate("gate", "--candidate", PASS, *flags.split()) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_options_that_fit_are_taken_and_the_default_profile_asks_for_nothing():
+    fitting = "--profile=Kind_Flannel --kubernetes=v1.34 --timeout-scale=2 --deadline=5m"
+    assert bootgate("gate", "--candidate", PASS, *fitting.split()) == 0
+    assert bootgate("gate", "--candidate", variant("a.json", setting={"profile": "mine"})) == 0
+    on_a_disk = {"profile": "kubeadm-flannel", "provider": "kubeadm"}
+    variant("vm.json", setting=on_a_disk, host={"engine": "qemu 10.0 (KVM)"})
+    assert bootgate("gate", "--candidate=vm.json", "--profile=kind-flannel") == 0
+
+
+def test_a_profile_that_was_edited_since_the_run_is_another(capsys):
+    Path("mine.yaml").write_text("provider: kind\ncni: flannel\nkindConfig: kind.yaml\n")
+    Path("kind.yaml").write_text("kind: Cluster\n")
+    keys = checksums.of_keys(profile.load("mine.yaml"))
+    variant("a.json", setting={"profile": "mine", "profile_keys": keys})
+    assert bootgate("gate", "--candidate=a.json", "--profile=mine.yaml") == 0
+    Path("kind.yaml").write_text("kind: Cluster\nfeatureGates: {A: true}\n")
+    assert bootgate("gate", "--candidate=a.json", "--profile=mine.yaml") == 2
+    assert "differs in kindConfig" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", ['"NaN"', '"inf"', "NaN", "1e999", "1e308", "-1", "true"])
+@pytest.mark.parametrize("key", ['"bootstrap": 23.2', '"seconds": 70.2', '"end": 1.23'])
+def test_a_time_that_is_none_is_refused(key, number, capsys):
+    assert key in PASS.read_text()
+    Path("a.json").write_text(PASS.read_text().replace(key, f"{key.split()[0]} {number}"))
+    assert bootgate("gate", "--candidate=a.json", "--baseline", PASS) == 2
+    assert "a.json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("blank", ["", "~", "''", "' '"])
+@pytest.mark.parametrize("key", ["profile", "Kubernetes", "kind"])
+def test_a_blank_does_not_widen_a_waiver(key, blank, capsys):
+    Path("w.yaml").write_text(f"- name: a\n  reason: b\n  expires: 2999-01-01\n  {key}: {blank}\n")
+    assert bootgate("gate", "--candidate", PASS, "--waivers=w.yaml") == 2
+    assert f"w.yaml:4: {key}: it is blank" in capsys.readouterr().err
+
+
+def test_a_long_name_that_is_aliased_many_times_is_refused(capsys):
+    first = f"- &w {{name: {'a' * 200_000}, reason: b, expires: 2999-01-01}}\n"
+    Path("w.yaml").write_text(first + "- *w\n" * 1000)
+    assert bootgate("gate", "--candidate", PASS, "--waivers=w.yaml") == 2
+    assert "aliases expand" in capsys.readouterr().err
+
+
+def test_help_offers_only_what_the_gate_takes(capsys):
+    assert bootgate("gate", "--help") == 0
+    words = capsys.readouterr().out.split()
+    assert {"--timeout-scale", "--deadline"} <= {*words}
+    assert "--image" not in words
+
+
+def test_an_images_run_gets_the_scale_and_what_is_left_of_the_deadline(monkeypatch):
+    made = []
+    monkeypatch.setattr(child, "run", lambda words, _: made.append(words) or files.read(PASS))
+    assert bootgate("gate", "--candidate=node:1", "--timeout-scale=2", "--deadline=1h") == 0
+    assert made[0][-4:-1] == ["--timeout-scale", "2", "--deadline"]
+    assert 3000 < int(made[0][-1].removesuffix("s")) < 3600
+    assert bootgate("gate", "--candidate=node:1", "--deadline=0.1s") == 3
+    assert len(made) == 1

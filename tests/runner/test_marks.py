@@ -70,7 +70,7 @@ def test_what_cannot_run_is_ruled_out_with_a_reason(collect, marker, why):
 
 def test_a_stage_that_a_named_cluster_has_passed_is_ruled_out(collect):
     named = SimpleNamespace(**vars(KIND) | {"stage": "networked"})
-    assert "up --stage no-cni" in marks.ruled_out(*collect(marked("stage('no-cni')")), named)
+    assert "up --stage no-cni" in marks.too_late(*collect(marked("stage('no-cni')")), named)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import traceback
 
 import click
 
+from bootgate.core import lifeline, streams
 from bootgate.core.errors import BootgateError, HostError
 
 # The module and its attribute, and the line that `--help` shows.
@@ -63,8 +64,12 @@ def _bootgate() -> None:
 
 
 def main() -> None:
+    streams.guard()
+    lifeline.hold()
     try:
         code = _bootgate.main(prog_name="bootgate", standalone_mode=False)
+    except SystemExit as ended:
+        code = ended.code
     except click.ClickException as error:
         error.show()
         code = 2
@@ -75,8 +80,16 @@ def main() -> None:
         from bootgate.core import interrupts
 
         code = 128 + (interrupts.received() or 2)
+    except OSError as error:
+        if not error.filename:
+            traceback.print_exc()
+        click.echo(f"bootgate: this host refused: {error}", err=True)
+        code = HostError.exit_code
     except Exception:
         # Python's own code for this is 1, which would blame the image.
         traceback.print_exc()
         code = HostError.exit_code
+    if lost := streams.lost_output():
+        click.echo(f"bootgate: cannot write to standard output: {lost.strerror}", err=True)
+        code = code or HostError.exit_code
     sys.exit(code)

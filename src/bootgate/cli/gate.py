@@ -6,14 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from bootgate.cli.options import cluster_options, working
+from bootgate.cli.results import Judging, NamedPath, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import ClusterError, HostError, UsageError
-from bootgate.runner.settings import SUITES
+from bootgate.runner.settings import SUITES, RunSettings
+
+_WRITES = ("gate.json", "junit.xml", "summary.md", "report.html")
 
 
-@click.command("gate")
+@click.command("gate", cls=Judging, writes=_WRITES)
 @click.option("--candidate", required=True, metavar="IMAGE|REPORT", help="What wants to ship.")
 @click.option(
     "--baseline",
@@ -29,59 +33,53 @@ from bootgate.runner.settings import SUITES
 @click.option(
     "--waivers",
     "waiver_file",
-    type=click.Path(path_type=Path),
+    type=NamedPath(),
     metavar="FILE",
     help="Known problems that may ship.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="results",
-    show_default=True,
-    help="Where gate.json and the reports go.",
-)
+@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@click.option("--deadline", metavar="20m", help="Finish within this time, all runs together.")
+@out_option("results", "Where gate.json and the reports go.")
 def command(
     candidate: str,
     baseline: str | None,
     options: ClusterOptions,
     suite: str | None,
     waiver_file: Path | None,
+    timeout_scale: float,
+    deadline: str | None,
     out: Path,
 ) -> None:
     """Decide whether a candidate image may ship.
 
     Each side is an image or a stored report.json. The cluster options apply to both sides.
     """
-    from bootgate.core import atomic
-    from bootgate.gate import output, runs, waivers
+    from bootgate.gate import output, runs, sides, waivers
     from bootgate.gate.model import Gate
     from bootgate.report import folder
     from bootgate.report.model import EXIT_CODES
 
-    started = time.monotonic()
-    click.get_current_context().with_resource(folder.claimed(out))
-    # An earlier verdict must not pass for this one, however this one ends.
-    atomic.remove(out, *output.NAMES)
+    started, context = time.monotonic(), click.get_current_context()
     if options.image is not None:
         raise UsageError("the gate takes its images from --candidate and --baseline, not --image")
     allowed = waivers.load(waiver_file)
-    new = runs.Source.parse("candidate", candidate, options, suite or "full", out)
-    old = (
-        None
-        if baseline is None
-        else runs.Source.parse("baseline", baseline, options, suite or "full", out)
+    request = sides.Request(
+        RunSettings(options, out=out, timeout_scale=timeout_scale, deadline=deadline),
+        suite,
+        names_profile=context.get_parameter_source("profile") != ParameterSource.DEFAULT,
     )
-    if suite and new.stored and new.stored.setting.suite not in ("", suite):
-        raise UsageError(f"{candidate} ran the {new.stored.setting.suite} suite, not {suite}")
-    # The user's own tests can reach the gate only as a stored report.
-    if new.stored and (ran := new.stored.setting).selection and (suite or not ran.own_tests):
-        raise UsageError(f"{candidate} ran only {ran.selection}, not the whole {ran.suite} suite")
+    new, old = request.sources(candidate, baseline)
+    inputs = [path for path in (new.file, old and old.file, waiver_file) if path]
+    context.with_resource(folder.claimed(out, _WRITES, inputs))
+    new, old = new.clear_of(inputs), old and old.clear_of(inputs)
     try:
         if old and not (old.stored or new.stored):
-            _fetch(dataclasses.replace(options, image=candidate))
+            _fetch(dataclasses.replace(options, image=candidate), new.due)
         gate, report = runs.decide(new, old, allowed)
     except HostError as error:
         gate, report = Gate(verdict="error", reason=str(error)), None
+    gate.folders = {side.role: side.folder.name for side in (new, old) if side}
+    gate.notes += sides.notes(new, old)
     gate.seconds = round(time.monotonic() - started, 1)
     output.write(gate, report, out)
     output.show(gate)
@@ -89,10 +87,25 @@ def command(
     raise SystemExit(EXIT_CODES[gate.verdict])
 
 
-def _fetch(options: ClusterOptions) -> None:
+for _option in command.params:
+    if isinstance(_option, click.Option) and _option.name == "image":
+        # Still taken, so that its refusal can say what to use.
+        _option.hidden = True
+
+
+def _fetch(options: ClusterOptions, due: float | None) -> None:
     """A misspelt candidate is refused now, and not after the baseline's whole run."""
     from bootgate.cluster import lifecycle
+    from bootgate.core import interrupts
 
-    # A disk that does not boot is for its run to report.
-    with working(), suppress(ClusterError), lifecycle.new(options):
-        pass
+    try:
+        # A disk that does not boot is for its run to report.
+        with working(), suppress(ClusterError):
+            if due is not None:
+                interrupts.set_deadline(due - time.monotonic())
+            with lifecycle.new(options):
+                pass
+    except interrupts.Interrupted:
+        if interrupts.received() != interrupts.DEADLINE:
+            raise
+        raise HostError("the gate's deadline came before the candidate was fetched") from None

@@ -2,23 +2,25 @@
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from bootgate.cli.results import Judging, NamedPath, out_option
+from bootgate.report import folder
 from bootgate.runner.settings import SUITES, RunSettings
 
+if TYPE_CHECKING:
+    from bootgate.gate.waivers import Waiver
+    from bootgate.matrix.cells import Cell
+
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
-_out = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="results/matrix",
-    show_default=True,
-    help="Holds cells/, history/, matrix.json and summary.md.",
-)
+_WRITES = ("matrix.json", "summary.md")
+_out = out_option("results/matrix", "Holds cells/, history/, matrix.json and summary.md.")
 _waivers = click.option(
     "--waivers",
     "waiver_file",
-    type=click.Path(path_type=Path),
+    type=NamedPath(),
     metavar="FILE",
     help="Known problems that do not turn a cell red.",
 )
@@ -64,7 +66,7 @@ def list_cells(patterns: tuple[str, ...], as_json: bool) -> None:
         click.echo("\n".join(cell.name for cell in chosen))
 
 
-@command.command("run")
+@command.command("run", cls=Judging, writes=_WRITES)
 @_cells
 @click.option(
     "--suite",
@@ -85,42 +87,51 @@ def run(
     revision: str,
 ) -> None:
     """Run cells one after another, then merge them."""
-    from bootgate.core import atomic
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
-    from bootgate.report import files
 
     RunSettings(deadline=deadline).check()
     flags = ["--suite", suite, *(["--deadline", deadline] if deadline else [])]
-    waivers.load(waiver_file)
-    chosen = cells.select(patterns)
+    allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
     # An interrupted run must leave missing cells, not last time's green ones.
-    atomic.remove(out, "matrix.json", "summary.md")
-    for cell in chosen:
-        atomic.remove(out / "cells" / cell.name, *files.NAMES)
-    for cell in chosen:
-        launch.run(cell, flags, out / "cells" / cell.name)
-    click.get_current_context().invoke(
-        merge, patterns=patterns, out=out, waiver_file=waiver_file, revision=revision
-    )
+    reports = [f"cells/{cell.name}/{name}" for cell in chosen for name in folder.RUN_FILES]
+    with folder.claimed(out, [*_WRITES, *reports]):
+        for cell in chosen:
+            launch.run(cell, flags, out / "cells" / cell.name)
+        _merge(chosen, suite, out, allowed, revision)
 
 
-@command.command("merge")
+@command.command("merge", cls=Judging, writes=_WRITES)
 @_cells
+@click.option(
+    "--suite", type=click.Choice(SUITES, case_sensitive=False), help="Accept no other suite."
+)
 @_out
 @_waivers
 @_revision
-def merge(patterns: tuple[str, ...], out: Path, waiver_file: Path | None, revision: str) -> None:
+def merge(
+    patterns: tuple[str, ...], suite: str | None, out: Path, waiver_file: Path | None, revision: str
+) -> None:
     """Merge the cells' reports into one verdict and one summary."""
+    from bootgate.gate import waivers
+    from bootgate.matrix import cells
+
+    allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
+    with folder.claimed(out, _WRITES):
+        _merge(chosen, suite, out, allowed, revision)
+
+
+def _merge(
+    chosen: "list[Cell]", suite: str | None, out: Path, allowed: "tuple[Waiver, ...]", revision: str
+) -> None:
     from bootgate.core import atomic
     from bootgate.gate import waivers
-    from bootgate.matrix import cells, summary
+    from bootgate.matrix import summary
     from bootgate.matrix.merge import merge as merge_reports
     from bootgate.report.model import EXIT_CODES
 
-    allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
     matrix = merge_reports(
-        chosen, out / "cells", out / "history", allowed, revision, waivers.today()
+        chosen, out / "cells", out / "history", allowed, revision, waivers.today(), suite
     )
     atomic.write_json(out / "matrix.json", matrix)
     atomic.write_text(out / "summary.md", summary.render(matrix))

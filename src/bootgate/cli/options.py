@@ -5,14 +5,14 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
 
+from bootgate.cli.results import NamedPath
 from bootgate.config.profile.options import ClusterOptions
 
-_PATH = click.Path(path_type=Path)
+_PATH = NamedPath()
 _CLUSTER_OPTIONS = (
     click.option("--profile", default="kind-flannel", metavar="NAME|FILE", show_default=True),
     click.option("--kubernetes", metavar="VERSION", help="Read from the image when one is named."),

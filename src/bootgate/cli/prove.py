@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from bootgate.cli.options import working
+from bootgate.cli.results import NamedPath, out_option
 from bootgate.config import userfile
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import atomic, converge, events
 from bootgate.core.errors import UsageError
-from bootgate.report import folder
+from bootgate.report import authorship, folder
 from bootgate.runner.settings import RunSettings
 from bootgate.selftest.prove import catalogue, judge, scenarios, table
 from bootgate.selftest.prove.model import KnownFault
@@ -27,14 +28,8 @@ from bootgate.selftest.prove.trial import Trials
 @click.option("--again", is_flag=True, help="Also repeat the faults that are already proven.")
 @click.option("--fresh", is_flag=True, help="Give every fault a cluster of its own.")
 @click.option("--keep", is_flag=True, help="Leave the last cluster for the next call.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="results/prove",
-    show_default=True,
-    help="Where the results go, and are resumed from.",
-)
-@click.option("--assets", type=click.Path(path_type=Path), metavar="DIR", help="Calico's parts.")
+@out_option("results/prove", "Where the results go, and are resumed from.")
+@click.option("--assets", type=NamedPath(), metavar="DIR", help="Calico's parts.")
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 def command(
     names: tuple[str, ...],
@@ -58,18 +53,19 @@ def command(
         for fault in faults:
             click.echo(f"{fault.name:30} {fault.group:9} {fault.what}")
         return
+    click.get_current_context().with_resource(folder.claimed(out, ["table.md"]))
     if rediagnose:
         for fault in faults:
             stored.rediagnose(fault.name)
     elif not only_table:
         due = [fault for fault in faults if again or not _is_proven(fault, stored)]
         # A short deadline is for tests that are meant to fail, and not for the staging.
-        with folder.claimed(out), working(), converge.patience(scale=max(1, timeout_scale)):
+        with working(), converge.patience(scale=max(1, timeout_scale)):
             _try(due, Trials(stored, SharedCluster(out), assets, fresh, timeout_scale), keep)
     rows = [judge.row(fault, stored.get(fault.name)) for fault in faults]
     covered = None if names else judge.coverage(rows, list(scenarios.files()))
     table.show(rows, covered)
-    atomic.write_text(out / "table.md", table.markdown(rows, covered))
+    atomic.write_text(out / "table.md", authorship.stamped(table.markdown(rows, covered)))
     raise SystemExit(judge.exit_code(rows, covered))
 
 

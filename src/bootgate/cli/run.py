@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from bootgate.cli.options import cluster_options
+from bootgate.cli.results import ONLY_SHOW, Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
@@ -19,19 +20,13 @@ _TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "--deselect", "--ignore", "--ignore-glo
 _PYTEST_REFUSED = 4
 
 
-@click.command("run")
+@click.command("run", cls=Judging, writes=folder.REPORTS)
 @cluster_options
 @click.option("--name", metavar="N", help="Use this cluster from `bootgate up`.")
 @click.option(
     "--suite", type=click.Choice(SUITES, case_sensitive=False), default="default", show_default=True
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="results",
-    show_default=True,
-    help="Where the reports go.",
-)
+@out_option("results", "Where the reports go.")
 @click.option("--keep", is_flag=True, help="Leave the cluster running, and print its name.")
 @click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
@@ -43,16 +38,8 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
     After --, `-k dns` or a test's id picks scenarios, and a path runs your own tests instead.
     """
     settings = RunSettings(cluster=options, **given)
-    try:
-        settings.check()
-        _refuse_our_options(pytest_args)
-    except UsageError:
-        # An earlier run's verdict must not pass for this one's.
-        if settings.out.is_dir():
-            with folder.claimed(settings.out):
-                for name in ("report.json", "junit.xml", "summary.md", "report.html"):
-                    (settings.out / name).unlink(missing_ok=True)
-        raise
+    settings.check()
+    _refuse_our_options(pytest_args)
     raise SystemExit(_run(settings, pytest_args))
 
 
@@ -68,8 +55,9 @@ def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
         os.environ.pop(name, None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     run = Run(settings)
+    run.pytest_args = list(pytest_args)
     arguments = _arguments(pytest_args)
-    if {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers"} & {*pytest_args}:
+    if ONLY_SHOW & {*pytest_args}:
         return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
     quiet = ["-qq", "--no-header", "--no-summary", "--tb=no", "--capture=no"]
     try:

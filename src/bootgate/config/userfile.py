@@ -21,6 +21,8 @@ MAX_TEXT_BYTES = 16 << 20
 MAX_DEPTH = 64
 # What aliases may add once they are expanded. It stops a "billion laughs" file.
 MAX_ALIASED_VALUES = 10_000
+# A long text counts as several values.
+_CHARACTERS_PER_VALUE = 100
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -180,7 +182,7 @@ def _check_limits(text: str, source: Path | str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, size, height = enclosing.pop()
         elif isinstance(event, yaml.ScalarEvent):
-            anchor, size = event.anchor, 1
+            anchor, size = event.anchor, 1 + len(event.value) // _CHARACTERS_PER_VALUE
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchored:
                 raise UsageError(f"{_place(source, event)}: no &{event.anchor} ends above here")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bootgate.core import atomic
+from bootgate.core import lifeline
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files, folder
 from bootgate.report.model import EXIT_CODES, Report
@@ -15,8 +15,8 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(arguments: Sequence[str], out: Path) -> Report:
-    with folder.claimed(out):
-        atomic.remove(out, *files.NAMES)
+    with folder.claimed(out, folder.RUN_FILES):
+        pass
     code = call([sys.executable, "-m", "bootgate", "run", "--out", str(out), *arguments])
     if code == UsageError.exit_code:
         raise UsageError("`bootgate run` refused its input; its message is above")
@@ -41,11 +41,16 @@ def call(argv: Sequence[str]) -> int:
     heeded = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, pass_on) for number in heeded}
     try:
-        # Its own session, or Ctrl-C would reach it twice and cut its clean-up short.
-        children.append(subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True))
-        if received:
-            children[0].send_signal(received[0])
-        code = children[0].wait()
+        with lifeline.offered() as (line, env):
+            # Its own session, or Ctrl-C would reach it twice and cut its clean-up short.
+            children.append(
+                subprocess.Popen(
+                    argv, stdin=subprocess.DEVNULL, start_new_session=True, pass_fds=[line], env=env
+                )
+            )
+            if received:
+                children[0].send_signal(received[0])
+            code = children[0].wait()
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from bootgate.core.events import ADDED_PLUGIN
-from bootgate.gate import changes, timing, waivers
+from bootgate.gate import changes, stored, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
 from bootgate.report import text
 from bootgate.report.model import NODE_CHECK, Report, TestResult
@@ -176,6 +176,8 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
     ]
     if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
         notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
+    elif candidate.booted and (lost := baseline.timings.keys() - candidate.timings.keys()):
+        notes.append(f"The candidate has no timing of {', '.join(sorted(lost))}.")
     if _extent(baseline) != _extent(candidate):
         notes.append(
             f"The baseline ran {_extent(baseline)}, and the candidate {_extent(candidate)}."
@@ -186,9 +188,10 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
 
 
 def _extent(report: Report) -> str:
-    if report.setting.selection:
-        return f"the selection {report.setting.selection}"
-    return f"the {report.setting.suite or 'unrecorded'} suite"
+    ran, partial = report.setting, stored.why_partial(report)
+    if ran.selection and (partial or not report.booted):
+        return f"the selection {ran.selection}"
+    return f"{'part of the' if partial else 'the'} {ran.suite or 'unrecorded'} suite"
 
 
 def _fixed(baseline: Report, candidate: Report) -> list[str]:

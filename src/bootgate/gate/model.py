@@ -59,3 +59,5 @@ class Gate(BaseModel):
     candidate: Image | None = None
     baseline: Image | None = None
     seconds: float = 0
+    # Where each side's own reports are, relative to this file.
+    folders: dict[str, str] = {}

@@ -9,7 +9,6 @@ from bootgate.report import files, junit, markdown, page, terminal
 from bootgate.report.markdown import plain
 from bootgate.report.model import Image, Outcome, Report, TestResult
 
-NAMES = ("gate.json", "junit.xml", "summary.md", "report.html")
 HEADLINES = {
     "pass": "The candidate may ship",
     "fail": "The candidate is blocked",

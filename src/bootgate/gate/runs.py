@@ -1,9 +1,11 @@
 """The runs that a decision needs: each side once, then only what is in doubt."""
 
 import dataclasses
+import itertools
 import re
-import shutil
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import child, compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
-from bootgate.report import files, terminal, text
+from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import NODE_CHECK, Report
 
 # The cheapest test that boots a cluster and installs its CNI.
@@ -20,6 +22,7 @@ BOOT_TEST = "test_bootstrap_reaches_every_node"
 BOOT_TIMINGS = ("bootstrap", "networked")
 # More failures than this are no flake, and would take long to run again.
 _MOST_RETRIED = 5
+_LATER_RUNS = ("retry", "repeat-[0-9]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Source:
     folder: Path
     stored: Report | None = None
     arguments: Sequence[str] = ()
+    # The file that `stored` was read from.
+    file: Path | None = None
+    # When the whole gate must be done, by the monotonic clock.
+    due: float | None = None
 
     @classmethod
     def parse(
@@ -38,7 +45,9 @@ class Source:
         if not given.strip():
             raise UsageError(f"--{role} is empty; give an image or a report.json")
         if _is_report(Path(given)):
-            return cls(role, out / role, stored=files.read(Path(given)))
+            return cls(
+                role, out / role, stored=files.read(Path(given)), file=files.locate(Path(given))
+            )
         options = dataclasses.replace(options, image=given)
         try:
             options.resolve()
@@ -46,13 +55,38 @@ class Source:
             raise UsageError(str(error).replace("--image:", f"--{role}:")) from None
         return cls(role, out / role, arguments=[*options.argv(), "--suite", suite])
 
+    @property
+    def in_place(self) -> bool:
+        """Whether its stored report already lies where its copy would go."""
+        return bool(self.file and folder.holds(self.folder / "report.json", [self.file]))
+
+    def clear_of(self, inputs: Sequence[Path]) -> "Source":
+        """With a folder that holds none of the inputs: its usual one, if it can be."""
+        if self.in_place:
+            return self
+        others = (self.folder.with_name(f"{self.role}-{n}") for n in itertools.count(2))
+        free = next(
+            p for p in itertools.chain([self.folder], others) if not folder.holds(p, inputs)
+        )
+        return dataclasses.replace(self, folder=free)
+
+    def prepare(self) -> None:
+        """Remove this side's earlier results, and put a stored report in their place."""
+        if self.in_place or not (self.stored or self.folder.exists()):
+            return
+        later = [f"{run}/{name}" for run in _LATER_RUNS for name in folder.RUN_FILES]
+        with folder.claimed(self.folder, [*folder.RUN_FILES, *later]):
+            for emptied in (each for run in _LATER_RUNS for each in self.folder.glob(run)):
+                with suppress(OSError):
+                    emptied.rmdir()
+            if self.stored:
+                files.write(self.stored, self.folder)
+
     def first(self) -> Side:
         if self.stored:
             return Side(self.stored)
-        for earlier in (*self.folder.glob("repeat-[0-9]"), self.folder / "retry"):
-            shutil.rmtree(earlier, ignore_errors=True)
         terminal.say(f"\n== {self.role}", style="bold")
-        return Side(child.run(self.arguments, self.folder))
+        return Side(self._run(self.folder))
 
     def again(self, first: Report, name: str, why: str, tests: Iterable[str]) -> Report:
         """Run the named tests on a fresh cluster; with none named, the whole suite."""
@@ -60,7 +94,7 @@ class Source:
         # Parameters are dropped where `-k` could not read them.
         names = {re.sub(r"\[.*[^\w.:+/-].*\]$", "", test).rpartition(".py::")[2] for test in tests}
         selection = ["--", "-k", " or ".join(sorted(names))] if names else []
-        report = child.run([*self.arguments, *selection], self.folder / name)
+        report = self._run(self.folder / name, *selection)
         if report.image.digest not in ("", first.image.digest):
             raise HostError(
                 f"{report.image.ref} changed between the {self.role}'s runs, "
@@ -68,15 +102,21 @@ class Source:
             )
         return report
 
+    def _run(self, out: Path, *selection: str) -> Report:
+        limit = []
+        if self.due is not None:
+            if (left := int(self.due - time.monotonic())) < 1:
+                return files.not_run("the gate's deadline came first")
+            limit = ["--deadline", f"{left}s"]
+        return child.run([*self.arguments, *limit, *selection], out)
+
 
 def decide(
     candidate: Source, baseline: Source | None, allowed: Sequence[waivers.Waiver]
 ) -> tuple[Gate, Report | None]:
     """The decision, and the candidate's report if it got as far as one."""
-    for source in (baseline, candidate):
-        # First of all, since the stored file may lie where a run is about to write.
-        if source and source.stored:
-            files.write(source.stored, source.folder)
+    for source in filter(None, (baseline, candidate)):
+        source.prepare()
     old = baseline.first() if baseline else None
     if old and (reason := compare.unusable(old.report, None)):
         return Gate(verdict="error", reason=reason, baseline=old.report.image), None

@@ -14,6 +14,8 @@ from bootgate.config.profile import values
 from bootgate.gate.model import WHOLE_RUN, Kind, Regression, Waived
 from bootgate.report.model import Setting
 
+_NARROWING = ("kind", "profile", "kubernetes")
+
 
 def _day(given: Any) -> date:
     match = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", str(given).strip())
@@ -30,13 +32,20 @@ class Waiver(userfile.SettingsFile):
     profile: str = "*"
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_blanks(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if userfile.fold(key) in _NARROWING and not str(value or "").strip():
+                raise userfile.Refusal("it is blank; give a value, or remove it to mean all", key)
+        return given
+
     @property
     def expiry_note(self) -> str:
         return f"The waiver for {self.name} expired on {self.expires}."
 
     def applies_to(self, setting: Setting) -> bool:
-        version = f"{setting.kubernetes.removeprefix('v')}."
-        in_version = not self.kubernetes or version.startswith(f"{self.kubernetes}.")
+        in_version = not self.kubernetes or setting.is_kubernetes(self.kubernetes)
         return in_version and _matches(self.profile, setting.profile)
 
     def covers(self, regression: Regression) -> bool:
@@ -78,7 +87,7 @@ def apply(
             blocking.append(regression)
     notes = []
     for waiver in relevant:
-        if waiver not in valid:
+        if day > waiver.expires:
             notes.append(waiver.expiry_note)
         elif not any(map(waiver.covers, found)):
             notes.append(f"The waiver for {waiver.name} matched nothing.")

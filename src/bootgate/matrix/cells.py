@@ -10,6 +10,7 @@ from bootgate.core import paths
 from bootgate.core.errors import UsageError
 
 NEWEST = "newest"
+UPSTREAM = "docker.io/kindest/node"
 _RUNNERS = {"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04-arm"}
 
 

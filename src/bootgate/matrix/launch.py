@@ -11,10 +11,8 @@ from bootgate.config.versions import Version
 from bootgate.core import paths, process
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.gate import child
-from bootgate.matrix.cells import NEWEST, Cell
+from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files, terminal
-
-_UPSTREAM = "docker.io/kindest/node"
 
 
 def run(cell: Cell, flags: Sequence[str], out: Path) -> None:
@@ -42,7 +40,7 @@ def newest_image(repository: str) -> str:
 
 def _image_flags(cell: Cell, scratch: Path) -> list[str]:
     if cell.kubernetes == NEWEST:
-        return ["--image", newest_image(_UPSTREAM)]
+        return ["--image", newest_image(UPSTREAM)]
     if cell.machine == "container":
         return ["--kubernetes", cell.kubernetes]
     disk = str(scratch / "node.qcow2")

@@ -7,11 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from bootgate.config import profile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
-from bootgate.gate import changes, compare, waivers
+from bootgate.gate import changes, compare, stored, waivers
 from bootgate.gate.model import Change, Regression, Waived
-from bootgate.matrix.cells import Cell
+from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files
 from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Report, Verdict
@@ -57,11 +58,12 @@ def merge(
     allowed: Sequence[waivers.Waiver],
     revision: str,
     day: date,
+    suite: str | None = None,
 ) -> Matrix:
     """Judge each cell's report in `folder`, and keep those that passed in `history`."""
     results = []
     for cell in cells:
-        report = _report(cell, folder / cell.name)
+        report = _report(cell, folder / cell.name, suite)
         result = _judge(cell, report, allowed, day)
         kept = history / f"{cell.name}.json"
         if report and result.status in ("pass", "waived"):
@@ -84,16 +86,27 @@ def merge(
     )
 
 
-def _report(cell: Cell, folder: Path) -> Report | None:
+def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
     if not (folder / "report.json").exists():
         return None
     try:
         report = files.read(folder)
     except UsageError as error:
         return files.not_run(str(error))
-    if report.verdict != "error" and report.setting.profile != cell.profile:
-        return files.not_run(f"its report is of another profile, {report.setting.profile}")
+    if report.verdict != "error" and (why := _misfit(cell, report, suite)):
+        return files.not_run(f"its report {why}")
     return report
+
+
+def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
+    version = None if cell.kubernetes == NEWEST else cell.kubernetes
+    if why := stored.why_foreign(report, profile.load(cell.profile), version, cell.arch):
+        return why
+    if report.booted and stored.on_vms(report) != (cell.machine == "vm"):
+        return f"is not of {cell.machine} nodes"
+    if not version and not report.image.ref.startswith(UPSTREAM):
+        return f"is of {report.image.ref}, not of the newest {UPSTREAM}"
+    return stored.why_partial(report, suite)
 
 
 def _judge(

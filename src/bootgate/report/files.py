@@ -10,15 +10,16 @@ from bootgate.config import userfile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
 from bootgate.report import junit, markdown, page
+from bootgate.report.folder import REPORTS, clear
 from bootgate.report.model import FORMAT, Image, Report
 
 M = TypeVar("M", bound=BaseModel)
-NAMES = ("report.json", "junit.xml", "summary.md", "report.html")
+NAMES = REPORTS
 
 
 def write(report: Report, folder: Path) -> None:
     # If this stops half-way, no earlier run's verdict may be left beside the new one.
-    atomic.remove(folder, *NAMES)
+    clear(folder, NAMES)
     atomic.write_json(folder / "report.json", report)
     atomic.write_text(folder / "junit.xml", junit.render(report))
     atomic.write_text(folder / "summary.md", markdown.render(report))
@@ -27,7 +28,11 @@ def write(report: Report, folder: Path) -> None:
 
 def read(path: Path) -> Report:
     """Read a report.json, or the one in a results folder."""
-    return read_json(path / "report.json" if path.is_dir() else path, Report, "report")
+    return read_json(locate(path), Report, "report")
+
+
+def locate(path: Path) -> Path:
+    return path / "report.json" if path.is_dir() else path
 
 
 def not_run(reason: str) -> Report:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from bootgate.report import text
+from bootgate.report import authorship, text
 from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Verdict
 
@@ -50,7 +50,7 @@ def document(parts: Iterable[str]) -> str:
             kept.append("The rest is too long for a summary; see the JSON file beside it.")
             break
         kept.append(part)
-    return "\n\n".join(kept) + "\n"
+    return authorship.stamped("\n\n".join(kept))
 
 
 def causes(findings: Sequence[Finding]) -> list[str]:

@@ -1,8 +1,8 @@
 """The content of report.json."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bootgate.core.events import Kind
 from bootgate.report.finding import Finding
@@ -13,6 +13,8 @@ NODE_CHECK = "node-checks::"
 Verdict = Literal["pass", "fail", "error"]
 Outcome = Literal["passed", "failed", "skipped", "error"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
+# NaN, or a time below zero, would pass every comparison.
+Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False, strict=True)]
 
 
 class Image(BaseModel):
@@ -27,7 +29,7 @@ class TestResult(BaseModel):
 
     id: str
     outcome: Outcome
-    seconds: float
+    seconds: Seconds
     message: str = ""
     attempts: int = 1
     repeat: str = ""
@@ -36,6 +38,8 @@ class TestResult(BaseModel):
 class NotCovered(BaseModel):
     what: str
     why: str
+    # True when a fresh cluster of this profile would have run it.
+    avoidable: bool = False
 
 
 class Setting(BaseModel):
@@ -50,7 +54,14 @@ class Setting(BaseModel):
     selection: str = ""
     own_tests: bool = False
     nodes: list[str] = []
-    timeout_scale: float = 1
+    timeout_scale: Seconds = 1
+    # A checksum of each key that the profile sets. None in the reports of 0.1.0.
+    profile_keys: dict[str, str] | None = None
+
+    def is_kubernetes(self, wanted: str) -> bool:
+        """`wanted` is such as 1.34 or 1.34.3. A report does not record a build's suffix."""
+        wanted = wanted.partition("-")[0].partition("+")[0]
+        return f"{self.kubernetes.removeprefix('v')}.".startswith(f"{wanted}.")
 
 
 class HostFacts(BaseModel):
@@ -69,8 +80,8 @@ class Moment(BaseModel):
     kind: Kind
     name: str
     node: str | None = None
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     ok: bool = True
     detail: str = ""
 
@@ -88,14 +99,14 @@ class Reach(BaseModel):
 class Report(BaseModel):
     format: int = FORMAT
     verdict: Verdict
-    seconds: float
+    seconds: Seconds
     image: Image
     components: dict[str, str]
     added: list[str]
     tests: list[TestResult]
     not_covered: list[NotCovered]
     findings: list[Finding]
-    timings: dict[str, float]
+    timings: dict[str, Seconds]
     # Why the verdict is not "pass", in one paragraph.
     reason: str = ""
     bootgate: str = ""
@@ -115,3 +126,5 @@ class Report(BaseModel):
     bundles: list[str] = []
     # The test that measured each recovery timing, so that the gate can repeat it alone.
     timed_by: dict[str, str] = {}
+    # Every scenario of the suite, whichever were selected. None in the reports of 0.1.0.
+    suite_tests: list[str] | None = None

@@ -95,7 +95,7 @@ def selection(config: pytest.Config) -> str:
     places = {(config.invocation_params.dir / word).resolve() for word in config.args}
     words = [] if paths.SCENARIOS in places else list(config.args)
     words = [word.removeprefix(f"{paths.SCENARIOS}/") for word in words]
-    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob"):
+    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob", "--override-ini"):
         if given := config.getoption(flag):
             for value in [given] if isinstance(given, str) else given:
                 words += [flag, value]
@@ -117,7 +117,12 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
             return why or f"it needs Kubernetes {'.'.join(map(str, since))} or later"
         if before and cluster.version >= before:
             return why or f"it is for Kubernetes before {'.'.join(map(str, before))}"
-    if rank(cluster.stage) > rank(stage):
+    return None
+
+
+def too_late(item: pytest.Item, cluster: Cluster) -> str | None:
+    """Why a named cluster cannot run a test that a fresh one could."""
+    if rank(cluster.stage) > rank(stage := Marks.of(item).stage):
         return f"{cluster} is past the stage {stage}; make one with `bootgate up --stage {stage}`"
     return None
 

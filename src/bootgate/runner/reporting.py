@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
+from bootgate.config.profile import checksums
 from bootgate.core import events
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
@@ -29,7 +30,7 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
     report.timings = {name: round(seconds, 2) for name, seconds in manager.timings.items()}
     for event in recoveries:
         name = f"recovery: {event.name}"
-        report.timings[name] = round((event.end or 0) - event.start, 2)
+        report.timings[name] = round(max(0, (event.end or 0) - event.start), 2)
         report.timed_by.update({name: event.owner} if event.owner else {})
     report.warnings = list(dict.fromkeys(e.name for e in logged if e.kind == "warning"))
     report.added = sorted({event.name for event in logged if event.kind == "added"})
@@ -52,6 +53,7 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
     report.image = Image(ref=image.ref, digest=image.digest, source=image.source)
     setting.profile, setting.provider, setting.cni = profile.name, profile.provider, profile.cni
     setting.kubernetes, setting.nodes = str(cluster.version), [node.name for node in cluster.nodes]
+    setting.profile_keys = checksums.of_keys(profile)
     if engine := cluster.provider.site.engine:
         report.host.engine = f"{engine.name} {engine.version}"
     elif profile.vm:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shlex
 import sys
 import threading
 import time
@@ -12,14 +13,14 @@ from typing import TextIO
 import pytest
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import atomic, converge, interrupts, scope
+from bootgate.core import converge, interrupts, scope
 from bootgate.core.errors import BootgateError, ClusterError, Explained, HostError, UsageError
 from bootgate.diagnosis.live.session import LiveDiagnosis
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage
 from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import EXIT_CODES, Image, NotCovered, Report
-from bootgate.runner import host_faults, marks, reporting, verdict, waves
+from bootgate.runner import host_faults, marks, reporting, suites, verdict, waves
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.marks import Marks
 from bootgate.runner.progress import Progress
@@ -38,6 +39,9 @@ class Run:
         self.report: Report | None = None
         self.begun = False
         self.selection, self.own_tests = "", False
+        # What `bootgate run` was given after the --. None under plain pytest.
+        self.pytest_args: list[str] | None = None
+        self._suite_tests: list[str] = []
         self._began = time.time()
         self._stack = ExitStack()
         self._progress = Progress(sys.stderr)
@@ -51,14 +55,11 @@ class Run:
         self.begun = True
         self._progress = self._stack.enter_context(Progress(stream).shown())
         try:
-            self._stack.enter_context(folder.claimed(self.settings.out))
+            self._stack.enter_context(folder.claimed(self.settings.out, folder.RUN_FILES))
         except UsageError as error:
             # Or `finish` would write a report over the other run's.
             self.broke(error)
             raise
-        # An earlier run's verdict must not pass for this one's, however this one ends.
-        atomic.remove(self.settings.out, *files.NAMES)
-        self._diagnosis.remove_earlier_bundles()
         self.settings.check()
         self._stack.enter_context(interrupts.handled())
         self._stack.enter_context(converge.patience(scale=self.settings.timeout_scale))
@@ -70,12 +71,18 @@ class Run:
         """Those of `items` that can run here, in the order in which they will."""
         cluster = self.manager.open()
         reasons = {item: marks.ruled_out(item, cluster) for item in items}
-        self._not_covered = [
-            NotCovered(what=marks.identify(item), why=why) for item, why in reasons.items() if why
-        ]
-        required = [item for item in items if not reasons[item]]
+        gaps = {
+            item: NotCovered(what=marks.identify(item), why=why, avoidable=not reasons[item])
+            for item in items
+            if (why := reasons[item] or marks.too_late(item, cluster))
+        }
+        self._not_covered = list(gaps.values())
+        required = [item for item in items if item not in gaps]
         if not required:
             raise HostError(f"no selected test can run here: {self._not_covered[0].why}")
+        # With no arguments, nothing can have narrowed pytest's own list.
+        whole = self.pytest_args == [] and map(marks.identify, items)
+        self._suite_tests = list(whole or suites.members(self.settings.suite))
         if shuffle is not None:
             random.Random(shuffle).shuffle(required)
         required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))
@@ -267,7 +274,7 @@ class Run:
     def _report(self) -> Report:
         report = reporting.describe(self.settings, self.manager, self._began)
         report.setting.selection, report.setting.own_tests = self.selection, self.own_tests
-        report.tests = self.results.all()
+        report.tests, report.suite_tests = self.results.all(), self._suite_tests or None
         report.not_covered = [*self._not_covered, *report.not_covered]
         report.findings, report.bundles = self._diagnosis.findings, self._diagnosis.bundles
         if disk := self._diagnosis.unentered_disk:
@@ -282,7 +289,8 @@ class Run:
         report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
         report.tests += self._diagnosis.failed_checks()
         if self.manager.cluster:
-            report.command = self._command()
+            given = shlex.split(self.selection) if self.pytest_args is None else self.pytest_args
+            report.command = self._command(*given)
         return report
 
     def _command(self, *selection: str) -> str:

@@ -30,10 +30,13 @@ class RunSettings:
             raise UsageError(
                 "a named cluster is as `up` made it; drop --name or the cluster options"
             )
+        self.check_times()
+        self.cluster.resolve()
+
+    def check_times(self) -> None:
         if not 0 < self.timeout_scale <= 1000:
             raise UsageError("--timeout-scale must be above 0, and at most 1000")
         self.deadline_seconds()
-        self.cluster.resolve()
 
     def deadline_seconds(self) -> float | None:
         if self.deadline is None:

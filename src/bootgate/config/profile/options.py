@@ -27,7 +27,7 @@ class ClusterOptions:
     assets: Path | None = None
     engine: Engine = "auto"
 
-    def resolve(self) -> Profile:
+    def resolve(self, *, of_any_image: bool = False) -> Profile:
         """The profile with the flags applied. Every option is checked, before anything starts."""
         profile = load(self.profile)
         changes: dict[str, object] = {}
@@ -51,7 +51,8 @@ class ClusterOptions:
         self.replacement_pairs()
         if profile.cni_manifest and not userfile.read_documents(profile.cni_manifest):
             raise UsageError(f"{profile.cni_manifest}: the CNI's manifest is empty")
-        changes |= _for_a_disk(profile, str(changes.get("image") or profile.image or ""))
+        if not of_any_image:
+            changes |= _for_a_disk(profile, str(changes.get("image") or profile.image or ""))
         try:
             return Profile.model_validate(dict(profile) | changes) if changes else profile
         except ValidationError as error:

@@ -6,6 +6,7 @@ from bootgate.core import atomic
 from bootgate.diagnosis.evidence import redact
 from bootgate.diagnosis.observation import cause
 from bootgate.machines.qemu.console import DoesNotBoot, Unentered
+from bootgate.report import authorship
 from bootgate.report.finding import Finding
 
 CONSOLE = "console.log"
@@ -14,7 +15,7 @@ CONSOLE = "console.log"
 def examine(error: Unentered, out: Path | None) -> list[Finding]:
     summary, *evidence = (line.strip() for line in redact.text(str(error)).splitlines())
     if out:
-        atomic.write_text(out / CONSOLE, redact.text(error.console))
+        atomic.write_text(out / CONSOLE, authorship.stamped(redact.text(error.console)))
         evidence.append(f"the whole console is in {CONSOLE}")
     if not isinstance(error, DoesNotBoot):
         return []

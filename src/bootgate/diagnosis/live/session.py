@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import atomic, converge, events, interrupts, scope
+from bootgate.core import converge, events, interrupts, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.diagnosis import checks, diagnose
 from bootgate.diagnosis.evidence import bundle as bundles
@@ -39,12 +39,6 @@ class LiveDiagnosis:
         self._examinations: list[list[Finding]] = []
         self._last = 0.0
         self._checking: Future[checks.Outcome] | None = None
-
-    def remove_earlier_bundles(self) -> None:
-        if self._out:
-            atomic.remove(
-                self._out, boot.CONSOLE, *(_name(index) for index in range(_MOST_BUNDLES))
-            )
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""

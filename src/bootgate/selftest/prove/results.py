@@ -10,6 +10,7 @@ from pydantic import ValidationError
 import bootgate
 from bootgate import diagnosis
 from bootgate.core import atomic, paths
+from bootgate.core.errors import UsageError
 from bootgate.diagnosis.evidence import bundle as bundles
 from bootgate.selftest.prove.model import Attempt
 
@@ -40,6 +41,8 @@ class StoredResults:
     def put(self, name: str, attempt: Attempt, runs: Path | None = None) -> None:
         """`runs` holds the reports and logs, which replace those of an earlier attempt."""
         if runs:
+            if (self.folder / name).exists() and not (self.folder / name / _FILE).exists():
+                raise UsageError(f"{self.folder / name} was not written by bootgate; move it")
             shutil.rmtree(self.folder / name, ignore_errors=True)
             shutil.copytree(runs, self.folder / name)
         atomic.write_json(self.folder / name / _FILE, attempt)

@@ -1,0 +1,18 @@
+"""Which scenarios a suite holds, whatever a run's own arguments, settings and plugins select."""
+
+import functools
+import os
+import sys
+
+from bootgate.core import process
+
+
+@functools.cache
+def members(suite: str) -> tuple[str, ...]:
+    """From a process of its own, which nothing in this one has had a say in."""
+    listed = process.run(
+        [sys.executable, "-m", "bootgate", "run", "--suite", suite, "--", "--collect-only"],
+        timeout=300,
+        env={name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
+    )
+    return tuple(line for line in listed.stdout.splitlines() if ".py::" in line)
