@@ -12,7 +12,7 @@ from bootgate.runner import verdict
 @pytest.mark.parametrize(
     ("error", "blamed"),
     [
-        (NotConverged(), "cluster"),
+        (NotConverged("late"), "cluster"),
         (AssertionError(), "cluster"),
         (pytest.fail.Exception(), "cluster"),
         (UsageError(), "usage"),
