@@ -15,9 +15,11 @@ pytestmark = pytest.mark.overlap
 
 
 @pytest.fixture
-def start(collect):
+def start(collect, monkeypatch):
     """Starts a file's tests as one wave. To them, `cluster.log` is a list to write in."""
     started = []
+    # Whatever the load of the machine that runs these.
+    monkeypatch.setattr(throttle.Throttle, "_limit", lambda _: throttle.MOST)
 
     def wave_of(source):
         wave, log = waves.Wave(collect(HEAD + source)), []
@@ -119,6 +121,48 @@ def test_no_member_passes_without_its_own_fault(start):
 def test_it(cluster, together, unit): together(lambda: cluster.log.append(unit))
 """)
     assert outcomes(wave) == [UsageError] * 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "action"),
+    [
+        ('["worker"]', '["cp"]', "lambda: log(own)"),
+        ("{'a': (1,)}", "{'a': (2,)}", "lambda: log(own)"),
+        ("None", "b'x'", "lambda: log(own)"),
+        ("1", "True", "lambda: log(own)"),
+        ("object()", "object()", "lambda: log(own)"),
+        ("[1]", "[2]", "lambda *, own=own: log(own)"),
+        ("[1]", "[2]", "functools.partial(log, own)"),
+        ("[1]", "[2]", "own.clear"),
+        ("lambda: 1 + n", "lambda: 1 - n", "own"),
+        ("lambda: 1", "lambda: 2", "lambda: own()"),
+        ("'a'", "'b'", "list, name=own"),
+    ],
+)
+def test_actions_that_differ_in_anything_are_not_taken_for_one(start, one, other, action):
+    wave, log = start(f"""
+import functools
+n = 1
+@pytest.mark.parametrize("own", [{one}, {other}])
+def test_it(cluster, together, own):
+    log = cluster.log.append
+    together({action})
+""")
+    assert outcomes(wave) == [UsageError] * 2
+    assert all(str(each).endswith("failed") for each in log)
+
+
+@pytest.mark.parametrize("other", ["lambda: log(own)", "lambda: log([*own]), name='fault'"])
+def test_equal_values_or_one_name_make_one_action(start, other):
+    wave, log = start(f"""
+def test_one(cluster, together):
+    log, own = cluster.log.append, ["worker"]
+    together(lambda: log(own){other.partition(")")[2]})
+def test_other(cluster, together):
+    log, own = cluster.log.append, ["worker"]
+    together({other})
+""")
+    assert (outcomes(wave), log) == ([None, None], [["worker"]])
 
 
 @pytest.mark.parametrize("action", ["lambda: str(own)", "own.__str__"])

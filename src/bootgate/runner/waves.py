@@ -16,20 +16,16 @@ import pytest
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, scope
-from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage
-from bootgate.node.runtime import RuntimePod
-from bootgate.node.units import Unit
+from bootgate.runner.actions import WAIT, Action, agreed
 from bootgate.runner.marks import Marks, identify
 from bootgate.runner.throttle import Throttle
-from bootgate.workloads.node import Node
 
 R = TypeVar("R")
 _LONG_START_SECONDS = 10
 # Ours, and the stand-ins that pytest makes for plain parameters.
 _FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
-_TELLING = (str, int, float, Node, Unit, RuntimePod)
 
 
 class Together:
@@ -42,24 +38,25 @@ class Together:
     def __init__(
         self,
         advance: Callable[[Stage], object],
-        meet: Callable[[Callable[[], Any]], Any] = lambda action: action(),
+        meet: Callable[[Action], Any] = lambda action: action.do(),
     ) -> None:
         self._advance, self._meet = advance, meet
 
-    def __call__(self, action: Callable[[], R]) -> R:
+    def __call__(self, action: Callable[[], R], name: str | None = None) -> R:
+        """Actions of one name are one. Unnamed ones must be written alike, over equal values."""
         __tracebackhide__ = True
-        result: R = self._meet(action)
+        result: R = self._meet(Action(action, name))
         return result
 
     def wait(self) -> None:
         """Only wait for the others to get this far."""
         __tracebackhide__ = True
-        self(_nothing)
+        self._meet(WAIT)
 
     def advance(self, stage: Stage) -> None:
         """Take the cluster on, as the test's `stage(..., until=stage)` marker announced."""
         __tracebackhide__ = True
-        self(lambda: self._advance(stage))
+        self(lambda: self._advance(stage), name=f"advance to {stage}")
 
 
 def can_overlap(item: pytest.Item) -> bool:
@@ -73,37 +70,6 @@ def can_overlap(item: pytest.Item) -> bool:
         name in defined and defined[name][-1].func.__module__ in _FIXTURE_MODULES
         for name in {*item.fixturenames} - {"request"}
     )
-
-
-def _nothing() -> None:
-    pass
-
-
-def _agreed(actions: Sequence[Callable[[], Any]]) -> Callable[[], Any]:
-    """A test whose own action was passed over would pass without the fault that it is about."""
-    distinct = {_gist(action): action for action in reversed(actions) if action is not _nothing}
-    if len(distinct) > 1:
-        raise UsageError(
-            "the tests of one wave gave `together` different actions; "
-            f"give each its own wave, as in overlap('name'): {' against '.join(distinct)}"
-        )
-    return next(iter(distinct.values()), _nothing)
-
-
-def _gist(action: Callable[..., Any]) -> str:
-    """The names and plain values that an action uses, so that two alike lambdas are one action."""
-    given: list[object] = []
-    while isinstance(action, functools.partial):
-        given += [*action.args, *action.keywords.values()]
-        action = action.func
-    code = getattr(action, "__code__", None)
-    if not code:
-        return getattr(action, "__qualname__", type(action).__name__)
-    given.append(getattr(action, "__self__", None))
-    given += [*code.co_names, *code.co_consts, *(action.__defaults__ or ())]
-    given += [cell.cell_contents for cell in action.__closure__ or ()]
-    given = [each.__name__ if inspect.isfunction(each) else each for each in given]
-    return " ".join(str(each) for each in given if isinstance(each, _TELLING))
 
 
 def _parameters(item: pytest.Function) -> dict[str, Any]:
@@ -160,7 +126,7 @@ class Wave:
             events.record("step", str(self), detail=self._last_long_wait(), start=began)
         return failures
 
-    def meet(self, action: Callable[[], Any]) -> Any:
+    def meet(self, action: Action) -> Any:
         __tracebackhide__ = True
         with self._lock:
             meeting = self._meeting
@@ -170,7 +136,7 @@ class Wave:
             if self._claim(meeting):
                 try:
                     with self.scope.active():
-                        meeting.outcome.set_result(_agreed(meeting.actions)())
+                        meeting.outcome.set_result(agreed(meeting.actions).do())
                 except BaseException as error:
                     meeting.outcome.set_exception(error)
             futures.wait([meeting.outcome], timeout=0.1)
@@ -200,7 +166,7 @@ class Wave:
 
 class _Meeting:
     def __init__(self) -> None:
-        self.actions: list[Callable[[], Any]] = []
+        self.actions: list[Action] = []
         self.outcome: futures.Future[Any] = futures.Future()
 
 
@@ -265,7 +231,7 @@ class _Member:
         if returned is not None:
             raise TypeError(f"{self._item.name} returned something; a test must assert or converge")
 
-    def _meet(self, action: Callable[[], Any]) -> Any:
+    def _meet(self, action: Action) -> Any:
         __tracebackhide__ = True
         # For good: all members have to be under way for a meeting to take place.
         self._free_slot()
