@@ -74,7 +74,9 @@ def main() -> None:
         error.show()
         code = 2
     except BootgateError as error:
-        click.echo(f"bootgate: {error}", err=True)
+        from bootgate.core import redact
+
+        click.echo(f"bootgate: {redact.text(str(error))}", err=True)
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
         from bootgate.core import interrupts

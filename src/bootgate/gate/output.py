@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from bootgate.core import atomic
+from bootgate.core.redact import public
 from bootgate.gate import timing
 from bootgate.gate.model import Gate
 from bootgate.report import files, junit, markdown, page, terminal
 from bootgate.report.markdown import plain
 from bootgate.report.model import Image, Outcome, Report, TestResult
+from bootgate.report.scrub import scrubbed
 
 HEADLINES = {
     "pass": "The candidate may ship",
@@ -18,6 +20,7 @@ _SHOWN_CHANGES = 5
 
 
 def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
+    gate = scrubbed(gate)
     atomic.write_json(folder / "gate.json", gate)
     atomic.write_text(folder / "junit.xml", _junit(gate, candidate))
     atomic.write_text(folder / "summary.md", _summary(gate))
@@ -42,7 +45,7 @@ def show(gate: Gate) -> None:
         terminal.say(
             f"{label}: {change.what}: {change.summary}", style="bold" if change.suspect else ""
         )
-        terminal.say("\n".join(change.lines[:10]), indent=4)
+        terminal.say(public.words("\n".join(change.lines[:10])), indent=4)
     if len(gate.changes) > _SHOWN_CHANGES:
         terminal.say(f"... and {len(gate.changes) - _SHOWN_CHANGES} more changes in the report")
     for note in gate.notes:
@@ -71,12 +74,15 @@ def _junit(gate: Gate, candidate: Report | None) -> str:
 
 
 def _summary(gate: Gate) -> str:
-    parts = [markdown.heading(gate.verdict, HEADLINES[gate.verdict]), plain(gate.reason)]
+    parts = [
+        markdown.heading(gate.verdict, HEADLINES[gate.verdict]),
+        plain(public.words(gate.reason)),
+    ]
     parts += [plain(f"{role.title()}: {image.ref} {image.digest}") for role, image in _images(gate)]
     parts += markdown.section(
         "Blocking",
         ("Kind", "What", "Detail"),
-        [(r.kind, r.name, r.detail) for r in gate.regressions],
+        [(r.kind, r.name, public.words(r.detail)) for r in gate.regressions],
     )
     parts += markdown.causes(gate.findings)
     parts += [f"Note: {plain(note)}" for note in gate.notes]
@@ -95,7 +101,7 @@ def _summary(gate: Gate) -> str:
         label = "Likely cause: " if change.suspect else ""
         parts.append(f"{label}**{plain(change.what)}**: {plain(change.summary)}")
         if change.lines:
-            parts.append(markdown.block("\n".join(change.lines), "diff"))
+            parts.append(markdown.quoted("\n".join(change.lines), "diff"))
     return markdown.document(parts)
 
 

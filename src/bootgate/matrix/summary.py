@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 
+from bootgate.core.redact import public
 from bootgate.matrix.merge import Matrix, Result
 from bootgate.report import markdown, terminal, text
-from bootgate.report.markdown import block, plain
+from bootgate.report.markdown import block, plain, quoted
 
 _WORDS = {
     "pass": "passed",
@@ -29,7 +30,10 @@ def render(matrix: Matrix) -> str:
     if stopped := [cell for cell in matrix.cells if cell.status in ("error", "missing")]:
         parts += ["### ⚠️ No result", "These say nothing about the image."]
         for cell in stopped:
-            parts += [f"{_title(cell)}: {plain(cell.reason)}", block(cell.command, "sh")]
+            parts += [
+                f"{_title(cell)}: {plain(public.words(cell.reason))}",
+                block(cell.command, "sh"),
+            ]
     waived = [
         (cell.name, each.name, each.reason, each.expires)
         for cell in matrix.cells
@@ -86,14 +90,15 @@ def _cause(cell: Result) -> str:
 
 def _failed(cell: Result) -> list[str]:
     failures = [f"{each.name}: {each.detail}" for each in cell.regressions]
-    parts = [_title(cell), block("\n".join(_some(failures)))]
+    parts = [_title(cell), quoted("\n".join(_some(failures)))]
     if not cell.last_green:
         parts.append("It has no green run on record.")
     elif not cell.changes:
         parts.append(f"Nothing on record changed since it was green ({plain(cell.last_green)}).")
     else:
         changed = [
-            "\n".join((f"{each.what}: {each.summary}", *each.lines)) for each in cell.changes
+            "\n".join((f"{each.what}: {each.summary}", *map(public.words, each.lines)))
+            for each in cell.changes
         ]
         parts.append(f"Changed since it was green ({plain(cell.last_green)}):")
         parts.append(block("\n".join(_some(changed)), "diff"))

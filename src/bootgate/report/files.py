@@ -12,6 +12,7 @@ from bootgate.core.errors import UsageError
 from bootgate.report import junit, markdown, page
 from bootgate.report.folder import REPORTS, clear
 from bootgate.report.model import FORMAT, Image, Report
+from bootgate.report.scrub import scrubbed
 
 M = TypeVar("M", bound=BaseModel)
 NAMES = REPORTS
@@ -20,6 +21,7 @@ NAMES = REPORTS
 def write(report: Report, folder: Path) -> None:
     # If this stops half-way, no earlier run's verdict may be left beside the new one.
     clear(folder, NAMES)
+    report = scrubbed(report)
     atomic.write_json(folder / "report.json", report)
     atomic.write_text(folder / "junit.xml", junit.render(report))
     atomic.write_text(folder / "summary.md", markdown.render(report))
@@ -63,7 +65,7 @@ def read_json(path: Path, model: type[M], what: str) -> M:
     if version > FORMAT:
         raise UsageError(f"{path}: format {version} is newer than this bootgate reads; upgrade it")
     try:
-        return model.model_validate(stored)
+        return scrubbed(model.model_validate(stored))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from bootgate.core import redact
 from bootgate.report import text
 from bootgate.report.finding import UNKNOWN, Finding
 from bootgate.report.model import Report, Verdict
+from bootgate.report.scrub import scrubbed
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
 _SHOWN_TESTS = 10
@@ -17,6 +19,8 @@ _RUNNER_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
 
 
 def show(report: Report) -> None:
+    # Before any text is cut short, which could part a secret from its name.
+    report = scrubbed(report)
     failed = text.failed_tests(report)
     for test in failed[:_SHOWN_TESTS]:
         say(f"{test.outcome.upper()} {test.id}", style="red")
@@ -53,7 +57,7 @@ def verdict(result: Verdict, headline: str) -> None:
 def say(words: str, *, indent: int = 0, style: str = "") -> None:
     """Print text as it is: no markup, and no wrapping that would break a pasted command."""
     if words:
-        shown = textwrap.indent(text.printable(words), " " * indent)
+        shown = textwrap.indent(text.printable(redact.text(words)), " " * indent)
         # A GitHub runner obeys `::command::` at the start of a line, and `##[command]` anywhere.
         shown = _RUNNER_COMMAND.sub(r"\g<0>\\", shown)
         console = Console(soft_wrap=True)

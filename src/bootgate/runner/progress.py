@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from bootgate.core import events, interrupts
+from bootgate.core import events, interrupts, redact
 from bootgate.core.events import Event
 from bootgate.report import text
 
@@ -26,6 +26,7 @@ class Progress:
     def say(self, words: str) -> None:
         self._last_line = time.time()
         minutes, seconds = divmod(int(self._last_line - self._began), 60)
+        words = redact.text(words)
         line = text.shorten(" ".join(text.printable(words).split()), 400).replace("##[", "##\\[")
         # A closed pipe must not cost the clean-up.
         with contextlib.suppress(OSError, ValueError):

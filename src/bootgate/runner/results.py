@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pytest
 
-from bootgate.core import paths
+from bootgate.core import paths, redact
 from bootgate.core.errors import BootgateError
 from bootgate.report import text
 from bootgate.report.model import Outcome, TestResult
@@ -47,7 +47,7 @@ class Results:
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
         result = self._results[item]
         result.outcome, result.message = outcome, why
-        said = f": {text.first_line(why)}" if why else ""
+        said = f": {text.first_line(redact.text(why))}" if why else ""
         self._say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
 
 

@@ -29,4 +29,6 @@ def read(node: Node, *, booted: bool) -> dict[str, str]:
         found["/etc/machine-id"] = (node.shell.read("/etc/machine-id") or b"").decode(
             errors="replace"
         )
+    for content in found.values():
+        redact.learn(content)
     return {path: redact.file(content) for path, content in sorted(found.items())}

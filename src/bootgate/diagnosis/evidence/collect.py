@@ -90,6 +90,9 @@ class Collection:
 
     def bundle(self, failure: str = "", *, settling: bool = False) -> Bundle:
         known = self._known()
+        for path, content in self._raw.items():
+            if "/files/" in path and isinstance(content, str):
+                redact.learn(content)
         for path in list(self._raw):
             content = self._raw.pop(path)
             if not isinstance(content, str):

@@ -1,0 +1,95 @@
+"""Secrets that follow their name, in a log, a script, a unit or a file that does not parse."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.core.redact import names, public
+from bootgate.core.redact.names import Span
+
+_LONGEST_NAME = 100
+_REST_OF_NAME = re.compile(rf"[\w.-]{{0,{_LONGEST_NAME}}}")
+_START_OF_NAME = re.compile(r"(?<![\w.-])[\w.-]*\Z")
+_QUOTED = re.compile(
+    r'"""(.*?)(?:"""(?!")|\Z)|'
+    r"'''(.*?)(?:'''(?!')|\Z)"
+    r'|\\"((?:(?!\\")[^\n])*)\\"|"((?:\\.|[^"\\\n])*)"'
+    r"|'((?:''|[^'\n])*)'"
+    r"|[\"']([^\n]*)",
+    re.DOTALL,
+)
+_BARE = re.compile(r"(?:\\ |(?!\\?\"(?:[,\]}\s]|$))\S)+")
+_IN_QUOTES = {'"': re.compile(r'(?:\\.|[^"\\\n])+'), "'": re.compile(r"[^'\n]+")}
+_LINE = re.compile(r"(?:\\\n|[^\r\n])+")
+_LINE_START = re.compile(r"[ \t#;-]*(?:export +)?")
+_LIST = re.compile(r"""\[(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\]"']){0,2000}\]?""")
+_BLOCK = re.compile(r"[|>][-+0-9]*[ \t]*\r?\n(( +).*(?:\n+\2.*)*)")
+_SCHEME = re.compile(r"(?i:basic|bearer|token|negotiate|digest|api-?key) +(?=\S)")
+_ASSIGNS = re.compile(r"[\"'\\\]]*[ \t]*(?::=|=>|[:=])[ \t]*")
+# The next argument: after a space, on a continued line, or as the next item of a list.
+_NEXT_ARGUMENT = re.compile(r"(?:[ \t\0]|\\\r?\n)+(?!-)|[\"'\\]*(?:,\s*|\r?\n\s*- +)(?![\"'\\]*-)")
+# A variable of a container, in YAML, JSON or Go's print.
+_THEN_VALUE = re.compile(r"(?i)[\"'\\]*(?:,\s*|[ \t]*\r?\n\s*)[\"'\\]*value[\"'\\]*:[ \t]*")
+_VALUE_BEFORE = re.compile(r"- value:[ \t]*(\S.*)\n\s*name:[ \t\"']*\Z")
+_UNTIL_COMMA = re.compile(r"[^,}\n]+")
+_ELEMENT = re.compile(r">([^<]+)</")
+# As in .netrc, a configuration of Redis, or a comment.
+_IN_WORDS = re.compile(r"(?i)(?:password|passwd|passphrase|requirepass)[ \t]+(?:is[ \t]+)?(\S+)")
+
+
+def spans(content: str, *, in_a_file: bool = False) -> Iterator[Span]:
+    end = 0
+    for hint in names.HINT.finditer(content):
+        if hint.start() < end:
+            continue
+        begins = _START_OF_NAME.search(content, max(0, hint.start() - _LONGEST_NAME), hint.start())
+        start = begins.start() if begins else hint.start()
+        end = (_REST_OF_NAME.match(content, hint.end()) or hint).end()
+        if names.is_secret(name := content[start:end]):
+            for span in _values(content, start, end):
+                if not names.is_harmless(content[slice(*span)], name):
+                    # No second look at what is masked, or a hostile log would take minutes.
+                    end = max(end, span[1])
+                    yield span
+    if in_a_file:
+        yield from (found.span(1) for found in _IN_WORDS.finditer(content) if _is_odd(found[1]))
+
+
+def value_at(content: str, at: int, bare: re.Pattern[str] = _BARE) -> Iterator[Span]:
+    """Less its quotes. Of a list, each item."""
+    if found := _QUOTED.match(content, at):
+        yield found.span(found.lastindex or 0)
+    elif found := _BLOCK.match(content, at):
+        yield found.end(2), found.end(1)
+    elif found := _LIST.match(content, at):
+        items = list(_QUOTED.finditer(content, at, found.end()))
+        yield from (item.span(item.lastindex or 0) for item in items)
+        if not items and "{" not in found[0]:
+            yield at + 1, found.end() - found[0].endswith("]")
+    elif content[at : at + 1] != "{" and (found := bare.match(content, at)):
+        yield found.span()
+
+
+def _values(content: str, start: int, end: int) -> Iterator[Span]:
+    before = content[max(0, start - 200) : start]
+    line = before.rpartition("\n")[2]
+    if found := _THEN_VALUE.match(content, end):
+        yield from value_at(content, found.end(), _LINE if "," not in found[0] else _UNTIL_COMMA)
+    if found := _VALUE_BEFORE.search(before):
+        yield from value_at(content, start - len(before) + found.start(1), _LINE)
+    if found := _ASSIGNS.match(content, end):
+        # Environment="PASSWORD=two words"
+        quoted = _IN_QUOTES.get(line[-1:]) if content[end] in "=:" else None
+        if quoted and (inside := quoted.match(content, found.end())):
+            yield inside.span()
+            return
+        scheme = _SCHEME.match(content, found.end())
+        whole_line = _LINE_START.fullmatch(line)
+        yield from value_at(content, (scheme or found).end(), _LINE if whole_line else _BARE)
+    elif content[start] == "-" and (found := _NEXT_ARGUMENT.match(content, end)):
+        yield from value_at(content, found.end(), _LINE if "- " in found[0] else _BARE)
+    elif line.endswith("<") and (found := _ELEMENT.match(content, end)):
+        yield found.span(1)
+
+
+def _is_odd(word: str) -> bool:
+    return not (word[0] in "=:-" or public.is_public(word))
