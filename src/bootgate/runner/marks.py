@@ -95,10 +95,12 @@ def selection(config: pytest.Config) -> str:
     places = {(config.invocation_params.dir / word).resolve() for word in config.args}
     words = [] if paths.SCENARIOS in places else list(config.args)
     words = [word.removeprefix(f"{paths.SCENARIOS}/") for word in words]
-    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob", "--override-ini"):
+    for flag in ("-k", "-m", "--deselect", "--ignore", "--ignore-glob"):
         if given := config.getoption(flag):
             for value in [given] if isinstance(given, str) else given:
                 words += [flag, value]
+    for setting in config.getoption("--override-ini") or ():
+        words += ["-o", setting] if setting.startswith("python_") else []
     words += [flag for flag in ("--lf", "--sw") if config.getoption(flag, False)]
     return shlex.join(words)
 
