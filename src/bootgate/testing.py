@@ -1,29 +1,33 @@
 """All that your own tests need to import. The other modules may change between releases."""
 
 from bootgate import faults
-from bootgate.cluster import access, late, leaks
+from bootgate.cluster import access, late, leaks, outside
 from bootgate.cluster.model import Cluster
 from bootgate.cni.felix import CREDENTIALS as CALICO_CREDENTIALS
 from bootgate.core import events
-from bootgate.core.converge import Condition, Impossible, Seen, always, converge, expect
+from bootgate.core.converge import Condition, Impossible, Seen, always, converge, expect, sparingly
 from bootgate.core.errors import ClusterError
-from bootgate.core.scope import defer, each
+from bootgate.core.families import with_port
+from bootgate.core.scope import defer, each, shared
 from bootgate.diagnosis.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
+from bootgate.kube.errors import ApiError
 from bootgate.kube.status import DNS, condition_of, is_ready, node_is_ready, node_is_registered
-from bootgate.kube.well_known import API_PORT
+from bootgate.kube.well_known import API_PORT, CONTAINERD_SOCKET
 from bootgate.node.runtime import RuntimePod
 from bootgate.runner.waves import Together
 from bootgate.workloads import scheduled, static
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
-from bootgate.workloads.scheduled import ApiPod
+from bootgate.workloads.scheduled import ApiPod, NodePort
 from bootgate.workloads.traffic import NoAnswer
 
 __all__ = [
     "API_PORT",
     "CALICO_CREDENTIALS",
+    "CONTAINERD_SOCKET",
     "DNS",
+    "ApiError",
     "ApiPod",
     "Cluster",
     "ClusterError",
@@ -31,6 +35,7 @@ __all__ = [
     "Impossible",
     "NoAnswer",
     "Node",
+    "NodePort",
     "ProbePod",
     "RuntimePod",
     "Seen",
@@ -51,6 +56,10 @@ __all__ = [
     "manifests",
     "node_is_ready",
     "node_is_registered",
+    "outside",
     "scheduled",
+    "shared",
+    "sparingly",
     "static",
+    "with_port",
 ]

@@ -34,7 +34,7 @@ class Cluster:
         self.name, self.profile, self.version = record.name, record.profile, image.kubernetes
         self.cni = CNIS[self.profile.cni](self.profile, image, site.resolver)
         self.probe = site.resolver.probe()
-        self.kit = Kit(self.probe.image.ref)
+        self.kit = Kit(self.probe.image.ref, lambda: self.api)
         self.nodes = [
             Node(machine, self.probe.binary, self.kit) for machine in self.group.machines()
         ]
@@ -61,6 +61,7 @@ class Cluster:
         counted = {"worker": self.profile.workers > 0, "ha": self.profile.control_planes > 1}
         counted["etcd-quorum"] = self.profile.control_planes > 2
         counted["two-nodes"] = self.profile.node_count > 1
+        counted["outside"] = self.provider.site.engine is not None
         have = {name for name, present in counted.items() if present}
         return {*have, self.profile.provider, *self.group.features, *self.cni.features}
 
@@ -141,9 +142,11 @@ class Cluster:
             for host_network in (False, True):
                 self._residents.pop((node.name, host_network), None)
 
-    def expose(self, pod: ProbePod, selector: Mapping[str, str] | None = None) -> Service:
+    def expose(
+        self, pod: ProbePod, selector: Mapping[str, str] | None = None, *, node_port: bool = False
+    ) -> Service:
         """A Service for the pod's echo ports. With a `selector`, other pods can stand behind it."""
-        return scheduled.expose(self.api, pod, selector)
+        return scheduled.expose(self.api, pod, selector, node_port=node_port)
 
     def new_namespace(self, labels: Mapping[str, str] | None = None) -> str:
         name, _ = self.kit.allocate("bootgate")

@@ -56,7 +56,9 @@ class _OwnNetwork(FelixCni):
 
 
 class Calico(_OwnNetwork):
-    features = frozenset({"agent", "calico", "calico-ipam", "overlay", "policy"})
+    features = frozenset(
+        {"agent", "calico", "calico-ipam", "overlay", "policy", "host-port", "masquerade"}
+    )
     kernel = ("vxlan", "ipset")
     overlay_port = 4789
     files = ("calico.yaml", "calico-vxlan.yaml")

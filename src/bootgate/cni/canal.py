@@ -17,7 +17,7 @@ from bootgate.workloads.node import Node
 
 class Canal(FelixCni):
     # Not "flannel": its plugin, its bridge and its state files play no part here.
-    features = frozenset({"agent", "calico", "overlay", "policy"})
+    features = frozenset({"agent", "calico", "overlay", "policy", "host-port", "masquerade"})
     kernel = ("vxlan", "br_netfilter", "ipset")
     agent = enforcer = Workload("DaemonSet", "kube-system", "canal")
     overlay_port = 8472

@@ -33,7 +33,7 @@ FLANNELD = Traits(
 
 
 class Flannel(Cni):
-    features = frozenset({"agent", "flannel", "overlay", "policy"})
+    features = frozenset({"agent", "flannel", "overlay", "policy", "host-port", "masquerade"})
     kernel = ("vxlan", "br_netfilter", "ipset")
     # The only one that `kindest/node` lacks. An image without any of the others is broken.
     reference_plugins = ("bridge",)

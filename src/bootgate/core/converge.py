@@ -169,6 +169,20 @@ def always(condition: Condition) -> Condition:
     return Condition(condition.wants, look)
 
 
+def sparingly(condition: Condition, seconds: float = 2) -> Condition:
+    """For a look that is dear to the node: after one that fails, the next has to wait."""
+    due, last = 0.0, Seen(False, "")
+
+    def look() -> Seen:
+        nonlocal due, last
+        if last.ok or time.monotonic() >= due:
+            last = condition.observe()
+            due = time.monotonic() + seconds
+        return last
+
+    return Condition(condition.wants, look)
+
+
 class _Wait:
     def __init__(self, conditions: Sequence[Condition]) -> None:
         if not conditions:

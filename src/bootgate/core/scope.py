@@ -2,10 +2,10 @@
 
 import contextvars
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bootgate.core import converge, events
 
@@ -17,8 +17,10 @@ _current: contextvars.ContextVar["Scope"] = contextvars.ContextVar("scope")
 class Scope:
     """Clean-up steps, run in reverse. Pods and faults add theirs to the current scope."""
 
-    def __init__(self, owner: str = "") -> None:
-        self.owner = owner
+    def __init__(self, owner: str = "", within: "Scope | None" = None) -> None:
+        # `within` outlasts this one, and holds what it shares with others.
+        self.owner, self.within = owner, within
+        self._made: dict[Hashable, Future[Any]] = {}
         self._steps: list[Callable[[], object]] = []
 
     @contextmanager
@@ -32,6 +34,19 @@ class Scope:
 
     def defer(self, step: Callable[[], object]) -> None:
         self._steps.append(step)
+
+    def once(self, key: Hashable, make: Callable[[], R]) -> R:
+        """The first to ask makes it, in this scope; all get its result or its failure."""
+        __tracebackhide__ = True
+        mine: Future[R] = Future()
+        if (made := self._made.setdefault(key, mine)) is mine:
+            try:
+                with self.active():
+                    mine.set_result(make())
+            except BaseException as error:
+                mine.set_exception(error)
+        result: R = made.result()
+        return result
 
     def close(self) -> list[Exception]:
         """Run every step, even after an interrupt or a step that fails; return the failures."""
@@ -60,6 +75,12 @@ def current() -> Scope:
 def defer(step: Callable[[], object]) -> None:
     """Run `step` when the current test is over."""
     current().defer(step)
+
+
+def shared(key: Hashable, make: Callable[[], R]) -> R:
+    """Made once for all the tests of a wave, and undone with it. `make` should not wait."""
+    __tracebackhide__ = True
+    return (current().within or current()).once(key, make)
 
 
 def background(work: Callable[[], R]) -> "Future[R]":

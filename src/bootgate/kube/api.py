@@ -2,21 +2,29 @@
 
 import base64
 import json
+import socket
+import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import urllib3
+from websocket import WebSocketException
 
+from bootgate.core import scope
 from bootgate.core.converge import Condition, Seen, scaled
-from bootgate.core.errors import ClusterError
+from bootgate.kube.errors import ApiError as ApiError
 from bootgate.kube.manifests import Object
+from bootgate.kube.streams import Channels, Feed
 
 # Every API server's certificate has this name, whatever address leads to it.
 SERVER_NAME = "kubernetes"
 _TIMEOUT = 10
+# Past the 30 s after which an API server gives up on a kubelet, and says why.
+_STREAM_TIMEOUT = 40
 _WARNINGS_SECONDS = 2
 _VERSIONS = {
     "ClusterRole": "rbac.authorization.k8s.io/v1",
@@ -29,14 +37,6 @@ _VERSIONS = {
 }
 
 
-class ApiError(ClusterError):
-    """The API server refused a call; with status 0, it did not answer."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 class Api:
     """A `kind` is a common one such as "Pod", or has its version in front: "batch/v1/Job"."""
 
@@ -45,6 +45,8 @@ class Api:
     ) -> None:
         # It takes a while to import, and a command that needs no API should not wait for that.
         from kubernetes import client
+
+        from bootgate.kube.client import Client
 
         def stored(entry: Object, key: str) -> str:
             file = folder / f"{port}-{key}.pem"
@@ -64,8 +66,15 @@ class Api:
         settings.proxy = None
         self.port = port
         # The `kubernetes` package's own client, for its typed classes such as CoreV1Api.
-        self.client = client.ApiClient(settings)
-        self._failures = (urllib3.exceptions.HTTPError, client.ApiException, OSError)
+        self.client = Client(settings, require_route)
+        # Apart from it, since `kubernetes.stream` changes the client that it is given.
+        self._client = client.ApiClient(settings)
+        self._failures = (
+            urllib3.exceptions.HTTPError,
+            client.ApiException,
+            OSError,
+            WebSocketException,
+        )
         self._require_route = require_route
         self._resources: dict[tuple[str, str], Object] = {}
         self._warnings: dict[str, tuple[float, list[Object]]] = {}
@@ -146,26 +155,34 @@ class Api:
 
     def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
         """The answer, decoded if it is JSON."""
-        call = f"{method} {path.partition('?')[0]}"
-        try:
-            response = self.client.call_api(
-                method,
-                self.client.configuration.host + path,
-                header_params={"Content-Type": f"application/{form}", "User-Agent": "bootgate"},
-                body=body,
-                _request_timeout=scaled(_TIMEOUT),
-            )
-            text = response.read().decode(errors="replace")
-        except self._failures as error:
-            self._require_route()
-            raise ApiError(0, f"the API server did not answer {call}: {error}") from None
-        is_json = response.response.headers.get("Content-Type", "").startswith("application/json")
-        is_json &= "watch=" not in path
-        answer = json.loads(text) if is_json else text
-        if response.status >= 300:
-            said = answer.get("message", text) if is_json else _failed_checks(text)
-            raise ApiError(response.status, f"{call} got {response.status}: {said[:600]}")
-        return answer
+        with self._answering(method, path):
+            return _decoded(self._send(method, path, body, form, scaled(_TIMEOUT)), method, path)
+
+    def follow(self, path: str) -> Feed:
+        """An answer that goes on until the test is over."""
+        with self._answering("GET", path):
+            response = self._send("GET", path, None, "json", scaled(_STREAM_TIMEOUT))
+            if response.status >= 300:
+                _decoded(response, "GET", path)
+        feed = Feed(response.response, _call("GET", path))
+        scope.defer(feed.close)
+        return feed
+
+    def connect(self, path: str) -> Channels:
+        """A WebSocket, which is closed when the test is over."""
+        settings = self._client.configuration
+        trust = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+        trust.load_cert_chain(settings.cert_file, settings.key_file)
+        # Our own socket, or the library would take a proxy from the environment.
+        with self._answering("GET", path):
+            plain = socket.create_connection(("127.0.0.1", self.port), scaled(_STREAM_TIMEOUT))
+            connection = trust.wrap_socket(plain, server_hostname=SERVER_NAME)
+            scope.defer(connection.close)
+            return Channels(connection, f"wss://{SERVER_NAME}{path}", _call("GET", path))
+
+    def ask_kubelet(self, node: str, path: str) -> Any:
+        """A page of a node's kubelet, such as "stats/summary"."""
+        return self.request("GET", f"/api/v1/nodes/{quote(node)}/proxy/{path}")
 
     def is_ready(self) -> Condition:
         return Condition(
@@ -178,7 +195,26 @@ class Api:
         return Condition(f"the API serves {kind}", lambda: Seen(True, self._path(kind, "", None)))
 
     def close(self) -> None:
-        self.client.rest_client.pool_manager.clear()
+        for each in (self.client, self._client):
+            each.rest_client.pool_manager.clear()
+
+    def _send(self, method: str, path: str, body: object, form: str, timeout: float) -> Any:
+        return self._client.call_api(
+            method,
+            self._client.configuration.host + path,
+            header_params={"Content-Type": f"application/{form}", "User-Agent": "bootgate"},
+            body=body,
+            _request_timeout=timeout,
+        )
+
+    @contextmanager
+    def _answering(self, method: str, path: str) -> Iterator[None]:
+        try:
+            yield
+        except self._failures as error:
+            self._require_route()
+            call = _call(method, path)
+            raise ApiError(0, f"the API server did not answer {call}: {error}") from None
 
     def _path(self, kind: str, name: str, namespace: str | None) -> str:
         version, _, kind = kind.rpartition("/")
@@ -192,6 +228,22 @@ class Api:
             raise ApiError(400, f"the API has no {kind} in {version}")
         within = f"/namespaces/{quote(namespace)}" if namespace and resource["namespaced"] else ""
         return f"{root}{within}/{resource['name']}/{quote(name)}".rstrip("/")
+
+
+def _call(method: str, path: str) -> str:
+    return f"{method} {path.partition('?')[0]}"
+
+
+def _decoded(response: Any, method: str, path: str) -> Any:
+    text = response.read().decode(errors="replace")
+    is_json = response.response.headers.get("Content-Type", "").startswith("application/json")
+    is_json &= "watch=" not in path
+    answer = json.loads(text) if is_json else text
+    if response.status >= 300:
+        said = answer.get("message", text) if is_json else _failed_checks(text)
+        call = _call(method, path)
+        raise ApiError(response.status, f"{call} got {response.status}: {said[:600]}")
+    return answer
 
 
 def _failed_checks(text: str) -> str:

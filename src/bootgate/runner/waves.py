@@ -183,7 +183,7 @@ class _Member:
 
     def run(self, throttle: Throttle, turn: threading.Event) -> None:
         __tracebackhide__ = True
-        own = scope.Scope(identify(self._item))
+        own = scope.Scope(identify(self._item), within=self._wave.scope)
         manifests.beside_test.set(self._item.path.parent)
         self._free_slot: Callable[[], None] = lambda: None
         try:

@@ -3,10 +3,12 @@
 import copy
 import itertools
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
+from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 
 STATE_ROOT = "/var/lib/bootgate/pods"
@@ -18,11 +20,14 @@ _PORTS = range(21000, 29000, 4)
 # On a busy node, a pod that asks for no processor time can go without any for seconds, and its
 # silence would be taken for the network's. Little enough that a wave fits on two cores.
 _LEAST_CPU = {"requests": {"cpu": "5m"}}
+_NOBODY = 65534
 
 
 @dataclass
 class Kit:
     image: str
+    # There is none yet when the kit is made.
+    api: Callable[[], Api]
     namespace: str = field(default_factory=lambda: f"bootgate-{secrets.token_hex(3)}")
     # The last result of each client against each target, by the places of both and the means.
     reach: dict[tuple[str, str, str], dict[str, tuple[bool, str]]] = field(default_factory=dict)
@@ -51,6 +56,10 @@ class Kit:
             if container.get("image") == PROBE_IMAGE:
                 container.update(manifests.merge(container, self._wiring(name, container["name"])))
                 container.setdefault("resources", copy.deepcopy(_LEAST_CPU))
+                # The image names no user, so the kubelet would refuse it as root's.
+                rights = whole["spec"].get("securityContext", {}) | container["securityContext"]
+                if rights.get("runAsNonRoot") and "runAsUser" not in rights:
+                    container["securityContext"]["runAsUser"] = _NOBODY
         return whole
 
     def _wiring(self, pod: str, container: str) -> Object:

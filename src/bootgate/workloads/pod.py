@@ -1,15 +1,19 @@
 """A test pod, static or not: judged through the runtime and by what it answers."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bootgate.core import process
 from bootgate.core.converge import Condition, Impossible, Seen, scaled
 from bootgate.core.errors import ClusterError, Observed, UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.kube.pod_access import PodAccess
 from bootgate.node.runtime import RuntimePod
+from bootgate.node.shell import CommandFailed
+from bootgate.workloads.container import ProbeContainer
 from bootgate.workloads.journal import Journal
 from bootgate.workloads.kit import POD_LABEL
 from bootgate.workloads.traffic import Client, Endpoint, result_of
@@ -64,9 +68,47 @@ class ProbePod(RuntimePod, Client):
         return bool(self._template["spec"].get("hostNetwork"))
 
     def ask(self, op: str, timeout: float, **fields: object) -> Any:
-        container = fields.pop("container", "") or self._template["spec"]["containers"][0]["name"]
+        container = self._named(str(fields.pop("container", "")))
         socket = f"{self.kit.state_folder(self.label)}/{container}.sock"
         return result_of(self.node.agent.call(op, timeout, socket=socket, **fields), self)
+
+    def container(self, name: str = "") -> ProbeContainer:
+        """By default, its first."""
+        return ProbeContainer(self, self._named(name))
+
+    def access(self, container: str = "") -> PodAccess:
+        """The way to it through the API. A static pod needs its mirror pod for that."""
+        return PodAccess(self.kit.api(), self.name, self.namespace, self._named(container))
+
+    def logs(self, container: str = "", *, previous: bool = False, tail: int | None = None) -> str:
+        """What `kubectl logs` gives."""
+        return self.access(container).logs(previous=previous, tail=tail)
+
+    def has_logged(self, text: str, container: str = "", *, previous: bool = False) -> Condition:
+        def look() -> Seen:
+            logs = self.logs(container, previous=previous)
+            return Seen(
+                text in logs, f"they end with {logs[-300:]!r}" if logs else "they are empty"
+            )
+
+        which = "previous logs" if previous else "logs"
+        return Condition(f"the {which} of {self} have {text[:60]!r}", look)
+
+    def exec(
+        self,
+        *command: str | Sequence[str],
+        container: str = "",
+        timeout: float = 30,
+        check: bool = True,
+    ) -> process.Result:
+        """Run a command, as words or as a list of them, the way that `kubectl exec` does."""
+        words = [word for part in command for word in ([part] if isinstance(part, str) else part)]
+        if not words:
+            raise UsageError(f"exec in {self} needs a command")
+        done = self.access(container).run(words, timeout)
+        if check and not done.ok:
+            raise CommandFailed(f"in {self}, {done.describe()}")
+        return done
 
     def place(self) -> str:
         return f"{'hostNetwork pod' if self.host_network else 'pod'} on {self.node.name}"
@@ -133,3 +175,16 @@ class ProbePod(RuntimePod, Client):
     def exit(self, code: int = 0, container: str = "") -> None:
         """Make a container end by itself."""
         self.ask("exit", scaled(5), container=container, code=code)
+
+    def _named(self, container: str) -> str:
+        return container or str(self._template["spec"]["containers"][0]["name"])
+
+    def _admit_its_users(self) -> None:
+        """The kubelet would make the state folder, and the first container the journal, root's."""
+        whole = self.manifest
+        parts = [whole["spec"], *manifests.containers(whole)]
+        if any(part.get("securityContext", {}).get("runAsUser") for part in parts):
+            self.node.shell.run(
+                'mkdir -p "$1" && cd "$1" && touch journal && chmod 777 . && chmod 666 journal',
+                self.kit.state_folder(self.label),
+            )

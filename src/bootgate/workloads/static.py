@@ -43,6 +43,7 @@ class StaticPod(ProbePod):
 
     def save(self, text: str | None = None, how: Saving = "rename") -> None:
         """Write the manifest, or `text` in its place."""
+        self._admit_its_users()
         save(self.node, self.path, self.text if text is None else text, how)
 
     def edit(

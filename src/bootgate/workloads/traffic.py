@@ -4,10 +4,12 @@ import base64
 import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import Any, Literal, Protocol
 
 from bootgate.core.converge import Condition, Seen, scaled
-from bootgate.core.errors import ClusterError
+from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.families import with_port
 from bootgate.workloads.kit import Kit
 
 Transport = Literal["tcp", "udp"]
@@ -57,7 +59,9 @@ class Client(ABC):
     ) -> dict[str, str]:
         """One exchange. Gives the server's `reply` and `instance`, and the `client` it saw."""
         end, nonce = target.endpoint(), secrets.token_hex(8)
-        address = f"{end.address}:{end.port + second_port}"
+        if second_port and end.via == "NodePort":
+            raise UsageError("a NodePort leads to the first echo port alone")
+        address = with_port(end.address, end.port + second_port)
         answer: dict[str, str] = self.ask(
             "echo",
             scaled(timeout),
@@ -101,6 +105,15 @@ class Client(ABC):
         how = f"{protocol.upper()}{f' with {size} bytes' if size else ''}"
         saying = "" if reply is None else f" and hears {reply!r}"
         return Condition(f"{self} reaches {target} over {how}{saying}", look)
+
+    def is_seen_by(self, target: Target, address: str) -> Condition:
+        """Its connections arrive from that address."""
+
+        def look() -> Seen:
+            seen = self.echo(target)["client"]
+            return Seen(seen == address, f"it is seen as {seen}")
+
+        return Condition(f"{self} is seen by {target} as {address}", look)
 
     def is_denied(
         self,
@@ -146,7 +159,8 @@ class Client(ABC):
                 scaled(2),
                 name=name,
                 protocol=protocol,
-                address=server and f"{server}:53",
+                address=server and with_port(server, 53),
+                family=f"ip{ip_address(address).version}",
                 keep=keep_socket,
             )
             return Seen(found == [address], f"{name} is {', '.join(found)}")

@@ -16,12 +16,25 @@ import (
 
 const outputLimit = 64 << 20
 
+// What the probe does on request, on a node or in a pod.
+var common = operations{
+	"run": runCommand, "spawn": spawn, "echo": sendEcho, "lookup": lookUp, "api": askAPI, "get": getPage,
+	"containers": listContainers, "sandboxes": listSandboxes, "try": try,
+	"read": readFile, "write": writeFile, "stat": statFile, "list": listFolder, "link": readLink,
+	"print": printLines, "allocate": allocate, "burn": burn,
+}
+
+// once answers one request on standard input.
+func once([]string) error {
+	var r request
+	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(common.perform(r))
+}
+
 // agent answers requests on standard input, many at a time, until that is closed.
 func agent([]string) error {
-	known := operations{
-		"run": runCommand, "read": readFile, "echo": sendEcho, "lookup": lookUp, "api": askAPI,
-		"containers": listContainers, "sandboxes": listSandboxes,
-	}
 	input, output := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	var writing sync.Mutex
 	for {
@@ -36,7 +49,7 @@ func agent([]string) error {
 			if r.Socket != "" {
 				answer = askPod(r)
 			} else {
-				answer = known.perform(r)
+				answer = common.perform(r)
 			}
 			writing.Lock()
 			defer writing.Unlock()
@@ -99,12 +112,4 @@ func runCommand(ctx context.Context, r request) (any, error) {
 		"stdout": stdout.kept.Bytes(),
 		"stderr": stderr.kept.Bytes(),
 	}, nil
-}
-
-func readFile(_ context.Context, r request) (any, error) {
-	content, err := os.ReadFile(r.Path)
-	if errors.Is(err, os.ErrNotExist) {
-		return map[string]any{"exists": false}, nil
-	}
-	return map[string]any{"exists": true, "content": content}, err
 }

@@ -20,7 +20,7 @@ func serveChecks(httpPort, tcpPort int) error {
 	web := http.Server{Handler: routes, Protocols: new(http.Protocols)}
 	web.Protocols.SetHTTP1(true)
 	web.Protocols.SetUnencryptedHTTP2(true)
-	listener, err := net.Listen("tcp4", fmt.Sprintf(":%d", httpPort))
+	listener, err := net.Listen("tcp", fmt.Sprintf(":%d", httpPort))
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func listenUnlessFailing(port int) {
 			listener = nil
 			record("tcp", "failed")
 		} else if !failing && listener == nil {
-			if listener, _ = net.Listen("tcp4", fmt.Sprintf(":%d", port)); listener != nil {
+			if listener, _ = net.Listen("tcp", fmt.Sprintf(":%d", port)); listener != nil {
 				go acceptEach(listener, func(net.Conn) { record("tcp", "ok") })
 			}
 		}

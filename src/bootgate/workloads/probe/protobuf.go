@@ -68,3 +68,10 @@ func (m message) labels(field uint64) map[string]string {
 	}
 	return labels
 }
+
+// field encodes a string.
+func field(number uint64, text string) []byte {
+	const delimited = 2
+	key := binary.AppendUvarint(nil, number<<3|delimited)
+	return append(binary.AppendUvarint(key, uint64(len(text))), text...)
+}

@@ -14,16 +14,21 @@ type request struct {
 	// Socket makes the agent hand the request to the pod that listens there.
 	Socket string `json:"socket,omitempty"`
 
-	Command  string `json:"command,omitempty"`
-	Stdin    []byte `json:"stdin,omitempty"`
-	Path     string `json:"path,omitempty"`
-	Address  string `json:"address,omitempty"`
-	Protocol string `json:"protocol,omitempty"`
-	Nonce    string `json:"nonce,omitempty"`
-	Size     int    `json:"size,omitempty"`
-	Name     string `json:"name,omitempty"`
-	Keep     string `json:"keep,omitempty"`
-	Code     int    `json:"code,omitempty"`
+	Command  string   `json:"command,omitempty"`
+	Stdin    []byte   `json:"stdin,omitempty"`
+	Path     string   `json:"path,omitempty"`
+	Address  string   `json:"address,omitempty"`
+	Protocol string   `json:"protocol,omitempty"`
+	Nonce    string   `json:"nonce,omitempty"`
+	Size     int      `json:"size,omitempty"`
+	Name     string   `json:"name,omitempty"`
+	Keep     string   `json:"keep,omitempty"`
+	Code     int      `json:"code,omitempty"`
+	Count    int      `json:"count,omitempty"`
+	Mode     uint32   `json:"mode,omitempty"`
+	Text     string   `json:"text,omitempty"`
+	Family   string   `json:"family,omitempty"`
+	Args     []string `json:"args,omitempty"`
 }
 
 // A response has a result or an error. Unasked marks an error that says nothing

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/signal"
@@ -34,6 +35,8 @@ func serve(args []string) error {
 		return err
 	}
 	record("start", *reply)
+	fmt.Printf("%s of %s has started as %s\n", containerName, podName, instance)
+	go repeatInput()
 	if err := noticeOtherCopy(); err != nil {
 		return err
 	}
@@ -85,12 +88,11 @@ func (s server) answer(received echo, client net.Addr) echo {
 }
 
 func (s server) echoOn(port int) error {
-	address := fmt.Sprintf(":%d", port)
-	stream, err := net.Listen("tcp4", address)
+	stream, err := net.Listen("tcp", fmt.Sprintf(":%d", port))
 	if err != nil {
 		return err
 	}
-	datagrams, err := listenUDP(port)
+	datagrams, err := listenUDP(ipv4, port)
 	if err != nil {
 		return err
 	}
@@ -100,22 +102,29 @@ func (s server) echoOn(port int) error {
 			json.NewEncoder(conn).Encode(s.answer(received, conn.RemoteAddr()))
 		}
 	})
-	go func() {
-		buffer, arrival := make([]byte, 1<<16), make([]byte, 64)
-		for {
-			var received echo
-			size, arrivalSize, _, client, err := datagrams.ReadMsgUDP(buffer, arrival)
-			if err == nil && json.Unmarshal(buffer[:size], &received) == nil {
-				answer, _ := json.Marshal(s.answer(received, client))
-				datagrams.WriteMsgUDP(answer, fromAddressOf(arrival[:arrivalSize]), client)
-			}
-		}
-	}()
+	go s.echoDatagrams(ipv4, datagrams)
+	// A kernel may have no IPv6.
+	if datagrams, err := listenUDP(ipv6, port); err == nil {
+		go s.echoDatagrams(ipv6, datagrams)
+	}
 	return nil
 }
 
+func (s server) echoDatagrams(f family, datagrams *net.UDPConn) {
+	buffer, arrival := make([]byte, 1<<16), make([]byte, 64)
+	for {
+		var received echo
+		size, arrivalSize, _, client, err := datagrams.ReadMsgUDP(buffer, arrival)
+		if err == nil && json.Unmarshal(buffer[:size], &received) == nil {
+			answer, _ := json.Marshal(s.answer(received, client))
+			datagrams.WriteMsgUDP(answer, f.fromAddressOf(arrival[:arrivalSize]), client)
+		}
+	}
+}
+
 func (s server) obey(path string) error {
-	known := operations{"echo": sendEcho, "lookup": lookUp, "api": askAPI, "self": s.describe, "exit": s.leave}
+	known := operations{"self": s.describe, "exit": s.leave}
+	maps.Copy(known, common)
 	os.Remove(path)
 	listener, err := net.Listen("unix", path)
 	if err != nil {
@@ -133,9 +142,15 @@ func (s server) obey(path string) error {
 func (s server) describe(context.Context, request) (any, error) {
 	all, err := net.InterfaceAddrs()
 	addresses := []string{}
-	for _, address := range all {
-		if network, ok := address.(*net.IPNet); ok && network.IP.To4() != nil && !network.IP.IsLoopback() {
-			addresses = append(addresses, network.IP.String())
+	for _, wantIPv4 := range []bool{true, false} {
+		for _, address := range all {
+			network, ok := address.(*net.IPNet)
+			if !ok || network.IP.IsLoopback() || (network.IP.To4() != nil) != wantIPv4 {
+				continue
+			}
+			if wantIPv4 || network.IP.IsGlobalUnicast() {
+				addresses = append(addresses, network.IP.String())
+			}
 		}
 	}
 	resolver, _ := os.ReadFile("/etc/resolv.conf")

@@ -97,5 +97,5 @@ func lookUp(ctx context.Context, r request) (any, error) {
 		return dial(ctx, r, cmp.Or(r.Address, server), deadline)
 	}
 	resolver := net.Resolver{PreferGo: true, Dial: connect}
-	return resolver.LookupIP(ctx, "ip4", r.Name)
+	return resolver.LookupIP(ctx, cmp.Or(r.Family, "ip4"), r.Name)
 }

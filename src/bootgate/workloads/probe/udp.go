@@ -5,10 +5,23 @@ import (
 	"syscall"
 )
 
+// A family says how a socket learns where a datagram arrived, and where in that note the
+// interface's index is.
+type family struct {
+	network       string
+	level, option int
+	indexAt       int
+}
+
+var (
+	ipv4 = family{"udp4", syscall.IPPROTO_IP, syscall.IP_PKTINFO, 0}
+	ipv6 = family{"udp6", syscall.IPPROTO_IPV6, syscall.IPV6_RECVPKTINFO, net.IPv6len}
+)
+
 // listenUDP is told at which address each datagram arrived. A node has several, and a client
 // takes an answer only from the one that it asked.
-func listenUDP(port int) (*net.UDPConn, error) {
-	conn, err := net.ListenUDP("udp4", &net.UDPAddr{Port: port})
+func listenUDP(f family, port int) (*net.UDPConn, error) {
+	conn, err := net.ListenUDP(f.network, &net.UDPAddr{Port: port})
 	if err != nil {
 		return nil, err
 	}
@@ -16,16 +29,14 @@ func listenUDP(port int) (*net.UDPConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw.Control(func(socket uintptr) {
-		err = syscall.SetsockoptInt(int(socket), syscall.IPPROTO_IP, syscall.IP_PKTINFO, 1)
-	})
+	raw.Control(func(socket uintptr) { err = syscall.SetsockoptInt(int(socket), f.level, f.option, 1) })
 	return conn, err
 }
 
 // fromAddressOf keeps the arrival's address, and clears its interface so that routes still apply.
-func fromAddressOf(arrival []byte) []byte {
+func (f family) fromAddressOf(arrival []byte) []byte {
 	const interfaceIndexSize = 4
-	if start := syscall.CmsgLen(0); len(arrival) >= start+interfaceIndexSize {
+	if start := syscall.CmsgLen(0) + f.indexAt; len(arrival) >= start+interfaceIndexSize {
 		clear(arrival[start : start+interfaceIndexSize])
 	}
 	return arrival

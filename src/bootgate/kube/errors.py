@@ -1,0 +1,11 @@
+"""What the API server's refusals are raised as."""
+
+from bootgate.core.errors import ClusterError
+
+
+class ApiError(ClusterError):
+    """The API server refused a call; with status 0, it did not answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
