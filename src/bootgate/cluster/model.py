@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from bootgate.artifacts.images import NodeImage
+from bootgate.cluster import serving
 from bootgate.cluster.access import ApiAccess
 from bootgate.cluster.record import Record
 from bootgate.cni import CNIS
@@ -185,6 +186,8 @@ class Cluster:
         api, names = self.api, [node.name for node in self.nodes]
         has_cidr = stage != "no-pod-cidr"
         conditions += [status.node_is_registered(api, n, with_pod_cidr=has_cidr) for n in names]
+        if self.profile.approve_serving_certificates:
+            conditions += [serving.has_certificate(api, name) for name in names]
         if has_cidr:
             conditions.append(status.KUBE_PROXY.is_ready(api, len(names)))
         if stage == "networked":

@@ -22,6 +22,8 @@ ExecStartPre=/bin/sh -c 'while [ -e {_LOADING} ]; do sleep 0.2; done'
 def fetch(cluster: Cluster) -> None:
     cluster.record.cni_images = cluster.cni.images
     cluster.record.control_plane_images = _control_plane(cluster)
+    named = scope.each(cluster.provider.site.resolver.own_images, cluster.profile.pod_images)
+    cluster.record.own_images = {ref: image for each in named for ref, image in each.items()}
 
 
 def load(cluster: Cluster, node: Node) -> None:
@@ -38,6 +40,8 @@ def load_first_images(cluster: Cluster, node: Node) -> None:
                 _load(node, image, ref)
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
     _load(node, cluster.probe.image)
+    for ref, image in cluster.record.own_images.items():
+        _load(node, image, ref)
 
 
 def cni_can_wait(cluster: Cluster) -> bool:

@@ -48,12 +48,13 @@ class Record(BaseModel):
     # By the name that a manifest gives them. A node that joins later gets the very same.
     control_plane_images: dict[str, PodImage] = {}
     cni_images: dict[str, PodImage] = {}
+    own_images: dict[str, PodImage] = {}
     # By their path on the nodes.
     node_files: dict[str, NodeFile] = {}
 
     @property
     def pod_images(self) -> dict[str, PodImage]:
-        return self.control_plane_images | self.cni_images
+        return self.control_plane_images | self.cni_images | self.own_images
 
     def save(self) -> None:
         atomic.write_text(folder(self.name) / "record.json", self.model_dump_json())

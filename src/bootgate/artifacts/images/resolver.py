@@ -65,6 +65,19 @@ class ImageResolver:
         self._handed_out.pods[ref] = image
         return image
 
+    def own_images(self, text: str) -> dict[str, PodImage]:
+        """What a reference or an archive holds, by the names that pods will give."""
+        if not origins.is_archive(text):
+            return {text: self.pod_image(text, "manifest")}
+        usable = [each for each in archives.members(Path(text)) if each.arch == self._arch]
+        # An OCI archive also gives the tag alone as a name.
+        named = {name: each for each in usable for name in each.names if {*name} & {*":/"}}
+        if not named:
+            raise UsageError(
+                f"{text} holds no named image for {self._arch}; save it by its name, not its id"
+            )
+        return {name: _own_build(name, member, text) for name, member in named.items()}
+
     def has_source_for(self, ref: str) -> bool:
         """Whether `pod_image` has anywhere to look for an image that no package holds."""
         if self._replacement(ref) or (self._loose and self._loose.image(ref, self._arch)):

@@ -94,6 +94,11 @@ class Profile(SettingsFile):
     registry_mirror: Annotated[str, AfterValidator(values.mirror)] | None = None
     image_repository: Annotated[str, AfterValidator(values.repository)] | None = None
     registry_ca: File | None = None
+    # References or archives, which every node gets for the user's own tests.
+    pod_images: Annotated[
+        tuple[Annotated[str, AfterValidator(_image)], ...], BeforeValidator(_as_list)
+    ] = ()
+    approve_serving_certificates: bool = False
     kind_config: File | None = None
     kubeadm_config: File | None = None
     kubeadm_patches: Annotated[Path, AfterValidator(_folder)] | None = None
