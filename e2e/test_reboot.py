@@ -3,9 +3,17 @@
 import pytest
 from steps import Guarded, api_has_its_address, other_than
 
-from bootgate.testing import converge, each, faults, leaks
+from bootgate.testing import (
+    Condition,
+    converge,
+    each,
+    faults,
+    features_have_started,
+    leaks,
+    no_unit_has_failed,
+)
 
-pytestmark = [pytest.mark.slow, pytest.mark.disruptive]
+pytestmark = [pytest.mark.disruptive, pytest.mark.last]
 # Containers that start before what they need go into a back-off, which doubles each time.
 RECOVERY_SECONDS = 300
 NEEDS = {"worker": ["worker"], "control-plane": [], "all": ["two-nodes"]}
@@ -16,7 +24,11 @@ every_outage = pytest.mark.parametrize(
         pytest.param(
             which,
             how,
-            marks=[pytest.mark.needs(feature, *needs), pytest.mark.overlap(f"{how} of {which}")],
+            marks=[
+                pytest.mark.needs(feature, *needs),
+                pytest.mark.overlap(f"{how} of {which}"),
+                *([] if (which, how) == ("worker", "clean") else [pytest.mark.slow]),
+            ],
         )
         for which, needs in NEEDS.items()
         for how, feature in (("clean", "reboot"), ("power-cut", "power-cut"))
@@ -29,12 +41,25 @@ def chosen(cluster, which):
     return [one[which]] if which in one else cluster.nodes
 
 
+def starts_its_kubelet(node):
+    running = node.kubelet.is_running()
+
+    def look():
+        if not (seen := running.look()).ok:
+            # It ends the wait if a unit has failed.
+            no_unit_has_failed(node).look()
+        return seen
+
+    return Condition(running.wants, look)
+
+
 def outage(cluster, together, which, how):
     """Gives the sandboxes that it killed, by node."""
 
     def strike():
         live = {node: leaks.live_sandboxes(node) for node in chosen(cluster, which)}
         faults.reboot(cluster, list(live), how)
+        converge(*map(starts_its_kubelet, live), timeout=RECOVERY_SECONDS)
         return live
 
     return together(strike)
@@ -105,3 +130,15 @@ def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, h
     converge(*(leaks.nothing_is_doubled(node) for node in nodes))
     after = name_of(which, how)
     together(lambda: each(lambda n: leaks.report(cluster, n, after, killed[n]), nodes))
+
+
+@every_outage
+def test_nothing_has_failed_after_a_reboot(cluster, together, which, how):
+    """Every unit and feature that the image switches on starts at the second boot too."""
+    nodes = chosen(cluster, which)
+
+    outage(cluster, together, which, how)
+
+    converge(*map(no_unit_has_failed, nodes), *cluster.health(), timeout=RECOVERY_SECONDS)
+    converge(*(features_have_started(cluster, node) for node in nodes))
+    together.wait()

@@ -1,7 +1,7 @@
 """All that your own tests need to import. The other modules may change between releases."""
 
 from bootgate import faults
-from bootgate.cluster import access, late, leaks, outside
+from bootgate.cluster import access, late, leaks, outside, standing
 from bootgate.cluster.model import Cluster
 from bootgate.cni.felix import CREDENTIALS as CALICO_CREDENTIALS
 from bootgate.core import events
@@ -9,6 +9,7 @@ from bootgate.core.converge import Condition, Impossible, Seen, always, converge
 from bootgate.core.errors import ClusterError
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
+from bootgate.diagnosis.checks.enabled import features_have_started, no_unit_has_failed
 from bootgate.diagnosis.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
 from bootgate.kube.errors import ApiError
@@ -49,17 +50,20 @@ __all__ = [
     "events",
     "expect",
     "faults",
+    "features_have_started",
     "has_no_lasting_fault",
     "is_ready",
     "late",
     "leaks",
     "manifests",
+    "no_unit_has_failed",
     "node_is_ready",
     "node_is_registered",
     "outside",
     "scheduled",
     "shared",
     "sparingly",
+    "standing",
     "static",
     "with_port",
 ]

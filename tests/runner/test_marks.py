@@ -46,6 +46,9 @@ def test_the_order_is_by_stage_with_what_disturbs_last(collect):
         ["overlap('a')"],
         ["overlap(wave='b')"],
         [],
+        ["standing"],
+        ["standing", "disruptive"],
+        ["last"],
         ["disruptive"],
     ]
     items = collect("".join(marked(*each, name=f"test_{n}") for n, each in enumerate(wanted)))

@@ -1,6 +1,7 @@
 """A node's systemd units and their journals."""
 
 from bootgate.core.converge import Condition, Seen
+from bootgate.core.errors import ClusterError
 from bootgate.node.shell import Shell
 
 
@@ -25,6 +26,13 @@ class Unit:
     def control(self, verb: str) -> None:
         # Longer than systemd's own limit for a stop, so that its verdict comes first.
         self._shell.run('systemctl "$1" -- "$2"', verb, self.name, timeout=120)
+
+    def kill(self) -> int:
+        """SIGKILL the main process, behind systemd's back. Gives its id."""
+        if (pid := self.pid) <= 1:
+            raise ClusterError(f"{self} has no process to kill")
+        self._shell.run('kill -9 "$1"', str(pid))
+        return pid
 
     def journal(self, lines: int = 200) -> str:
         script = 'journalctl --no-pager --output=short-precise --unit="$1" --lines="$2"'

@@ -22,6 +22,8 @@ MARKERS = (
     "needs(*features, since=None, before=None, why=''): elsewhere it is listed as not covered",
     "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
+    "standing: judges the pods that stand through the run, so it runs after the other tests",
+    "last: ends the life of those pods, as a reboot does, so it runs after their judgement",
 )
 _LACKING = {
     "worker": "the profile has no worker",
@@ -51,20 +53,27 @@ class Marks:
     # None for a test that runs alone.
     wave: str | None
     long: bool
+    # 1 for `standing` and 2 for `last`.
+    phase: int = 0
 
     @classmethod
     def of(cls, item: pytest.Item) -> "Marks":
         staged, overlap = item.get_closest_marker("stage"), item.get_closest_marker("overlap")
         stage, until = _read(item, staged, _stage) if staged else ("networked", None)
         wave, long = _read(item, overlap, _overlap) if overlap else (None, False)
-        return cls(stage, until, bool(item.get_closest_marker("disruptive")), wave, long)
+        disruptive = bool(item.get_closest_marker("disruptive"))
+        # A user's own test may well drain a node.
+        last = item.get_closest_marker("last") or (disruptive and is_own(item))
+        phase = 1 if item.get_closest_marker("standing") else 2 if last else 0
+        return cls(stage, until, disruptive, wave, long, phase)
 
     @property
-    def order(self) -> tuple[int, int, bool, bool, str]:
+    def order(self) -> tuple[int, int, int, bool, bool, str]:
         """Equal for the tests of one wave."""
         return (
             rank(self.stage),
             rank(self.until),
+            self.phase,
             self.disruptive,
             self.wave is None,
             self.wave or "",

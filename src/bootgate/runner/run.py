@@ -12,6 +12,7 @@ from typing import TextIO
 
 import pytest
 
+from bootgate.cluster import standing
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, interrupts, scope
 from bootgate.core.errors import BootgateError, ClusterError, Explained, HostError, UsageError
@@ -50,6 +51,7 @@ class Run:
         self._problems: dict[object, tuple[verdict.Blame, str]] = {}
         self._waves: dict[pytest.Item, waves.Wave] = {}
         self._failing = threading.Lock()
+        self._has_standing_pods = False
 
     def begin(self, stream: TextIO) -> None:
         self.begun = True
@@ -86,6 +88,7 @@ class Run:
         if shuffle is not None:
             random.Random(shuffle).shuffle(required)
         required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))
+        self._has_standing_pods = any(i.get_closest_marker("standing") for i in required)
         overlapping = [
             i for i in required if isinstance(i, pytest.Function) and waves.can_overlap(i)
         ]
@@ -104,6 +107,8 @@ class Run:
             self._diagnosis.watcher.hushed = False
             cluster = self.manager.at(marked.stage)
             self._diagnosis.watcher.hushed = marked.disruptive
+            if self._has_standing_pods and marked.stage == "networked" and marked.phase < 2:
+                standing.pods(cluster).note_test(disruptive=marked.disruptive)
         own = scope.Scope(marks.identify(item))
         manifests.beside_test.set(item.path.parent)
         try:

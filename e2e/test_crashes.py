@@ -1,0 +1,52 @@
+"""A node recovers by itself when a daemon is killed outright, or restarted as by an update."""
+
+import pytest
+from steps import keeps_running, show_kubelet_works
+
+from bootgate.testing import converge, defer, each, expect, faults
+
+pytestmark = pytest.mark.disruptive
+DAEMONS = ("kubelet", "containerd")
+# One more than systemd allows in ten seconds, unless a unit says otherwise.
+CRASH_LOOP = 6
+
+
+def show_recovery(cluster, nodes, harm):
+    """The nodes start pods again, and the pods that they had were never disturbed."""
+    pods = each(cluster.resident, nodes)
+    undisturbed = [keeps_running(pod) for pod in pods]
+    for node in nodes:
+        # One daemon can take another with it, and the next test needs both.
+        defer(lambda node=node: node.kubelet.control("start"))
+
+    each(harm, nodes)
+
+    converge(*(node.unit(name).is_running() for node in nodes for name in DAEMONS))
+    each(show_kubelet_works, nodes)
+    expect(*undisturbed)
+    converge(*(client.reaches(server) for client in pods for server in pods))
+
+
+@pytest.mark.parametrize("daemon", ["kubelet", pytest.param("containerd", marks=pytest.mark.smoke)])
+def test_node_recovers_from_a_killed_daemon(cluster, daemon):
+    """After a SIGKILL the kubelet and containerd both run again, and pods never notice."""
+    nodes = {cluster.worker, cluster.control_plane}
+
+    show_recovery(cluster, nodes, lambda node: faults.kill_unit(node.unit(daemon)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("daemon", DAEMONS)
+def test_node_recovers_from_a_crash_loop(cluster, worker, daemon):
+    """systemd never gives up on the kubelet or containerd, however often they crash."""
+
+    def crash_again_and_again(node):
+        for _ in range(CRASH_LOOP):
+            faults.kill_unit(node.unit(daemon))
+
+    show_recovery(cluster, [worker], crash_again_and_again)
+
+
+def test_pods_outlast_a_restart_of_the_other_daemons(cluster):
+    """A restart of systemd, journald and the image's other services costs no pod its container."""
+    show_recovery(cluster, {cluster.worker, cluster.control_plane}, faults.restart_other_daemons)

@@ -1,0 +1,54 @@
+"""Two pods stand from the first test with a network until the reboots, and are then judged."""
+
+import time
+
+import pytest
+
+from bootgate.testing import converge, each, expect, faults, standing
+
+pytestmark = pytest.mark.standing
+
+
+@pytest.mark.smoke
+@pytest.mark.overlap
+def test_standing_pods_had_unbroken_traffic(cluster):
+    """A pod keeps its Service traffic, DNS and volumes, except while the suite breaks things."""
+    pods = standing.pods(cluster)
+
+    converge(*pods.have_stood(), timeout=120)
+
+    expect(*pods.had_no_break())
+
+
+@pytest.mark.overlap
+def test_standing_pods_keep_their_logs(cluster):
+    """The log of a running pod stays, however long ago it was written."""
+    pods = standing.pods(cluster)
+    converge(*pods.have_stood(), timeout=120)
+
+    expect(*pods.have_their_logs())
+
+
+@pytest.mark.overlap
+def test_standing_pods_were_never_restarted(cluster):
+    """Nothing on a node stops or restarts a pod that does no harm."""
+    pods = standing.pods(cluster)
+    converge(*pods.have_stood(), timeout=120)
+
+    expect(*pods.started_once())
+
+
+@pytest.mark.disruptive
+def test_scheduled_jobs_do_pods_no_harm(cluster):
+    """The image's timers and cron jobs, run now, leave alone pods whose files look a year old."""
+    pods, nodes = standing.pods(cluster), {cluster.worker, cluster.control_plane}
+    converge(*pods.work(), *(cluster.status(pod).is_ready() for pod in pods.pods), timeout=120)
+    kept, began = [pod.keeps_its_containers() for pod in pods.pods], time.time()
+
+    for pod in pods.pods:
+        faults.age_files(pod.node, pod)
+    each(faults.run_scheduled_jobs, nodes)
+
+    expect(*pods.have_their_logs())
+    pods.let_breaks_show(*kept, *pods.had_no_break(since=began))
+    converge(*(cluster.start_pod("echo.yaml", node).answers() for node in nodes))

@@ -1,0 +1,170 @@
+"""Pods that stand through a run, so that what acts on a node late or now and then is seen."""
+
+import json
+import math
+import time
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import paths
+from bootgate.core.converge import Condition, Seen, expect, scaled
+from bootgate.core.families import family_of, with_port
+from bootgate.workloads.scheduled import ApiPod, Service
+
+_TRY_SECONDS = 2
+# Three tries in a row that time out. A busy node loses one or two.
+_BREAK_SECONDS = 5
+# For a run that has few other tests.
+_LEAST_SECONDS = 20
+# A cluster that is healthy again may still be writing its rules.
+_RECOVERY_SECONDS = 30
+_SERVICE, _DNS, _FILES = "traffic to a Service", "DNS", "its volumes"
+_standing: "weakref.WeakKeyDictionary[Cluster, Standing]" = weakref.WeakKeyDictionary()
+
+
+@dataclass
+class Period:
+    start: float
+    end: float = math.inf
+
+
+def pods(cluster: Cluster) -> "Standing":
+    """The first call starts them. The runner makes it, if a test is marked `standing`."""
+    if cluster not in _standing:
+        with cluster.scope.active():
+            _standing[cluster] = Standing(cluster)
+    return _standing[cluster]
+
+
+class Standing:
+    """One pod on a worker and one on a control plane. Each tries the other every second."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        # Away from the tests' policies.
+        namespace, manifest = cluster.new_namespace(), paths.MANIFESTS / "standing.yaml"
+        nodes = cluster.worker, cluster.control_plane
+        self.pods = [cluster.prepare_pod(manifest, node, namespace=namespace) for node in nodes]
+        self._boots = {pod: pod.node.machine.boot() for pod in self.pods}
+        self._disturbed: list[Period] = []
+        for pod, other in zip(self.pods, reversed(self.pods), strict=True):
+            rounds = json.dumps(_rounds(cluster.expose(other)))
+            pod.node.shell.write(f"{pod.kit.state_folder(pod.label)}/rounds", rounds)
+            pod.create()
+
+    def note_test(self, *, disruptive: bool) -> None:
+        """Before each test. What breaks while the suite disturbs the cluster is its own doing."""
+        under_way = bool(self._disturbed) and self._disturbed[-1].end == math.inf
+        if disruptive and not under_way:
+            self._disturbed.append(Period(time.time()))
+        elif under_way and not disruptive:
+            self._disturbed[-1].end = time.time() + scaled(_RECOVERY_SECONDS)
+
+    def work(self) -> list[Condition]:
+        """The latest try of each kind has succeeded."""
+        return [_works(pod, what) for pod in self.pods for what in (_SERVICE, _DNS, _FILES)]
+
+    def have_stood(self) -> list[Condition]:
+        """For long enough to have anything to tell."""
+        return [*self.work(), *map(_has_stood, self.pods)]
+
+    def let_breaks_show(self, *conditions: Condition) -> None:
+        """They hold for as long as a break that began just now takes to count."""
+        __tracebackhide__ = True
+        expect(*conditions, hold=scaled(_TRY_SECONDS + _BREAK_SECONDS) + 2)
+
+    def had_no_break(self, *, since: float | None = None) -> list[Condition]:
+        """With `since`, a time by this host's clock, no break after it is excused."""
+        excused = self._disturbed if since is None else [Period(0, since)]
+        return [_had_no_break(pod, excused) for pod in self.pods]
+
+    def have_their_logs(self) -> list[Condition]:
+        return [_has_its_log(pod) for pod in self.pods]
+
+    def started_once(self) -> list[Condition]:
+        """A pod whose node was switched off has had to start again."""
+        kept_on = [pod for pod in self.pods if pod.node.machine.boot() == self._boots[pod]]
+        return [*map(_started_once, kept_on), *(pod.answers() for pod in self.pods)]
+
+
+def _has_its_log(pod: ApiPod) -> Condition:
+    def look() -> Seen:
+        log = pod.logs()
+        return Seen(pod.inside()["instance"] in log, repr(log[:300]))
+
+    return Condition(f"the log of {pod} still has the line that it wrote at its start", look)
+
+
+def _rounds(service: Service) -> dict[str, dict[str, object]]:
+    address, family = with_port(service.address, service.backend.port), family_of(service.address)
+    rounds = {
+        _SERVICE: {"op": "echo", "protocol": "tcp", "address": address},
+        _DNS: {"op": "lookup", "protocol": "udp", "name": service.dns_name, "family": family},
+        _FILES: {"op": "files"},
+    }
+    return {what: {**asked, "timeout": scaled(_TRY_SECONDS)} for what, asked in rounds.items()}
+
+
+def _works(pod: ApiPod, what: str) -> Condition:
+    def look() -> Seen:
+        tries = [e for e in pod.journal.entries() if e.event.partition(" ")[2] == what]
+        if not tries:
+            return Seen(False, f"no try yet; {pod.answers().observe().text}")
+        return Seen(tries[-1].event == f"works {what}", tries[-1].detail or "it does")
+
+    return Condition(f"{pod} has {what}", look)
+
+
+def _has_stood(pod: ApiPod) -> Condition:
+    def look() -> Seen:
+        seconds = pod.node.now() - pod.journal.entries()[0].time
+        return Seen(seconds >= _LEAST_SECONDS, f"{seconds:.0f} s")
+
+    return Condition(f"{pod} has stood for {_LEAST_SECONDS} s", look)
+
+
+def _had_no_break(pod: ApiPod, excused: list[Period]) -> Condition:
+    def look() -> Seen:
+        found = [
+            f"{what} failed for {seconds:.0f} s, {time.time() - period.start:.0f} s ago: {error}"
+            for what, period, error in _breaks(pod)
+            if (seconds := unexcused(period, excused)) >= scaled(_BREAK_SECONDS)
+        ]
+        return Seen(not found, "; ".join(found[:4]) or "no break")
+
+    return Condition(f"{pod} has had {_SERVICE}, {_DNS} and {_FILES} with no break", look)
+
+
+def _breaks(pod: ApiPod) -> Iterator[tuple[str, Period, str]]:
+    """By this host's clock. What has never worked has not broken."""
+    entries, ahead = pod.journal.entries(), pod.node.now() - time.time()
+    for what in (_SERVICE, _DNS, _FILES):
+        worked, broke = False, None
+        for entry in entries:
+            if entry.event == f"fails {what}" and worked:
+                broke = broke or entry
+            elif entry.event == f"works {what}":
+                if broke:
+                    yield what, Period(broke.time - ahead, entry.time - ahead), broke.detail
+                worked, broke = True, None
+        if broke:
+            yield what, Period(broke.time - ahead, time.time()), broke.detail
+
+
+def unexcused(period: Period, excused: list[Period]) -> float:
+    """How many seconds of `period` lie outside all of `excused`, which are in order."""
+    seconds, reached = 0.0, period.start
+    for each in excused:
+        seconds += max(0, min(each.start, period.end) - reached)
+        reached = max(reached, each.end)
+    return seconds + max(0, period.end - reached)
+
+
+def _started_once(pod: ApiPod) -> Condition:
+    def look() -> Seen:
+        story = [e for e in pod.journal.entries() if e.event in ("start", "signal", "exit")]
+        now = pod.node.now()
+        return Seen(len(story) == 1, ", ".join(f"{e} {now - e.time:.0f} s ago" for e in story))
+
+    return Condition(f"{pod} was never stopped or restarted", look)
