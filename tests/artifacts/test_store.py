@@ -1,3 +1,4 @@
+import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -5,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bootgate.artifacts import store
+from bootgate.core import events
 from bootgate.core.errors import HostError
 
 
@@ -63,3 +65,49 @@ def test_an_unusable_cache_is_the_hosts_fault(tmp_path):
     (tmp_path / "a cache").touch()
     with pytest.raises(HostError, match="BOOTGATE_CACHE"):
         store.cached("kind", 1, Builder())
+
+
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    """Gives the file of one entry, made if need be."""
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "own"))
+    monkeypatch.setattr(store, "_used", set())
+
+    def build(folder):
+        (folder / "image.tar").write_bytes(b"x" * 9000)
+
+    return lambda: store.cached("images", "key", build) / "image.tar"
+
+
+def spoil(file):
+    before = file.stat()
+    with file.open("r+b") as opened:
+        opened.write(bytes(4096))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_damage_that_keeps_the_size_is_named_and_mended(archive):
+    spoil(file := archive())
+    assert archive().read_bytes() == b"x" * 9000
+    assert any(f"{file} in the cache is damaged" in event.name for event in events.logged())
+
+
+def test_damage_that_leaves_no_trace_is_found_before_an_image_is_blamed(archive):
+    archive()
+    spoil(file := archive())
+    sums = file.parent.with_suffix(".sums")
+    digest = json.loads(sums.read_text())[file.name][0]
+    stamp = [file.stat().st_mtime_ns, file.stat().st_ctime_ns]
+    sums.write_text(json.dumps({file.name: [digest, stamp]}))
+    with pytest.raises(HostError, match=r"image\.tar in the cache is damaged"):
+        store.audit()
+    assert archive().read_bytes() == b"x" * 9000
+
+
+def test_an_entry_of_an_earlier_release_is_kept_and_watched_from_then_on(archive):
+    file = archive()
+    made = file.stat().st_ctime_ns
+    file.parent.with_suffix(".sums").unlink()
+    assert archive().stat().st_ctime_ns == made
+    spoil(file)
+    assert archive().read_bytes() == b"x" * 9000

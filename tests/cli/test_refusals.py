@@ -171,3 +171,13 @@ def test_an_unrelated_pytest_run_gets_nothing_from_bootgate(tmp_path):
     done = python("-m", "pytest")
     assert done.returncode == 0, done.stdout
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("words", ["run", "up --name a", "clean"])
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch, words):
+    # Not by its mode, which root is not held to.
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "empty.sh/cache"))
+    done = python("-m", "bootgate", *words.split())
+    assert done.returncode == 3
+    assert "set BOOTGATE_CACHE" in done.stdout + done.stderr
+    assert "Traceback" not in done.stdout + done.stderr

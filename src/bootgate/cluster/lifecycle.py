@@ -8,7 +8,7 @@ from typing import Literal
 from bootgate import providers
 from bootgate.artifacts import images, tools
 from bootgate.artifacts.registry import RegistryConfig
-from bootgate.cluster import bootstrap, loopback
+from bootgate.cluster import bootstrap, host_load, loopback
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
@@ -60,6 +60,7 @@ def new(
             raise
         record.save()
         stack.callback(_close, cluster)
+        stack.enter_context(host_load.watched(record, engine))
         yield cluster
 
 
@@ -79,6 +80,8 @@ def existing(name: str, *, hold: bool) -> Iterator[Cluster]:
         cluster = Cluster(record, _provider(record, engine), record.image)
         stack.callback(cluster.disconnect)
         stack.callback(cluster.scope.close)
+        if hold:
+            stack.enter_context(host_load.watched(record, engine))
         yield cluster
 
 

@@ -101,6 +101,8 @@ def holding(name: str) -> Iterator[None]:
             lock = path.open("a")
         except FileNotFoundError:
             continue
+        except OSError as error:
+            raise paths.unwritable_cache(error) from None
         with lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

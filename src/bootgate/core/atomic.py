@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -15,7 +16,7 @@ def write_json(path: Path, content: BaseModel) -> None:
 
 def write_text(path: Path, content: str) -> None:
     """A reader sees the whole file or none of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -11,11 +11,15 @@ from typing import Any, NamedTuple
 
 import tenacity
 
-from bootgate.core import events
+from bootgate.core import events, starvation
 from bootgate.core.errors import ClusterError, Observed
 
 DEFAULT_TIMEOUT = 60
 POLL_SECONDS = 0.25
+# A deadline counts as missed only once this share of it was not lost to other work on the host.
+_FAIR_SHARE = 2 / 3
+# How many times its deadline a wait may last to get that share.
+_LONGEST_CONFIRMATION = 4
 
 
 class Seen(NamedTuple):
@@ -52,6 +56,16 @@ class NotConverged(ClusterError):
         self.last_seen = last_seen
 
 
+class Overdue(NotConverged):
+    """The deadline passed, and the cluster had the host for enough of it."""
+
+
+class Starved(NotConverged):
+    """The deadline passed while other work had the host, so it says nothing about the image."""
+
+    exit_code = 3
+
+
 class Impossible(ClusterError):
     """Raised by a condition or by `abort_if` when more waiting cannot help."""
 
@@ -65,6 +79,8 @@ class _Patience:
     scale: float = 1
     # Raises Impossible to stop a wait. It is called on every round, so it must be cheap.
     abort_if: Callable[[], None] | None = None
+    # False for a wait whose end blames nobody, and so needs no confirming.
+    confirms: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
     outer_stops: tuple[threading.Event, ...] = ()
 
@@ -133,12 +149,10 @@ def converge(
     They must then stay true for `hold` seconds. `recovery` names the wait in the timings.
     """
     __tracebackhide__ = True
-    started = time.time()
+    started, began = time.time(), time.monotonic()
     with _Wait(conditions).shown() as wait:
         if not wait.poll(until=True, seconds=scaled(timeout)):
-            raise NotConverged(
-                wait.describe(f"timed out after {scaled(timeout):.0f} s waiting until"), wait.saw
-            )
+            raise wait.confirm(began, scaled(timeout))
     seconds = time.time() - started
     if recovery:
         events.record("recovery", recovery, start=started)
@@ -219,6 +233,24 @@ class _Wait:
             retry_error_callback=lambda _: not until,
         )
         return retrying(self._round) == until
+
+    def confirm(self, began: float, limit: float) -> NotConverged:
+        """After a deadline, make up for the time that others took. It never becomes a pass."""
+        __tracebackhide__ = True
+        late = f"timed out after {limit:.0f} s waiting until"
+        while True:
+            waited, lost = time.monotonic() - began, starvation.lost_since(began)
+            owed = limit * _FAIR_SHARE - (waited - lost)
+            if owed <= 0 or not _patience.get().confirms:
+                return Overdue(self.describe(late), self.saw)
+            missed, left = self.describe(late), limit * _LONGEST_CONFIRMATION - waited
+            if left <= 0 or self.poll(until=True, seconds=min(left, max(owed, 2))):
+                then = "" if left <= 0 else f"; it was so after {time.monotonic() - began:.0f} s"
+                return Starved(
+                    f"other work took {lost / waited:.0%} of this host's time{then}. "
+                    f"Run again on a quieter host, or with --timeout-scale: {missed}",
+                    self.saw,
+                )
 
     def describe(self, observation: str) -> str:
         return f"{observation} {self._wants}; last saw: {self.saw}"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import shlex
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Network
@@ -14,7 +15,7 @@ from bootgate.core import paths
 from bootgate.core.converge import Condition, NotConverged, Seen, converge, scaled
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.machines.base import MULTI_USER_REACHED, Machine, MachineDown
-from bootgate.machines.engine import Engine
+from bootgate.machines.engine import Engine, cgroups
 from bootgate.machines.relay import Tunnel
 
 CLUSTER_LABEL = "bootgate.cluster"
@@ -202,6 +203,11 @@ def names(engine: Engine, cluster: str) -> list[str]:
     return sorted(found)
 
 
+def cgroups_of(engine: Engine, containers: Sequence[str], controller: str) -> list[Path]:
+    told = engine.run("container", "inspect", "--format={{.Id}}", *containers, check=False).stdout
+    return cgroups.of_containers(re.findall(r"\b[0-9a-f]{64}\b", told), controller)
+
+
 def clusters(engine: Engine) -> list[str]:
     """The clusters that this cache made in the engine. A network is made first and goes last."""
     listed = engine.run(
@@ -217,7 +223,11 @@ def remove(engine: Engine, cluster: str) -> None:
     for _ in range(_REMOVAL_ROUNDS):
         if not (doomed := names(engine, cluster)):
             break
+        # A runc that died while it held a pod's cgroup frozen has left it so.
+        on_v1 = engine.cgroup_version == 1
+        frozen = cgroups.thaw(cgroups_of(engine, doomed, "freezer")) if on_v1 else []
         removal = engine.run("rm", "--force", "--volumes", *doomed, timeout=180, check=False)
     else:
-        raise HostError(f"cannot remove the containers of {cluster}: {removal.describe()}")
+        thaw = "".join(f"\nas root, first: echo THAWED > {shlex.quote(str(f))}" for f in frozen)
+        raise HostError(f"cannot remove the containers of {cluster}: {removal.describe()}{thaw}")
     engine.run("network", "rm", prefix(cluster))

@@ -76,7 +76,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         for item in others:
             run.results.expect(item)
         items[:] = [*others, *run.plan(chosen, config.option.bootgate_shuffle)]
-    except BootgateError as error:
+    except (BootgateError, OSError) as error:
         run.broke(error)
         items.clear()
 

@@ -1,40 +1,35 @@
 """What makes a sound image fail: a broken way to the nodes, a restarted engine, a full disk."""
 
-import contextlib
 import re
 import shutil
+import time
 from collections.abc import Sequence
-from pathlib import Path
 
+from bootgate.artifacts import store
 from bootgate.cluster.model import Cluster
-from bootgate.core import events, paths
+from bootgate.core import paths, starvation
 from bootgate.core.errors import HostError
 from bootgate.machines import containers
 from bootgate.machines.engine import Engine
 from bootgate.report.finding import Finding
 
 _FULL_DISK_BYTES = 200e6
-_OVERLOADED_PERCENT = 85
+_STARVED_WINDOW_SECONDS, _STARVED_SHARE = 60, 2 / 3
 # Without the first word it may be a limit that the image sets.
 _NO_INOTIFY = re.compile(r"(inotify|fsnotify).*(too many open files|no space left)", re.I)
 
 
-def warn_of_overload() -> None:
-    """Only a warning: the image under test may be what keeps the processor busy."""
-    with contextlib.suppress(OSError):
-        waited = re.search(r"some .*?avg60=(\d+)", Path("/proc/pressure/cpu").read_text())
-        if waited and int(waited[1]) >= _OVERLOADED_PERCENT:
-            events.record(
-                "warning",
-                "this host's processor was overloaded when a test failed; "
-                "if other work shares it, run again alone or with --timeout-scale 2",
-            )
+def was_starved() -> bool:
+    """So badly that leases and probes inside the cluster may have missed their own deadlines."""
+    lost = starvation.lost_since(time.monotonic() - _STARVED_WINDOW_SECONDS)
+    return lost > _STARVED_SHARE * _STARVED_WINDOW_SECONDS
 
 
 def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]) -> None:
     """HostError if this host may have caused the failures. A disk's first boot has no cluster."""
     for node in cluster.nodes if cluster and cluster.record.started else ():
         node.machine.require_way()
+    store.audit()
     if shutil.disk_usage(paths.cache()).free < _FULL_DISK_BYTES:
         raise HostError(f"the disk that holds {paths.cache()} is full")
     if cluster and (engine := cluster.provider.site.engine):

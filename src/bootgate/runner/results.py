@@ -57,6 +57,8 @@ def message(error: BaseException, item: pytest.Item | None) -> str:
     place = f"\n  at {item.path.name}:{own[-1].lineno}: {own[-1].line}" if item and own else ""
     if isinstance(error, (BootgateError, AssertionError, pytest.fail.Exception)):
         return f"{error}{place}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}{place}"
     return f"{error!r}\n{''.join(traceback.format_list(frames[-4:]))}"
 
 

@@ -155,15 +155,14 @@ class Run:
             what = "bootstrap" if in_bootstrap else marks.identify(item)
             why = f"{what} failed: {message(error, item)}"
             if why not in (known for _, known in self._problems.values()):
-                self._problems[item] = verdict.blame(error), why
-                host_faults.warn_of_overload()
+                self._problems[item] = verdict.blame(error, starved=host_faults.was_starved()), why
                 self._diagnosis.note_boot(error)
                 self._diagnosis.hold(
                     why, failed_at, None if Marks.of(item).disruptive else what, error
                 )
                 if self.settings.pause_on_failure:
                     self._pause(why)
-            if in_bootstrap or verdict.blame(error) != "cluster":
+            if in_bootstrap or verdict.blame(error) not in ("cluster", "load"):
                 item.session.shouldstop = (
                     "bootstrap failed" if in_bootstrap else "the run is broken"
                 )
@@ -255,7 +254,11 @@ class Run:
     def _assign_blame(self) -> None:
         """Before the image is blamed, rule out this host."""
         cluster = self.manager.cluster
-        blamed = {blame for blame, _ in self._problems.values()}
+        if self._diagnosis.explains:
+            # No quieter host would mend what was found.
+            for key, (blame, why) in self._problems.items():
+                self._problems[key] = "cluster" if blame == "load" else blame, why
+        blamed = {blame for blame, _ in self._problems.values()} - {"load"}
         if blamed != {"cluster"} or interrupts.received() not in (None, interrupts.DEADLINE):
             return
         try:

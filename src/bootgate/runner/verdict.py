@@ -5,14 +5,19 @@ from typing import Literal
 
 import pytest
 
-from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.converge import Overdue, Starved
+from bootgate.core.errors import ClusterError, Explained, UsageError
 from bootgate.report.model import TestResult, Verdict
 
-Blame = Literal["cluster", "usage", "host"]
+# "load": the cluster failed, but while other work starved it.
+Blame = Literal["cluster", "load", "usage", "host"]
 
 
-def blame(error: BaseException) -> Blame:
+def blame(error: BaseException, *, starved: bool = False) -> Blame:
     """Only an observation of the cluster counts against it. A bug in a test or in here does not."""
+    unconfirmed = isinstance(error, ClusterError) and not isinstance(error, Overdue | Explained)
+    if isinstance(error, Starved) or (starved and unconfirmed):
+        return "load"
     if isinstance(error, (ClusterError, AssertionError, pytest.fail.Exception)):
         return "cluster"
     return "usage" if isinstance(error, UsageError) else "host"
@@ -22,11 +27,13 @@ def decide(
     tests: Sequence[TestResult], problems: Sequence[tuple[Blame, str]], stopped: str = ""
 ) -> tuple[Verdict, str]:
     """`tests` holds every required test. A pass needs each of them to have run and passed."""
-    if doubts := [why for blamed, why in problems if blamed != "cluster"]:
+    if doubts := [why for blamed, why in problems if blamed in ("usage", "host")]:
         return "error", doubts[0]
-    if problems:
+    if sure := [why for blamed, why in problems if blamed == "cluster"]:
         more = f" ({len(problems) - 1} more failed)" if len(problems) > 1 else ""
-        return "fail", problems[0][1] + more
+        return "fail", sure[0] + more
+    if problems:
+        return "error", f"this host was overloaded, so the failure proves nothing: {problems[0][1]}"
     if stopped:
         return "error", stopped
     if not tests:

@@ -177,7 +177,7 @@ class Collection:
 def _undisturbed() -> Iterator[None]:
     """The cause that stops the run's waits must not stop ours; and none of ours may linger."""
     owned = events.owner.set(OWNER)
-    with converge.patience(abort_if=None), converge.cancellable() as cancel:
+    with converge.patience(abort_if=None, confirms=False), converge.cancellable() as cancel:
         try:
             yield
         finally:

@@ -1,7 +1,9 @@
-"""Where the private engine's cgroups end up, and their removal."""
+"""Where the cgroups of the private engine and of nodes end up, and their removal."""
 
 import contextlib
 import os
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 ROOT = Path("/sys/fs/cgroup")
@@ -29,3 +31,41 @@ def remove(folders: list[str]) -> list[str]:
             with contextlib.suppress(OSError):
                 Path(path).rmdir()
     return [folder for folder in folders if Path(folder).exists()]
+
+
+def of_containers(ids: Collection[str], controller: str) -> list[Path]:
+    """Found through their processes. There are none if the engine is on another machine."""
+    mount = ROOT if version() == 2 else ROOT / controller
+    named = "" if version() == 2 else f"[^:]*{controller}[^:]*"
+    own = re.compile(rf"^\d+:{named}:/(.*?(?:{'|'.join(ids)})[^/\n]*)", re.MULTILINE)
+    found = set()
+    for listing in Path("/proc").glob("[0-9]*/cgroup") if ids else ():
+        with contextlib.suppress(OSError):
+            # Podman's monitor has a cgroup of its own that is named after the container.
+            if (line := own.search(listing.read_text())) and "conmon" not in line[1]:
+                found.add(mount / line[1])
+    return sorted(found)
+
+
+def cpu_seconds(folder: Path) -> float:
+    if version() == 1:
+        return int((folder / "cpuacct.usage").read_text()) / 1e9
+    return int((folder / "cpu.stat").read_text().split()[1]) / 1e6
+
+
+def thaw(folders: Iterable[Path | str]) -> list[Path]:
+    """Gives those below that stay frozen. On cgroup v1 not even SIGKILL ends a frozen process."""
+    frozen = []
+    for folder in folders:
+        for path, _, names in os.walk(folder):
+            if "freezer.state" not in names:
+                break
+            state = Path(path, "freezer.state")
+            try:
+                if state.read_text().strip() != "THAWED":
+                    state.write_text("THAWED")
+            except FileNotFoundError:
+                continue
+            except OSError:
+                frozen.append(state)
+    return frozen

@@ -79,6 +79,8 @@ class Daemon:
 
     def stop(self) -> None:
         """When PID 1 ends, the kernel ends every other process and drops the mounts."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            cgroups.thaw(json.loads(self._record.read_bytes())["cgroups"])
         for how in (signal.SIGTERM, signal.SIGKILL):
             if pid := self.pid():
                 with contextlib.suppress(ProcessLookupError):

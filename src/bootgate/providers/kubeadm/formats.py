@@ -26,6 +26,10 @@ def readable(version: Version) -> list[str]:
     return ["v1beta4", "v1beta3"] if version < (1, 37) else ["v1beta4"]
 
 
+def api_version(kind: str, form: str) -> str:
+    return COMPONENT_KINDS.get(kind, f"{GROUP}/{form}")
+
+
 def neutral(document: Object) -> Object:
     """With each set of arguments as a map from a name to its values, which merges well."""
     return {

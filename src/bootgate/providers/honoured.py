@@ -1,0 +1,68 @@
+"""Every setting in a user's kind or kubeadm file takes effect, or is refused by name."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bootgate.artifacts.images import NodeImage
+from bootgate.core.errors import UsageError
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.machines.engine import Engine
+from bootgate.providers.kubeadm import formats
+
+_UNKNOWN_FIELD = re.compile(r'unknown field \\?"([^"\\]+)')
+# So that kubeadm needs no network and no runtime to read on.
+_STAND_INS: dict[str, Object] = {
+    "InitConfiguration": {
+        "localAPIEndpoint": {"advertiseAddress": "192.0.2.1"},
+        "nodeRegistration": {"criSocket": "unix:///run/none.sock"},
+    },
+    "ClusterConfiguration": {},
+}
+
+
+def overridden(theirs: Any, written: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The path of each of their values that is not in what we write, with what is there."""
+    if isinstance(theirs, dict):
+        for key, value in theirs.items():
+            ours = written.get(key) if isinstance(written, dict) else None
+            yield from overridden(value, ours, f"{path}.{key}".lstrip("."))
+    elif isinstance(theirs, list) and isinstance(written, list):
+        if any(each not in written for each in theirs):
+            yield path, written
+    elif theirs not in (None, "", written):
+        yield path, written
+
+
+def require_known_fields(
+    file: Path, documents: Mapping[str, Object], form: str, image: NodeImage, engine: Engine
+) -> None:
+    """kubeadm only warns of a misspelt field. `documents` are neutral, and by kind."""
+    given = manifests.merge(_STAND_INS, dict(documents))
+    given["ClusterConfiguration"]["kubernetesVersion"] = f"v{image.kubernetes}"
+    for command, joining in (("images list --config", False), ("migrate --old-config", True)):
+        chosen = [
+            formats.written(document, form)
+            | {"kind": kind, "apiVersion": formats.api_version(kind, form)}
+            for kind, document in given.items()
+            if (kind == "JoinConfiguration") == joining
+        ]
+        if not (chosen and documents):
+            continue
+        script = f"cat >/tmp/own.yaml && kubeadm config {command} /tmp/own.yaml"
+        done = engine.run(
+            *("run", "--rm", "--interactive", "--network=none", "--pull=never"),
+            *("--entrypoint=sh", image.boot_ref, "-c", script),
+            stdin=yaml.safe_dump_all(chosen).encode(),
+            check=False,
+        )
+        refuse_unknown_fields(file, done.stderr)
+
+
+def refuse_unknown_fields(file: Path, kubeadm_said: str) -> None:
+    if unknown := dict.fromkeys(_UNKNOWN_FIELD.findall(kubeadm_said)):
+        raise UsageError(f"{file}: kubeadm has no {', '.join(unknown)}, and would go on without it")

@@ -1,0 +1,109 @@
+"""The user's own `kindConfig`. kind passes over a patch that fits nothing, so none may."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bootgate.config import userfile
+from bootgate.config.versions import Version
+from bootgate.core.errors import UsageError
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.providers import honoured
+from bootgate.providers.kubeadm import formats
+
+_PATCHES: Object = {
+    "kubeadmConfigPatches": [str],
+    "kubeadmConfigPatchesJSON6902": [dict.fromkeys(("group", "version", "kind", "patch"), str)],
+}
+_NODE: Object = {
+    **dict.fromkeys(("role", "image"), str),
+    "labels": dict,
+    "extraMounts": [
+        dict.fromkeys(("containerPath", "hostPath", "propagation"), str)
+        | dict.fromkeys(("readOnly", "selinuxRelabel"), bool)
+    ],
+    "extraPortMappings": [
+        {"containerPort": int, "hostPort": int, "listenAddress": str, "protocol": str}
+    ],
+    **_PATCHES,
+}
+# kind.x-k8s.io/v1alpha4
+_CLUSTER: Object = {
+    **dict.fromkeys(("kind", "apiVersion", "name"), str),
+    "nodes": [_NODE],
+    "networking": {
+        **dict.fromkeys(("ipFamily", "podSubnet", "serviceSubnet", "kubeProxyMode"), str),
+        "apiServerAddress": str,
+        "apiServerPort": int,
+        "disableDefaultCNI": bool,
+        "dnsSearch": [str],
+    },
+    **dict.fromkeys(("featureGates", "runtimeConfig"), dict),
+    **_PATCHES,
+    "containerdConfigPatches": [str],
+    "containerdConfigPatchesJSON6902": [str],
+}
+_WANTED = {dict: "`key: value` lines", list: "a list", str: "text", int: "a number"}
+_IN_THE_PROFILE = ("ipFamily", "podSubnet", "serviceSubnet", "kubeProxyMode")
+_KINDS = (*formats.OWN_KINDS, *formats.COMPONENT_KINDS)
+
+
+def check_shape(file: Path, given: Any, shape: Any = _CLUSTER, path: str = "") -> None:
+    wanted = shape if isinstance(shape, type) else type(shape)
+    if given is not None and not isinstance(given, wanted):
+        raise UsageError(f"{file}: {path} takes {_WANTED.get(wanted, 'true or false')}")
+    for key, value in (given or {}).items() if isinstance(shape, dict) else ():
+        place = f"{path}.{key}".lstrip(".")
+        if key not in shape:
+            raise UsageError(f"{file}: kind has no {place}; {userfile.suggest(str(key), shape)}")
+        check_shape(file, value, shape[key], place)
+    for index, item in enumerate(given or ()) if isinstance(shape, list) else ():
+        check_shape(file, {} if item is None else item, shape[0], f"{path}[{index}]")
+
+
+def refuse_overridden(file: Path, own: Object, written: Object) -> None:
+    if own.get("name"):
+        raise UsageError(f"{file}: bootgate names its clusters itself; remove `name`")
+    # The nodes are the user's own, each with its image as bootgate prepared it.
+    for path, ours in honoured.overridden(own | {"nodes": None}, written):
+        key = path.rpartition(".")[2]
+        other = f", or set the profile's `{key}` to match" if key in _IN_THE_PROFILE else ""
+        raise UsageError(f"{file}: {path} would be replaced with {ours}; remove it{other}")
+
+
+def form(version: Version) -> str:
+    """The format in which kind writes kubeadm's configuration."""
+    return "v1beta2" if version < (1, 23) else "v1beta3" if version < (1, 36) else "v1beta4"
+
+
+def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
+    """What its patches set, by kind. UsageError for one that kind or kubeadm would pass over."""
+    documents: dict[str, Object] = {}
+    for role, holder in ((None, own), *((n.get("role", "control-plane"), n) for n in _nodes(own))):
+        for patch in _patches(file, holder):
+            kind, given = str(patch.get("kind")), patch.get("apiVersion")
+            if kind not in _KINDS:
+                hint = userfile.suggest(kind, _KINDS)
+                raise UsageError(f"{file}: a patch for `kind: {kind}` fits nothing; {hint}")
+            if given not in (None, wanted := formats.api_version(kind, form(version))):
+                raise UsageError(
+                    f"{file}: the patch for {kind} has apiVersion {given}, and kind writes "
+                    f"{wanted} for Kubernetes {version}; a merge patch can leave it out"
+                )
+            if role and (role == "worker") != (kind == "JoinConfiguration"):
+                raise UsageError(f"{file}: a {role} reads no {kind}; move that patch to the top")
+            documents[kind] = manifests.merge(documents.get(kind, {}), formats.neutral(patch))
+    return documents
+
+
+def _nodes(own: Object) -> list[Object]:
+    return [node or {} for node in own.get("nodes") or []]
+
+
+def _patches(file: Path, holder: Object) -> Iterator[Object]:
+    for text in holder.get("kubeadmConfigPatches") or ():
+        yield from userfile.parse_documents(text, f"{file}: kubeadmConfigPatches")
+    for patch in holder.get("kubeadmConfigPatchesJSON6902") or ():
+        version = "/".join(filter(None, (patch.get("group"), patch.get("version"))))
+        yield {"kind": patch.get("kind"), "apiVersion": version or None}
