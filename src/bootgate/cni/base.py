@@ -81,7 +81,10 @@ class Cni(ABC):
     @functools.cached_property
     def images(self) -> dict[str, PodImage]:
         """Fetched on the host, by the references in the manifest."""
-        own = self.profile.cni_manifest
+        if own := self.profile.cni_manifest:
+            documents = self.manifest
+            awaited = [] if self.profile.cni_ready else self.workloads()
+            manifest.require_workable(own, documents, awaited, self.image.kubernetes)
         refs = _image_names(self.manifest, self.profile)
         found = scope.each(
             lambda r: self.resolver.pod_image(r, "manifest" if own else "bootgate"), refs

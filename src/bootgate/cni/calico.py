@@ -5,6 +5,7 @@ from ipaddress import IPv4Network
 
 from bootgate.cni import manifest
 from bootgate.cni.felix import FELIX, FelixCni
+from bootgate.core.errors import UsageError
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
@@ -81,3 +82,9 @@ class CalicoIpip(_OwnNetwork):
     features = Calico.features - {"overlay"}
     kernel = ("ipip", "ipset")
     files = ("calico.yaml",)
+
+    def adapt(self, documents: list[Object]) -> None:
+        super().adapt(documents)
+        settings = self._part(documents, "ConfigMap", "calico-config").get("data") or {}
+        if settings.get("calico_backend") == "vxlan":
+            raise UsageError(f"{self.profile.cni_manifest} has no BGP or IPIP; set `cni: calico`")

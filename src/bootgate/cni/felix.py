@@ -55,6 +55,7 @@ class FelixCni(Cni):
 
     def adapt(self, documents: list[Object]) -> None:
         manifest.set_variables(self._felix(documents), {"FELIX_USAGEREPORTINGENABLED": "false"})
+        self._refuse_other_editions(documents)
         controllers = manifest.find(documents, "Deployment", self.controllers.name)
         for container in manifest.containers(controllers) if controllers else ():
             # Its probe starts a program, which on a busy host takes more than the default second.
@@ -69,6 +70,15 @@ class FelixCni(Cni):
             "calico-cni": node.shell.run('"$1" -v', f"{PLUGIN_FOLDER}/calico", check=False).stdout,
         }
         return {name: match[0] for name in said if (match := _VERSION.search(said[name]))}
+
+    def _refuse_other_editions(self, documents: list[Object]) -> None:
+        """Calico's release has manifests that cannot work alone, on any image."""
+        variables = {e["name"]: e.get("value") for e in self._felix(documents).get("env") or []}
+        settings = [str(each.get("data")) for each in documents if each["kind"] == "ConfigMap"]
+        if any("<ETCD_IP>" in each for each in settings):
+            raise self._unlike_the_release("etcd to use, only <ETCD_IP>")
+        if "calico-ipam" in self.features and variables.get("CALICO_NETWORKING_BACKEND") == "none":
+            raise self._unlike_the_release("network of its own, only policy")
 
     def _felix(self, documents: list[Object]) -> Object:
         for container in manifest.containers(self._part(documents, "DaemonSet", self.agent.name)):

@@ -4,14 +4,18 @@ import dataclasses
 import json
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from types import MappingProxyType
 
-from bootgate.artifacts.images import upstream
+from bootgate.artifacts.images import ImageResolver, NodeImage, upstream
+from bootgate.cni import flannel_manifest, manifest
 from bootgate.cni.base import Cni, program_version
 from bootgate.cni.traits import Traits
+from bootgate.config.profile import Profile
+from bootgate.core import events
 from bootgate.core.converge import Condition, Seen, converge
+from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
@@ -20,6 +24,7 @@ from bootgate.workloads.node import Node
 
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
 _HEAD_START_SECONDS = 8
+_VXLAN_PORT = 8472
 FLANNEL_LEASE = "/run/flannel/subnet.env"
 # The daemon's part, which canal has too.
 FLANNELD = Traits(
@@ -39,7 +44,7 @@ class Flannel(Cni):
     reference_plugins = ("bridge",)
     agent: Workload = Workload("DaemonSet", "kube-flannel", "kube-flannel-ds")
     enforcer: Workload = Workload("DaemonSet", "kube-system", "kube-router")
-    overlay_port = 8472
+    overlay_port: int | None = _VXLAN_PORT
     traits = dataclasses.replace(
         FLANNELD,
         plugin="flannel",
@@ -53,7 +58,41 @@ class Flannel(Cni):
         sandbox_folders=("/var/lib/cni/flannel",),
         config_maps=("kube-flannel-cfg",),
     )
-    main_containers = MappingProxyType({"kube-flannel-ds": "kube-flannel"})
+    main_containers: Mapping[str, str] = MappingProxyType({"kube-flannel-ds": "kube-flannel"})
+
+    def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
+        super().__init__(profile, image, resolver)
+        if profile.cni_manifest:
+            # A cluster outlives the files that it was made from.
+            with suppress(UsageError):
+                self._find_parts(manifest.read(profile.cni_manifest, profile))
+
+    def adapt(self, documents: list[Object]) -> None:
+        if not self.profile.cni_manifest:
+            return
+        self._find_parts(documents)
+        flannel_manifest.fit_network(documents, {"Network": self.profile.pod_subnet})
+        if not flannel_manifest.running(documents, "kube-router"):
+            events.record("added", "kube-router's policy controller, since flannel has none")
+            documents += self._policy_controller()
+
+    def _find_parts(self, documents: list[Object]) -> None:
+        if not (agent := flannel_manifest.running(documents, "flannel")):
+            raise UsageError(
+                f"{self.profile.cni_manifest} has no DaemonSet that runs flanneld. `cni: flannel` "
+                "takes a manifest like kube-flannel.yml; `cni: custom` takes any other, unchanged"
+            )
+        if manifest.find(documents, "DaemonSet", "canal"):
+            raise UsageError(f"{self.profile.cni_manifest} is canal's; set `cni: canal`")
+        enforcer = flannel_manifest.running(documents, "kube-router") or (
+            self.enforcer,
+            "kube-router",
+        )
+        self.agent, self.enforcer = agent[0], enforcer[0]
+        self.main_containers = {workload.name: name for workload, name in (agent, enforcer)}
+        self.overlay_port = flannel_manifest.vxlan_port(documents, _VXLAN_PORT)
+        if not self.overlay_port:
+            self.features -= {"overlay"}
 
     def documents(self) -> list[Object]:
         network = {"Network": self.profile.pod_subnet, "Backend": {"Type": "vxlan"}}
@@ -72,10 +111,10 @@ class Flannel(Cni):
 
     def versions(self, api: Api, node: Node) -> dict[str, str]:
         flannel = program_version(
-            api, node, self.agent, "kube-flannel", "/opt/bin/flanneld", "-version"
+            api, node, self.agent, self.container_of(self.agent), "/opt/bin/flanneld", "-version"
         )
         router = program_version(
-            api, node, self.enforcer, "kube-router", "kube-router", "--version"
+            api, node, self.enforcer, self.container_of(self.enforcer), "kube-router", "--version"
         )
         found = {"flannel": flannel, "kube-router": router}
         return {

@@ -1,16 +1,25 @@
 """A CNI's manifest that someone else wrote: read it, look things up in it, and apply it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bootgate.config.profile import Profile
+from bootgate.config.versions import Version
 from bootgate.core.converge import Condition, Impossible, Seen
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import Workload
 
 _WITH_PODS = ("Pod", "DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job")
+# By minor release: the old APIs that CNIs' manifests used.
+_GONE_SINCE = {
+    "policy/v1beta1": 25,
+    "extensions/v1beta1": 16,
+    "rbac.authorization.k8s.io/v1beta1": 22,
+    "apiextensions.k8s.io/v1beta1": 22,
+}
 _NEEDED_FIRST = ("Namespace", "CustomResourceDefinition")
 
 
@@ -30,6 +39,21 @@ def read(path: Path, profile: Profile) -> list[Object]:
                 "and an image for each container"
             )
     return sorted(documents, key=lambda document: document["kind"] not in _NEEDED_FIRST)
+
+
+def require_workable(
+    path: Path, documents: list[Object], awaited: Sequence[Workload], kubernetes: Version
+) -> None:
+    """Or the run would wait for what no image can bring, and then blame the image."""
+    for workload in awaited:
+        if not find(documents, workload.kind, workload.name):
+            raise UsageError(f"{path} has no {workload.kind} {workload.name}; use `cni: custom`")
+    for document in documents:
+        if kubernetes.minor >= _GONE_SINCE.get(document["apiVersion"], kubernetes.minor + 1):
+            raise UsageError(
+                f"{path}: Kubernetes {kubernetes} no longer has {document['apiVersion']} "
+                f"{document['kind']}; use the manifest of a newer release"
+            )
 
 
 def containers(document: Object) -> Iterator[Object]:

@@ -1,19 +1,23 @@
 """Every setting in a user's kind or kubeadm file takes effect, or is refused by name."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from bootgate.artifacts.images import NodeImage
+from bootgate.config.versions import Version
+from bootgate.core import process
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.machines.engine import Engine
 from bootgate.providers.kubeadm import formats
 
+# Runs a script, with that input, where kubeadm is.
+Shell = Callable[[str, bytes], process.Result]
 _UNKNOWN_FIELD = re.compile(r'unknown field \\?"([^"\\]+)')
 # So that kubeadm needs no network and no runtime to read on.
 _STAND_INS: dict[str, Object] = {
@@ -39,11 +43,11 @@ def overridden(theirs: Any, written: Any, path: str = "") -> Iterator[tuple[str,
 
 
 def require_known_fields(
-    file: Path, documents: Mapping[str, Object], form: str, image: NodeImage, engine: Engine
+    file: Path, documents: Mapping[str, Object], form: str, version: Version, shell: Shell
 ) -> None:
     """kubeadm only warns of a misspelt field. `documents` are neutral, and by kind."""
     given = manifests.merge(_STAND_INS, dict(documents))
-    given["ClusterConfiguration"]["kubernetesVersion"] = f"v{image.kubernetes}"
+    given["ClusterConfiguration"]["kubernetesVersion"] = f"v{version}"
     for command, joining in (("images list --config", False), ("migrate --old-config", True)):
         chosen = [
             formats.written(document, form)
@@ -51,18 +55,16 @@ def require_known_fields(
             for kind, document in given.items()
             if (kind == "JoinConfiguration") == joining
         ]
-        if not (chosen and documents):
-            continue
-        script = f"cat >/tmp/own.yaml && kubeadm config {command} /tmp/own.yaml"
-        done = engine.run(
-            *("run", "--rm", "--interactive", "--network=none", "--pull=never"),
-            *("--entrypoint=sh", image.boot_ref, "-c", script),
-            stdin=yaml.safe_dump_all(chosen).encode(),
-            check=False,
-        )
-        refuse_unknown_fields(file, done.stderr)
+        if chosen and documents:
+            script = f'f=$(mktemp) && cat >"$f" && kubeadm config {command} "$f"; rm -f "$f"'
+            said = shell(script, yaml.safe_dump_all(chosen).encode()).stderr
+            if unknown := ", ".join(dict.fromkeys(_UNKNOWN_FIELD.findall(said))):
+                raise UsageError(f"{file}: kubeadm has no {unknown}, and would go on without it")
 
 
-def refuse_unknown_fields(file: Path, kubeadm_said: str) -> None:
-    if unknown := dict.fromkeys(_UNKNOWN_FIELD.findall(kubeadm_said)):
-        raise UsageError(f"{file}: kubeadm has no {', '.join(unknown)}, and would go on without it")
+def inside(engine: Engine, image: NodeImage) -> Shell:
+    """In a container of the image that has no network, and is gone afterwards."""
+    run = ("run", "--rm", "--interactive", "--network=none", "--pull=never", "--entrypoint=sh")
+    return lambda script, stdin: engine.run(
+        *run, image.boot_ref, "-c", script, stdin=stdin, check=False
+    )

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from bootgate.artifacts.images import NodeImage
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
 from bootgate.providers.base import Provider
+from bootgate.providers.kind import config
 from bootgate.providers.kind.containers import KindContainers
 from bootgate.workloads.node import Node
 
@@ -17,6 +19,9 @@ class Kind(Provider):
         "kubeadm's preflight checks": "kind skips them; use a kubeadm profile"
     }
     group: KindContainers
+
+    def check(self, image: NodeImage) -> None:
+        config.check(self.site, image)
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images

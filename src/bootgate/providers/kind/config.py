@@ -2,6 +2,7 @@
 
 import json
 
+from bootgate.artifacts.images import NodeImage
 from bootgate.config import userfile
 from bootgate.config.profile import Profile
 from bootgate.core.errors import UsageError
@@ -9,7 +10,20 @@ from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.machines.groups import places
 from bootgate.machines.groups.base import Images, Site
-from bootgate.providers import settings
+from bootgate.providers import honoured, settings
+from bootgate.providers.kind import own as users
+
+
+def check(site: Site, image: NodeImage) -> None:
+    """UsageError for a setting of the user's that would not take effect."""
+    if file := site.profile.kind_config:
+        own, version = _users_config(site.profile), image.kubernetes
+        written = write(site, {name: image for name, _ in places(site.profile)})
+        users.refuse_overridden(file, own, written)
+        patched = users.patched(file, own, version)
+        if site.engine:
+            shell = honoured.inside(site.engine, image)
+            honoured.require_known_fields(file, patched, users.form(version), version, shell)
 
 
 def write(site: Site, images: Images) -> Object:
@@ -53,6 +67,8 @@ def _users_config(profile: Profile) -> Object:
     documents: list[Object] = userfile.read_documents(file) if file else [{"kind": "Cluster"}]
     if len(documents) != 1 or documents[0].get("kind") != "Cluster":
         raise UsageError(f"{file}: a kind configuration is one document of `kind: Cluster`")
+    if file:
+        users.check_shape(file, documents[0])
     roles = [node.get("role", "control-plane") for node in documents[0].get("nodes") or []]
     if roles and sorted(roles) != [role for _, role in places(profile)]:
         raise UsageError(f"{file}: its nodes differ from the profile's; set `workers` to match")

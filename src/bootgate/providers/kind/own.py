@@ -53,13 +53,14 @@ def check_shape(file: Path, given: Any, shape: Any = _CLUSTER, path: str = "") -
     wanted = shape if isinstance(shape, type) else type(shape)
     if given is not None and not isinstance(given, wanted):
         raise UsageError(f"{file}: {path} takes {_WANTED.get(wanted, 'true or false')}")
-    for key, value in (given or {}).items() if isinstance(shape, dict) else ():
+    for key, value in given.items() if isinstance(shape, dict) and isinstance(given, dict) else ():
         place = f"{path}.{key}".lstrip(".")
         if key not in shape:
             raise UsageError(f"{file}: kind has no {place}; {userfile.suggest(str(key), shape)}")
         check_shape(file, value, shape[key], place)
-    for index, item in enumerate(given or ()) if isinstance(shape, list) else ():
-        check_shape(file, {} if item is None else item, shape[0], f"{path}[{index}]")
+    items = given if isinstance(shape, list) and isinstance(given, list) else []
+    for index, item in enumerate(items):
+        check_shape(file, () if item is None else item, shape[0], f"{path}[{index}]")
 
 
 def refuse_overridden(file: Path, own: Object, written: Object) -> None:
@@ -80,7 +81,8 @@ def form(version: Version) -> str:
 def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
     """What its patches set, by kind. UsageError for one that kind or kubeadm would pass over."""
     documents: dict[str, Object] = {}
-    for role, holder in ((None, own), *((n.get("role", "control-plane"), n) for n in _nodes(own))):
+    nodes = [(node.get("role", "control-plane"), node) for node in own.get("nodes") or ()]
+    for role, holder in ((None, own), *nodes):
         for patch in _patches(file, holder):
             kind, given = str(patch.get("kind")), patch.get("apiVersion")
             if kind not in _KINDS:
@@ -95,10 +97,6 @@ def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
                 raise UsageError(f"{file}: a {role} reads no {kind}; move that patch to the top")
             documents[kind] = manifests.merge(documents.get(kind, {}), formats.neutral(patch))
     return documents
-
-
-def _nodes(own: Object) -> list[Object]:
-    return [node or {} for node in own.get("nodes") or []]
 
 
 def _patches(file: Path, holder: Object) -> Iterator[Object]:

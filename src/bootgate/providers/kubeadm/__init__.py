@@ -10,7 +10,7 @@ from bootgate.core.errors import UsageError
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
 from bootgate.providers.base import Provider
-from bootgate.providers.kubeadm import facts, own, preflight, program, standalone
+from bootgate.providers.kubeadm import facts, overrides, own, preflight, program, standalone
 from bootgate.providers.kubeadm.config import Config, Member
 from bootgate.workloads.node import Node
 
@@ -24,7 +24,7 @@ class Kubeadm(Provider):
             raise UsageError(
                 f"nftables mode needs Kubernetes 1.31 or later, not {image.kubernetes}"
             )
-        own.read(profile, image.kubernetes)
+        overrides.refuse(self.site, own.read(profile, image.kubernetes), image)
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images
@@ -36,6 +36,7 @@ class Kubeadm(Provider):
         after_standalone = since == "standalone"
         with preflight.Checks(config.facts, after_standalone=after_standalone).reported() as checks:
             if since is None:
+                overrides.refuse_on(nodes[0], config)
                 scope.each(lambda node: _prepare(node, config), nodes)
                 checks.run(nodes[0], "init phase preflight", config.init(_member(nodes[0])))
             if stage == "standalone":

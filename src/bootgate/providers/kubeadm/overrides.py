@@ -10,6 +10,7 @@ from bootgate.providers.kubeadm import formats
 from bootgate.providers.kubeadm.config import Config, Invitation, Member
 from bootgate.providers.kubeadm.facts import Facts
 from bootgate.providers.kubeadm.own import Own, at
+from bootgate.workloads.node import Node
 
 _ANY = "(each node's own)"
 # These have been held against the profile already, in any of their spellings.
@@ -40,7 +41,18 @@ def refuse(site: Site, own: Own, image: NodeImage) -> None:
     if lost:
         raise UsageError(f"{file}: bootgate sets {', '.join(lost)} itself; remove that")
     if site.engine:
-        honoured.require_known_fields(file, own.documents, own.form, image, site.engine)
+        shell = honoured.inside(site.engine, image)
+        honoured.require_known_fields(file, own.documents, own.form, image.kubernetes, shell)
+
+
+def refuse_on(node: Node, config: Config) -> None:
+    """Hosts and disks have no image whose kubeadm could be asked beforehand."""
+    profile, own = config.profile, config.own
+    if profile.kubeadm_config and (profile.hosts or profile.vm):
+        honoured.require_known_fields(
+            *(profile.kubeadm_config, own.documents, own.form, config.image.kubernetes),
+            lambda script, stdin: node.shell.run(script, stdin=stdin, check=False),
+        )
 
 
 def _same_socket(theirs: object, ours: object) -> bool:

@@ -1,0 +1,101 @@
+"""A setting in a user's kind or kubeadm file takes effect, or is refused by name."""
+
+import json
+import os
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from bootgate.artifacts.images import NodeImage, releases
+from bootgate.config import profile
+from bootgate.config.versions import Version, pins
+from bootgate.core import process
+from bootgate.core.errors import UsageError
+from bootgate.providers import honoured
+from bootgate.providers.kind import config
+from bootgate.providers.kubeadm import overrides, own
+
+IMAGE = NodeImage("node", "sha256:0", "named", Version(1, 34, 3), "node")
+INIT, JOIN = "kind: InitConfiguration\n", "kind: JoinConfiguration\n"
+OLD = "group: kubeadm.k8s.io, version: v1beta2, kind: ClusterConfiguration, patch: '[]'"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def of(provider, text, **keys):
+        (tmp_path / "own.yaml").write_text("kind: Cluster\n" * (provider == "kind") + text)
+        keys |= {"provider": provider, "cni": "flannel", f"{provider}Config": "own.yaml"}
+        (tmp_path / "p.yaml").write_text(json.dumps(keys))
+        loaded, engine = profile.load(str(tmp_path / "p.yaml")), SimpleNamespace(cgroup_version=2)
+        site = SimpleNamespace(profile=loaded, engine=None, require_engine=lambda: engine)
+        if provider == "kind":
+            config.check(site, IMAGE)
+        else:
+            overrides.refuse(site, own.read(loaded, IMAGE.kubernetes), IMAGE)
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("provider", "text", "named"),
+    [
+        ("kind", "networking: {kubeProxyMode: ipvs}", "profile's `kubeProxyMode`"),
+        ("kind", "networking: {podSubnet: 10.1.0.0/16}", "networking.podSubnet"),
+        ("kind", "networking: {disableDefaultCNI: false}", "networking.disableDefaultCNI"),
+        ("kind", "networking: {podsubnet: 10.1.0.0/16}", "did you mean podSubnet?"),
+        ("kind", "name: mine", "`name`"),
+        ("kind", "apiVersion: kind.x-k8s.io/v1alpha3", "apiVersion"),
+        ("kind", "nodes: [{}, {role: worker, label: {a: b}}]", "nodes[1].label"),
+        ("kind", "nodes: [control-plane, worker]", "nodes[0] takes"),
+        ("kind", "kubeadmConfigPatches: [{kind: InitConfiguration}]", "takes text"),
+        ("kind", "kubeadmConfigPatches: ['kind: KubeletConfig']", "KubeletConfiguration?"),
+        (
+            "kind",
+            f"kubeadmConfigPatchesJSON6902: [{{{OLD}}}]",
+            "kind writes kubeadm.k8s.io/v1beta3",
+        ),
+        (
+            "kind",
+            "nodes: [{}, {role: worker, kubeadmConfigPatches: ['kind: KubeletConfiguration']}]",
+            "a worker reads no KubeletConfiguration",
+        ),
+        ("kubeadm", INIT + "nodeRegistration: {name: a}", "nodeRegistration.name"),
+        ("kubeadm", INIT + "localAPIEndpoint: {bindPort: 443}", "localAPIEndpoint.bindPort"),
+        ("kubeadm", INIT + "skipPhases: [addon/coredns]", "skipPhases"),
+        ("kubeadm", JOIN + "nodeRegistration: {criSocket: /run/crio.sock}", "criSocket"),
+        ("kubeadm", JOIN + "nodeRegistration: {kubeletExtraArgs: {node-ip: '::'}}", "node-ip"),
+        ("kubeadm", JOIN + "discovery: {file: {kubeConfigPath: /x}}", "discovery.file"),
+        ("kubeadm", "kind: KubeProxyConfiguration\nconntrack: {maxPerCore: 9}", "maxPerCore"),
+    ],
+)
+def test_what_would_not_take_effect_is_refused_by_name(check, provider, text, named):
+    with pytest.raises(UsageError, match=re.escape(named)):
+        check(provider, text)
+
+
+def test_what_agrees_or_takes_effect_is_taken(check):
+    agreeing = "networking: {kubeProxyMode: nftables, disableDefaultCNI: true, dnsSearch: []}\n"
+    patch = "nodes: [{}, {role: worker, kubeadmConfigPatches: ['kind: JoinConfiguration']}]"
+    check("kind", f"{agreeing}featureGates: {{A: false}}\n{patch}", kubeProxyMode="nftables")
+    socket = "criSocket: /var/run/containerd/containerd.sock"
+    check("kubeadm", INIT + f"nodeRegistration: {{{socket}, kubeletExtraArgs: {{v: 2}}}}")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("kind", ["Init", "Cluster", "Join", "Kubelet", "KubeProxy"])
+def test_a_field_that_the_real_kubeadm_does_not_know_is_refused(kind):
+    version = Version.parse(str(pins()["default_kubernetes"]))
+    env = {"PATH": f"{releases.binaries(version, 'node')}:{os.defpath}"}
+
+    def ask(document):
+        honoured.require_known_fields(
+            *("own.yaml", {f"{kind}Configuration": document}, "v1beta4", version),
+            lambda script, stdin: process.run(
+                ["sh", "-c", script], stdin=stdin, env=env, timeout=60
+            ),
+        )
+
+    ask({})
+    with pytest.raises(UsageError, match="kubeadm has no misspelt"):
+        ask({"misspelt": 1})
