@@ -55,7 +55,7 @@ def lean(path, text):
         said = [line[:700].rstrip("\n") + "\n" for line in lines if not CHATTER.search(line)]
         return "".join(said[-(25 if "kubelet.log" in path else 4) :])
     if path.endswith("containerd-config.toml"):
-        return "".join(line for line in lines if " = " in line and '= ""' not in line)
+        return "".join(line for line in lines if line.strip() and '= ""' not in line)
     if path.endswith("mounts.txt"):
         return "".join(line for line in lines if not re.search("cgroup|lowerdir|/proc/", line))
     if "processes" in path:

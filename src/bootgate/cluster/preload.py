@@ -87,7 +87,7 @@ def _load(node: Node, image: PodImage, ref: str | None = None) -> None:
         wanted = Reference.parse(ref)
         by_digest = f"{wanted.registry}/{wanted.repository}@{wanted.digest}"
         if (name := by_digest if wanted.digest else wanted.name) != image.ref:
-            node.shell.run('ctr --namespace=k8s.io images tag --force "$@"', image.ref, name)
+            node.runtime.tag_image(image.ref, name)
     events.record("added", f"the image {image.ref} ({image.digest})")
 
 

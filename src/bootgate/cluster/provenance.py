@@ -1,7 +1,6 @@
 """What really ran, read from the nodes: the user's builds, the CNI's images, and any pull."""
 
 import contextlib
-import re
 from pathlib import PurePosixPath
 
 from bootgate.artifacts import store
@@ -25,7 +24,6 @@ for name; do
 done 2>/dev/null; true
 """
 _COMM_LENGTH = 15
-_PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
 
 
 def note_node_files(cluster: Cluster) -> None:
@@ -77,10 +75,8 @@ def require_own_builds_ran(cluster: Cluster, stage: Stage) -> None:
 
 def report_pulls(cluster: Cluster) -> None:
     def report(node: Node) -> None:
-        script = "journalctl --unit=containerd --output=cat | grep -F 'msg=\"PullImage '"
         with contextlib.suppress(BootgateError):
-            logged = node.shell.run(script, check=False, timeout=10).stdout
-            for ref in dict.fromkeys(_PULL.findall(logged)):
+            for ref in node.runtime.pulled_images():
                 said = f"{node} asked a registry for {ref}, so it would not do without a network"
                 events.record("warning", said, node=node.name)
 

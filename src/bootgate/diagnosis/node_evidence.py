@@ -10,10 +10,10 @@ import yaml
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.evidence.bundle import Bundle, Member
+from bootgate.node.runtime_config import RuntimeConfig
 
 Object = dict[str, Any]
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
-RUNTIME_CONFIG = "/etc/containerd/config.toml"
 MANIFESTS = "/etc/kubernetes/manifests"
 
 
@@ -210,11 +210,10 @@ class NodeEvidence:
             return given[flag], place or f"the kubelet runs with --{flag}={given[flag]}"
         return self.kubelet_config.get(key), self.quote(KUBELET_CONFIG, f"^{key}:")
 
-    def runtime_setting(self, key: str) -> str:
-        """The first value that is not empty, in containerd's whole configuration."""
-        dump = self.text("containerd-config.toml") or self.files.get(RUNTIME_CONFIG, "")
-        match = re.search(rf"""(?m)^\s*(?:{key})\s*=\s*\[?\s*["']?([^\s"'\[\],]+)""", dump)
-        return match[1] if match else ""
+    @cached_property
+    def runtime_config(self) -> RuntimeConfig:
+        name = "containerd-config.toml"
+        return RuntimeConfig(self.text(name), self.files, self.gap(name))
 
     @cached_property
     def runtime_conditions(self) -> dict[str, Object]:

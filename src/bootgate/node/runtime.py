@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,11 +14,27 @@ from typing import Any, Literal
 from bootgate.core.converge import Condition, Seen, scaled
 from bootgate.core.errors import ClusterError
 from bootgate.kube.well_known import CONTAINERD_SOCKET
+from bootgate.node import runtime_config
 from bootgate.node.agent import Agent
-from bootgate.node.shell import Shell
+from bootgate.node.runtime_config import RuntimeConfig
+from bootgate.node.shell import DEFAULT_TIMEOUT, Shell
 
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
+CTR = "ctr --namespace=k8s.io"
+_IMAGE_INDEX = "io.containerd.metadata.v1.bolt/meta.db"
+_PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
+_READ_CONFIG = f"""{runtime_config.DUMP}; code=$?
+for file in "$config" "${{config%/*}}"/*.toml "${{config%/*}}"/*/*.toml; do
+    [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && cat "$file"
+done; exit $code
+"""
+# Not `ctr images mount`, which fails in containerd 2.2.0 and 2.2.1.
+_CHECKSUM = f"""root=$(mktemp -d) snapshots="{CTR} snapshots --snapshotter=$1"
+mounting=$($snapshots view --target "$root" "$root" "$2") && sh -ec "$mounting" &&
+    sha256sum <"$root$3"; code=$?
+umount "$root"; $snapshots remove "$root"; rmdir "$root"; exit $code
+"""
 
 
 def crictl_command() -> str:
@@ -83,17 +101,42 @@ class Runtime:
             raise ClusterError(f"{id_[:12]} on {self.node_name} has no process to kill")
         self._shell.run('kill -9 "$1"', str(pid))
 
+    def config(self, timeout: float = DEFAULT_TIMEOUT) -> RuntimeConfig:
+        """What containerd would run with if it started now."""
+        marker = secrets.token_hex(8)
+        done = self._shell.run(_READ_CONFIG, marker, check=False, timeout=timeout)
+        dump, *named = done.stdout.split(f"\n{marker} ")
+        files = dict(part.partition("\n")[::2] for part in named)
+        return RuntimeConfig(dump, files, "" if done.ok else done.stderr)
+
     def load_image(self, archive: Path) -> None:
-        self._shell.stream(archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
+        config = self.config()
+        # containerd 2's transfer service unpacks only for its default snapshotter.
+        local = ["--local"] if config.settings.get("version", 1) >= 3 else []
+        options = [*local, f"--snapshotter={config.snapshotter}"]
+        self._shell.stream(archive, *CTR.split(), "images", "import", *options, "-")
+
+    def tag_image(self, image: str, name: str) -> None:
+        self._shell.run(f'{CTR} images tag --force "$@"', image, name)
+
+    def image_names(self) -> list[str]:
+        return self._shell.run(f"{CTR} images list --quiet").stdout.split()
+
+    def lacks_image(self, name: str) -> bool:
+        """True only if it is sure. Read from containerd's index, so it need not be running."""
+        index = f"{self.config().settings.get('root')}/{_IMAGE_INDEX}"
+        return self._shell.run('grep -aqF "$@"', name, index, check=False).code == 1
+
+    def pulled_images(self) -> list[str]:
+        """Those that a registry was asked for."""
+        script = "journalctl --unit=containerd --output=cat | grep -F 'msg=\"PullImage '"
+        logged = self._shell.run(script, check=False, timeout=10).stdout
+        return list(dict.fromkeys(_PULL.findall(logged)))
 
     def checksum_in_image(self, image: str, path: str) -> str:
         """The SHA-256 of one of its files. The image needs no shell for this."""
-        script = (
-            'root=$(mktemp -d) && ctr -n k8s.io images mount "$1" "$root" >/dev/null || exit\n'
-            'sha256sum <"$root$2"; code=$?\n'
-            'ctr -n k8s.io images unmount --rm "$root" >/dev/null; rmdir "$root"; exit $code'
-        )
-        return self._shell.run(script, image, path).stdout.split()[0]
+        layers = self.query("inspecti", image)["info"]["chainID"]
+        return self._shell.run(_CHECKSUM, self.config().snapshotter, layers, path).stdout.split()[0]
 
     def answers(self) -> Condition:
         def look() -> Seen:

@@ -13,11 +13,10 @@ from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
 from bootgate.diagnosis.evidence import redact
 from bootgate.diagnosis.observation import cause
+from bootgate.node.runtime_config import RuntimeConfig
 from bootgate.report.finding import Finding
 from bootgate.workloads.node import Node
 
-_RUNTIME_CONFIG = "/etc/containerd/config.toml"
-_IMAGE_INDEX = "io.containerd.metadata.v1.bolt/meta.db"
 _TIMED_OUT = 124
 _CLUSTER_STATE = (
     "/etc/kubernetes/admin.conf",
@@ -47,13 +46,8 @@ class Subject:
     booted: bool
 
     @functools.cached_property
-    def runtime_dump(self) -> tuple[bool, str]:
-        dump = self.host.run("containerd config dump")
-        return dump.succeeded, dump.stdout if dump.succeeded else dump.stderr
-
-    def runtime_setting(self, key: str) -> str:
-        match = re.search(rf"""(?m)^\s*(?:{key}) = \[?["']?([^\s"'\[\],]+)""", self.runtime_dump[1])
-        return match[1] if match else ""
+    def runtime_config(self) -> RuntimeConfig:
+        return self.host.runtime.config()
 
     def holds(self, pattern: str, places: str) -> bool:
         return bool(self.host.run(f"grep -RhsE %s {places}", pattern).stdout)
@@ -70,10 +64,7 @@ class Subject:
 def programs(subject: Subject) -> Iterator[Problem]:
     host, minors = subject.host, {}
     asked = {"kubelet": "--version", "kubeadm": "version -o short", "containerd": "--version"}
-    if subject.runtime_setting("default_runtime_name") == "runc":
-        own = subject.runtime_setting("BinaryName")
-        asked |= {own or "runc": "--version", "containerd-shim-runc-v2": "-v"}
-    for name, flag in {**asked, "crictl": "--version"}.items():
+    for name, flag in {**asked, **subject.runtime_config.programs, "crictl": "--version"}.items():
         answer = host.run(f"timeout {scaled(25):.0f} %s {flag} </dev/null", name)
         if answer.rc == _TIMED_OUT:
             # A busy host looks the same as a program that hangs.
@@ -110,41 +101,40 @@ def units(subject: Subject) -> Iterator[Problem]:
 
 
 def runtime(subject: Subject) -> Iterator[Problem]:
-    loads, dump = subject.runtime_dump
-    if not loads:
-        if re.search("toml|failed to load|invalid|unmarshal", dump, re.IGNORECASE):
-            yield subject.problem(
-                "runtime-config-invalid", f"containerd cannot read {_RUNTIME_CONFIG}: {dump}"
-            )
-    elif re.search(r"disabled_plugins = \[[^\]]*\bcri\b", dump):
-        yield subject.problem("cri-disabled", f"{_RUNTIME_CONFIG} has cri in disabled_plugins")
-    elif subject.runtime_setting("SystemdCgroup") != "true" and subject.cluster.version >= (1, 24):
-        summary = f"{_RUNTIME_CONFIG} lacks SystemdCgroup = true, and kubeadm's driver is systemd"
+    config = subject.runtime_config
+    if config.refused:
+        summary = f"containerd cannot read {config.path}: {config.error}"
+        yield subject.problem("runtime-config-invalid", summary)
+    elif config.error:
+        return
+    elif config.cri_disabled:
+        yield subject.problem("cri-disabled", f"{config.path} has cri in disabled_plugins")
+    elif config.cgroup_driver != "systemd" and subject.cluster.version >= (1, 24):
+        summary = f"{config.path} lacks SystemdCgroup = true, and kubeadm's driver is systemd"
         yield subject.problem("cgroup-driver-mismatch", summary, fails=False)
 
 
 def images(subject: Subject) -> Iterator[Problem]:
-    """Read from containerd's index, since it need not be running. A node may be able to pull."""
-    index = f"{subject.runtime_setting('root')}/{_IMAGE_INDEX}"
-    if not subject.host.file(index).exists:
-        return
+    """Only warnings: a node may be able to pull."""
     wanted = {
-        "pause-image-missing": subject.runtime_setting("sandbox_image|sandbox"),
+        "pause-image-missing": subject.runtime_config.sandbox_image,
         "image-missing": "" if subject.cluster.profile.image_repository else "kube-proxy",
     }
     for id_, name in wanted.items():
-        if name and subject.host.run("grep -aqF %s %s", name, index).failed:
+        if name and subject.host.runtime.lacks_image(name):
             yield subject.problem(id_, f"{name} is not preloaded", fails=False)
 
 
 def cni_folders(subject: Subject) -> Iterator[Problem]:
     # A manifest of the user's own may install anywhere.
-    standard = not subject.cluster.profile.cni_manifest
-    for key, usual in (("bin_dirs?", PLUGIN_FOLDER), ("conf_dir", CONFIG_FOLDER)):
-        folder = subject.runtime_setting(key)
-        if folder and not re.search(rf"{key} = .*{usual}/?[\"']", subject.runtime_dump[1]):
-            linked = subject.host.run("test %s -ef %s", folder, usual).succeeded
-            summary = f"containerd's {key.rstrip('s?')} is {folder}; the CNI installs to {usual}"
+    standard, config = not subject.cluster.profile.cni_manifest, subject.runtime_config
+    for key, used, usual in (
+        ("bin_dir", config.plugin_folders, PLUGIN_FOLDER),
+        ("conf_dir", [config.network_folder], CONFIG_FOLDER),
+    ):
+        if usual not in used:
+            linked = any(subject.host.run("test %s -ef %s", one, usual).succeeded for one in used)
+            summary = f"containerd's {key} is {', '.join(used)}; the CNI installs to {usual}"
             yield subject.problem("cni-folder-mismatch", summary, fails=standard and not linked)
     folder = subject.host.file(CONFIG_FOLDER)
     for name in folder.listdir() if folder.is_directory else ():

@@ -4,18 +4,22 @@ import functools
 import json
 import re
 import secrets
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from bootgate.core.errors import ClusterError
+from bootgate.core.process import CommandTimeout
 from bootgate.diagnosis.evidence.scripts import CRICTL, Script
 from bootgate.machines.containers import Container
 from bootgate.machines.qemu.machine import VirtualMachine
+from bootgate.node.runtime_config import RuntimeConfig
 from bootgate.workloads.node import Node
 
 # Gives files by their names: text, or what is to be stored as JSON.
 Collector = Callable[[], dict[str, Any]]
 SECONDS = 7
+_CONFIG_SECONDS = 5
 _INSPECTED = 12
 _STATUS = ("state", "exitCode", "reason", "message", "startedAt", "finishedAt")
 
@@ -25,10 +29,24 @@ def collectors(
 ) -> dict[str, Collector]:
     """`namespaces` are those whose pods' logs are wanted."""
     paths = {f"nodes/{node.name}/{name}": script for name, script in scripts.items()}
-    return {
-        path: functools.partial(_collect, node, path, script, " ".join(namespaces))
-        for path, script in paths.items()
-    }
+    reading = threading.Lock()
+
+    @functools.cache
+    def cni_folders() -> list[str]:
+        try:
+            config = node.runtime.config(timeout=_CONFIG_SECONDS)
+        except CommandTimeout:
+            config = RuntimeConfig("", {})
+        return [config.network_folder, *config.plugin_folders]
+
+    def collect(path: str, script: Script) -> dict[str, Any]:
+        arguments = [" ".join(namespaces)]
+        if script.cni_folders:
+            with reading:
+                arguments += cni_folders()
+        return _collect(node, path, script, arguments)
+
+    return {path: functools.partial(collect, path, script) for path, script in paths.items()}
 
 
 def split_files(output: str, marker: str) -> dict[str, str]:
@@ -58,11 +76,11 @@ def console(node: Node) -> dict[str, Any]:
     return {f"nodes/{node.name}/console.log": (said.stdout + said.stderr)[-20_000:]}
 
 
-def _collect(node: Node, path: str, script: Script, namespaces: str) -> dict[str, Any]:
+def _collect(node: Node, path: str, script: Script, arguments: list[str]) -> dict[str, Any]:
     marker, limit = secrets.token_hex(8), script.kilobytes * 1024
     # A pipe hides the exit code, so it travels with the errors.
     bounded = f'{{ (\n{script.text}\n); echo "$1$?" >&2; }} | tail -c {limit}'
-    done = node.shell.run(bounded, marker, namespaces, timeout=SECONDS, check=False)
+    done = node.shell.run(bounded, marker, *arguments, timeout=SECONDS, check=False)
     said, _, code = done.stderr.rpartition(marker)
     if code.strip() != "0":
         raise ClusterError(said.strip()[-1500:] or f"exit code {code.strip()}")

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from bootgate.cni import ANY_CNI
 from bootgate.diagnosis.evidence import origin_scripts
 from bootgate.kube.well_known import CONTAINERD_SOCKET
+from bootgate.node import runtime_config
+from bootgate.node.runtime import CTR
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
 _UNIT_PROPERTIES = (
@@ -17,10 +19,10 @@ _UNIT_PROPERTIES = (
 _JOURNAL = "journalctl --boot --quiet --no-pager --no-hostname --output=short-unix"
 # Sets the folders that the runtime and the kubelet are told to use, beside the usual ones.
 _FOLDERS = r"""
-setting() { sed -n "s/^ *$1 *= *[[\"' ]*\([^]\"', ]*\).*/\1/p" /etc/containerd/config.toml; }
+conf=$3; bins=$(shift 3; echo "$*")
 kubelet() { sed -n "s/^$1: *[\"']*\([^\"' ]*\).*/\1/p" /var/lib/kubelet/config.yaml; }
-{ bin=$(setting 'bin_dirs*'); conf=$(setting conf_dir); pods=$(kubelet staticPodPath); } 2>/dev/null
-: "${bin:=/opt/cni/bin}" "${conf:=/etc/cni/net.d}" "${pods:=/etc/kubernetes/manifests}"
+pods=$(kubelet staticPodPath 2>/dev/null)
+: "${pods:=/etc/kubernetes/manifests}"
 """
 UNIT_FILES = " ".join(
     f"{folder}/systemd/system/{unit}.service{tail}"
@@ -43,6 +45,8 @@ class Script(NamedTuple):
     costly: bool = False
     # It prints many files, each after a line of "$1" and its name.
     many: bool = False
+    # It gets the runtime's folder of CNI configurations as "$3", and its plugin folders after that.
+    cni_folders: bool = False
 
 
 FACTS = """
@@ -66,9 +70,9 @@ for pid in $(ps -eo pid=,stat= | awk '$2 ~ /^[Tt]/ { print $1 }'); do
     echo "$pid $(grep -o -m 1 '[0-9a-f]\\{64\\}' /proc/$pid/cgroup)"
 done
 """
-_FILES = f"""{_FOLDERS}
+_FILES = f"""{_FOLDERS}{runtime_config.FIND}
 for file in {SETTINGS} /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/manifests/* "$pods"/* \\
-    /etc/cni/net.d/* "$conf"/* {" ".join(ANY_CNI.files)} \\
+    "$config" /etc/cni/net.d/* "$conf"/* {" ".join(ANY_CNI.files)} \\
     /etc/resolv.conf $(kubelet resolvConf 2>/dev/null) /etc/hosts; do
     case $file in *.key | *.pem) continue ;; esac
     [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && head -c 65536 "$file"
@@ -78,7 +82,7 @@ for file in /etc/kubernetes/*.conf; do
 done; true
 """
 _LISTING = f"""{_FOLDERS}
-find -H /opt/cni/bin "$bin" /etc/cni/net.d "$conf" "$pods" /etc/kubernetes /var/lib/cni \\
+find -H /opt/cni/bin $bins /etc/cni/net.d "$conf" "$pods" /etc/kubernetes /var/lib/cni \\
     /var/lib/kubelet/pki /var/lib/kubelet/config.yaml {" ".join(ANY_CNI.files)} -maxdepth 3 \\
     -printf '%Y %s %m %T@ %p\\n' 2>/dev/null; true
 """
@@ -92,6 +96,7 @@ names=$(cat "$conf"/*.conf* "$conf"/*.json 2>/dev/null | grep -o '"type" *: *"[A
     cut -d '"' -f 4 | sort -u)
 {_DELEGATES}
 for name in loopback $names; do
+    for bin in $bins; do [ -f "$bin/$name" ] && break; done
     [ -f "$bin/$name" ] || continue
     said=$(CNI_COMMAND=VERSION timeout 4 "$bin/$name" 2>&1 </dev/null); code=$?
     echo "$name $code $(cksum <"$bin/$name" | tr ' ' -) $(echo $said | head -c 300)"
@@ -183,20 +188,20 @@ ALL = {
     "stopped.txt": Script(_STOPPED),
     "kubeadm.log": Script("tail -n 200 /var/lib/bootgate/kubeadm.log 2>&-; true", costly=True),
     "versions.txt": Script(_VERSIONS, costly=True),
-    "containerd-config.toml": Script("containerd config dump"),
+    "containerd-config.toml": Script(runtime_config.DUMP),
     "cri/info.json": Script(f"{CRICTL} info"),
     "cri/containers.json": Script(f"{CRICTL} ps --all --output=json", 2048),
     "cri/sandboxes.json": Script(f"{CRICTL} pods --output=json", 2048),
     "cri/images.json": Script(f"{CRICTL} images --output=json"),
-    "cri/tasks.txt": Script("timeout 4 ctr --namespace=k8s.io tasks list", costly=True),
-    "files": Script(_FILES + origin_scripts.FOLLOWED_FILES, 2048, many=True),
+    "cri/tasks.txt": Script(f"timeout 4 {CTR} tasks list", costly=True),
+    "files": Script(_FILES + origin_scripts.FOLLOWED_FILES, 2048, many=True, cni_folders=True),
     "daemons.txt": Script(origin_scripts.DAEMONS, costly=True),
     "site-units.txt": Script(origin_scripts.SITE_UNITS, costly=True),
     "site": Script(origin_scripts.SITE_FILES, 512, costly=True, many=True),
     "journal/failed": Script(origin_scripts.FAILED_UNITS_JOURNAL, costly=True, many=True),
     "logs": Script(_LOGS, 3072, many=True),
-    "listing.txt": Script(_LISTING, 512),
-    "plugins.txt": Script(_PLUGINS),
+    "listing.txt": Script(_LISTING, 512, cni_folders=True),
+    "plugins.txt": Script(_PLUGINS, cni_folders=True),
     "leases.txt": Script("grep -rsH -m 1 '' /var/lib/cni/networks; true"),
     "credentials.txt": Script(_CREDENTIALS, costly=True),
     "certificates.txt": Script(_CERTIFICATES, costly=True),

@@ -8,7 +8,7 @@ from ipaddress import ip_network
 from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 
 CONFIGS = "/etc/cni/net.d"
@@ -16,7 +16,7 @@ _WRITE_SECONDS = 3
 
 
 def folder(host: NodeEvidence) -> str:
-    return host.runtime_setting("conf_dir").rstrip("/") or CONFIGS
+    return host.runtime_config.network_folder
 
 
 def configs(host: NodeEvidence, inside: str | None = None) -> list[str]:
@@ -51,7 +51,7 @@ def configuration(case: Case) -> Iterator[Observation]:
             yield from _first(case, host, found)
         elif folder(host) != CONFIGS and configs(host, CONFIGS):
             summary = f"containerd reads CNI configuration from {folder(host)}; it is in {CONFIGS}"
-            place = host.quote(RUNTIME_CONFIG, "conf_dir")
+            place = host.runtime_config.place("cri.cni.conf_dir")
             yield cause("cni-folder-mismatch", host, summary, place, permanent=True)
         elif host.has("listing.txt") and not configs(host):
             due = case.ready_for(case.about.agent, host) > 5

@@ -1,12 +1,11 @@
 """The plugins that a node's CNI configuration calls: there, working, and the ones shipped."""
 
-import re
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, name_of
-from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence, Object
+from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect
 from bootgate.diagnosis.rules import cni_config
 
@@ -44,11 +43,11 @@ def hanging(case: Case) -> Iterator[Observation]:
 
 
 def _folder(host: NodeEvidence) -> str:
-    return host.runtime_setting("bin_dirs?").rstrip("/") or _PLUGINS
+    return host.runtime_config.plugin_folders[0]
 
 
 def _called(host: NodeEvidence, network: Object) -> list[str]:
-    names = [] if host.runtime_setting("use_internal_loopback") == "true" else ["loopback"]
+    names = ["loopback"] if host.runtime_config.needs_loopback_plugin else []
     for plugin in network["plugins"]:
         names += [plugin["type"], (plugin.get("ipam") or {}).get("type", "")]
         for caller, key, usual in ANY_CNI.delegates:
@@ -59,14 +58,11 @@ def _called(host: NodeEvidence, network: Object) -> list[str]:
 
 def _absent(host: NodeEvidence, name: str, config: str) -> Observation | None:
     folder = _folder(host)
-    if not host.lacks(f"{folder}/{name}"):
+    if not all(host.lacks(f"{one}/{name}") for one in host.runtime_config.plugin_folders):
         return None
     if f"{_PLUGINS}/{name}" in host.listing:
-        # containerd 2.1 and later take several folders.
-        if re.search(rf"bin_dirs\s*=.*{_PLUGINS}\b", host.text("containerd-config.toml")):
-            return None
         summary = f"containerd looks for CNI plugins in {folder}; they are in {_PLUGINS}"
-        place = host.quote(RUNTIME_CONFIG, "bin_dir")
+        place = host.runtime_config.place("cri.cni.bin_dirs")
         return cause("cni-folder-mismatch", host, summary, place, permanent=True)
     summary = f'the CNI plugin "{name}" is missing: there is no {folder}/{name}'
     present = " ".join(path.rpartition("/")[2] for path in host.folder(folder))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
-from bootgate.diagnosis.node_evidence import RUNTIME_CONFIG, NodeEvidence
+from bootgate.diagnosis.node_evidence import NodeEvidence
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 
 _STARTS = ("sandbox-fails", "container-not-created")
@@ -13,9 +13,8 @@ _STARTS = ("sandbox-fails", "container-not-created")
 
 def configuration(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        error = host.gap("containerd-config.toml")
-        if re.search(r"toml|failed to load|invalid|unmarshal", error, re.IGNORECASE):
-            summary = f"containerd cannot read {RUNTIME_CONFIG}: {logs.plain(error)}"
+        if (config := host.runtime_config).refused:
+            summary = f"containerd cannot read {config.path}: {logs.plain(config.error)}"
             explains = ("runtime-exits", "kubelet-exits", "cri-disabled")
             yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
 
@@ -35,10 +34,7 @@ def interface(case: Case) -> Iterator[Observation]:
 
 def programs(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        usual = not host.runtime_setting("BinaryName|runtime_path") and (
-            host.runtime_setting("default_runtime_name") == "runc"
-        )
-        for name in ("runc", "containerd-shim-runc-v2") if usual else ():
+        for name in host.runtime_config.programs:
             if host.facts.get(f"program.{name}") == "":
                 summary = f"{name} is not on the PATH, or not executable; no container can start"
                 yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
@@ -55,7 +51,8 @@ def runc(case: Case) -> Iterator[Observation]:
 def cgroup_driver(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         driver, place = host.kubelet_setting("cgroup-driver", "cgroupDriver")
-        runtimes = "systemd" if host.runtime_setting("SystemdCgroup") == "true" else "cgroupfs"
+        config = host.runtime_config
+        runtimes = config.cgroup_driver
         if host.kubelet_config and (driver or "cgroupfs") != runtimes:
             # Only a suspect: a newer kubelet asks the runtime, and cgroup v1 forgives one way.
             refused = any("cgroupsPath" in line for line in host.complaints("kubelet"))
@@ -65,8 +62,8 @@ def cgroup_driver(case: Case) -> Iterator[Observation]:
                 f"the kubelet's cgroup driver is {driver or 'cgroupfs'}, and containerd's is "
                 f"{runtimes}; they must be the same",
                 place,
-                host.quote(RUNTIME_CONFIG, "SystemdCgroup")
-                or f"{RUNTIME_CONFIG}: no SystemdCgroup",
+                config.place(config.runtime_key("options.SystemdCgroup"))
+                or f"{config.path}: no SystemdCgroup for the default runtime",
                 explains=(*_STARTS, "kubelet-exits", "static-pod-exits", "addon-exits"),
                 mentioning=r"cgroup|slice|code (0|137|143)\b",
                 permanent=refused,
@@ -75,7 +72,7 @@ def cgroup_driver(case: Case) -> Iterator[Observation]:
 
 def pause_image(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        wanted, listed = host.runtime_setting("sandbox_image|sandbox"), host.json("cri/images.json")
+        wanted, listed = host.runtime_config.sandbox_image, host.json("cri/images.json")
         if not (wanted and listed):
             continue
         names = [n for each in listed["images"] for n in (*each["repoTags"], *each["repoDigests"])]
@@ -86,7 +83,7 @@ def pause_image(case: Case) -> Iterator[Observation]:
                 "pause-image-missing",
                 host,
                 f"containerd's sandbox image {wanted} is not on the node, which has {others}",
-                host.quote(RUNTIME_CONFIG, r"sandbox(_image)?\s*="),
+                host.runtime_config.place("cri.pinned_images.sandbox"),
                 explains=("sandbox-fails", "static-pod-not-started", "pod-not-started"),
                 mentioning="sandbox image|has no sandbox|has not started",
                 permanent=case.about.provider == "kind",
@@ -98,14 +95,13 @@ def _silent(host: NodeEvidence, error: str) -> Observation:
     if "unknown service" not in error:
         summary = f"containerd runs, and its CRI does not answer: {error}"
         gone = host.running_for("containerd") > 10 and "no such file" in error
-        place = host.quote(RUNTIME_CONFIG, r"^\s*address\s*=")
+        place = host.runtime_config.place("grpc.address")
         evidence = (place, *host.complaints("containerd"))
         return symptom("runtime-not-answering", host, summary, *evidence, permanent=gone)
     failures = [x.text for x in host.journals["containerd"] if "failed to load plugin" in x.text]
     failures = [logs.plain(text) for text in failures if re.search(r"\bcri\b", text)]
-    disabled = host.quote(RUNTIME_CONFIG, r"disabled_plugins.*\w")
-    dump = re.search(r"disabled_plugins\s*=\s*\[[^\]]*\bcri\b", host.text("containerd-config.toml"))
-    if dump:
+    if host.runtime_config.cri_disabled:
+        disabled = host.runtime_config.place("disabled_plugins")
         summary = "containerd's CRI plugin is in disabled_plugins, so the kubelet has no runtime"
         return cause(
             "cri-disabled", host, summary, disabled, error, explains=explains, permanent=True

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from bootgate.core import events
 from bootgate.core.converge import NotConverged, converge
 from bootgate.core.errors import Explained, HostError
+from bootgate.node.shell import CommandFailed
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.facts import Facts
 from bootgate.workloads.node import Node
@@ -19,21 +20,25 @@ _OF_THE_HOST = (
 # The static pods of tests that began at the standalone stage are there.
 _MANIFESTS = "DirAvailable--etc-kubernetes-manifests"
 _FOUND = re.compile(r"\[(WARNING|ERROR) ?([^\]]*)\]: (.*)")
-# kind skips preflight, so its images hold their runtime's pause image and not always kubeadm's.
-_NAME_PAUSE = """
-wanted=$(kubeadm config images list --kubernetes-version "$1" 2>/dev/null | grep /pause:)
-held=$(ctr --namespace k8s.io images list --quiet | grep /pause:)
-[ -n "$wanted" ] && [ -n "$held" ] && ! echo "$held" | grep -qxF "$wanted" &&
-    ctr --namespace k8s.io images tag "$(echo "$held" | head -n 1)" "$wanted"
-"""
 
 
 def prepare(node: Node, facts: Facts) -> None:
     # A runtime that is still starting must not fail a check. A broken one is for them to name.
     with suppress(NotConverged):
         converge(node.runtime.answers(), timeout=20)
-    if facts.kindest and (named := node.shell.run(_NAME_PAUSE, facts.release, check=False)).ok:
-        events.record("added", f"the name {named.stdout.strip()} for the image's own pause image")
+    if facts.kindest:
+        with suppress(CommandFailed):
+            _name_pause(node, facts)
+
+
+def _name_pause(node: Node, facts: Facts) -> None:
+    """kind skips preflight, so its images hold their runtime's pause image, not kubeadm's."""
+    listed = node.shell.run('kubeadm config images list --kubernetes-version "$1"', facts.release)
+    held = [name for name in node.runtime.image_names() if "/pause:" in name]
+    for wanted in listed.stdout.split():
+        if "/pause:" in wanted and held and wanted not in held:
+            node.runtime.tag_image(held[0], wanted)
+            events.record("added", f"the name {wanted} for the image's own pause image")
 
 
 class Checks:

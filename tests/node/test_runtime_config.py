@@ -1,0 +1,54 @@
+"""dumped/ holds one configuration, and what real releases of containerd made of it."""
+
+from pathlib import Path
+
+import pytest
+
+from bootgate.node.runtime_config import DEFAULT_PATH, RuntimeConfig
+
+FOLDER = Path(__file__).with_name("dumped")
+FILES = {
+    f"/etc/containerd/{path.relative_to(FOLDER)}": path.read_text()
+    for path in FOLDER.rglob("*.toml")
+}
+DUMPS = {path.stem: path.read_text() for path in FOLDER.glob("*.txt")} | {"no dump": ""}
+
+
+@pytest.fixture(params=sorted(DUMPS))
+def config(request):
+    return RuntimeConfig(DUMPS[request.param], FILES)
+
+
+def test_every_schema_gives_the_same_settings(config):
+    assert config.sandbox_image == "example.test/pause:1"
+    assert config.snapshotter == "native"
+    assert config.plugin_folders == ["/usr/lib/cni"]
+    assert config.network_folder == "/etc/cni/net.d"
+    assert config.settings["grpc.address"] == "/run/other.sock"
+    assert not config.cri_disabled
+
+
+def test_another_runtime_listed_first_is_not_taken_for_the_default(config):
+    assert config.cgroup_driver == "systemd"
+    assert list(config.programs) == ["runc", "containerd-shim-runc-v2"]
+
+
+def test_a_setting_is_traced_to_its_line_and_a_default_to_none(config):
+    driver = config.runtime_key("options.SystemdCgroup")
+    assert config.place(driver) == f"{DEFAULT_PATH}:20: SystemdCgroup = true"
+    assert config.place("cri.cni.bin_dirs").startswith(f"{DEFAULT_PATH}:6: cni.bin_dir")
+    assert config.place("oom_score") == "/etc/containerd/conf.d/socket.toml:2: oom_score = -500"
+    assert config.place("cri.cni.conf_dir") == ""
+
+
+def test_the_default_runtime_decides_the_driver_and_the_programs():
+    text = FILES[DEFAULT_PATH].replace('snapshotter = "native"', 'default_runtime_name = "nvidia"')
+    config = RuntimeConfig("", {DEFAULT_PATH: text})
+    assert config.cgroup_driver == "cgroupfs"
+    assert "/usr/bin/nvidia-container-runtime" in config.programs
+
+
+def test_a_file_that_is_not_toml_gives_no_settings():
+    config = RuntimeConfig("", {DEFAULT_PATH: "[plugins"}, "containerd: failed to load TOML")
+    assert config.refused
+    assert config.settings == {}
