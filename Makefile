@@ -7,6 +7,7 @@ INSTALLED := .venv/installed
 CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 	$${SUITE+--suite "$$SUITE"}
 
+.PHONY: smoke-bare test-quick rehearse
 .PHONY: e2e test test-long test-vm lint unit smoke example install gate matrix bench soak prove lock \
 	promises
 
@@ -31,7 +32,7 @@ prove: install
 
 # One after the other, even under -j: the last two both need the processor.
 test: lint
-	$(MAKE) smoke
+	$(MAKE) smoke-bare
 	$(MAKE) unit
 
 lint: install
@@ -43,6 +44,9 @@ lint: install
 unit: install
 	$(BIN)/pytest tests -m 'not long'
 
+test-quick: install
+	$(BIN)/pytest tests -m 'not real and not long and not browser'
+
 test-long: install
 	$(BIN)/pytest tests -m 'long and not vm'
 
@@ -52,12 +56,24 @@ test-vm: install
 smoke: install
 	$(BIN)/bootgate run --suite smoke
 
+# On an image like kindest/node: containerd 2, and no more than that has.
+smoke-bare: install
+	$(BIN)/bootgate image build --containerd 2.2.0 --bare --tag localhost/bootgate/bare:latest
+	$(BIN)/bootgate run --suite smoke --image localhost/bootgate/bare:latest
+
+rehearse: install
+	@for engine in $${ENGINE-docker podman}; do \
+		$(BIN)/python tests/rehearsal/rehearse.py "$$engine" $(STEPS) || exit; done
+
 example: install
 	$(BIN)/bootgate run --profile examples/own-network/profile.yaml -- examples/own-network
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || { \
+		echo "bootgate needs Python 3.10 or later, and $(PYTHON) is $$($(PYTHON) -V 2>&1)."; \
+		echo "Name another with: make PYTHON=python3.12"; exit 3; }
 	@echo "Setting up .venv"
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
 		[ "$$(id -u)" = 0 ] && apt-get -qq update && apt-get -qq install python3-venv; } || { \
@@ -67,8 +83,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -q src
 	@touch $@
 
-lock:
-	{ echo '# Written by `make lock`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt
+# For every Python that is supported. Pins that still fit stay; ARGS=--upgrade renews them.
+lock: install
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.10 --no-annotate --extra dev \
+		--custom-compile-command 'make lock' --output-file constraints.txt pyproject.toml $(ARGS)
 
 promises: install
 	$(BIN)/python -m bootgate.selftest.promises > docs/promises.md

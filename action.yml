@@ -19,7 +19,7 @@ inputs:
     description: The name under which that folder is uploaded; unique in the run. Empty for none.
     default: bootgate
   prepare-runner:
-    description: Load kernel modules and open /dev/kvm with sudo. Set it to false on a machine that you keep.
+    description: Load kernel modules, install mmdebstrap and open /dev/kvm with sudo. Set it to false on a machine that you keep.
     default: "true"
 runs:
   using: composite

@@ -6,9 +6,6 @@ conda:
   actionlint:
     version: 1.7.12
     linux-64: {build: h8bc977c_0, sha256: 1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209}
-  kubernetes-kind:
-    version: 0.31.0
-    linux-64: {build: ha770c72_0, sha256: 141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914}
   crane:
     version: 0.21.6
     linux-64: {build: hfc2019e_0, sha256: 9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9}
@@ -40,13 +37,18 @@ debian:
     systemd: "257.*"
 
 kubernetes:
-  # The upstream node images, built for the pinned kind. Each digest covers amd64 and arm64.
+  # The pinned kind cannot write kubeadm's configuration for a later release.
+  newest_for_kind: "1.37"
+  # The upstream node images. Each digest covers amd64 and arm64.
   kindest:
     1.31.14: sha256:6f86cf509dbb42767b6e79debc3f2c32e4ee01386f0489b3b2be24b0a55aac2b
     1.32.11: sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8
     1.33.7: sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040
     1.34.3: sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
     1.35.0: sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f
+    1.35.8: sha256:07b2536e30b803ed61d1677a79df6115f798ce64c80f9e22f6ed45afd09323c0
+    1.36.4: sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed
+    1.37.0: sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5
   # conda-forge, amd64: the build, then the SHA-256 of kubernetes-server, -node and -client.
   packages:
     1.21.0: [h77c71de_1, e2ec8a5fd352ac49cc62236637e6f378ae4251c0c5523d9fc617a706b21a2ea5, 097e1fce3d012a85376c8637f2274522df1697ea167e7db7ee9987d6d77ab71f, 1cd436a12fbe02aefbbabab18e061dca43cf013c6b06526eccd6f9989861fbcd]
@@ -107,10 +109,54 @@ calico:
       calico-vxlan.yaml: c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566
       canal.yaml: aa58a7b245586a90d75d969b9184326f6218acea7e4951ce2931113cd8e91e39
 
-# Programs built from their Go modules where no registry answers; docs/images.md explains the keys.
+# Programs built from their Go modules; docs/images.md explains the keys.
 go:
   toolchain: go1.26.8
   modules:
+    kind:
+      path: sigs.k8s.io/kind
+      version: v0.33.0
+      sum: h1:AjvDv3vOygb/VKLVQW87lfktIBzkxR8Ump9DjxC8+Lk=
+      programs: {kind: .}
+    # For `image build --containerd`. The default kindest/node has this one.
+    containerd:
+      path: github.com/containerd/containerd/v2
+      version: v2.2.0
+      sum: h1:K7TqcXy+LnFmZaui2DgHsnp2gAHhVNWYaHlx7HXfys8=
+      programs:
+        containerd: ./cmd/containerd
+        containerd-shim-runc-v2: ./cmd/containerd-shim-runc-v2
+        ctr: ./cmd/ctr
+      stamp: version.Version
+      tags: [no_btrfs, no_devmapper, no_zfs, no_tracing]
+    # For `make rehearse`.
+    docker:
+      path: github.com/docker/docker
+      version: v28.5.2+incompatible
+      sum: h1:DBX0Y0zAjZbSrm1uzOkdr1onVghKaftjlSWt4AFexzM=
+      rename: {vendor.mod: go.mod, vendor.sum: go.sum}
+      programs: {dockerd: ./cmd/dockerd, docker-proxy: ./cmd/docker-proxy}
+      set: {github.com/docker/docker/dockerversion.Version: 28.5.2}
+    # A release that conda-forge lacks. Its kubeadm needs a newer etcd than Debian's.
+    kubernetes:
+      path: k8s.io/kubernetes
+      version: v1.37.0
+      sum: h1:TDSD+Izz9inqs7SmtJCAu7L5/DuYW9hAZ3GBdF6Ddkw=
+      siblings: v0.37.0
+      programs:
+        kube-apiserver: ./cmd/kube-apiserver
+        kube-controller-manager: ./cmd/kube-controller-manager
+        kube-scheduler: ./cmd/kube-scheduler
+        kube-proxy: ./cmd/kube-proxy
+        kubelet: ./cmd/kubelet
+        kubeadm: ./cmd/kubeadm
+        kubectl: ./cmd/kubectl
+        etcd: go.etcd.io/etcd/server/v3
+      set:
+        k8s.io/component-base/version.gitVersion: v1.37.0
+        k8s.io/component-base/version.gitMajor: "1"
+        k8s.io/component-base/version.gitMinor: "37"
+        k8s.io/client-go/pkg/version.gitVersion: v1.37.0
     flannel:
       path: github.com/flannel-io/flannel
       version: v0.28.11

@@ -28,3 +28,20 @@ jobs:
           if-no-files-found: ignore
           overwrite: true
           retention-days: 14
+
+  pins:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: make install
+      - run: .venv/bin/bootgate pins | tee pins.patch
+        shell: bash
+      - run: sed 's/^/    /' pins.patch >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: pins
+          path: pins.patch
+          overwrite: true

@@ -1,7 +1,7 @@
 import pytest
 from loopback_http import serving
 
-from bootgate.artifacts import conda, system, tools
+from bootgate.artifacts import conda, gomod, system, tools
 from bootgate.config import versions
 from bootgate.core import process
 from bootgate.core.errors import HostError
@@ -21,22 +21,20 @@ def on_path(tmp_path, monkeypatch):
 
 @pytest.mark.real
 def test_the_pinned_kind_wins_over_one_on_path(on_path):
-    if not conda.is_pinned("kubernetes-kind"):
-        pytest.skip("no pinned kind for this platform")
+    gomod.kind()
     on_path("kind", "echo kind v0.1.0")
-    pinned = versions.pins()["conda"]["kubernetes-kind"]["version"]
-    assert pinned in process.run([tools.kind(), "version"], timeout=30).stdout
+    assert gomod.version("kind") in process.run([gomod.kind(), "version"], timeout=30).stdout
 
 
-def test_a_platform_with_no_pin_uses_the_users_kind(on_path, monkeypatch, tmp_path):
+def test_a_platform_with_no_pin_uses_the_users_crane(on_path, monkeypatch, tmp_path):
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(conda, "host_subdir", lambda: "linux-riscv64")
     with serving(lambda _: (404, {}, b"")) as host:
         monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"http://{host}")
-        with pytest.raises(HostError, match="put kind on PATH"):
-            tools.kind()
-    own = on_path("kind")
-    assert tools.kind() == own
+        with pytest.raises(HostError, match="put crane on PATH"):
+            tools.crane()
+    own = on_path("crane")
+    assert tools.crane() == own
 
 
 def test_only_a_new_enough_go_is_used(on_path, monkeypatch, tmp_path):

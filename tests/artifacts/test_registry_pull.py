@@ -3,18 +3,20 @@
 import base64
 import json
 import tarfile
+import time
 from contextlib import contextmanager
 
 import local_registry
 import pytest
 import requests
 import trustme
+import yaml
 from loopback_http import closed_port, serving
 from sealed_engine import sealed_engine
 
-from bootgate.artifacts import registry, tools
+from bootgate.artifacts import gomod, newer_pins, registry, tools
 from bootgate.artifacts.registry import RegistryConfig
-from bootgate.core import paths, process
+from bootgate.core import events, paths, process
 from bootgate.core.errors import HostError
 from bootgate.machines.engine import private
 
@@ -206,3 +208,44 @@ def test_a_pull_goes_through_the_proxy(host, digest, monkeypatch):
 
         assert registry.answers("team/app:v1", access)
         assert registry.pull("team/app:v1", "amd64", access).digest == digest
+
+
+def test_a_slow_registry_is_waited_for_and_a_silent_one_is_reported(host, monkeypatch):
+    monkeypatch.setattr(registry, "_PROMPT_SECONDS", 0.01)
+    monkeypatch.setattr(registry, "_silent", set())
+    with relay(host, lambda request, reply: time.sleep(0.3) or reply) as access:
+        assert registry.answers("team/app", access)
+        monkeypatch.setattr(registry, "_ANSWER_TIMEOUT", 0.2)
+        assert not registry.answers("team/app", access)
+    assert "did not answer within" in events.logged()[-1].name
+
+
+def test_newer_pins_are_proposed_with_their_digests(host):
+    def push(repository, *tags):
+        return [local_registry.push(host, repository, tag, ["amd64"]) for tag in tags][-1]
+
+    node = push("kindest/node", "v1.20.9", "v1.99.2", "v1.100.0-rc.1", "v1.99.10")
+    flannel = push("flannel-io/flannel", "v0.99.9", "v9.0.0-arm64", "v0.99.10")
+    push("flannel-io/flannel-cni-plugin", "v0.0.1-flannel1")
+    push("cloudnativelabs/kube-router", "latest")
+    access, old = RegistryConfig(f"http://{host}"), (paths.CLUSTERS / "versions.yaml").read_text()
+
+    new = newer_pins.with_pod_images(newer_pins.with_node_images(old, access), access)
+
+    assert [line.strip() for line in new.splitlines() if line not in old.splitlines()] == [
+        f"1.99.10: {node}",
+        f"flannel: ghcr.io/flannel-io/flannel:v0.99.10@{flannel}",
+    ]
+    assert newer_pins.with_node_images(new, access) == new
+
+
+def test_a_newer_kind_is_proposed_with_the_kubernetes_that_it_knows(monkeypatch):
+    monkeypatch.setattr(gomod, "published", lambda *_: ("v9.0.0", "h1:new="))
+    old = (paths.CLUSTERS / "versions.yaml").read_text()
+    old = old.replace("  kindest:\n", "  kindest:\n    1.99.0: sha256:0\n")
+
+    new = yaml.safe_load(newer_pins.with_kind(old))
+
+    kind = new["go"]["modules"]["kind"]
+    assert (kind["version"], kind["sum"]) == ("v9.0.0", "h1:new=")
+    assert new["kubernetes"]["newest_for_kind"] == "1.99"

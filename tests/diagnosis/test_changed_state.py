@@ -5,6 +5,7 @@ import re
 import pytest
 import recordings
 
+from bootgate.core.errors import Observed
 from bootgate.diagnosis import diagnose
 
 WORKER, PLANE = "nodes/bootgate-lab-worker/", "nodes/bootgate-lab-control-plane/"
@@ -155,3 +156,12 @@ def test_cni_that_waits_for_ready_nodes_is_a_cycle():
     first, *_ = diagnose(bundle)
 
     assert (first.id, first.ends_the_wait, first.summary.count("->")) == ("cni-deadlock", True, 2)
+
+
+def test_refusal_by_kubeadms_preflight_is_named():
+    bundle = recordings.load("healthy-standalone")
+    bundle.about.observed = Observed("preflight", "bootgate-lab-worker", "kubeadm", "Port-10250: x")
+
+    assert [(each.id, each.node) for each in diagnose(bundle)] == [
+        ("preflight-failed", "bootgate-lab-worker")
+    ]

@@ -1,11 +1,15 @@
 """Choosing an engine, with scripts on PATH that answer `info` as the clients do."""
 
 import json
+import os
+import re
 import shlex
 
 import pytest
 
 from bootgate.artifacts import system
+from bootgate.cluster import lifecycle
+from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.converge import patience
 from bootgate.core.errors import HostError
 from bootgate.machines import doctor
@@ -103,3 +107,35 @@ def test_a_slow_engine_is_given_the_timeout_scale(monkeypatch, tmp_path):
         pass
     with patience(scale=1000), open_engine("docker") as engine:
         engine.require_alive()
+
+
+def stock_laptop(monkeypatch, tmp_path, instances):
+    monkeypatch.setattr(kernel, "probe", lambda names: {n: n != "br_netfilter" for n in names})
+    monkeypatch.setattr(doctor, "_INOTIFY_FOLDER", tmp_path)
+    monkeypatch.setenv("BOOTGATE_IMAGE_SOURCE", "packages")
+    (tmp_path / "max_user_instances").write_text(str(instances))
+    with pytest.raises(HostError) as refusal, lifecycle.new(ClusterOptions()):
+        pass
+    assert not (tmp_path / "cache/downloads").exists()
+    return str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("cgroups", "instances", "too_few"), [("2", 128, True), ("2", 512, False), ("1", 128, False)]
+)
+def test_one_message_has_all_that_a_host_lacks(
+    clients, monkeypatch, tmp_path, cgroups, instances, too_few
+):
+    clients(docker={**DESKTOP, "KernelVersion": os.uname().release, "CgroupVersion": cgroups})
+
+    said = stock_laptop(monkeypatch, tmp_path, instances)
+
+    assert "sudo modprobe -a br_netfilter" in said
+    assert re.search("install .*mmdebstrap.*uidmap", said)
+    assert ("sudo sysctl -w fs.inotify.max_user_instances=512" in said) == too_few
+
+
+def test_a_missing_engine_is_in_that_message_too(monkeypatch, tmp_path):
+    assert re.search(
+        "(?s)no container engine.*br_netfilter", stock_laptop(monkeypatch, tmp_path, 512)
+    )

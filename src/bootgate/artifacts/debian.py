@@ -32,6 +32,10 @@ def root_tarball(packages: Sequence[str], *, variant: str = "apt") -> Path:
     return store.cached("debian", _key(packages, variant), build) / "root.tar"
 
 
+def has_root_tarball(packages: Sequence[str]) -> bool:
+    return store.find("debian", _key(packages, "apt")) is not None
+
+
 def unpacked(packages: Sequence[str]) -> Path:
     """A folder with the /usr and /etc of `packages` and all they need. No script of theirs runs."""
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -29,16 +30,16 @@ def version(name: str) -> str:
     return str(_pin(name)["version"])
 
 
-def identity(name: str) -> str:
-    """Changes whenever what `programs(name)` builds would."""
-    pin = _pin(name)
+def identity(name: str, version: str | None = None) -> str:
+    """Changes whenever what `programs` builds would."""
+    pin = _pin(name, version)
     lender = _pin(pin["libraries_of"])["sum"] if "libraries_of" in pin else None
     return _hash(json.dumps([pin, lender, _FLAGS, pins()["go"]["toolchain"]], sort_keys=True))
 
 
-def programs(name: str, arch: str) -> Path:
-    """The folder that holds the programs of the pinned module `name`."""
-    pin = _pin(name)
+def programs(name: str, arch: str, version: str | None = None, system: str = "linux") -> Path:
+    """The folder that holds the programs of the module `name`, by default at its pinned version."""
+    pin = _pin(name, version)
 
     def build(folder: Path) -> None:
         with (
@@ -46,23 +47,37 @@ def programs(name: str, arch: str) -> Path:
             tempfile.TemporaryDirectory(dir=folder) as scratch,
         ):
             step.detail = "downloading"
-            env = _environment(arch)
-            source = _check_out(name, Path(scratch), env)
+            env = _environment(arch) | {"GOOS": system}
+            source = _check_out(pin, Path(scratch, name), env)
             if lender := pin.get("libraries_of"):
                 # In one workspace both use one client-go, which is then compiled only once.
-                _check_out(lender, Path(scratch), env)
+                _check_out(_pin(lender), Path(scratch, lender), env)
                 _go(["work", "init", name, lender], Path(scratch), env | {"GOWORK": ""})
                 env["GOWORK"] = str(Path(scratch, "go.work"))
-            _go(["list", *pin["programs"].values()], source, env)
-            stamp = f"-X {pin['path']}/{pin['stamp']}={pin['version']}" if "stamp" in pin else ""
+            env["GOFLAGS"] += f" -tags={','.join(pin.get('tags', ()))}"
+            # Go's checksum database vouches for what this adds to go.sum.
+            mode = ["-mod=mod"] if not lender and _use_published_siblings(pin, source, env) else []
+            _go(["list", *mode, *pin["programs"].values()], source, env)
             step.detail = "waiting for the compiler"
             # One at a time, or each would compile the libraries that they share.
             with FileLock(paths.cache("go") / "compile.lock"):
-                step.detail = "compiling"
                 for program, package in pin["programs"].items():
-                    _compile(source, package, folder / program, env, stamp)
+                    step.detail = f"compiling {program}"
+                    _compile(source, package, folder / program, env, _stamps(pin))
 
-    return store.cached("programs", f"{name}-{arch}-{identity(name)}", build)
+    target = arch if system == "linux" else f"{system}-{arch}"
+    return store.cached("programs", f"{name}-{target}-{identity(name, version)}", build)
+
+
+def kind() -> Path:
+    """Always the pinned release: each can drive only the node images of its own time or before."""
+    return programs("kind", tools.host_arch(), system=sys.platform) / "kind"
+
+
+def published(name: str, version: str) -> tuple[str, str]:
+    """The version and the checksum of a module. `version` may be "latest"."""
+    found = _download(f"{_pin(name)['path']}@{version}", _environment(tools.host_arch()))
+    return found["Version"], found["Sum"]
 
 
 def source_digest(source: Path) -> str:
@@ -82,23 +97,54 @@ def local_program(source: Path, name: str, arch: str) -> Path:
     return store.cached("programs", f"{name}-{arch}-{key}", build) / name
 
 
-def _pin(name: str) -> dict[str, Any]:
+def _pin(name: str, version: str | None = None) -> dict[str, Any]:
     pin: dict[str, Any] = pins()["go"]["modules"][name]
-    return pin
+    # Another version has only Go's checksum database to vouch for it.
+    return pin if version in (None, pin["version"]) else pin | {"version": version, "sum": None}
+
+
+def _stamps(pin: dict[str, Any]) -> str:
+    values = {f"{pin['path']}/{pin['stamp']}": pin["version"]} if "stamp" in pin else {}
+    return " ".join(f"-X {name}={text}" for name, text in (values | pin.get("set", {})).items())
 
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _check_out(name: str, workspace: Path, env: dict[str, str]) -> Path:
+def _download(module: str, env: dict[str, str]) -> dict[str, str]:
+    argv = [str(_program()), "mod", "download", "-json", module]
+    done = process.run(argv, cwd=Path("/"), env=env, timeout=_TIMEOUT, check=False)
+    found: dict[str, str] = json.loads(done.stdout or "{}")
+    if not done.ok:
+        raise HostError(f"cannot get {module}: {found.get('Error') or done.stderr.strip()}")
+    return found
+
+
+def _use_published_siblings(pin: dict[str, Any], source: Path, env: dict[str, str]) -> bool:
+    """A go.mod may take modules from folders of its repository, which its download lacks."""
+    replaced = json.loads(_go(["mod", "edit", "-json"], source, env)).get("Replace") or []
+    absent = [
+        each["Old"]["Path"]
+        for each in replaced
+        if "Version" not in each["New"] and not (source / each["New"]["Path"] / "go.mod").exists()
+    ]
+    release = pin.get("siblings")
+    edits = [f"-replace={m}={m}@{release}" if release else f"-dropreplace={m}" for m in absent]
+    if edits:
+        _go(["mod", "edit", *edits], source, env)
+    return bool(edits)
+
+
+def _check_out(pin: dict[str, Any], target: Path, env: dict[str, str]) -> Path:
     """A verified copy of a module. Its own go.sum then vouches for its libraries."""
-    pin = _pin(name)
     module = f"{pin['path']}@{pin['version']}"
-    found = json.loads(_go(["mod", "download", "-json", module], workspace, env))
-    if found["Sum"] != pin["sum"]:
+    found = _download(module, env)
+    if pin["sum"] not in (None, found["Sum"]):
         raise HostError(f"{module} has checksum {found['Sum']}, but {pin['sum']} is pinned")
-    source = Path(shutil.copytree(found["Dir"], workspace / name, copy_function=shutil.copyfile))
+    source = Path(shutil.copytree(found["Dir"], target, copy_function=shutil.copyfile))
+    for old, new in pin.get("rename", {}).items():
+        (source / old).rename(source / new)
     for file, pattern in pin.get("leave_out", {}).items():
         (source / file).write_text(without_imports((source / file).read_text(), pattern))
     return source

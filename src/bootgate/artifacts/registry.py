@@ -18,7 +18,9 @@ from bootgate.artifacts.reference import DEFAULT_REGISTRY, Reference
 from bootgate.core import events, process
 from bootgate.core.errors import HostError
 
-_ANSWER_TIMEOUT = 5
+_PROMPT_SECONDS, _ANSWER_TIMEOUT = 3, 20
+# Hosts that let the time run out. Each is waited for once.
+_silent: set[str] = set()
 _PULL_ATTEMPTS = 3
 _CUT = re.compile(r"unexpected EOF|connection reset|stream error")
 _CAUSES = [
@@ -54,6 +56,8 @@ def answers(ref: str, access: RegistryConfig) -> bool:
     schemes = ["https"]
     if _is_plain_http(access) or re.fullmatch(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", host):
         schemes.append("http")
+    if host in _silent:
+        return False
     found: list[bool] = []
 
     def ask() -> None:
@@ -62,17 +66,36 @@ def answers(ref: str, access: RegistryConfig) -> bool:
     # In a thread, because a stalled name look-up ignores every timeout.
     asking = threading.Thread(target=ask, daemon=True)
     asking.start()
-    asking.join(_ANSWER_TIMEOUT)
+    asking.join(_PROMPT_SECONDS)
+    if asking.is_alive():
+        with events.span("step", f"wait for the registry {host}"):
+            asking.join(_ANSWER_TIMEOUT - _PROMPT_SECONDS)
+    if not found:
+        _silent.add(host)
+        events.record(
+            "warning",
+            f"{host} did not answer within {_ANSWER_TIMEOUT} s, and counts as absent. "
+            "BOOTGATE_IMAGE_SOURCE=registry insists on it, and =packages does not ask",
+        )
     return any(found)
+
+
+def tags(ref: str, access: RegistryConfig) -> list[str]:
+    return _crane(ref, access, "ls", _source(Reference.parse(ref), access), timeout=300).split()
+
+
+def digest_of(ref: str, access: RegistryConfig) -> str:
+    """What its tag stands for now."""
+    image = Reference.parse(ref)
+    tagged = f"{_source(image, access)}:{image.tag or 'latest'}"
+    return _crane(ref, access, "digest", tagged, timeout=90)
 
 
 def pull(ref: str, arch: str, access: RegistryConfig) -> Pulled:
     """One platform of an image, as an archive. A cached digest needs no network."""
     image = Reference.parse(ref)
     source = _source(image, access)
-    digest = image.digest
-    if not digest:
-        digest = _crane(ref, access, "digest", f"{source}:{image.tag or 'latest'}", timeout=90)
+    digest = image.digest or digest_of(ref, access)
 
     def build(folder: Path) -> None:
         layout = folder / "layout"
@@ -101,7 +124,7 @@ def _is_plain_http(access: RegistryConfig) -> bool:
 
 def _is_registry(url: str, verify: str | bool) -> bool:
     try:
-        response = requests.get(url, timeout=_ANSWER_TIMEOUT, verify=verify)
+        response = requests.get(url, timeout=2 * _ANSWER_TIMEOUT, verify=verify)
     except requests.RequestException as error:
         return "CERTIFICATE_VERIFY_FAILED" in str(error)
     # A firewall's "forbidden" page or a captive portal is not a registry.

@@ -19,10 +19,6 @@ def host_arch() -> Arch:
     return "amd64" if conda.host_subdir().endswith("-64") else "arm64"
 
 
-def kind() -> Path:
-    return _tool("kind", "kubernetes-kind", "sigs.k8s.io/kind")
-
-
 def crane() -> Path:
     return _tool("crane", "crane", "github.com/google/go-containerregistry/cmd/crane")
 

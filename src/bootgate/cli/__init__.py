@@ -25,6 +25,7 @@ _COMMANDS = {
     "image": ("images:image", "Build a node image from packages."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
     "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),
+    "pins": ("pins:command", "Propose newer pins for clusters/versions.yaml."),
     "bench": ("measure:bench", "Measure bootgate against its speed targets."),
     "soak": ("measure:soak", "Repeat a suite, to find flaky tests."),
 }

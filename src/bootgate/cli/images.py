@@ -17,7 +17,9 @@ def image() -> None:
 
 
 @image.command()
-@click.option("--kubernetes", required=True, metavar="VERSION")
+@click.option("--kubernetes", metavar="VERSION", help="[default: that of `bootgate run`]")
+@click.option("--containerd", metavar="VERSION", help="Compile this release of containerd 2.")
+@click.option("--bare", is_flag=True, help="Leave out what kindest/node lacks.")
 @click.option(
     "--setup",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -34,7 +36,9 @@ def image() -> None:
 @click.option("--tag", required=True, metavar="TAG|FILE", help="The image's name, or the disk's.")
 @click.option("--engine", type=click.Choice(["auto", "host", "private"]), default="auto")
 def build(
-    kubernetes: str,
+    kubernetes: str | None,
+    containerd: str | None,
+    bare: bool,
     setup: Path | None,
     format_: str,
     tag: str,
@@ -42,21 +46,27 @@ def build(
 ) -> None:
     """Build a node image from Debian's and conda-forge's packages."""
     from bootgate.artifacts.images import build_node_image, disks
+    from bootgate.artifacts.images.packaged_node import Recipe
+    from bootgate.config.versions import pins
     from bootgate.machines.engine import open_engine
 
     ClusterOptions(kubernetes=kubernetes).resolve()
+    kubernetes = kubernetes or str(pins()["default_kubernetes"])
+    recipe = Recipe(containerd, bare)
     if format_ == "qcow2":
+        if bare:
+            raise UsageError("--bare is for containers: a disk needs its SSH server and sysctls")
         target = Path(tag).expanduser()
         if not target.parent.is_dir() or (target.exists() and not target.is_file()):
             raise UsageError(f"--tag: {tag!r} is not a file in a folder that exists")
         with working(), open_engine(engine) as opened:
-            disks.build(opened, kubernetes, setup, target)
+            disks.build(opened, kubernetes, setup, target, containerd)
         click.echo(f"run with: --image {shlex.quote(str(target.absolute()))}")
         return
     if tag.lower().endswith(".qcow2"):
         raise UsageError(f"--tag: {tag} names a disk; add --format qcow2")
     with working(), open_engine(engine) as opened:
-        built = build_node_image(opened, kubernetes, setup, tag)
+        built = build_node_image(opened, kubernetes, setup, tag, recipe)
     click.echo(f"{tag}: Kubernetes {built.kubernetes}, {built.digest}")
 
 

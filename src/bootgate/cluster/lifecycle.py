@@ -8,7 +8,7 @@ from typing import Literal
 from bootgate import providers
 from bootgate.artifacts import images, tools
 from bootgate.artifacts.registry import RegistryConfig
-from bootgate.cluster import bootstrap, host_load, loopback
+from bootgate.cluster import host_load, host_needs, loopback
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
@@ -191,7 +191,7 @@ def _refuse_early(record: Record, for_elsewhere: bool) -> None:
     if not for_elsewhere:
         loopback.require_up()
     if _needs_engine(profile) and not for_elsewhere:
-        bootstrap.require_kernel(profile, engine)
+        host_needs.require(profile, record.options.engine, engine, _resolver(record, engine))
     assets = record.options.assets
     # Otherwise the version is known only once the nodes' image is there.
     if not (profile.image or profile.hosts or (assets and images.is_complete(assets))):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -56,20 +57,26 @@ def run(
     timeout: float,
     check: bool = True,
     stdin: bytes | Path = b"",
+    stdout: Path | None = None,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     watch: Callable[[], None] | None = None,
 ) -> Result:
-    """Run `argv`. `env` is the whole environment; `watch` is called often and may raise to stop."""
+    """Run `argv`. `env` is the whole environment; `watch` is called often and may raise to stop.
+
+    Files go through pipes, since a confined program, such as Docker from snap, may not use even an
+    open file from a folder that it cannot read.
+    """
     words = [str(word) for word in argv]
     command = shlex.join(words)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else None
+        source = _cat(stack, stdin, "rb") if isinstance(stdin, Path) else None
+        sink = _cat(stack, stdout, "wb") if stdout else None
         try:
             child = subprocess.Popen(
                 words,
-                stdin=source or subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=source.stdout if source else subprocess.PIPE,
+                stdout=sink.stdin if sink else subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=env,
                 cwd=cwd,
@@ -86,7 +93,9 @@ def run(
         output = _communicate(child, feed, timeout, watch)
         if output is None:
             raise CommandTimeout(f"`{command}` did not finish within {timeout:.0f} s")
-    result = Result(command, child.returncode, *output)
+        if sink and (said := sink.communicate()[1]):
+            raise HostError(f"cannot write {stdout}: {said.decode(errors='replace').strip()}")
+    result = Result(command, child.returncode, output[0] or b"", output[1])
     if check and not result.ok:
         raise HostError(result.describe())
     return result
@@ -97,6 +106,21 @@ def kill_running() -> None:
     with _running_lock:
         for child in list(_running):
             _kill_group(child)
+
+
+def _cat(stack: contextlib.ExitStack, path: Path, mode: str) -> subprocess.Popen[bytes]:
+    """A process that copies between a file and a pipe."""
+    with path.open(mode) as file:
+        cat = subprocess.Popen(
+            [shutil.which("cat") or "/bin/cat"],
+            stdin=file if mode == "rb" else subprocess.PIPE,
+            stdout=subprocess.PIPE if mode == "rb" else file,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    stack.enter_context(cat)
+    stack.callback(_kill_group, cat)
+    return cat
 
 
 def _communicate(

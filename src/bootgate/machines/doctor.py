@@ -14,7 +14,10 @@ from bootgate.machines.engine import Engine, cgroups, host, kernel, private
 from bootgate.machines.qemu import programs as qemu
 
 _DISK_GB = 8
+# On cgroup v2 containerd takes an instance for each container, pause containers included.
+_INOTIFY_INSTANCES_A_NODE = 100
 # Each node runs a systemd, a kubelet and a runtime, and all count against one user.
+_INOTIFY_FOLDER = Path("/proc/sys/fs/inotify")
 _INOTIFY = {"max_user_instances": (256, 512), "max_user_watches": (65536, 524288)}
 # Each feature: what needs it, and whether the default profile does.
 _FEATURES = {
@@ -35,6 +38,9 @@ class Check:
     # False if a default run may well work without it.
     required: bool = True
 
+    def __str__(self) -> str:
+        return f"{self.name}: {self.found}" + (f"; try `{self.fix}`" if self.fix else "")
+
 
 def examine() -> list[Check]:
     engines, reasons = host.search(first_only=True)
@@ -43,8 +49,21 @@ def examine() -> list[Check]:
     if engine or sys.platform == "linux":
         checks.append(_cgroups(engine))
     if sys.platform == "linux" and (engine is None or engine.shares_kernel):
-        checks += [*_kernel(), *_inotify(), _packages(engine)]
+        checks += [*_kernel(), *_inotify(engine), system_packages(required=engine is None)]
     return [*checks, _virtual_machines(), *_cache()]
+
+
+def for_nodes(engine: Engine | None, count: int) -> list[Check]:
+    """What `count` container nodes cannot do without, apart from the engine and the kernel."""
+    if sys.platform != "linux" or not (engine is None or engine.shares_kernel):
+        return []
+    return [_cgroups(engine), *(check for check in _inotify(engine, count) if check.required)]
+
+
+def no_engine() -> Check:
+    reasons = host.search(first_only=True)[1]
+    found = "; ".join([*reasons, *filter(None, [private.obstacle()])])
+    return Check("there is no container engine", False, found, _engine(None, reasons).fix)
 
 
 def kernel_lacks(features: Iterable[str], engine: Engine | None = None) -> list[str]:
@@ -112,27 +131,31 @@ def _kernel() -> Iterator[Check]:
             yield Check(f"kernel {name}", True, found, required=required)
 
 
-def _inotify() -> Iterator[Check]:
+def _inotify(engine: Engine | None, nodes: int = 2) -> Iterator[Check]:
+    unified = (engine.cgroup_version if engine else cgroups.version()) == 2
     for name, (least, advised) in _INOTIFY.items():
-        path = Path("/proc/sys/fs/inotify", name)
-        value = int(path.read_text()) if path.exists() else 0
+        if not (path := _INOTIFY_FOLDER / name).exists():
+            continue
+        value, why = int(path.read_text()), "several nodes at once can run out"
+        if required := unified and name == "max_user_instances":
+            least = nodes * _INOTIFY_INSTANCES_A_NODE
+            why = f"on cgroup v2 each container takes one, and {nodes} nodes need up to {least}"
         if value >= least:
-            yield Check(f"inotify {name}", True, str(value), required=False)
+            yield Check(f"inotify {name}", True, str(value), required=required)
         else:
-            found = f"{value}; several nodes at once can run out"
-            fix = _as_root(f"sysctl -w fs.inotify.{name}={advised}")
-            yield Check(f"inotify {name}", False, found, fix, required=False)
+            fix = _as_root(f"sysctl -w fs.inotify.{name}={max(advised, 2 * least)}")
+            yield Check(f"inotify {name}", False, f"{value}; {why}", fix, required)
 
 
-def _packages(engine: Engine | None) -> Check:
-    absent = system.missing(debian.SYSTEM_PACKAGES)
-    if not absent:
-        return Check("system packages", True, ", ".join(debian.SYSTEM_PACKAGES))
+def system_packages(*, required: bool = True) -> Check:
+    wanted = [*debian.SYSTEM_PACKAGES, *([] if system.is_root() else ["uidmap"])]
+    if not (absent := system.missing(wanted)):
+        return Check("system packages", True, ", ".join(wanted))
     names = ", ".join(absent)
     if system.is_root() and shutil.which("apt-get"):
         return Check("system packages", True, f"{names}: will be installed when first needed")
     found = f"no {names}; needed for the private engine and to build images from packages"
-    return Check("system packages", False, found, system.install_command(absent), engine is None)
+    return Check("system packages", False, found, system.install_command(absent), required)
 
 
 def _virtual_machines() -> Check:

@@ -110,7 +110,7 @@ def test_a_foreign_image_gets_the_guard_ahead_of_its_own_entrypoint(engine, node
     look = f"stat -f -c %T {KUBELET_SYSCTL}; findmnt -no options -T /proc/sys/vm/swappiness"
     kind, options = shell(engine, named.boot_ref, look, "--privileged").split()
     assert (kind, options.split(",")[0]) == ("tmpfs", "ro")
-    assert named.added == ["a guard that masks machine-wide sysctls"]
+    assert named.added == ["a guard that masks machine-wide sysctls and sets ip_forward"]
     config = json.loads(engine.run("image", "inspect", named.boot_ref).stdout)[0]["Config"]
     assert config["Entrypoint"] == [derived.GUARD, "/bin/sh"]
 
@@ -153,4 +153,4 @@ def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(node_image, tmp
             node_image(kubernetes="1.33", access=access)
     assert pulled.ref == f"docker.io/kindest/node:v1.34.3@{digest}"
     assert (pulled.source, pulled.digest, pulled.kubeadm) == ("registry", digest, {})
-    assert pulled.added == ["a guard that masks machine-wide sysctls"]
+    assert pulled.added == ["a guard that masks machine-wide sysctls and sets ip_forward"]

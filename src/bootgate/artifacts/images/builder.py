@@ -30,6 +30,7 @@ class Image:
     entrypoint: tuple[str, ...]
     command: tuple[str, ...]
     labels: dict[str, str]
+    stop_signal: str = ""
 
 
 def short_hash(key: object) -> str:
@@ -41,9 +42,14 @@ class ImageBuilder:
         self.engine = engine
 
     def run(
-        self, *args: str | Path, stdin: Path | bytes = b"", check: bool = True
+        self,
+        *args: str | Path,
+        stdin: Path | bytes = b"",
+        check: bool = True,
+        stdout: Path | None = None,
     ) -> process.Result:
-        return self.engine.run(*args, stdin=stdin, check=check, timeout=_LONG)
+        """Give it no path in the cache, which Docker from snap cannot read."""
+        return self.engine.run(*args, stdin=stdin, stdout=stdout, check=check, timeout=_LONG)
 
     def find(self, ref: str) -> Image | None:
         answer = self.run("image", "inspect", ref, check=False)
@@ -60,6 +66,7 @@ class ImageBuilder:
             entrypoint=tuple(config.get("Entrypoint") or ()),
             command=tuple(config.get("Cmd") or ()),
             labels=config.get("Labels") or {},
+            stop_signal=config.get("StopSignal") or "",
         )
 
     def ensure(self, ref: str, make: Callable[[], object]) -> Image:
@@ -81,13 +88,13 @@ class ImageBuilder:
         def make() -> None:
             with scratch_folder() as scratch:
                 archives.rewrite(member, scratch / "image.tar", ref)
-                self.run("load", "--input", scratch / "image.tar")
+                self.run("load", stdin=scratch / "image.tar")
 
         return self.ensure(ref, make)
 
     def save(self, image: Image, target: Path) -> None:
         """By id, as in `draft`: a tag may have moved since the image was looked at."""
-        self.run("save", "--output", target, image.id)
+        self.run("save", image.id, stdout=target)
 
     @contextmanager
     def draft(
@@ -103,7 +110,7 @@ class ImageBuilder:
                 *("create", "--name", name, "--network=none", "--user=0", "--pull=never"),
                 *(*options, "--entrypoint", command[0], parent.id, *command[1:]),
             )
-            yield Draft(self, name, ref)
+            yield Draft(self, name, ref, parent)
         finally:
             self._remove(name)
 
@@ -134,6 +141,7 @@ class Draft:
     builder: ImageBuilder
     container: str
     ref: str
+    parent: Image
 
     def put(self, files: layers.Files, *, check: bool = True) -> process.Result:
         with scratch_folder() as scratch:
@@ -146,7 +154,10 @@ class Draft:
     def commit(
         self, entrypoint: Sequence[str], command: Sequence[str] = (), changes: Sequence[str] = ()
     ) -> None:
-        every = [f"ENTRYPOINT {json.dumps(entrypoint)}", f"CMD {json.dumps(command)}", *changes]
+        every = [f"ENTRYPOINT {json.dumps(entrypoint)}", f"CMD {json.dumps(command)}"]
+        # Podman's commit drops it, and systemd would then not shut down when a node is stopped.
+        every += [f"STOPSIGNAL {self.parent.stop_signal}"] if self.parent.stop_signal else []
+        every += changes
         self.builder.run("commit", *(f"--change={one}" for one in every), self.container, self.ref)
 
 

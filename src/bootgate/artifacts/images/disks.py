@@ -40,21 +40,24 @@ _IN_THEIR_PLACE: layers.Files = {
 _SECONDS = 1800
 
 
-def plain(engine: Engine, kubernetes: str) -> Path:
+def plain(engine: Engine, kubernetes: str, containerd: str | None = None) -> Path:
     """The disk with nothing changed, in the cache."""
     builder = ImageBuilder(engine)
-    image = _bootable(builder, kubernetes)
+    image = _bootable(builder, kubernetes, containerd)
     folder = store.cached("disks", image.id, lambda into: _write(builder, image, into / "disk"))
     return folder / "disk"
 
 
-def build(engine: Engine, kubernetes: str, setup: Path | None, target: Path) -> None:
+def build(
+    engine: Engine, kubernetes: str, setup: Path | None, target: Path, containerd: str | None = None
+) -> None:
     builder, changes = ImageBuilder(engine), derived.Changes(Request(node_setup=setup), engine.arch)
     with _replacing(target) as partial:
         if setup:
-            _write(builder, changes.apply(builder, _bootable(builder, kubernetes)), partial)
+            image = _bootable(builder, kubernetes, containerd)
+            _write(builder, changes.apply(builder, image), partial)
         else:
-            shutil.copyfile(plain(engine, kubernetes), partial)
+            shutil.copyfile(plain(engine, kubernetes, containerd), partial)
 
 
 @contextmanager
@@ -72,9 +75,11 @@ def _replacing(target: Path) -> Iterator[Path]:
         raise HostError(f"cannot write {target}: {error.strerror}") from error
 
 
-def _bootable(builder: ImageBuilder, kubernetes: str) -> Image:
+def _bootable(builder: ImageBuilder, kubernetes: str, containerd: str | None) -> Image:
     version = releases.choose(kubernetes, releases.in_packages(), "from packages")
-    node = packaged_node.build(builder, version, _PACKAGES)
+    node = packaged_node.build(
+        builder, version, packaged_node.Recipe(containerd, packages=_PACKAGES)
+    )
     tree, script = RECIPE / "disk", (RECIPE / "disk.sh").read_text()
     files = {str(path.relative_to(tree)): path for path in tree.rglob("*") if path.is_file()}
     command = ["sh", "-c", script, "disk", f"/{_HEAD}", str(_ROOT_MIB), str(_END_MIB)]
@@ -96,7 +101,7 @@ def _write(builder: ImageBuilder, image: Image, target: Path) -> None:
     with events.span("step", "write the disk"), scratch_folder() as scratch:
         exported, root, raw = scratch / "exported.tar", scratch / "root.tar", scratch / "raw"
         with builder.reading(image) as container:
-            builder.run("export", "--output", exported, container)
+            builder.run("export", container, stdout=exported)
         own = {**_IN_THEIR_PLACE, LABELS[1:]: json.dumps(image.labels).encode()}
         _split(exported, layers.write(root, own, parents=True), raw)
         exported.unlink()

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from bootgate.artifacts import debian, gomod, store, tools
+from bootgate.artifacts import debian, gomod, store
 from bootgate.artifacts.images import archives, packaged_pods
 from bootgate.artifacts.images.builder import Image, ImageBuilder, scratch_folder
 from bootgate.artifacts.images.loose import LooseFiles
@@ -210,7 +210,7 @@ def _store_all(
 
 def _tool_entries() -> list[Path]:
     programs: dict[str, Callable[[], Path]] = {
-        "kind": tools.kind,
+        "kind": gomod.kind,
         "the private engine": lambda: debian.unpacked(private.PACKAGES),
     }
     entries = []

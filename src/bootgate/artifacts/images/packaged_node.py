@@ -1,6 +1,8 @@
 """The node image built from packages: Debian, then tools, then Kubernetes, then its settings."""
 
 import json
+import re
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +14,13 @@ from bootgate.artifacts.images.packaged_pods import RECIPE
 from bootgate.artifacts.images.references import LOCAL
 from bootgate.config.versions import Version, pins
 from bootgate.core import events
-from bootgate.core.errors import HostError
+from bootgate.core.errors import HostError, UsageError
 from bootgate.core.overlap import together
 
 _PLUGINS = ("bandwidth", "bridge", "host-local", "loopback", "portmap", "ptp", "tuning")
+_KINDS_PLUGINS = ("host-local", "loopback", "portmap", "ptp")
+_FOR_A_KERNEL = ("etc/sysctl.d/", "etc/modules-load.d/")
+_CONTAINERD_2 = re.compile(r"v?2\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?")
 _INIT = ("/usr/local/bin/entrypoint", "/sbin/init")
 _ENVIRONMENT = (
     "ENV container=docker",
@@ -29,8 +34,34 @@ def cni_plugins(arch: str) -> Path:
     )
 
 
-def build(builder: ImageBuilder, version: Version, more: tuple[str, ...] = ()) -> Image:
-    """`more` are further Debian packages."""
+@dataclass(frozen=True)
+class Recipe:
+    # A release of containerd 2, such as "2.2.0", in place of Debian's 1.7.
+    containerd: str | None = None
+    # With no more than kindest/node has.
+    bare: bool = False
+    # Further Debian packages.
+    packages: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.containerd is not None and not _CONTAINERD_2.fullmatch(self.containerd):
+            raise UsageError(
+                f"--containerd: {self.containerd!r} is not a release of containerd 2, such as "
+                "2.2.0. Without the option, the image has Debian's containerd 1.7"
+            )
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return _KINDS_PLUGINS if self.bare else _PLUGINS
+
+    def runtime_files(self, arch: str) -> dict[str, Entry]:
+        if not self.containerd:
+            return {}
+        built = gomod.programs("containerd", arch, f"v{self.containerd.removeprefix('v')}")
+        return {f"usr/bin/{path.name}": path for path in sorted(built.iterdir())}
+
+
+def build(builder: ImageBuilder, version: Version, recipe: Recipe) -> Image:
     arch = builder.engine.arch
     packaged_pods.require_buildable(arch)
     if arch != "amd64":
@@ -39,14 +70,20 @@ def build(builder: ImageBuilder, version: Version, more: tuple[str, ...] = ()) -
     together(
         packaged_pods.identity,
         partial(cni_plugins, arch),
+        partial(recipe.runtime_files, arch),
         *(partial(gomod.programs, name, arch) for name in ("coredns", "crictl")),
         *(partial(releases.binaries, version, name) for name in releases.PACKAGES),
     )
-    base_key = [userland.identity(more), gomod.identity("crictl"), pins()["conda"]["cni-plugins"]]
-    base_ref = f"{LOCAL}/node-base:{short_hash([base_key, _PLUGINS, _script('base.sh')])}"
+    base_key = [
+        userland.identity(recipe.packages),
+        gomod.identity("crictl"),
+        pins()["conda"]["cni-plugins"],
+    ]
+    base_key += [layers.fingerprint(recipe.runtime_files(arch))] if recipe.containerd else []
+    base_ref = f"{LOCAL}/node-base:{short_hash([base_key, recipe.plugins, _base_script(recipe)])}"
     programs_key = [base_ref, releases.package_pin(version), packaged_pods.identity()]
     programs_ref = f"{LOCAL}/node-programs:{short_hash([programs_key, _script('preload.sh')])}"
-    files = _settings(version)
+    files = _settings(version, recipe)
     ref = (
         f"{LOCAL}/node:v{version}-{short_hash([programs_ref, layers.fingerprint(files), _PLUGINS])}"
     )
@@ -55,17 +92,17 @@ def build(builder: ImageBuilder, version: Version, more: tuple[str, ...] = ()) -
         with events.span("step", f"build the node image for Kubernetes {version}"):
             programs = builder.ensure(
                 programs_ref,
-                lambda: _add_kubernetes(builder, programs_ref, base_ref, version, more),
+                lambda: _add_kubernetes(builder, programs_ref, base_ref, version, recipe),
             )
             settings = {
                 "imageRepository": LOCAL,
-                "etcd": {"local": {"imageTag": packaged_pods.etcd_tag()}},
+                "etcd": {"local": {"imageTag": packaged_pods.etcd_tag(version)}},
                 "dns": {"imageTag": gomod.version("coredns")},
             }
             labels = [
                 f"--label={derived.KUBEADM_LABEL}={json.dumps(settings)}",
                 f"--label={derived.VERSION_LABEL}={version}",
-                f"--label={derived.PLUGINS_LABEL}={' '.join(_PLUGINS)}",
+                f"--label={derived.PLUGINS_LABEL}={' '.join(recipe.plugins)}",
             ]
             with builder.draft(ref, programs, ["true"], labels) as draft:
                 draft.put(files)
@@ -74,26 +111,28 @@ def build(builder: ImageBuilder, version: Version, more: tuple[str, ...] = ()) -
     return builder.ensure(ref, make)
 
 
-def _make_base(builder: ImageBuilder, ref: str, more: tuple[str, ...]) -> None:
-    arch = builder.engine.arch
+def _make_base(builder: ImageBuilder, ref: str, recipe: Recipe) -> None:
+    arch, more = builder.engine.arch, recipe.packages
     root_ref = f"{LOCAL}/debian:{short_hash(userland.identity(more))}"
     changes = [f"--change={change}" for change in _ENVIRONMENT]
     root = builder.ensure(
-        root_ref, lambda: builder.run("import", *changes, userland.root_tarball(more), root_ref)
+        root_ref,
+        lambda: builder.run("import", *changes, "-", root_ref, stdin=userland.root_tarball(more)),
     )
-    files = {f"opt/cni/bin/{name}": cni_plugins(arch) / name for name in _PLUGINS}
+    files = recipe.runtime_files(arch)
+    files |= {f"opt/cni/bin/{name}": cni_plugins(arch) / name for name in recipe.plugins}
     files["usr/local/bin/crictl"] = gomod.programs("crictl", arch) / "crictl"
-    with builder.draft(ref, root, ["sh", "-c", _script("base.sh")]) as draft:
+    with builder.draft(ref, root, ["sh", "-c", _base_script(recipe)]) as draft:
         draft.put(files)
         draft.start()
         draft.commit(_INIT)
 
 
 def _add_kubernetes(
-    builder: ImageBuilder, ref: str, base_ref: str, version: Version, more: tuple[str, ...]
+    builder: ImageBuilder, ref: str, base_ref: str, version: Version, recipe: Recipe
 ) -> None:
-    pods = packaged_pods.control_plane(version)
-    base = builder.ensure(base_ref, lambda: _make_base(builder, base_ref, more))
+    pods = packaged_pods.control_plane(version, shell=not recipe.bare)
+    base = builder.ensure(base_ref, lambda: _make_base(builder, base_ref, recipe))
     files = {f"bootgate-inbox/{number}.tar": pod.archive for number, pod in enumerate(pods)}
     for program, package in (("kubeadm", "node"), ("kubelet", "node"), ("kubectl", "client")):
         files[f"usr/bin/{program}"] = releases.binaries(version, package) / program
@@ -106,14 +145,20 @@ def _add_kubernetes(
         draft.commit(_INIT)
 
 
-def _settings(version: Version) -> dict[str, Entry]:
+def _settings(version: Version, recipe: Recipe) -> dict[str, Entry]:
     tree = RECIPE / "node"
     files: dict[str, Entry] = {
         str(path.relative_to(tree)): path for path in tree.rglob("*") if path.is_file()
     }
+    if recipe.bare:
+        files = {path: file for path, file in files.items() if not path.startswith(_FOR_A_KERNEL)}
     for unit in ("containerd.service", "kubelet.service"):
         files[f"etc/systemd/system/multi-user.target.wants/{unit}"] = Link(f"../{unit}")
     return {**files, **derived.GUARD_FILES, "kind/version": f"v{version}".encode()}
+
+
+def _base_script(recipe: Recipe) -> str:
+    return _script("base.sh") + (_script("bare.sh") if recipe.bare else "")
 
 
 def _script(name: str) -> str:

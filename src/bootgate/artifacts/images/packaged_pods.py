@@ -11,6 +11,7 @@ from bootgate.artifacts.images.model import PodImage, Probe, Source
 from bootgate.artifacts.images.references import LOCAL, last_part
 from bootgate.artifacts.reference import Reference
 from bootgate.config.versions import Version
+from bootgate.core import process
 from bootgate.core.errors import HostError
 from bootgate.core.overlap import together
 
@@ -32,6 +33,7 @@ _UPSTREAM_OWNERS = (
     "cloudnativelabs",
     "kindest",
 )
+_C_LIBRARY = r"usr/lib/[^/]+/lib(c|dl|pthread|resolv|rt|gcc_s)\.so\.\d"
 _NETWORK_TOOLS = (
     r"usr/bin/(busybox|ip)",
     r"usr/sbin/(xtables-(nft|legacy)-multi|ip6?tables-(nft|legacy).*|ipset|conntrack|nft)",
@@ -57,7 +59,7 @@ def name_of(ref: str) -> str | None:
     return name if name in ("flannel", "flannel-cni-plugin", "kube-router", "haproxy") else None
 
 
-def image(name: str, arch: str) -> PodImage:
+def image(name: str, arch: str, *, shell: bool = True) -> PodImage:
     require_buildable(arch)
     if name == "haproxy":
         return _haproxy()
@@ -68,30 +70,33 @@ def image(name: str, arch: str) -> PodImage:
     if name == "coredns":
         # The first 1.21 releases of kubeadm look for it one level down.
         refs.append(f"{LOCAL}/coredns/coredns:{gomod.version(name)}")
-    return _build(refs, gomod.identity(name), lambda: files, [f"/{next(iter(files))}"])
+    return _build(refs, gomod.identity(name), lambda: files, [f"/{next(iter(files))}"], shell)
 
 
-def control_plane(version: Version) -> list[PodImage]:
-    """All that kubeadm starts."""
+def control_plane(version: Version, *, shell: bool = True) -> list[PodImage]:
+    """All that kubeadm starts. kube-proxy always has a shell, with its network tools."""
 
-    def kubernetes(program: str, package: str) -> PodImage:
+    def kubernetes(program: str, package: str, tag: str = f"v{version}") -> PodImage:
         return _build(
-            [f"{LOCAL}/{program}:v{version}"],
+            [f"{LOCAL}/{program}:{tag}"],
             releases.package_pin(version),
             lambda: {f"usr/local/bin/{program}": releases.binaries(version, package) / program},
             [f"/usr/local/bin/{program}"],
+            shell or program == "kube-proxy",
         )
 
     def debian(ref: str, pattern: str, entrypoint: list[str]) -> PodImage:
-        return _build([ref], pattern, lambda: userland.extract([pattern]), entrypoint)
+        return _build([ref], pattern, lambda: userland.extract([pattern]), entrypoint, shell)
 
     servers = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
     return [
         *(kubernetes(program, "server") for program in servers),
         kubernetes("kube-proxy", "node"),
-        debian(f"{LOCAL}/etcd:{etcd_tag()}", "usr/bin/etcd(ctl)?", ["/usr/bin/etcd"]),
+        kubernetes("etcd", "server", etcd_tag(version))
+        if releases.is_compiled(version)
+        else debian(f"{LOCAL}/etcd:{etcd_tag(version)}", "usr/bin/etcd(ctl)?", ["/usr/bin/etcd"]),
         debian(f"{LOCAL}/pause:catatonit", "usr/bin/catatonit", ["/usr/bin/catatonit", "-P"]),
-        image("coredns", tools.host_arch()),
+        image("coredns", tools.host_arch(), shell=shell),
     ]
 
 
@@ -100,7 +105,10 @@ def identity() -> list[str]:
     return [_tools().parent.name, gomod.identity("coredns")]
 
 
-def etcd_tag() -> str:
+def etcd_tag(version: Version) -> str:
+    if releases.is_compiled(version):
+        said = process.run([releases.binaries(version, "server") / "etcd", "--version"], timeout=60)
+        return f"{said.stdout.splitlines()[0].split()[-1]}-0"
     return f"{userland.version('etcd-server')}-0"
 
 
@@ -133,9 +141,14 @@ def _haproxy() -> PodImage:
 
 
 def _build(
-    refs: Sequence[str], key: object, files: Callable[[], Files], entrypoint: Sequence[str]
+    refs: Sequence[str],
+    key: object,
+    files: Callable[[], Files],
+    entrypoint: Sequence[str],
+    shell: bool = True,
 ) -> PodImage:
-    return _assemble(refs, key, files, entrypoint, tools.host_arch(), [_tools()])
+    below = _tools() if shell else _c_library()
+    return _assemble(refs, key, files, entrypoint, tools.host_arch(), [below])
 
 
 def _assemble(
@@ -155,6 +168,16 @@ def _assemble(
     whole_key = [refs, key, entrypoint, arch, [layer.parent.name for layer in below]]
     folder = store.cached("pod-images", whole_key, build)
     return PodImage(refs[0], (folder / "id").read_text(), folder / "image.tar", "packages")
+
+
+def _c_library() -> Path:
+    """The layer under an image that has no shell."""
+
+    def build(folder: Path) -> None:
+        own = {**userland.MERGED_USR, "tmp": Folder(0o1777)}
+        layers.write(folder / "layer.tar", {**userland.extract([_C_LIBRARY]), **own})
+
+    return store.cached("pod-images", [userland.identity(), _C_LIBRARY], build) / "layer.tar"
 
 
 def _tools() -> Path:

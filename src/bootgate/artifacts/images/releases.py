@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from bootgate.artifacts import conda
+from bootgate.artifacts import conda, gomod
 from bootgate.config.versions import Version, pins
 from bootgate.core.errors import UsageError
 
@@ -21,15 +21,24 @@ def in_registry() -> dict[Version, str]:
 
 
 def in_packages() -> list[Version]:
-    return [Version.parse(version) for version in pins()["kubernetes"]["packages"]]
+    return [*map(Version.parse, pins()["kubernetes"]["packages"]), _in_go_module()]
+
+
+def is_compiled(version: Version) -> bool:
+    """Whether it is built from its Go module, with an etcd of its own."""
+    return version == _in_go_module()
 
 
 def package_pin(version: Version) -> list[str]:
+    if is_compiled(version):
+        return [gomod.identity("kubernetes")]
     return list(pins()["kubernetes"]["packages"][str(version)])
 
 
 def binaries(version: Version, package: str) -> Path:
     """The programs in the `server`, `node` or `client` package."""
+    if is_compiled(version):
+        return gomod.programs("kubernetes", "amd64")
     build, *sums = package_pin(version)
     sha256 = sums[PACKAGES.index(package)]
     return conda.unpack(f"kubernetes-{package}", str(version), build, sha256, "linux-64") / "bin"
@@ -53,6 +62,10 @@ def choose(wanted: str, offered: Collection[Version], where: str) -> Version:
         f"Kubernetes {wanted} cannot be had {where}. The nearest are "
         f"{', '.join(map(str, sorted(nearest[:_NEAREST])))}; --image takes any other"
     )
+
+
+def _in_go_module() -> Version:
+    return Version.parse(gomod.version("kubernetes"))
 
 
 def _numbers(wanted: str) -> tuple[int, ...]:

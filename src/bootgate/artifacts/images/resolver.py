@@ -17,10 +17,12 @@ from bootgate.artifacts.images import (
     packaged_node,
     packaged_pods,
     releases,
+    userland,
 )
 from bootgate.artifacts.images.builder import Image, ImageBuilder
 from bootgate.artifacts.images.loose import LooseFiles
 from bootgate.artifacts.images.model import Choice, NodeImage, PodImage, Probe, Request, Source
+from bootgate.artifacts.images.packaged_node import Recipe
 from bootgate.artifacts.images.references import LOCAL, last_part, matches
 from bootgate.artifacts.reference import Reference
 from bootgate.config.versions import pins
@@ -30,6 +32,7 @@ from bootgate.machines.engine import Engine
 
 T = TypeVar("T")
 _KUBEADMS_OWN = "registry.k8s.io"
+_GUARD = "a guard that masks machine-wide sysctls and sets ip_forward"
 _NO_REGISTRY = "no registry answers, or BOOTGATE_IMAGE_SOURCE rules them out"
 
 
@@ -93,6 +96,12 @@ class ImageResolver:
     def require_source_for(self, ref: str) -> None:
         if not (packaged_pods.name_of(ref) or self.has_source_for(ref)):
             raise _no_source(ref)
+
+    def needs_debian(self) -> bool:
+        """Whether images will be built from Debian's packages that are still to be fetched."""
+        return not (
+            self._folder or userland.is_cached() or self._served(pins()["images"]["flannel"])
+        )
 
     def probe(self) -> Probe:
         def make() -> Probe:
@@ -170,7 +179,7 @@ class ImageResolver:
             raise UsageError(
                 f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
             )
-        guard = [] if derived.is_guarded(image) else ["a guard that masks machine-wide sysctls"]
+        guard = [] if derived.is_guarded(image) else [_GUARD]
         return replace(node, added=guard + changes.described)
 
     def _image_under_test(self, builder: ImageBuilder) -> tuple[Image, str, str, Source]:
@@ -203,7 +212,9 @@ class ImageResolver:
                 return builder.load(member), upstream[version], digest, "registry"
             why = f"no upstream image of {version} is pinned"
         version = releases.choose(wanted, releases.in_packages(), "without a registry")
-        image = packaged_node.build(builder, version)
+        if not userland.is_cached() or releases.is_compiled(version):
+            _note(f"{why}, so the node image is built from packages; the first build takes minutes")
+        image = packaged_node.build(builder, version, Recipe())
         _note(f"node image {image.ref}, built from packages: {why}")
         return image, image.ref, image.id, "packages"
 
@@ -256,14 +267,16 @@ def _own_build(ref: str, member: archives.Member, origin: str) -> PodImage:
     return PodImage(own, member.id, origins.renamed(member, own), "named")
 
 
-def build_node_image(engine: Engine, kubernetes: str, setup: Path | None, tag: str) -> NodeImage:
+def build_node_image(
+    engine: Engine, kubernetes: str, setup: Path | None, tag: str, recipe: Recipe | None = None
+) -> NodeImage:
     """Build a node image from packages, run `setup` in it, and name it `tag`."""
     if Reference.parse(tag).digest:
         raise UsageError(f"{tag!r} holds a digest, which cannot be given to an image")
     builder = ImageBuilder(engine)
     changes = derived.Changes(Request(node_setup=setup), engine.arch)
     version = releases.choose(kubernetes, releases.in_packages(), "from packages")
-    image = changes.apply(builder, packaged_node.build(builder, version))
+    image = changes.apply(builder, packaged_node.build(builder, version, recipe or Recipe()))
     builder.run("tag", image.ref, tag)
     return _describe(image, tag, image.id, "packages")
 

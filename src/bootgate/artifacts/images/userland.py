@@ -32,6 +32,10 @@ def root_tarball(more: tuple[str, ...] = ()) -> Path:
         return debian.root_tarball(_NODE + _POD_IMAGES_ONLY + more)
 
 
+def is_cached() -> bool:
+    return debian.has_root_tarball(_NODE + _POD_IMAGES_ONLY)
+
+
 def identity(more: tuple[str, ...] = ()) -> str:
     """Differs between two builds of the root, since Debian updates its packages."""
     # Resolved, or caches that share their downloads by a link would each build every image anew.

@@ -16,6 +16,8 @@ def upgrade(bundle: "Bundle") -> "Bundle":
         return bundle
     if match := re.search(r"two copies of (\S+) on (\S+) ran at once.*", bundle.about.failure):
         bundle.about.observed = Observed("ran-twice", match[2], match[1], match[0])
+    if match := re.search(r"(?s)preflight refuses (\S+):\n(.+)", bundle.about.failure):
+        bundle.about.observed = Observed("preflight", match[1], "kubeadm", match[2])
     # A damaged file is for diagnosis to report.
     with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
         probes = json.loads(bundle.files["probes.json"])

@@ -140,8 +140,9 @@ def switches(case: Case) -> Iterator[Observation]:
         if off := next((key for key in keys if host.sysctls.get(key) == "0"), ""):
             summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
             # flannel's plugin turns it on with the node's first pod.
-            sure = bool(wired_pods(case, host))
-            yield cause("forwarding-off", host, summary, _source(host, off), permanent=sure)
+            sure, source = bool(wired_pods(case, host)), _source(host, off)
+            if sure or source:
+                yield cause("forwarding-off", host, summary, source, permanent=sure)
         key = "net/bridge/bridge-nf-call-iptables"
         if case.cni.bridges and host.sysctls.get(key) == "0":
             summary = (

@@ -87,13 +87,12 @@ def kernel(case: Case) -> Iterator[Observation]:
 
 
 def preflight(case: Case) -> Iterator[Observation]:
-    failure = case.about.failure
-    if errors := re.findall(r"\[ERROR \S+\]:.*", failure):
-        named = (host for host in case.hosts if re.search(rf"{re.escape(host.name)}\b", failure))
+    if (seen := case.about.observed) and seen.kind == "preflight":
+        errors = seen.detail.splitlines()
         summary = f"kubeadm's preflight checks failed: {errors[0]}"
         yield symptom(
             "preflight-failed",
-            next(named, None),
+            seen.node,
             summary,
             *errors[1:],
             layer="kubelet",

@@ -38,10 +38,17 @@ class Engine:
         return [self.program, *map(str, args)]
 
     def run(
-        self, *args: str | Path, timeout: float = 60, check: bool = True, stdin: bytes | Path = b""
+        self,
+        *args: str | Path,
+        timeout: float = 60,
+        check: bool = True,
+        stdin: bytes | Path = b"",
+        stdout: Path | None = None,
     ) -> process.Result:
         argv, limit = self.argv(*args), allowed(timeout)
-        return process.run(argv, timeout=limit, check=check, stdin=stdin, env=self.env)
+        return process.run(
+            argv, timeout=limit, check=check, stdin=stdin, stdout=stdout, env=self.env
+        )
 
     def require_alive(self) -> None:
         # `podman version` succeeds even when its storage is broken; `ps` works for both.

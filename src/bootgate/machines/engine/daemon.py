@@ -47,7 +47,8 @@ class Daemon:
         """True from `start` until `stop`, even if the engine has died in between."""
         return self._record.exists()
 
-    def start(self, programs: Path) -> None:
+    def start(self, programs: Path, *command: str) -> None:
+        """`command` runs in place of the usual dockerd, with its cgroup's name in $CGROUP."""
         self.stop()
         cgroup = "bootgate-" + hashlib.sha256(bytes(self._state)).hexdigest()[:12]
         self._record.write_text(json.dumps({"boot": _boot_id(), "cgroups": cgroups.places(cgroup)}))
@@ -56,6 +57,7 @@ class Daemon:
         # setsid's child is the namespace's PID 1, and outlives this process. `run` returns when
         # it closes its output, which it does after writing init.stat.
         argv = ["unshare", *NAMESPACES, "setsid", "--fork", *init, str(self._state), cgroup]
+        argv += command
         process.run(argv, timeout=allowed(30), env={"PATH": os.environ.get("PATH", os.defpath)})
 
     def await_socket(self) -> int:

@@ -3,6 +3,7 @@
 # none of them is the host's.
 set -eu
 programs=$1 state=$2 cgroup=$3
+shift 3
 
 # /proc is still the host's, so this is the number by which the host knows us.
 read -r stat </proc/self/stat
@@ -76,6 +77,8 @@ for name in iptables ip6tables; do
     done
 done
 
+# Further arguments are another engine's command.
+[ $# = 0 ] || CGROUP=$cgroup exec /usr/bin/tini-static -- "$@"
 exec /usr/bin/tini-static -- dockerd \
     --host unix:///run/bootgate.sock --group root --data-root /bootgate/data \
     --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "$cgroup" --shutdown-timeout 5

@@ -40,7 +40,7 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
     image = builder.load(archives.members(supplied.archive)[0])
     containers.create(engine, site.name, name, address, image.ref)
     lines = "".join(f"  server {server} {server}:{API_PORT}\n" for server in servers)
-    Draft(builder, name, image.ref).put({_CONFIG_PATH: (_CONFIG + lines).encode()})
+    Draft(builder, name, image.ref, image).put({_CONFIG_PATH: (_CONFIG + lines).encode()})
     balancer = containers.Container(engine, name, "control-plane")
     # Not `power_on`, which would wait for a systemd that this container does not have.
     engine.run("start", name)

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+from bootgate.artifacts import gomod
 from bootgate.artifacts.images import NodeImage
+from bootgate.config.versions import Version, pins
+from bootgate.core.errors import HostError
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
 from bootgate.providers.base import Provider
@@ -22,6 +25,13 @@ class Kind(Provider):
 
     def check(self, image: NodeImage) -> None:
         config.check(self.site, image)
+        newest = pins()["kubernetes"]["newest_for_kind"]
+        if image.kubernetes[:2] > Version.parse(f"{newest}.0")[:2]:
+            raise HostError(
+                f"kind {gomod.version('kind')} is too old for {image.ref}: it knows Kubernetes up "
+                f"to {newest}, and the image has {image.kubernetes}. "
+                "Use a kubeadm profile, or a newer bootgate"
+            )
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images

@@ -5,7 +5,7 @@ import re
 import shutil
 from concurrent.futures import Future
 
-from bootgate.artifacts import tools
+from bootgate.artifacts import gomod
 from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError
@@ -28,6 +28,9 @@ class KindContainers(MachineGroup):
     _creation: "Future[None]"
     _abandoned = False
 
+    def fetch(self) -> None:
+        gomod.kind()
+
     def machines(self) -> list[Machine]:
         return [*self._containers()]
 
@@ -41,7 +44,7 @@ class KindContainers(MachineGroup):
     def start(self, images: Images) -> None:
         engine, config = self.site.require_engine(), self.site.folder / "kind.yaml"
         config.write_text(json.dumps(configuration.write(self.site, images), indent=2))
-        program = tools.kind()
+        program = gomod.kind()
         containers.create_network(engine, self.site.name)
         argv = [
             *(program, "create", "cluster", "--retain", f"--config={config}"),

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from bootgate.core import events
 from bootgate.core.converge import NotConverged, converge
-from bootgate.core.errors import Explained, HostError
+from bootgate.core.errors import Explained, HostError, Observed
 from bootgate.node.shell import CommandFailed
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.facts import Facts
@@ -55,10 +55,12 @@ class Checks:
         except program.Failed as failure:
             if not (errors := self._note(node, failure.output)):
                 raise
-            only_pulls = all(error.startswith("ImagePull") for error in errors)
-            raise (HostError if only_pulls else Explained)(
-                f"kubeadm's preflight refuses {node}:\n" + "\n".join(errors)
-            ) from None
+            listed = "\n".join(errors)
+            message = f"kubeadm's preflight refuses {node}:\n{listed}"
+            if all(error.startswith("ImagePull") for error in errors):
+                raise HostError(message) from None
+            observed = Observed("preflight", node.name, "kubeadm", listed)
+            raise Explained(message, observed=observed) from None
 
     @contextmanager
     def reported(self) -> Iterator["Checks"]:

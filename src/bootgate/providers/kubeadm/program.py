@@ -4,7 +4,7 @@ import re
 
 from bootgate.core import events, process, scope
 from bootgate.core.converge import Condition, Seen, converge
-from bootgate.core.errors import ClusterError
+from bootgate.core.errors import ClusterError, HostError
 from bootgate.providers.kubeadm.config import PATCHES, Config, Invitation
 from bootgate.workloads.node import Node
 
@@ -23,6 +23,7 @@ rm -f {_CONFIG} /run/bootgate-kubeadm.pid
 cat {LOG}; exit $code
 """
 _SECRET = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<![:/])\b[0-9a-f]{64}\b")
+_NEWER_FORMAT = re.compile("configuration file uses an old API spec")
 _NOISE = re.compile(r"^(I\d{4} |To see the stack trace|\[(certs|kubeconfig)\] (Gen|Writ|Using))")
 
 
@@ -61,6 +62,8 @@ def run(node: Node, command: str, config: str, *flags: str) -> str:
         done: process.Result = running.result()
         output = redact(done.stdout + done.stderr)
         if not done.ok:
+            if _NEWER_FORMAT.search(output):
+                raise HostError(f"bootgate is too old for the kubeadm on {node}:\n{output[-600:]}")
             raise Failed(what, output)
     return output
 

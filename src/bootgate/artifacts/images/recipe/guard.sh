@@ -13,6 +13,10 @@ mkdir -p /run/bootgate/sysctl /run/systemd/system
         mount -o remount,bind,ro /proc/sys
 } || grep -qv ' 4294967295$' /proc/self/uid_map
 
+# A container starts with its host's value, so the verdict would depend on the host. This is what
+# a Docker host has. The image's own sysctl files come later, and win.
+echo 1 >/proc/sys/net/ipv4/ip_forward || true
+
 # The kubelet exits unless it can write these, so it gets copies.
 for name in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops \
     kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do

@@ -17,7 +17,7 @@ until [ -S /run/containerd/containerd.sock ]; do
 done
 
 for archive in "$inbox"/*.tar; do
-    $ctr images import --discard-unpacked-layers "$archive"
+    $ctr images import --local --discard-unpacked-layers "$archive"
 done
 # kubeadm's preflight pulls a pause image of its own choosing unless it finds that name.
 pause=$(kubeadm config images list --image-repository "$1" --kubernetes-version "$2" | grep /pause:)

@@ -61,7 +61,7 @@ def plugin_truncated(cluster: Cluster) -> Condition:
     causes=["cni-state-corrupt"],
 )
 def state_files_emptied(cluster: Cluster) -> Condition:
-    """flannel's state files are empty, as after a power cut."""
+    """flannel's state files are empty, as after a power cut, and tear-down fails on them."""
     node = cluster.worker
     for each in cluster.nodes:
         scope.defer(partial(each.shell.run, "find /var/lib/cni/flannel -type f -empty -delete"))
