@@ -31,11 +31,11 @@ def test_standing_pods_keep_their_logs(cluster):
 
 @pytest.mark.overlap
 def test_standing_pods_were_never_restarted(cluster):
-    """Nothing on a node stops or restarts a pod that does no harm."""
+    """Nothing on a node stops or restarts a harmless pod, the kubelet or the runtime."""
     pods = standing.pods(cluster)
     converge(*pods.have_stood(), timeout=120)
 
-    expect(*pods.started_once())
+    expect(*pods.started_once(), pods.daemons_ran_on())
 
 
 @pytest.mark.disruptive

@@ -115,6 +115,7 @@ def _bootstrap(
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:
         provenance.note_node_files(cluster)
+        cluster.provider.aim_at(stage)
         with events.span("step", f"start {len(cluster.nodes)} node(s)"):
             cluster.group.start(cluster.images)
         cluster.record.started = True

@@ -12,15 +12,14 @@ def has_certificate(api: Api, node: str) -> Condition:
     """Each look approves what that kubelet has asked for, since a new kubelet asks anew."""
 
     def look() -> Seen:
-        for asked in api.request("GET", f"{_REQUESTS}?fieldSelector=spec.signerName={_SIGNER}")[
-            "items"
-        ]:
+        listed = api.request("GET", f"{_REQUESTS}?fieldSelector=spec.signerName={_SIGNER}")
+        for asked in listed["items"]:
             undecided = not asked.get("status", {}).get("conditions")
             if undecided and asked["spec"]["username"] == f"system:node:{node}":
                 approval = {"type": "Approved", "status": "True", "reason": "BootgateProfile"}
                 path = f"{_REQUESTS}/{asked['metadata']['name']}/approval"
                 api.request("PUT", path, asked | {"status": {"conditions": [approval]}})
                 events.record("added", "the approval of the kubelets' serving certificates")
-        return Seen(True, api.request("GET", f"/api/v1/nodes/{node}/proxy/healthz"))
+        return Seen(True, api.ask_kubelet(node, "healthz"))
 
     return Condition(f"the kubelet on {node} has a serving certificate", look)

@@ -5,11 +5,13 @@ import math
 import time
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import paths
 from bootgate.core.converge import Condition, Seen, expect, scaled
+from bootgate.core.errors import ClusterError
 from bootgate.core.families import family_of, with_port
 from bootgate.workloads.scheduled import ApiPod, Service
 
@@ -48,6 +50,9 @@ class Standing:
         self.pods = [cluster.prepare_pod(manifest, node, namespace=namespace) for node in nodes]
         self._boots = {pod: pod.node.machine.boot() for pod in self.pods}
         self._disturbed: list[Period] = []
+        self._daemons = [u for n in {*nodes} for u in (n.kubelet, n.containerd)]
+        self._pids = [daemon.pid for daemon in self._daemons]
+        self._restarted: list[str] = []
         for pod, other in zip(self.pods, reversed(self.pods), strict=True):
             rounds = json.dumps(_rounds(cluster.expose(other)))
             pod.node.shell.write(f"{pod.kit.state_folder(pod.label)}/rounds", rounds)
@@ -57,9 +62,12 @@ class Standing:
         """Before each test. What breaks while the suite disturbs the cluster is its own doing."""
         under_way = bool(self._disturbed) and self._disturbed[-1].end == math.inf
         if disruptive and not under_way:
+            with suppress(ClusterError):
+                self._restarted += self._lately_restarted()
             self._disturbed.append(Period(time.time()))
         elif under_way and not disruptive:
             self._disturbed[-1].end = time.time() + scaled(_RECOVERY_SECONDS)
+            self._pids = [daemon.pid for daemon in self._daemons]
 
     def work(self) -> list[Condition]:
         """The latest try of each kind has succeeded."""
@@ -86,6 +94,16 @@ class Standing:
         """A pod whose node was switched off has had to start again."""
         kept_on = [pod for pod in self.pods if pod.node.machine.boot() == self._boots[pod]]
         return [*map(_started_once, kept_on), *(pod.answers() for pod in self.pods)]
+
+    def daemons_ran_on(self) -> Condition:
+        def look() -> Seen:
+            restarted = [*self._restarted, *self._lately_restarted()]
+            return Seen(not restarted, f"a new process of {', '.join(restarted) or 'none'}")
+
+        return Condition("no kubelet or runtime has restarted by itself", look)
+
+    def _lately_restarted(self) -> list[str]:
+        return [str(d) for d, pid in zip(self._daemons, self._pids, strict=True) if d.pid != pid]
 
 
 def _has_its_log(pod: ApiPod) -> Condition:

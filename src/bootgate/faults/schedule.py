@@ -59,7 +59,7 @@ def cron_lines(tables: str) -> Iterator[tuple[str, str]]:
 
 
 def _timers(node: Node) -> Iterator[tuple[str, str]]:
-    script = "systemctl list-units --type=timer --state=active --plain --no-legend"
+    script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
     for line in node.shell.run(script).stdout.splitlines():
         name = node.unit(line.split()[0]).show("Unit")["Unit"]
         if name == "systemd-tmpfiles-clean.service":

@@ -22,6 +22,9 @@ class Provider(ABC):
     def check(self, image: NodeImage) -> None:  # noqa: B027
         """UsageError if the profile does not fit the image. Nothing has been started."""
 
+    def aim_at(self, stage: Stage) -> None:  # noqa: B027
+        """The first stage that `enter` will be asked for. The machines are not yet started."""
+
     @abstractmethod
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images

@@ -130,8 +130,7 @@ def _failed_plugins(node: Node) -> Iterator[str]:
 
 def _graceful_shutdown(cluster: Cluster, node: Node) -> Iterator[str]:
     """Asked of logind, since the kubelet's complaint may have left the journal."""
-    path = f"/api/v1/nodes/{node.name}/proxy/configz"
-    settings = cluster.api.request("GET", path)["kubeletconfig"]
+    settings = cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
     period = settings.get("shutdownGracePeriod", "0s") != "0s"
     wanted = period or settings.get("shutdownGracePeriodByPodPriority")
     if wanted and "kubelet" not in node.shell.run("systemd-inhibit --list", check=False).stdout:

@@ -9,7 +9,7 @@ from bootgate.core.errors import HostError
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
 from bootgate.providers.base import Provider
-from bootgate.providers.kind import config
+from bootgate.providers.kind import config, pod_cidrs
 from bootgate.providers.kind.containers import KindContainers
 from bootgate.workloads.node import Node
 
@@ -17,7 +17,7 @@ __all__ = ["Kind", "KindContainers"]
 
 
 class Kind(Provider):
-    stages = ("no-cni",)
+    stages = ("no-pod-cidr", "no-cni")
     blind_spots = {  # noqa: RUF012
         "kubeadm's preflight checks": "kind skips them; use a kubeadm profile"
     }
@@ -32,8 +32,13 @@ class Kind(Provider):
                 f"to {newest}, and the image has {image.kubernetes}. "
                 "Use a kubeadm profile, or a newer bootgate"
             )
+    def aim_at(self, stage: Stage) -> None:
+        self.group.kubeadm_patches = [pod_cidrs.WITHHELD] if stage == "no-pod-cidr" else []
 
     def enter(
         self, stage: Stage, since: Stage | None, nodes: Sequence[Node], images: Images
     ) -> None:
-        self.group.await_cluster()
+        if since == "no-pod-cidr":
+            pod_cidrs.allocate(nodes[0])
+        else:
+            self.group.await_cluster()

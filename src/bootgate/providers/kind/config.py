@@ -1,6 +1,7 @@
 """The configuration that kind gets: the user's `kindConfig`, with ours over it."""
 
 import json
+from collections.abc import Sequence
 
 from bootgate.artifacts.images import NodeImage
 from bootgate.config import userfile
@@ -26,7 +27,7 @@ def check(site: Site, image: NodeImage) -> None:
             honoured.require_known_fields(file, patched, users.form(version), version, shell)
 
 
-def write(site: Site, images: Images) -> Object:
+def write(site: Site, images: Images, last_patches: Sequence[Object] = ()) -> Object:
     """`images` are in the order of the machines: control planes first."""
     image = next(iter(images.values()))
     profile, engine = site.profile, site.require_engine()
@@ -55,6 +56,7 @@ def write(site: Site, images: Images) -> Object:
         "kubeadmConfigPatches": [
             *map(json.dumps, patches),
             *own.get("kubeadmConfigPatches", []),
+            *map(json.dumps, last_patches),
         ],
         "nodes": nodes,
     }

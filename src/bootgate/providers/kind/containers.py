@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from concurrent.futures import Future
 
 from bootgate.artifacts import gomod
 from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError
+from bootgate.kube.manifests import Object
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.groups import MachineGroup, places
@@ -23,7 +25,27 @@ _NOISE = re.compile(
 )
 
 
+class _KindNode(containers.Container):
+    """kind asks for no address, so the engine would hand out others after a restart.
+
+    The entrypoint of kind's images follows a new address only in part: not in etcd's certificates.
+    """
+
+    def power_off(self, *, clean: bool) -> None:
+        ((network, joined),) = self._inspect()["NetworkSettings"]["Networks"].items()
+        given = {"--ip": joined.get("IPAddress"), "--ip6": joined.get("GlobalIPv6Address")}
+        fixed = [f"{flag}={address}" for flag, address in given.items() if address]
+        try:
+            super().power_off(clean=clean)
+        finally:
+            if fixed:
+                self.engine.run("network", "disconnect", network, self.name)
+                self.engine.run("network", "connect", *fixed, network, self.name)
+
+
 class KindContainers(MachineGroup):
+    features = frozenset({"reboot", "power-cut"})
+    kubeadm_patches: Sequence[Object] = ()
     blind_spots = containers.BLIND_SPOTS
     _creation: "Future[None]"
     _abandoned = False
@@ -37,15 +59,16 @@ class KindContainers(MachineGroup):
     def _containers(self) -> list[containers.Container]:
         engine, prefix = self.site.require_engine(), containers.prefix(self.site.name)
         return [
-            containers.Container(engine, f"{prefix}-{end}", role)
-            for end, role in places(self.site.profile)
+            _KindNode(engine, f"{prefix}-{end}", role) for end, role in places(self.site.profile)
         ]
 
     def start(self, images: Images) -> None:
         engine, config = self.site.require_engine(), self.site.folder / "kind.yaml"
-        config.write_text(json.dumps(configuration.write(self.site, images), indent=2))
+        written = configuration.write(self.site, images, self.kubeadm_patches)
+        config.write_text(json.dumps(written, indent=2))
         program = gomod.kind()
-        containers.create_network(engine, self.site.name)
+        own = self.site.profile.pod_subnet, self.site.profile.service_subnet
+        containers.create_fixed_network(engine, self.site.name, *own)
         argv = [
             *(program, "create", "cluster", "--retain", f"--config={config}"),
             f"--name={containers.prefix(self.site.name)}",

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from bootgate.artifacts.images import NodeImage
 from bootgate.core import scope
-from bootgate.core.converge import converge
 from bootgate.core.errors import UsageError
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
@@ -100,11 +99,7 @@ def _allocate_pod_cidrs(nodes: Sequence[Node], config: Config) -> None:
     """As an administrator would: new flags for each controller manager, and for later ones."""
 
     def reconfigure(node: Node) -> None:
-        manager = node.component("kube-controller-manager")
-        before = manager.sandbox().uid
-        phase = "init phase control-plane controller-manager"
-        program.run(node, phase, config.init(_member(node)), *config.patch_flags)
-        converge(manager.has_one_live_sandbox(uid_other_than=before), manager.is_running())
+        program.renew_controller_manager(node, config.init(_member(node)), *config.patch_flags)
 
     program.run(nodes[0], "init phase upload-config kubeadm", config.init(_member(nodes[0])))
     scope.each(reconfigure, [node for node in nodes if node.role == "control-plane"])

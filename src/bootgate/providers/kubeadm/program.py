@@ -68,6 +68,14 @@ def run(node: Node, command: str, config: str, *flags: str) -> str:
     return output
 
 
+def renew_controller_manager(node: Node, config: str, *flags: str) -> None:
+    """Write its manifest from `config`, which must change it, and wait for the new pod."""
+    manager = node.component("kube-controller-manager")
+    before = manager.sandbox().uid
+    run(node, "init phase control-plane controller-manager", config, *flags)
+    converge(manager.has_one_live_sandbox(uid_other_than=before), manager.is_running())
+
+
 def send_patches(node: Node, config: Config) -> None:
     for name, text in config.own.patches.items():
         node.shell.write(f"{PATCHES}/{name}", text)
