@@ -1,7 +1,12 @@
 """All that your own tests need to import. The other modules may change between releases."""
 
+from bootgate.diagnosis.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
+from bootgate.workloads.registry import Registry
 from bootgate import faults
 from bootgate.cluster import access, late, leaks, outside, standing
+from bootgate.cluster.late import drain as drain_node
+from bootgate.cluster.late import join as join_node
+from bootgate.cluster.late import leave as remove_node
 from bootgate.cluster.model import Cluster
 from bootgate.cni.felix import CREDENTIALS as CALICO_CREDENTIALS
 from bootgate.core import events
@@ -38,6 +43,7 @@ __all__ = [
     "Node",
     "NodePort",
     "ProbePod",
+    "Registry",
     "RuntimePod",
     "Seen",
     "Together",
@@ -46,6 +52,7 @@ __all__ = [
     "condition_of",
     "converge",
     "defer",
+    "drain_node",
     "each",
     "events",
     "expect",
@@ -53,6 +60,8 @@ __all__ = [
     "features_have_started",
     "has_no_lasting_fault",
     "is_ready",
+    "join_node",
+    "keeps_its_pause_image",
     "late",
     "leaks",
     "manifests",
@@ -60,6 +69,8 @@ __all__ = [
     "node_is_ready",
     "node_is_registered",
     "outside",
+    "pull_settings_are_usable",
+    "remove_node",
     "scheduled",
     "shared",
     "sparingly",

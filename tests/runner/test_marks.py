@@ -9,7 +9,8 @@ from bootgate.runner.marks import Marks
 
 KIND = SimpleNamespace(
     stage=None,
-    version=Version(1, 30, 2),
+    nodes=["one"],
+    version_of=lambda node: Version(1, 30, 2),
     features={"kind", "policy"},
     profile=SimpleNamespace(provider="kind"),
     provider=SimpleNamespace(stages=["no-cni"]),
@@ -92,3 +93,23 @@ def test_a_stage_that_a_named_cluster_has_passed_is_ruled_out(collect):
 def test_a_misspelt_marker_is_refused(collect, marker, message):
     with pytest.raises(UsageError, match=f"test_it: .*{message}"):
         marks.ruled_out(*collect(marked(marker)), KIND)
+
+
+@pytest.mark.parametrize(
+    ("need", "runs"),
+    [
+        ("since='1.33'", False),
+        ("since='1.32'", True),
+        ("since='1.33', of='kubelet'", False),
+        ("since='1.33', of='kube-apiserver'", True),
+        ("since='1.33', of='kube-proxy'", True),
+        ("before='1.34'", False),
+        ("before='1.34', of='kube-proxy'", False),
+    ],
+)
+def test_on_a_mixed_cluster_a_version_is_that_of_the_named_component(collect, need, runs):
+    versions = {"control-plane": Version(1, 34, 3), "worker": Version(1, 32, 3)}
+    mixed = {"nodes": [*versions], "control_planes": ["control-plane"], "version_of": versions.get}
+    cluster = SimpleNamespace(**vars(KIND) | mixed, version=versions["control-plane"])
+    (item,) = collect(marked(f"needs({need})"))
+    assert (marks.ruled_out(item, cluster) is None) == runs

@@ -45,6 +45,15 @@ class ApiAccess:
             for api, _ in self._open.values():
                 api.close()
 
+    def forget(self, node: Node) -> None:
+        """Another machine may come to have its name."""
+        with self._lock:
+            for key in {node.name, f"from {node.name}"} & self._open.keys():
+                api, relay = self._open.pop(key)
+                api.close()
+                if relay:
+                    relay.close()
+
     def close(self) -> None:
         with self._lock:
             for api, relay in self._open.values():

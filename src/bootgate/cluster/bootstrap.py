@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from bootgate.cluster import milestones, preload, provenance
+from bootgate.cluster import milestones, preload, provenance, sharing
 from bootgate.cluster.model import Cluster
 from bootgate.cni import CNIS
 from bootgate.cni.base import CONFIG_FOLDER, plugin_stamps
@@ -43,6 +43,7 @@ def require_kernel(profile: Profile, engine: Engine | None) -> None:
 def fetch(cluster: Cluster) -> None:
     cluster.group.fetch()
     preload.fetch(cluster)
+    sharing.fetch(cluster)
     images, resolver = cluster.record.pod_images, cluster.provider.site.resolver
     if unused := resolver.unused_replacements():
         raise UsageError(
@@ -94,7 +95,7 @@ def move_in(cluster: Cluster) -> None:
     state = f"{STATE_ROOT}/{cluster.namespace}"
     with cluster.scope.active():
         for node in cluster.nodes:
-            scope.defer(functools.partial(node.shell.run, 'rm -rf "$1"', state))
+            scope.defer(functools.partial(_remove_folder, node, state))
             # A cluster that stays may be older than this bootgate's probe.
             held = node.runtime.query("images")["images"]
             if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
@@ -111,6 +112,7 @@ def _bootstrap(
     def load() -> None:
         with events.span("step", "load the pod images"):
             scope.each(load_images, cluster.nodes)
+            sharing.spread(cluster)
 
     steps: list[Callable[[], object]] = [enter]
     if not cluster.record.started:
@@ -136,6 +138,11 @@ def _bootstrap(
             for document in manifests.load("coredns-endpoint-slices.yaml"):
                 cluster.api.apply(document)
         move_in(cluster)
+
+
+def _remove_folder(node: Node, folder: str) -> None:
+    if not node.is_removed:
+        node.shell.run('rm -rf "$1"', folder)
 
 
 def _require_no_cni(cluster: Cluster) -> None:

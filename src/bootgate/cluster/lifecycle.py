@@ -8,7 +8,7 @@ from typing import Literal
 from bootgate import providers
 from bootgate.artifacts import images, tools
 from bootgate.artifacts.registry import RegistryConfig
-from bootgate.cluster import host_load, host_needs, loopback
+from bootgate.cluster import host_load, host_needs, loopback, node_images
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
 from bootgate.cluster.record import Record
@@ -52,8 +52,7 @@ def new(
                 record.options = dataclasses.replace(options, engine=found)
                 events.record("note", f"engine: {found} {engine.name} {engine.version}")
             provider = _provider(record, engine)
-            record.image = provider.group.image()
-            provider.check(record.image)
+            record.image = node_images.choose(record, provider)
             cluster = Cluster(record, provider, record.image)
         except BaseException:
             records.forget(name)
@@ -187,6 +186,7 @@ def _engine(record: Record) -> Iterator[Engine | None]:
 def _refuse_early(record: Record, for_elsewhere: bool) -> None:
     """The private engine and a node image can take minutes to get, so this comes before them."""
     profile, cni = record.profile, CNIS[record.profile.cni]
+    node_images.refuse_declared_skew(record)
     engine = users_engine(record.options.engine) if _needs_engine(profile) else None
     if not for_elsewhere:
         loopback.require_up()
@@ -194,7 +194,9 @@ def _refuse_early(record: Record, for_elsewhere: bool) -> None:
         host_needs.require(profile, record.options.engine, engine, _resolver(record, engine))
     assets = record.options.assets
     # Otherwise the version is known only once the nodes' image is there.
-    if not (profile.image or profile.hosts or (assets and images.is_complete(assets))):
+    if not (
+        profile.image or profile.hosts or profile.nodes or (assets and images.is_complete(assets))
+    ):
         cni.require_supplies(profile, _resolver(record, engine))
 
 

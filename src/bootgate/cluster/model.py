@@ -10,6 +10,7 @@ from bootgate.cluster import serving
 from bootgate.cluster.access import ApiAccess
 from bootgate.cluster.record import Record
 from bootgate.cni import CNIS
+from bootgate.config.versions import Version
 from bootgate.core import paths, scope
 from bootgate.core.converge import Condition, converge
 from bootgate.core.errors import UsageError
@@ -32,15 +33,17 @@ class Cluster:
         site = provider.site
         self.record, self.provider, self.image = record, provider, image
         self.group = provider.group
-        self.name, self.profile, self.version = record.name, record.profile, image.kubernetes
-        self.cni = CNIS[self.profile.cni](self.profile, image, site.resolver)
+        self.name, self.profile = record.name, record.profile
         self.probe = site.resolver.probe()
         self.kit = Kit(self.probe.image.ref, lambda: self.api)
         self.nodes = [
             Node(machine, self.probe.binary, self.kit) for machine in self.group.machines()
         ]
         # What each node runs, by its name.
-        self.images = {node.name: image for node in self.nodes}
+        self.images = {node.name: record.node_images.get(node.name, image) for node in self.nodes}
+        leading = self.images[self.control_plane.name]
+        self.cni = CNIS[self.profile.cni](self.profile, leading, site.resolver)
+        self.cni.node_images = self.images
         self.access = ApiAccess(self.probe.binary, site.folder)
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
@@ -55,6 +58,14 @@ class Cluster:
     @property
     def stage(self) -> Stage | None:
         return self.record.stage
+
+    @property
+    def version(self) -> Version:
+        """That of the API server; of the oldest, where they differ."""
+        return min(map(self.version_of, self.control_planes))
+
+    def version_of(self, node: Node) -> Version:
+        return self.images[node.name].kubernetes
 
     @property
     def features(self) -> set[str]:

@@ -75,7 +75,10 @@ def _load_cni(cluster: Cluster, node: Node) -> None:
 def _control_plane(cluster: Cluster) -> dict[str, PodImage]:
     """A node image holds its own, but not those of another `imageRepository`."""
     resolver, repository = cluster.provider.site.resolver, cluster.profile.image_repository
-    refs = resolver.control_plane_refs(cluster.image, repository) if repository else []
+    held = (cluster.images[node.name] for node in cluster.control_planes)
+    refs = sorted(
+        {r for each in held if repository for r in resolver.control_plane_refs(each, repository)}
+    )
     images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))
 

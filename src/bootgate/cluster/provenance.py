@@ -1,5 +1,6 @@
 """What really ran, read from the nodes: the user's builds, the CNI's images, and any pull."""
 
+from bootgate.workloads import registry
 import contextlib
 from pathlib import PurePosixPath
 
@@ -77,6 +78,8 @@ def report_pulls(cluster: Cluster) -> None:
     def report(node: Node) -> None:
         with contextlib.suppress(BootgateError):
             for ref in node.runtime.pulled_images():
+                if f"/{registry.REPOSITORY}/" in ref:
+                    continue
                 said = f"{node} asked a registry for {ref}, so it would not do without a network"
                 events.record("warning", said, node=node.name)
 

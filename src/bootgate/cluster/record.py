@@ -40,6 +40,8 @@ class Record(BaseModel):
     # True when it stays until `down`.
     kept: bool = False
     image: NodeImage | None = None
+    # By name, for the nodes that do not run `image`.
+    node_images: dict[str, NodeImage] = {}
     stage: Stage | None = None
     # The stage that bootstrap last set out for, whether or not it got there.
     goal: Stage | None = None

@@ -37,6 +37,8 @@ class Cni(ABC):
     traits = Traits()
     # By workload, the container that does its work, where the two are named differently.
     main_containers: Mapping[str, str] = {}
+    # By node name, for those that do not run `image`.
+    node_images: Mapping[str, NodeImage] = {}
 
     def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
         self.profile, self.image, self.resolver = profile, image, resolver
@@ -119,7 +121,8 @@ class Cni(ABC):
     def add_reference_plugins(self, node: Node) -> None:
         """Add those that the image never had, as its users do. One that was taken out stays out."""
         present = node.shell.run('ls -A "$1"', PLUGIN_FOLDER, check=False).stdout.split()
-        for name in set(self.reference_plugins) - {*present, *self.image.removed_plugins}:
+        removed = self.node_images.get(node.name, self.image).removed_plugins
+        for name in set(self.reference_plugins) - {*present, *removed}:
             plugin = (self.resolver.cni_plugins() / name).read_bytes()
             node.shell.write(f"{PLUGIN_FOLDER}/{name}", plugin, 0o755)
             events.record("added", f"{events.ADDED_PLUGIN}{PLUGIN_FOLDER}/{name}")

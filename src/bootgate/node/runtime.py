@@ -133,6 +133,12 @@ class Runtime:
         logged = self._shell.run(script, check=False, timeout=10).stdout
         return list(dict.fromkeys(_PULL.findall(logged)))
 
+    def export_image(self, ref: str) -> bytes | None:
+        """None if the runtime has kept only its unpacked layers."""
+        script = 'ctr --namespace=k8s.io images export - "$1"'
+        done = self._shell.run(script, ref, timeout=300, check=False)
+        return done.stdout_bytes if done.ok else None
+
     def checksum_in_image(self, image: str, path: str) -> str:
         """The SHA-256 of one of its files. The image needs no shell for this."""
         layers = self.query("inspecti", image)["info"]["chainID"]

@@ -19,8 +19,8 @@ class Provider(ABC):
     def __init__(self, group: MachineGroup) -> None:
         self.group, self.site = group, group.site
 
-    def check(self, image: NodeImage) -> None:  # noqa: B027
-        """UsageError if the profile does not fit the image. Nothing has been started."""
+    def check(self, images: Sequence[NodeImage]) -> None:  # noqa: B027
+        """UsageError if the profile does not fit these, one for each node. Nothing is started."""
 
     def aim_at(self, stage: Stage) -> None:  # noqa: B027
         """The first stage that `enter` will be asked for. The machines are not yet started."""
@@ -31,6 +31,6 @@ class Provider(ABC):
     ) -> None:
         """Do what leads from `since` to `stage`. The caller waits for the result to converge."""
 
-    def join(self, node: Node, control_plane: Node, image: NodeImage) -> None:
+    def join(self, node: Node, control_plane: Node, images: Images) -> None:
         """Make a node of a machine that was added to the group."""
         raise HostError(f"{self.site.profile.provider} cannot add a node")

@@ -94,6 +94,7 @@ def render(report: Report) -> str:
     tables = (
         ("Not covered", ("What", "Why"), [(gap.what, gap.why) for gap in report.not_covered]),
         ("Timings", ("What", "Seconds"), [(k, f"{v:.1f}") for k, v in report.timings.items()]),
+        ("Nodes", ("Name", "Ran"), text.node_images(report)),
         ("Components", ("Name", "Version"), list(report.components.items())),
         ("Added to the nodes", ("What",), [(added,) for added in report.added]),
     )

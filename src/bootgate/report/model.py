@@ -24,6 +24,12 @@ class Image(BaseModel):
     source: str = ""
 
 
+class NodeRan(BaseModel):
+    name: str
+    kubernetes: str
+    image: Image
+
+
 class TestResult(BaseModel):
     __test__ = False
 
@@ -117,6 +123,8 @@ class Report(BaseModel):
     command: str = ""
     setting: Setting = Setting()
     host: HostFacts = HostFacts()
+    # What each node ran, where they did not all run `image`.
+    nodes: list[NodeRan] = []
     warnings: list[str] = []
     timeline: list[Moment] = []
     reachability: list[Reach] = []

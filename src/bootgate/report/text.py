@@ -48,6 +48,10 @@ def reason(report: Report) -> str:
     )
 
 
+def node_images(report: Report) -> list[tuple[str, str]]:
+    return [(n.name, f"Kubernetes {n.kubernetes} from {n.image.ref}") for n in report.nodes]
+
+
 def tally(report: Report) -> str:
     """Such as "12 passed, 1 failed, 3 not covered in 95 s"."""
     counts = Counter[str](test.outcome for test in report.tests)
@@ -65,9 +69,10 @@ def tally(report: Report) -> str:
 def subject(report: Report) -> str:
     """Such as "kind-flannel, Kubernetes 1.34.3, smoke suite"."""
     setting = report.setting
+    versions = dict.fromkeys(node.kubernetes for node in report.nodes) or [setting.kubernetes]
     parts = (
         setting.profile,
-        setting.kubernetes and f"Kubernetes {setting.kubernetes}",
+        setting.kubernetes and f"Kubernetes {' and '.join(versions)}",
         setting.suite and f"{setting.suite} suite",
     )
     return ", ".join(part for part in parts if part)

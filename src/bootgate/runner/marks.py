@@ -19,12 +19,14 @@ MARKERS = (
     "stage(name, until=None): the stage that the test needs, and the one that it takes it on to",
     "smoke: part of the smoke suite",
     "slow: part of the full suite alone",
-    "needs(*features, since=None, before=None, why=''): elsewhere it is listed as not covered",
+    "needs(*features, since=None, before=None, of=None, why=''): elsewhere it is not covered",
     "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
     "standing: judges the pods that stand through the run, so it runs after the other tests",
     "last: ends the life of those pods, as a reboot does, so it runs after their judgement",
 )
+_ON_CONTROL_PLANES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_COMPONENTS = ("kubelet", "kube-proxy", *_ON_CONTROL_PLANES)
 _LACKING = {
     "worker": "the profile has no worker",
     "two-nodes": "the profile has one node",
@@ -123,14 +125,17 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
     if stage != "networked" and stage not in cluster.provider.stages:
         return f"{cluster.profile.provider} cannot stop at the stage {stage}; use a kubeadm profile"
-    for features, since, before, why in needs:
+    for features, since, before, of, why in needs:
         for feature in features:
             if feature not in cluster.features:
                 return why or _LACKING[feature]
-        if since and cluster.version < since:
-            return why or f"it needs Kubernetes {'.'.join(map(str, since))} or later"
-        if before and cluster.version >= before:
-            return why or f"it is for Kubernetes before {'.'.join(map(str, before))}"
+        # A feature that no component is named for may depend on any.
+        nodes = cluster.control_planes if of in _ON_CONTROL_PLANES else cluster.nodes
+        versions = [cluster.version if of == "kube-proxy" else cluster.version_of(n) for n in nodes]
+        if since and min(versions) < since:
+            return why or f"it needs {of or 'Kubernetes'} {'.'.join(map(str, since))} or later"
+        if before and max(versions) >= before:
+            return why or f"it is for {of or 'Kubernetes'} before {'.'.join(map(str, before))}"
     return None
 
 
@@ -164,12 +169,14 @@ def _overlap(wave: str = "", long: bool = False) -> tuple[str, bool]:
 
 
 def _needs(
-    *features: str, since: object = None, before: object = None, why: str = ""
-) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...], str]:
+    *features: str, since: object = None, before: object = None, of: str = "", why: str = ""
+) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...], str, str]:
     for feature in features:
         if feature not in _LACKING:
             raise ValueError(f"no feature {feature!r}; {userfile.suggest(feature, _LACKING)}")
-    return features, _release(since), _release(before), why
+    if of and of not in _COMPONENTS:
+        raise ValueError(f"no component {of!r}; {userfile.suggest(str(of), _COMPONENTS)}")
+    return features, _release(since), _release(before), of, why
 
 
 def _release(given: object) -> tuple[int, ...]:

@@ -8,12 +8,22 @@ from datetime import datetime, timezone
 from importlib import metadata
 from pathlib import Path
 
+from bootgate.artifacts.images import NodeImage
 from bootgate.cluster.model import Cluster
 from bootgate.config.profile import checksums
 from bootgate.core import events
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
-from bootgate.report.model import HostFacts, Image, Moment, NotCovered, Reach, Report, Setting
+from bootgate.report.model import (
+    HostFacts,
+    Image,
+    Moment,
+    NodeRan,
+    NotCovered,
+    Reach,
+    Report,
+    Setting,
+)
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.settings import RunSettings
 
@@ -50,9 +60,14 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
 
 def _describe_cluster(report: Report, cluster: Cluster) -> None:
     image, profile, setting = cluster.image, cluster.profile, report.setting
-    report.image = Image(ref=image.ref, digest=image.digest, source=image.source)
+    report.image = image_of(image)
+    if any(each != image for each in cluster.images.values()):
+        report.nodes = [
+            NodeRan(name=name, kubernetes=str(each.kubernetes), image=image_of(each))
+            for name, each in cluster.images.items()
+        ]
     setting.profile, setting.provider, setting.cni = profile.name, profile.provider, profile.cni
-    setting.kubernetes, setting.nodes = str(cluster.version), [node.name for node in cluster.nodes]
+    setting.kubernetes, setting.nodes = str(image.kubernetes), [node.name for node in cluster.nodes]
     setting.profile_keys = checksums.of_keys(profile)
     if engine := cluster.provider.site.engine:
         report.host.engine = f"{engine.name} {engine.version}"
@@ -66,6 +81,10 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
         report.reachability.append(
             Reach(source=source, target=target, via=via, ok=ok, detail=detail)
         )
+
+
+def image_of(image: NodeImage) -> Image:
+    return Image(ref=image.ref, digest=image.digest, source=image.source)
 
 
 def _moment(event: events.Event, began: float) -> Moment:

@@ -304,9 +304,9 @@ class Run:
     def _command(self, *selection: str) -> str:
         cluster = self.manager.cluster
         pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
-        return self.settings.command(
-            str(cluster.version) if cluster and pinned else None, *selection
-        )
+        if cluster and pinned and not all(n.has_own_image for n in cluster.profile.node_specs):
+            return self.settings.command(str(cluster.image.kubernetes), *selection)
+        return self.settings.command(None, *selection)
 
     def _pause(self, why: str) -> None:
         assert self.manager.cluster

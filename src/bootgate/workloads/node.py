@@ -14,6 +14,8 @@ class Node(NodeHost, Client):
     def __init__(self, machine: Machine, probe: Path, kit: Kit) -> None:
         super().__init__(machine, probe)
         self.kit = kit
+        # True once its machine is gone for good, and with it all that was to be cleaned up there.
+        self.is_removed = False
         self.static_pods = StaticPods(self)
 
     def ask(self, op: str, timeout: float, **fields: object) -> Any:

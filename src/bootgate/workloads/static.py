@@ -57,7 +57,8 @@ class StaticPod(ProbePod):
         self.save(how=how)
 
     def remove(self) -> None:
-        self.node.shell.run('rm -f "$1"', self.path)
+        if not self.node.is_removed:
+            self.node.shell.run('rm -f "$1"', self.path)
 
 
 class StaticPods:

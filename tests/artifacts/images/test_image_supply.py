@@ -23,6 +23,7 @@ from bootgate.artifacts.images import (
     upstream,
 )
 from bootgate.artifacts.images.builder import Image, ImageBuilder
+from bootgate.artifacts.images.model import Wanted
 from bootgate.artifacts.images.references import matches
 from bootgate.config.versions import Version, pins
 from bootgate.core.errors import HostError, UsageError
@@ -217,7 +218,7 @@ def test_assets_stand_in_only_for_a_named_image_that_is_not_here(exported, monke
     monkeypatch.setattr(offline.Folder, "node", lambda *_: offline.Node(None, named, "sha256:old"))
     resolver = ImageResolver(Request(image=named, assets=folder), "an engine", "amd64")
 
-    assert resolver._image_under_test(builder)[-1] == ("named" if place else "assets")
+    assert resolver._find(builder, Wanted(named), "")[-1] == ("named" if place else "assets")
 
 
 def test_damaged_assets_are_refused(exported):

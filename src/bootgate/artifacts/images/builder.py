@@ -110,7 +110,7 @@ class ImageBuilder:
                 *("create", "--name", name, "--network=none", "--user=0", "--pull=never"),
                 *(*options, "--entrypoint", command[0], parent.id, *command[1:]),
             )
-            yield Draft(self, name, ref, parent)
+            yield Draft(self, name, ref, parent.stop_signal)
         finally:
             self._remove(name)
 
@@ -141,7 +141,7 @@ class Draft:
     builder: ImageBuilder
     container: str
     ref: str
-    parent: Image
+    stop_signal: str = ""
 
     def put(self, files: layers.Files, *, check: bool = True) -> process.Result:
         with scratch_folder() as scratch:
@@ -156,7 +156,7 @@ class Draft:
     ) -> None:
         every = [f"ENTRYPOINT {json.dumps(entrypoint)}", f"CMD {json.dumps(command)}"]
         # Podman's commit drops it, and systemd would then not shut down when a node is stopped.
-        every += [f"STOPSIGNAL {self.parent.stop_signal}"] if self.parent.stop_signal else []
+        every += [f"STOPSIGNAL {self.stop_signal}"] if self.stop_signal else []
         every += changes
         self.builder.run("commit", *(f"--change={one}" for one in every), self.container, self.ref)
 

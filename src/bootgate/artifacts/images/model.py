@@ -29,6 +29,17 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """One node's image, named as in a `Request`."""
+
+    image: str | None = None
+    kubernetes: str | None = None
+
+    def __str__(self) -> str:
+        return self.image or f"Kubernetes {self.kubernetes}"
+
+
+@dataclass(frozen=True)
 class NodeImage:
     # The image under test, as reports name it.
     ref: str

@@ -14,7 +14,9 @@ from bootgate.artifacts.images import archives, packaged_pods
 from bootgate.artifacts.images.builder import Image, ImageBuilder, scratch_folder
 from bootgate.artifacts.images.loose import LooseFiles
 from bootgate.artifacts.images.model import PodImage, Probe
+from bootgate.artifacts.images.references import LOCAL
 from bootgate.artifacts.reference import Reference
+from bootgate.config.versions import Version
 from bootgate.core import events, paths
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.engine import private
@@ -35,7 +37,8 @@ class Node:
 
 @dataclass
 class Contents:
-    node: Node | None = None
+    # By what a node of the profile asks for; the image under test is under "".
+    nodes: dict[str, Node] = field(default_factory=dict)
     pods: dict[str, PodImage] = field(default_factory=dict)
     probe: Probe | None = None
     cni_plugins: Path | None = None
@@ -58,6 +61,8 @@ class _Index(BaseModel):
     format: Literal[1] = 1
     arch: str
     node: _Image | None = None
+    # Those that nodes have for their own, by what they ask for.
+    other_nodes: dict[str, _Image] = {}
     # By the reference that a manifest names.
     pods: dict[str, _Image] = {}
     probe: _Probe | None = None
@@ -82,12 +87,13 @@ class Folder:
         if arch and arch != self._index.arch:
             raise UsageError(f"{path} is for {self._index.arch}, but the nodes are {arch}")
 
-    def has_node(self, ref: str) -> bool:
-        return bool(self._index.node and self._index.node.ref == ref)
+    def has_node(self, ref: str, key: str) -> bool:
+        node = self._node(key)
+        return bool(node and node.ref == ref)
 
-    def node(self, builder: ImageBuilder) -> Node:
-        if not (node := self._index.node):
-            raise self._lacks("a node image")
+    def node(self, builder: ImageBuilder, key: str) -> Node:
+        if not (node := self._node(key)):
+            raise self._lacks(f"a node image for {key}" if key else "a node image")
         member = archives.members(self._blob(node.blob, node.ref))[0]
         return Node(builder.load(member), node.ref, node.digest)
 
@@ -98,6 +104,11 @@ class Folder:
         if not (pod := self._pod(ref)):
             raise self._lacks(f"the image {ref}")
         return PodImage(pod.ref, pod.digest, self._blob(pod.blob, ref), "assets")
+
+    def control_plane(self, version: Version) -> dict[str, PodImage]:
+        """Those built from packages, for nodes whose own image has another version."""
+        self.pod(f"{LOCAL}/kube-proxy:v{version}")
+        return {ref: self.pod(ref) for ref in self._index.pods if ref.startswith(f"{LOCAL}/")}
 
     def probe(self) -> Probe:
         probe = self._index.probe
@@ -129,6 +140,9 @@ class Folder:
                 if not (parent / f"{name}.json").exists():
                     shutil.rmtree(parent / name, ignore_errors=True)
                     _unpack(self._blob(blob, "a tool"), parent)
+
+    def _node(self, key: str) -> _Image | None:
+        return self._index.other_nodes.get(key) if key else self._index.node
 
     def _pod(self, ref: str) -> _Image | None:
         by_reference = {Reference.parse(name): pod for name, pod in self._index.pods.items()}
@@ -199,10 +213,12 @@ def _store_all(
         index.probe = _Probe(sources=sources, blob=pack(contents.probe.binary))
     if contents.cni_plugins:
         index.cni_plugins = pack(*sorted(contents.cni_plugins.iterdir()))
-    if builder and (node := contents.node):
+    for key, node in contents.nodes.items():
+        assert builder
         scratch.unlink(missing_ok=True)
         builder.save(node.image, scratch)
-        index.node = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
+        index.other_nodes[key] = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
+    index.node = index.other_nodes.pop("", None)
     for entry in _tool_entries() if builder else contents.tools:
         index.tools[f"{entry.parent.name}/{entry.name}"] = pack(entry, entry.with_suffix(".json"))
     return index

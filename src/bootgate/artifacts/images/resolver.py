@@ -21,7 +21,15 @@ from bootgate.artifacts.images import (
 )
 from bootgate.artifacts.images.builder import Image, ImageBuilder
 from bootgate.artifacts.images.loose import LooseFiles
-from bootgate.artifacts.images.model import Choice, NodeImage, PodImage, Probe, Request, Source
+from bootgate.artifacts.images.model import (
+    Choice,
+    NodeImage,
+    PodImage,
+    Probe,
+    Request,
+    Source,
+    Wanted,
+)
 from bootgate.artifacts.images.packaged_node import Recipe
 from bootgate.artifacts.images.references import LOCAL, last_part, matches
 from bootgate.artifacts.reference import Reference
@@ -60,8 +68,23 @@ class ImageResolver:
     def request(self) -> Request:
         return self._request
 
-    def node_image(self) -> NodeImage:
-        return self._once("node", self._node_image)
+    def node_image(self, own: Wanted | None = None) -> NodeImage:
+        """The image under test, or the one that a node has for its `own`."""
+        return self._once(("node", own), lambda: self._node_image(own))
+
+    def packaged_control_plane(self, node: NodeImage) -> dict[str, PodImage]:
+        """What an image built from packages holds for kubeadm. No registry has these."""
+        if node.kubeadm.get("imageRepository") != LOCAL:
+            return {}
+
+        def make() -> dict[str, PodImage]:
+            if self._folder:
+                return self._folder.control_plane(node.kubernetes)
+            return {image.ref: image for image in packaged_pods.control_plane(node.kubernetes)}
+
+        images = self._once(("control plane", node.kubernetes), make)
+        self._handed_out.pods.update(images)
+        return images
 
     def pod_image(self, ref: str, choice: Choice = "bootgate") -> PodImage:
         image = self._once(("pod", ref), lambda: self._pod_image(ref, choice))
@@ -161,20 +184,21 @@ class ImageResolver:
                 self._results[key] = make()
         return cast(T, self._results[key])
 
-    def _node_image(self) -> NodeImage:
+    def _node_image(self, own: Wanted | None) -> NodeImage:
         if not self._builder:
             raise UsageError(
                 "a node image needs a container engine; SSH hosts bring their own system"
             )
         changes = derived.Changes(self._request, self._arch)
-        image, ref, digest, source = self._image_under_test(self._builder)
-        self._handed_out.node = offline.Node(image, ref, digest)
+        asked = own or Wanted(self._request.image, self._request.kubernetes)
+        image, ref, digest, source = self._find(self._builder, asked, str(own or ""))
+        self._handed_out.nodes[str(own or "")] = offline.Node(image, ref, digest)
         # A fresh package build is known to be fit to boot. Anything else is looked at first.
         as_it_is = source == "packages" and not changes.files
         node = _describe(
             image if as_it_is else changes.apply(self._builder, image), ref, digest, source
         )
-        wanted = self._request.kubernetes
+        wanted = asked.kubernetes
         if wanted and not releases.fits(wanted, node.kubernetes):
             raise UsageError(
                 f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
@@ -182,20 +206,22 @@ class ImageResolver:
         guard = [] if derived.is_guarded(image) else [_GUARD]
         return replace(node, added=guard + changes.described)
 
-    def _image_under_test(self, builder: ImageBuilder) -> tuple[Image, str, str, Source]:
-        named = self._request.image
+    def _find(
+        self, builder: ImageBuilder, asked: Wanted, key: str
+    ) -> tuple[Image, str, str, Source]:
+        named = asked.image
         # An image that is here may have been rebuilt since the folder was made.
         if self._folder and (
-            not named or (self._folder.has_node(named) and not self._origins.is_here(named))
+            not named or (self._folder.has_node(named, key) and not self._origins.is_here(named))
         ):
-            node = self._folder.node(builder)
+            node = self._folder.node(builder, key)
             _note(f"node image {node.ref}, from {self._request.assets}")
             return node.image, node.ref, node.digest, "assets"
         if named:
             image, digest = self._origins.node(named, builder)
             _note(f"node image {named}")
             return image, named, digest, "named"
-        wanted = self._request.kubernetes or str(pins()["default_kubernetes"])
+        wanted = asked.kubernetes or str(pins()["default_kubernetes"])
         upstream = releases.in_registry()
         # A version that no source has is refused before any registry is asked.
         if origins.forced_source() == "registry":

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from bootgate.config import userfile
-from bootgate.config.profile.model import Profile, SshHost
+from bootgate.config.profile import kind_nodes
+from bootgate.config.profile.model import NodeSpec, Profile, SshHost
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 
-__all__ = ["Profile", "SshHost", "load", "names"]
+__all__ = ["NodeSpec", "Profile", "SshHost", "load", "names"]
 
 
 def names() -> list[str]:
@@ -30,5 +31,5 @@ def load(name_or_file: str) -> Profile:
 
 
 def _read(file: Path, origin: str) -> Profile:
-    profile = userfile.read_settings(file, Profile)
+    profile = kind_nodes.adopt(userfile.read_settings(file, Profile))
     return profile.model_copy(update={"name": profile.name or file.stem, "origin": origin})

@@ -22,6 +22,7 @@ _ONLY_FOR = {
     "vm": "kubeadm",
     "ssh_config": "kubeadm",
     "control_plane_endpoint": "kubeadm",
+    "load_balancer": "kubeadm",
     "kubeadm_config": "kubeadm",
     "kubeadm_patches": "kubeadm",
 }
@@ -71,6 +72,18 @@ class SshHost(SettingsFile):
         return values.ssh_target(self.ssh)
 
 
+class NodeSpec(SettingsFile):
+    """With neither an image nor a version, it runs the image under test."""
+
+    role: Annotated[Role, BeforeValidator(values.one_of(*get_args(Role)))]
+    image: Annotated[str, AfterValidator(_image)] | None = None
+    kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
+
+    @property
+    def has_own_image(self) -> bool:
+        return bool(self.image or self.kubernetes)
+
+
 class Profile(SettingsFile):
     name: str = ""
     # What `load` takes to give this profile again.
@@ -81,6 +94,9 @@ class Profile(SettingsFile):
     image: Annotated[str, AfterValidator(_image)] | None = None
     control_planes: int = 1
     workers: int = 1
+    nodes: tuple[NodeSpec, ...] = ()
+    # In front of a single control plane too, so that others can join it.
+    load_balancer: bool = False
     pod_subnet: Subnet = "10.244.0.0/16"
     service_subnet: Subnet = "10.96.0.0/16"
     kube_proxy_mode: Annotated[ProxyMode, BeforeValidator(values.one_of(*get_args(ProxyMode)))] = (
@@ -111,6 +127,18 @@ class Profile(SettingsFile):
     def node_count(self) -> int:
         return self.control_planes + self.workers
 
+    @property
+    def node_specs(self) -> list[NodeSpec]:
+        """One for each node, control planes first."""
+        counts: dict[Role, int] = {"control-plane": self.control_planes, "worker": self.workers}
+        counted = [NodeSpec(role=role) for role, count in counts.items() for _ in range(count)]
+        return sorted(self.nodes, key=lambda node: node.role) or counted
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether bootgate puts one address in front of the control planes."""
+        return (self.load_balancer or self.control_planes > 1) and not self.control_plane_endpoint
+
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> "Profile":
         if info.context and self.origin:
@@ -122,6 +150,15 @@ class Profile(SettingsFile):
             self._check_hosts()
         elif info.context and "hosts" in self.model_fields_set:
             raise Refusal("the list is empty; remove it to run on containers", "hosts")
+        if self.nodes:
+            self._check_nodes()
+        elif info.context and "nodes" in self.model_fields_set:
+            raise Refusal("the list is empty; remove it, or list a control plane", "nodes")
+        if self.load_balancer and (self.hosts or self.control_plane_endpoint):
+            raise Refusal(
+                "your own hosts and controlPlaneEndpoint go with your own load balancer; remove it",
+                "load_balancer",
+            )
         if self.vm and self.hosts:
             raise Refusal("your own hosts are not bootgate's to boot; remove one of the two", "vm")
         if self.vm and self.control_planes > 1 and not self.control_plane_endpoint:
@@ -156,18 +193,33 @@ class Profile(SettingsFile):
             seen.add(place)
             if host.late and (host.role != "worker" or any(h.late for h in self.hosts[:index])):
                 raise Refusal("only one host, a worker, can be late", "hosts", index, "late")
-        for key, role in (("control_planes", "control-plane"), ("workers", "worker")):
-            count = sum(host.role == role and not host.late for host in self.hosts)
-            if role == "control-plane" and not count:
-                raise Refusal("one host needs `role: control-plane`", "hosts")
-            if key in self.model_fields_set and getattr(self, key) != count:
-                raise Refusal(f"hosts lists {count}; remove this key, the count follows", key)
-            # The model is frozen for its users, not while it is being made.
-            object.__setattr__(self, key, count)
+        self._count([host.role for host in self.hosts if not host.late], "hosts")
         if self.control_planes > 1 and not self.control_plane_endpoint:
             raise Refusal(
                 "several control planes need controlPlaneEndpoint, your load balancer", "hosts"
             )
+
+    def _check_nodes(self) -> None:
+        if self.hosts:
+            raise Refusal("your own hosts already run their image; remove one of the two", "nodes")
+        self._count([node.role for node in self.nodes], "nodes")
+        for key in ("image", "kubernetes"):
+            if getattr(self, key) and all(node.has_own_image for node in self.nodes):
+                raise Refusal(
+                    f"every node names its own image or version, so {getattr(self, key)} would "
+                    "run on none; leave one node without",
+                    key,
+                )
+
+    def _count(self, roles: list[Role], listed_in: str) -> None:
+        if "control-plane" not in roles:
+            raise Refusal(f"one {listed_in[:-1]} needs `role: control-plane`", listed_in)
+        for key, role in zip(("control_planes", "workers"), get_args(Role), strict=True):
+            count = roles.count(role)
+            if key in self.model_fields_set and getattr(self, key) != count:
+                raise Refusal(f"{listed_in} lists {count}; remove this key, the count follows", key)
+            # The model is frozen for its users, not while it is being made.
+            object.__setattr__(self, key, count)
 
     def _check_counts(self) -> None:
         if self.control_planes < 1:
@@ -175,12 +227,14 @@ class Profile(SettingsFile):
         if self.workers < 0:
             raise Refusal("this cannot be below 0", "workers")
         if self.provider == "kind" and self.control_planes > 1:
+            if self.nodes:
+                raise Refusal("more than 1 control plane needs `provider: kubeadm`", "nodes")
             raise Refusal("more than 1 needs `provider: kubeadm`", "control_planes")
         if self.node_count > MAX_NODES:
             larger = "workers" if self.workers > self.control_planes else "control_planes"
             raise Refusal(
                 f"that makes {self.node_count} nodes; the limit is {MAX_NODES}",
-                "hosts" if self.hosts else larger,
+                "hosts" if self.hosts else "nodes" if self.nodes else larger,
             )
 
     def _check_subnets(self) -> None:

@@ -106,7 +106,11 @@ class ClusterOptions:
 def _for_a_disk(profile: Profile, image: str) -> dict[str, object]:
     """What changes in the profile if `image` is a virtual machine's disk."""
     with _blaming("--image"):
-        is_disk = disks.format_of(image)
+        named = [image, *(node.image for node in profile.nodes)]
+        kinds = {bool(disks.format_of(each)): each for each in named if each}
+    if len(kinds) > 1:
+        raise UsageError(f"{kinds[True]} is a disk and {kinds[False]} is not; use one kind of node")
+    is_disk = True in kinds
     if profile.vm and not is_disk:
         raise UsageError(
             f"the profile {profile.name} has `vm`, so the image must be a qcow2 or raw disk; "

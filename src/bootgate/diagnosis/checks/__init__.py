@@ -33,8 +33,12 @@ def uses_throwaway(cluster: Cluster) -> bool:
 def run(cluster: Cluster) -> Outcome:
     with contextlib.ExitStack() as stack:
         booted = not uses_throwaway(cluster)
-        nodes = cluster.nodes if booted else [stack.enter_context(_throwaway(cluster))]
-        subjects = [Subject(node, nodes, cluster, booted) for node in nodes]
+        # The image under test comes last.
+        nodes = sorted(cluster.nodes, key=lambda node: cluster.images[node.name] == cluster.image)
+        if not booted:
+            refs = dict.fromkeys(cluster.images[node.name].boot_ref for node in nodes)
+            nodes = [stack.enter_context(_throwaway(cluster, ref, n)) for n, ref in enumerate(refs)]
+        subjects = [Subject(node, nodes if booted else [node], cluster, booted) for node in nodes]
 
         def check(name: str) -> list[Problem]:
             found = scope.each(lambda subject: list(CHECKS[name](subject)), subjects)
@@ -61,18 +65,18 @@ def recall(cluster: Cluster) -> Outcome | None:
 
 
 @contextlib.contextmanager
-def _throwaway(cluster: Cluster) -> Iterator[Node]:
+def _throwaway(cluster: Cluster, image: str, number: int) -> Iterator[Node]:
     """The image as it is: no entrypoint, no privileges and no network."""
     engine, name = (
         cluster.provider.site.require_engine(),
-        f"{containers.prefix(cluster.name)}-check",
+        f"{containers.prefix(cluster.name)}-check{number or ''}",
     )
     node = Node(containers.Container(engine, name, "worker"), cluster.probe.binary, cluster.kit)
     try:
         engine.run(
             *("run", "--detach", "--rm", f"--name={name}", *containers.labels(cluster.name)),
             *("--network=none", "--user=0", "--pull=never", "--entrypoint=sleep"),
-            *(cluster.image.boot_ref, _THROWAWAY_SECONDS),
+            *(image, _THROWAWAY_SECONDS),
         )
         yield node
     finally:

@@ -157,7 +157,7 @@ def machine_id(subject: Subject) -> Iterator[Problem]:
         return
     if subject.booted:
         first = next(peer for peer in subject.peers if _machine_id(peer) == own)
-        if own == subject.cluster.image.machine_id:
+        if own == subject.cluster.images[subject.host.name].machine_id:
             summary = f"/etc/machine-id is baked in ({own}): another boot of the disk had the same"
             yield subject.problem("machine-id-shared", summary)
         elif first is not subject.host:

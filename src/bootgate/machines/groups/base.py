@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate.artifacts.images import ImageResolver, NodeImage
+from bootgate.artifacts.images import ImageResolver, NodeImage, Wanted
 from bootgate.config.profile import Profile
 from bootgate.config.profile.model import Role
 from bootgate.core.errors import HostError, UsageError
@@ -45,9 +45,9 @@ class MachineGroup(ABC):
     def __init__(self, site: Site) -> None:
         self.site = site
 
-    def image(self) -> NodeImage:
-        """Get the image under test. Nothing is started."""
-        return self.site.resolver.node_image()
+    def image(self, own: Wanted | None = None) -> NodeImage:
+        """Get the image under test, or one that a node has for its `own`. Nothing is started."""
+        return self.site.resolver.node_image(own)
 
     def fetch(self) -> None:  # noqa: B027
         """Get whatever else `start` will need from elsewhere."""
@@ -65,7 +65,7 @@ class MachineGroup(ABC):
         """Take back whatever exists. It works from another process, and after any interrupt."""
 
     def balancer(self) -> str:
-        """HOST:PORT of what `start` has put in front of several control planes."""
+        """HOST:PORT of what `start` has put in front of the control planes."""
         raise UsageError("several control planes need `controlPlaneEndpoint` on these machines")
 
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:

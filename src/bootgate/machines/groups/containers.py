@@ -1,5 +1,7 @@
 """Containers booted from the node image, each with an address that outlasts a reboot."""
 
+import contextlib
+import itertools
 import socket
 
 from bootgate.artifacts.images import NodeImage, upstream
@@ -10,10 +12,10 @@ from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.containers import Container
 from bootgate.machines.groups import API_PORT, MachineGroup, haproxy, places
-from bootgate.machines.groups.base import Images
+from bootgate.machines.groups.base import Images, Site
 
 # Places in the network's range, whose first address is the gateway's.
-_BALANCER, _LATE, _FIRST_NODE = 8, 9, 10
+_BALANCER, _FIRST_NODE = 8, 10
 # systemd makes its folders a moment before it listens.
 _SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
 
@@ -22,8 +24,14 @@ class Containers(MachineGroup):
     features = frozenset({"reboot", "power-cut", "late-join"})
     blind_spots = containers.BLIND_SPOTS
 
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        # By name. A new machine gets no old one's address, so what is left of that one shows.
+        self._places = {m.name: _FIRST_NODE + n for n, m in enumerate(self.machines())}
+        self._control_planes = {m.name for m in self.machines() if m.role == "control-plane"}
+
     def fetch(self) -> None:
-        if self._is_balanced():
+        if self.site.profile.is_balanced:
             self.site.resolver.pod_image(upstream("haproxy"))
 
     def machines(self) -> list[Machine]:
@@ -36,10 +44,10 @@ class Containers(MachineGroup):
         subnet = containers.create_fixed_network(engine, self.site.name, *own)
         addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
         scope.each(lambda m: self._boot(m, addresses[m], images[m.name]), addresses)
-        if self._is_balanced():
-            name = self._name("balancer")
-            servers = [at for machine, at in addresses.items() if machine.role == "control-plane"]
-            haproxy.start(self.site, name, str(subnet[_BALANCER]), servers)
+        if self.site.profile.is_balanced:
+            haproxy.start(
+                self.site, self._name("balancer"), self._address(_BALANCER), self._servers()
+            )
 
     def balancer(self) -> str:
         return f"{self._address(_BALANCER)}:{API_PORT}"
@@ -47,8 +55,13 @@ class Containers(MachineGroup):
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:
         machine = Container(self.site.require_engine(), self._name(name), role)
         self.remove(machine)
+        if machine.name not in self._places:
+            self._places[machine.name] = self._free_place()
         try:
-            self._boot(machine, self._address(_LATE), image)
+            self._boot(machine, self._address(self._places[machine.name]), image)
+            if role == "control-plane" and self.site.profile.is_balanced:
+                self._control_planes.add(machine.name)
+                haproxy.reload(self.site, self._name("balancer"), self._servers())
         except BaseException:
             self.remove(machine)
             raise
@@ -56,15 +69,27 @@ class Containers(MachineGroup):
 
     def remove(self, machine: Machine) -> None:
         engine = self.site.require_engine()
+        self._control_planes.discard(machine.name)
         if machine.name in containers.names(engine, self.site.name):
             engine.run("rm", "--force", "--volumes", machine.name, timeout=180)
 
     def destroy(self) -> None:
         containers.remove(self.site.require_engine(), self.site.name)
 
-    def _is_balanced(self) -> bool:
-        profile = self.site.profile
-        return profile.control_planes > 1 and not profile.control_plane_endpoint
+    def _servers(self) -> list[str]:
+        return [self._address(self._places[name]) for name in sorted(self._control_planes)]
+
+    def _free_place(self) -> int:
+        """A killed run may have left a machine in a cluster that stays."""
+        engine = self.site.require_engine()
+        others = set(containers.names(engine, self.site.name)) - {self._name("balancer")}
+        unknown = others - self._places.keys()
+        taken = set()
+        for name in unknown:
+            with contextlib.suppress(MachineDown):
+                taken.add(Container(engine, name, "worker").address)
+        later = itertools.count(max(self._places.values()) + 1)
+        return next(place for place in later if self._address(place) not in taken)
 
     def _name(self, end: str) -> str:
         return f"{containers.prefix(self.site.name)}-{end}"

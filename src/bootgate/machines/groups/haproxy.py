@@ -14,9 +14,11 @@ from bootgate.machines.groups.base import Site
 _CONFIG_PATH = "usr/local/etc/haproxy/haproxy.cfg"
 # Without `maxconn` it sizes its tables by the engine's limit on open files, which can be a billion.
 # A server that is off closes nothing, so its clients' connections are closed for it.
+# The process that a reload replaces checks no server any more, so it must not stay.
 _CONFIG = f"""\
 global
   maxconn 2000
+  hard-stop-after 1s
   log stdout format raw local0 notice
 listen api
   bind :{API_PORT}
@@ -39,8 +41,7 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
     builder, supplied = ImageBuilder(engine), site.resolver.pod_image(upstream("haproxy"))
     image = builder.load(archives.members(supplied.archive)[0])
     containers.create(engine, site.name, name, address, image.ref)
-    lines = "".join(f"  server {server} {server}:{API_PORT}\n" for server in servers)
-    Draft(builder, name, image.ref, image).put({_CONFIG_PATH: (_CONFIG + lines).encode()})
+    _configure(builder, name, servers)
     balancer = containers.Container(engine, name, "control-plane")
     # Not `power_on`, which would wait for a systemd that this container does not have.
     engine.run("start", name)
@@ -55,3 +56,14 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
         said = engine.run("logs", "--tail=20", name, check=False)
         raise HostError(f"the load balancer did not start:\n{said.stdout}{said.stderr}") from None
     events.record("note", f"load balancer: {supplied.ref} at {address}")
+
+
+def reload(site: Site, name: str, servers: Sequence[str]) -> None:
+    engine = site.require_engine()
+    _configure(ImageBuilder(engine), name, servers)
+    engine.run("kill", "--signal=USR2", name)
+
+
+def _configure(builder: ImageBuilder, name: str, servers: Sequence[str]) -> None:
+    lines = "".join(f"  server {server} {server}:{API_PORT}\n" for server in servers)
+    Draft(builder, name, name).put({_CONFIG_PATH: (_CONFIG + lines).encode()})

@@ -74,6 +74,9 @@ class VirtualMachine(SshMachine):
             self._qemu.kill()
             shutil.rmtree(self._folder)
 
+    def runs(self) -> bool:
+        return self._folder.exists() and self._qemu.runs()
+
     def forget_host_key(self) -> None:
         (self._folder / "known_hosts").unlink(missing_ok=True)
 

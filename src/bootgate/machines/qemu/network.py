@@ -43,6 +43,11 @@ class Port:
         return str(self.cluster[1])
 
     @property
+    def shared_address(self) -> str:
+        """For whichever control plane stands for them all."""
+        return str(self.cluster[_FIRST_NODE - 1])
+
+    @property
     def ssh_address(self) -> str:
         return str(self.ssh[_GUEST])
 
@@ -73,8 +78,11 @@ class Hub:
         self._folder, self._size = machines / self.FOLDER, size
         self._daemon = Daemon(self._folder)
 
+    def runs(self) -> bool:
+        return self._daemon.runs()
+
     def start(self) -> None:
-        if self._daemon.runs():
+        if self.runs():
             return
         self._folder.mkdir(parents=True, exist_ok=True)
         options = ["-machine", "none"]

@@ -61,7 +61,7 @@ class Config:
         return yaml.safe_dump_all(
             [
                 self._document("InitConfiguration", self._defaults(member), fixed),
-                self._cluster(pod_cidrs),
+                self.cluster(pod_cidrs),
                 self._document("KubeletConfiguration", self._kubelet(), {}),
                 self._document("KubeProxyConfiguration", {}, self._proxy()),
             ]
@@ -114,7 +114,7 @@ class Config:
             fixed["patches"] = {"directory": PATCHES}
         return fixed
 
-    def _cluster(self, pod_cidrs: bool) -> Object:
+    def cluster(self, pod_cidrs: bool = True) -> Object:
         profile = self.profile
         defaults = {
             "kubernetesVersion": self.facts.release,

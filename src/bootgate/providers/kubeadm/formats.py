@@ -30,6 +30,11 @@ def api_version(kind: str, form: str) -> str:
     return COMPONENT_KINDS.get(kind, f"{GROUP}/{form}")
 
 
+def understands(node: Version, cluster: Version) -> bool:
+    """Whether the kubeadm of `node` reads the configuration that the cluster's has stored."""
+    return node >= cluster or readable(cluster)[0] in readable(node)
+
+
 def neutral(document: Object) -> Object:
     """With each set of arguments as a map from a name to its values, which merges well."""
     return {

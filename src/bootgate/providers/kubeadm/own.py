@@ -34,14 +34,15 @@ class Own:
     patches: dict[str, str]
 
 
-def read(profile: Profile, version: Version) -> Own:
+def read(profile: Profile, version: Version, leading: Version | None = None) -> Own:
+    """For the kubeadm of `version`. `leading` is the control plane's, where that differs."""
     form, documents = formats.readable(version)[0], dict[str, Object]()
     if file := profile.kubeadm_config:
         given = userfile.read_documents(file)
         try:
             documents = _by_kind(given)
             form = _form(given, version)
-            _require_agreement(documents, profile, version)
+            _require_agreement(documents, profile, leading or version)
             for document in documents.values():
                 formats.written(document, form)
         except UsageError as error:

@@ -9,6 +9,8 @@ from bootgate.providers.kubeadm.config import PATCHES, Config, Invitation
 from bootgate.workloads.node import Node
 
 LOG = "/var/lib/bootgate/kubeadm.log"
+# Where a node has the kubeadm that it must use in place of its own.
+LENT = "/var/lib/bootgate/lent"
 _CONFIG = "/var/lib/bootgate/kubeadm.yaml"
 # Past kubeadm's own limits, so that its explanation comes first. It may also have images to pull.
 _SECONDS = 600
@@ -16,7 +18,7 @@ _SECONDS = 600
 _SCRIPT = f"""
 mkdir -p /var/lib/bootgate
 umask 077; cat > {_CONFIG}; : > {LOG}; umask 022
-kubeadm "$@" --config={_CONFIG} >> {LOG} 2>&1 </dev/null &
+PATH={LENT}:$PATH kubeadm "$@" --config={_CONFIG} >> {LOG} 2>&1 </dev/null &
 echo $! > /run/bootgate-kubeadm.pid
 wait $!; code=$?
 rm -f {_CONFIG} /run/bootgate-kubeadm.pid

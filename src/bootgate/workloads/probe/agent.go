@@ -22,6 +22,7 @@ var common = operations{
 	"containers": listContainers, "sandboxes": listSandboxes, "try": try,
 	"read": readFile, "write": writeFile, "stat": statFile, "list": listFolder, "link": readLink,
 	"print": printLines, "allocate": allocate, "burn": burn,
+	"open-registry": openRegistry, "close-registry": closeRegistry,
 }
 
 // once answers one request on standard input.

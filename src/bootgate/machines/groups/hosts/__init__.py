@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from bootgate.artifacts.images import NodeImage, derived, releases
+from bootgate.artifacts.images import NodeImage, Wanted, derived, releases
 from bootgate.config.profile import SshHost
 from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version
@@ -46,8 +46,10 @@ class Hosts(MachineGroup):
         self.features = frozenset(name for name in offered if offered[name])
         self.blind_spots = containers.BLIND_SPOTS if contained else {}
 
-    def image(self) -> NodeImage:
+    def image(self, own: Wanted | None = None) -> NodeImage:
         """The hosts' system stands for the image: its release, kernel and Kubernetes programs."""
+        if own:
+            raise UsageError(f"your own hosts run their own system, so none can run {own}")
         found, added = self._survey.hosts, derived.described(self._request, self._survey.arch)
         digests = "".join(sorted({each.digest for each in found}))
         return NodeImage(
@@ -68,6 +70,8 @@ class Hosts(MachineGroup):
         scope.each(lambda host: self._take(host, images[host.machine.name]), self._first)
 
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:
+        if (name, role) != ("late", "worker") or not self._late:
+            raise UsageError("of your own hosts, only one worker with `late: true` can join")
         (host,) = self._late
         if image.added and not (self._request.node_files or self._request.node_setup):
             raise HostError(f"the files that {host.given.ssh} is to be set up with are gone")

@@ -5,15 +5,17 @@ import shutil
 from pathlib import Path
 
 from bootgate.artifacts import store, system
-from bootgate.artifacts.images import NodeImage, derived, releases
+from bootgate.artifacts.images import NodeImage, Wanted, derived, releases
+from bootgate.artifacts.images.disks import plain
 from bootgate.config.profile import disks
 from bootgate.config.profile.model import Role
-from bootgate.config.versions import Version
+from bootgate.config.versions import Version, pins
 from bootgate.core import events, process, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine
-from bootgate.machines.groups import MachineGroup, changes, places
+from bootgate.machines.engine import open_engine
+from bootgate.machines.groups import API_PORT, MachineGroup, changes, places
 from bootgate.machines.groups.base import Images, Site
 from bootgate.machines.groups.vms import survey
 from bootgate.machines.qemu import daemon, entry, network, programs
@@ -23,6 +25,8 @@ from bootgate.machines.qemu.machine import Place, VirtualMachine
 from bootgate.machines.ssh import as_root
 
 _JOIN = Path(__file__).with_name("join.sh")
+_SPARE_PORTS = 4
+_TAKE_ADDRESS = 'ip address add "$2/24" dev "$(ip -o address show to "$1" | cut -d " " -f 2)"'
 
 
 class Vms(MachineGroup):
@@ -30,26 +34,26 @@ class Vms(MachineGroup):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        profile, folder = site.profile, site.folder / "vms"
-        assert profile.vm
+        profile = site.profile
         self._request = site.resolver.request
-        every = [*places(profile), ("late", "worker"), ("survey", "worker")]
-        self._hub = network.Hub(folder, len(every))
-        ports = network.ports(len(every), (profile.pod_subnet, profile.service_subnet))
-        *self._first, self._late, self._surveyed = (
-            VirtualMachine(
-                f"{containers.prefix(site.name)}-{end}",
-                role,
-                profile.vm,
-                Place(folder / end, self._hub, port),
-            )
-            for (end, role), port in zip(every, ports, strict=True)
-        )
+        # The first nodes, a late one, a disk's first boot, and then room to replace every node.
+        size = 2 * profile.node_count + 2 + _SPARE_PORTS
+        self._hub = network.Hub(site.folder / "vms", size)
+        self._ports = iter(network.ports(size, (profile.pod_subnet, profile.service_subnet)))
+        self._made: dict[str, VirtualMachine] = {}
+        self._first = [self._machine(end, role) for end, role in places(profile)]
+        self._machine("late", "worker")
+        self._surveyed = self._machine("survey", "worker")
+        self._control_planes = [m for m in self._first if m.role == "control-plane"]
+        if profile.load_balancer:
+            # The shared address does not outlast a reboot.
+            self.features -= {"reboot", "power-cut"}
 
-    def image(self) -> NodeImage:
+    def image(self, own: Wanted | None = None) -> NodeImage:
         """The first run on a disk boots it once more, to ask what it holds."""
         system.require("openssh-client", purpose="Getting into a virtual machine")
-        added, disk = derived.described(self._request, "amd64"), self._disk()
+        asked = own or Wanted(self.site.profile.image, self.site.profile.kubernetes)
+        added, disk = derived.described(self._request, "amd64"), _disk(asked.image or _built(asked))
         stamp = _stamp(disk.path)
         disk.require_sound()
         with events.span("step", f"read {disk.path.name}"):
@@ -57,7 +61,7 @@ class Vms(MachineGroup):
 
         def look(into: Path) -> None:
             try:
-                self._survey(into)
+                self._survey(disk, into)
             finally:
                 # Another disk's answers, or its failure, must not go under this digest.
                 _require_unchanged(disk.path, stamp)
@@ -68,7 +72,7 @@ class Vms(MachineGroup):
             error.disk = str(disk.path), f"sha256:{digest}"
             raise
         found = survey.Found.model_validate_json((kept / "found.json").read_bytes())
-        version, wanted = Version.parse(found.kubernetes), self.site.profile.kubernetes
+        version, wanted = Version.parse(found.kubernetes), asked.kubernetes
         if wanted and not releases.fits(wanted, version):
             raise UsageError(f"{disk.path} holds Kubernetes {version}, but {wanted} was asked for")
         return NodeImage(
@@ -92,39 +96,63 @@ class Vms(MachineGroup):
     def start(self, images: Images) -> None:
         self._hub.start()
         scope.each(lambda machine: self._start(machine, images[machine.name]), self._first)
+        if self.site.profile.load_balancer:
+            self._place_shared_address()
+
+    def balancer(self) -> str:
+        return f"{self._surveyed.port.shared_address}:{API_PORT}"
 
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:
+        machine = self._machine(name, role)
         if image.added and not (self._request.node_files or self._request.node_setup):
-            raise HostError(f"the files that {self._late.name} is to be set up with are gone")
-        self._late.remove()
+            raise HostError(f"the files that {machine.name} is to be set up with are gone")
+        machine.remove()
         try:
-            self._start(self._late, image)
+            self._start(machine, image)
         except BaseException:
-            self._late.remove()
+            machine.remove()
             raise
-        return self._late
+        self._control_planes += [machine] * (role == "control-plane")
+        return machine
 
     def remove(self, machine: Machine) -> None:
         assert isinstance(machine, VirtualMachine)
         machine.remove()
+        held_the_address = machine is self._control_planes[0] and self.site.profile.load_balancer
+        self._control_planes = [each for each in self._control_planes if each is not machine]
+        if held_the_address:
+            self._place_shared_address()
 
     def destroy(self) -> None:
-        scope.each(VirtualMachine.remove, [*self._first, self._late, self._surveyed])
+        scope.each(VirtualMachine.remove, self._made.values())
         daemon.kill_all(self.site.folder)
         shutil.rmtree(self.site.folder / "vms", ignore_errors=True)
 
-    def _disk(self) -> Disk:
-        path = self.site.profile.image or ""
-        try:
-            if format_ := disks.format_of(path):
-                return Disk(Path(path), format_)
-        except ValueError as error:
-            raise HostError(str(error)) from None
-        raise HostError(f"{path} is no longer a disk")
+    def _machine(self, end: str, role: Role) -> VirtualMachine:
+        if end not in self._made:
+            if not (port := next(self._ports, None)):
+                raise HostError("the machines' network has no room for another")
+            assert self.site.profile.vm
+            self._made[end] = VirtualMachine(
+                f"{containers.prefix(self.site.name)}-{end}",
+                role,
+                self.site.profile.vm,
+                Place(self.site.folder / "vms" / end, self._hub, port),
+            )
+        return self._made[end]
 
-    def _survey(self, into: Path) -> None:
-        machine, disk = self._surveyed, self._disk()
-        run = functools.partial(_run, machine)
+    def _place_shared_address(self) -> None:
+        """On the oldest control plane, as kube-vip would keep it on one of them."""
+        holder = self._control_planes[0]
+        shared = holder.port.shared_address
+        if not (done := _run(holder, _TAKE_ADDRESS, holder.port.address, shared)).ok:
+            raise HostError(f"{holder.name} cannot take the address {shared}: {done.describe()}")
+        for machine in filter(VirtualMachine.runs, self._made.values()):
+            _run(machine, 'ip neighbour flush to "$1"', shared)
+
+    def _survey(self, disk: Disk, into: Path) -> None:
+        machine = self._surveyed
+        run, in_use = functools.partial(_run, machine), self._hub.runs()
         with events.span("step", f"boot {disk.path.name}, to read its Kubernetes version"):
             try:
                 self._hub.start()
@@ -133,14 +161,17 @@ class Vms(MachineGroup):
                 if self._change(machine):
                     found = survey.look(run, str(disk.path))
             finally:
-                self.destroy()
+                # A test may ask for another disk while the cluster runs.
+                machine.remove()
+                if not in_use:
+                    self.destroy()
         if not found.kubernetes:
             raise UsageError(f"{disk.path} is not a node image: no kubeadm or kubelet runs on it")
         found.removed_plugins += sorted(set(before.plugins) - set(found.plugins))
         (into / "found.json").write_text(found.model_dump_json())
 
     def _start(self, machine: VirtualMachine, image: NodeImage) -> None:
-        disk = self._disk()
+        disk = _disk(image.ref)
         _require_unchanged(disk.path, image.boot_ref)
         self._boot(machine, disk)
         port = machine.port
@@ -164,6 +195,21 @@ class Vms(MachineGroup):
         if asked := bool(self._request.node_files or self._request.node_setup):
             changes.apply(self._request, "amd64", machine.name, functools.partial(_run, machine))
         return asked
+
+
+def _disk(path: str) -> Disk:
+    try:
+        if format_ := disks.format_of(path):
+            return Disk(Path(path), format_)
+    except ValueError as error:
+        raise HostError(str(error)) from None
+    raise HostError(f"{path} is no longer a disk")
+
+
+def _built(asked: Wanted) -> str:
+    """A node that names only a version gets a disk that is built from packages."""
+    with open_engine("auto") as engine:
+        return str(plain(engine, asked.kubernetes or str(pins()["default_kubernetes"])))
 
 
 def _run(

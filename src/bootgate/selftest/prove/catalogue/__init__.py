@@ -10,6 +10,7 @@ _MODULES = (
     *("control", "founding", "at_boot", "virtual_machines", "manifests", "plugins", "network"),
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
     "over_time",
+    "switched_on",
 )
 _GROUPS = ("control", "founding", "field", "saboteur", "release")
 

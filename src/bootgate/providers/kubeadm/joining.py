@@ -1,0 +1,73 @@
+"""kubeadm join, for a node whose version need not be the cluster's."""
+
+import secrets
+
+import yaml
+
+from bootgate.core import events
+from bootgate.kube import manifests
+from bootgate.kube.manifests import Object
+from bootgate.providers.kubeadm import preflight, program
+from bootgate.providers.kubeadm.config import Config, Invitation, Member
+from bootgate.workloads.node import Node
+
+_KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-system"
+
+
+def member(node: Node) -> Member:
+    return Member(node.name, node.address, node.role)
+
+
+def prepare(node: Node, config: Config) -> None:
+    program.send_patches(node, config)
+    preflight.prepare(node, config.facts)
+
+
+def join(
+    node: Node, config: Config, invitation: Invitation, checks: preflight.Checks, key: str = ""
+) -> None:
+    checks.run(node, "join", config.join(member(node), invitation, key), *config.patch_flags)
+
+
+def share_certificates(control_plane: Node, config: Config) -> str:
+    """Gives the key with which another control plane fetches them."""
+    key = secrets.token_hex(32)
+    initial = config.init(member(control_plane), certificate_key=key)
+    flags = "--upload-certs", "--skip-certificate-key-print"
+    program.run(control_plane, "init phase upload-certs", initial, *flags)
+    return key
+
+
+def announce(control_plane: Node, config: Config) -> None:
+    """Have the control planes that join from now on run the release of `config`'s image.
+
+    Cluster API does the same before it replaces the first one.
+    """
+    get = (
+        f"{_KUBECTL} get configmap kubeadm-config --output=jsonpath={{.data.ClusterConfiguration}}"
+    )
+    stored = yaml.safe_load(control_plane.shell.run(get).stdout)
+    wanted = manifests.merge(stored, _release(config))
+    if wanted != stored:
+        patch = yaml.safe_dump({"data": {"ClusterConfiguration": yaml.safe_dump(wanted)}})
+        control_plane.shell.run(f'{_KUBECTL} patch configmap kubeadm-config --patch="$1"', patch)
+
+
+def lend_kubeadm(control_plane: Node, node: Node) -> None:
+    """kubeadm's answer to a node that is too old to read the cluster's configuration."""
+    binary = control_plane.shell.run('cat "$(command -v kubeadm)"', timeout=120).stdout_bytes
+    node.shell.write(f"{program.LENT}/kubeadm", binary, 0o755)
+    events.record("added", f"the control plane's kubeadm on {node}, whose own is too old to join")
+
+
+def _release(config: Config) -> Object:
+    """Those settings of the cluster that name its images."""
+    cluster = config.cluster()
+    named: Object = {
+        key: cluster[key] for key in ("kubernetesVersion", "imageRepository") if key in cluster
+    }
+    named["dns"] = {"imageTag": cluster.get("dns", {}).get("imageTag")}
+    etcd = cluster.get("etcd", {})
+    if "external" not in etcd:
+        named["etcd"] = {"local": {"imageTag": etcd.get("local", {}).get("imageTag")}}
+    return {"imageRepository": "registry.k8s.io", **named}
