@@ -18,7 +18,9 @@ def neighbour_of(cluster, node):
 
 def api_has_its_address(cluster, pod):
     def look():
-        inside, listed = pod.address, cluster.status(pod).get()["status"].get("podIP")
+        inside = " and ".join(map(pod.address_in, cluster.profile.families))
+        shown = cluster.status(pod).get()["status"].get("podIPs") or []
+        listed = " and ".join(each["ip"] for each in shown) or None
         return Seen(inside == listed, f"{inside} inside, {listed} in the API")
 
     return Condition(f"the API shows the address that {pod} really has", look)

@@ -1,6 +1,7 @@
 """What Calico promises on top of the shared scenarios."""
 
 import json
+from ipaddress import ip_network
 
 import pytest
 import yaml
@@ -55,7 +56,8 @@ def show_plugin_uses_the_api(cluster, node):
     pod = cluster.start_pod("echo.yaml", node)
     converge(pod.answers(), cluster.resident(other_than(cluster, node)).reaches(pod))
     annotations = cluster.status(pod).get()["metadata"].get("annotations", {})
-    assert annotations.get("cni.projectcalico.org/podIP") == f"{pod.address}/32"
+    wanted = {str(ip_network(pod.address_in(family))) for family in cluster.profile.families}
+    assert set(annotations.get("cni.projectcalico.org/podIPs", "").split(",")) == wanted
 
 
 @pytest.mark.smoke

@@ -37,11 +37,12 @@ def test_pods_keep_talking_when_the_agent_is_killed(cluster, worker, together):
 
 
 @pytest.mark.needs("agent")
-def test_address_of_a_deleted_pod_is_given_back(cluster, worker):
+@pytest.mark.each_family
+def test_address_of_a_deleted_pod_is_given_back(cluster, worker, ip_family):
     """The address of a deleted pod is released."""
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers())
-    address = pod.address
+    address = pod.address_in(ip_family)
     converge(is_leased(cluster, worker, address))
 
     pod.remove()
@@ -57,8 +58,8 @@ def test_pod_can_be_deleted_when_its_state_file_is_gone(cluster, worker):
     """
     pod = cluster.start_pod("echo.yaml", worker)
     converge(pod.answers())
-    sandbox, lease = pod.sandbox().id, f"{LEASES}/{pod.address}"
-    defer(lambda: worker.shell.run('! grep -qs "$1" "$2" || rm "$2"', sandbox, lease))
+    sandbox = pod.sandbox().id
+    defer(lambda: worker.shell.run('grep -rlF "$1" "$2" | xargs -r rm', sandbox, LEASES))
 
     faults.lose_file(worker, f"/var/lib/cni/flannel/{sandbox}")
     pod.remove()

@@ -5,7 +5,7 @@ import secrets
 import pytest
 import yaml
 
-from bootgate.testing import Condition, Seen, converge, each, faults, static
+from bootgate.testing import Condition, Seen, converge, each, families, faults, static
 
 MANIFEST = f"{static.FOLDER}/kube-apiserver.yaml"
 
@@ -78,7 +78,10 @@ def test_every_api_endpoint_answers_nodes_and_pods(cluster):
     """
     authority = cluster.control_plane.shell.read("/etc/kubernetes/pki/ca.crt")
     service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
-    addresses = [f"{service}:443", *(f"{node.address}:6443" for node in cluster.control_planes)]
+    addresses = [
+        families.with_port(service, 443),
+        *(families.with_port(node.address, 6443) for node in cluster.control_planes),
+    ]
     clients = [*cluster.nodes, *each(cluster.resident, cluster.nodes)]
 
     each(lambda c: converge(*(c.reaches_api(to, authority) for to in addresses)), clients)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootgate.testing import DNS, RuntimePod, converge, each, events
+from bootgate.testing import DNS, RuntimePod, converge, each, events, families
 
 pytestmark = pytest.mark.overlap
 # Without a final dot, so that the pod's search path has its part.
@@ -15,12 +15,14 @@ def api_address(cluster):
 
 
 @pytest.mark.smoke
-def test_dns_finds_a_new_service(cluster, worker, control_plane):
+@pytest.mark.each_family
+def test_dns_finds_a_new_service(cluster, worker, control_plane, ip_family):
     """A Service made just now gets a name, and the address behind the name works."""
     client, service = cluster.resident(worker), cluster.expose(cluster.resident(control_plane))
+    address = service.address_in(ip_family)
 
     # A question that comes too early has its "no" cached, for 30 s at the most.
-    converge(client.reaches(service), client.resolves(service.dns_name, service.address))
+    converge(client.reaches(service), client.resolves(service.dns_name, address))
 
 
 @protocols
@@ -36,16 +38,16 @@ def test_dns_service_answers_on_every_node(cluster, host_network, protocol):
 
 
 @protocols
-def test_each_dns_replica_answers_every_node(cluster, protocol):
+@pytest.mark.each_family
+def test_each_dns_replica_answers_every_node(cluster, protocol, ip_family):
     """Each DNS replica answers pods on every node.
 
     Through the Service, one bad replica of two looks like a slow network.
     """
     converge(DNS.is_ready(cluster.api))
-    replicas, address = (
-        [pod["status"]["podIP"] for pod in DNS.pods(cluster.api)],
-        api_address(cluster),
-    )
+    held = [[each["ip"] for each in pod["status"]["podIPs"]] for pod in DNS.pods(cluster.api)]
+    replicas, address = [families.pick(each, ip_family) for each in held], api_address(cluster)
+    assert all(replicas), f"a DNS pod has no {families.TITLES[ip_family]} address: {held}"
 
     for client in each(cluster.resident, cluster.nodes):
         converge(*(client.resolves(API_NAME, address, protocol, server=at) for at in replicas))

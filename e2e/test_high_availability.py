@@ -14,6 +14,7 @@ from bootgate.testing import (
     defer,
     each,
     expect,
+    families,
     faults,
 )
 
@@ -25,7 +26,7 @@ def authority_of(cluster):
 
 
 def server_of(node):
-    return f"{node.address}:{API_PORT}"
+    return families.with_port(node.address, API_PORT)
 
 
 def cannot_connect(node, address):

@@ -5,7 +5,7 @@ from steps import Guarded, kill_cni, kubelet_stopped, other_than
 
 from bootgate.testing import always, converge, expect
 
-pytestmark = [pytest.mark.overlap, pytest.mark.needs("policy")]
+pytestmark = [pytest.mark.overlap, pytest.mark.needs("policy"), pytest.mark.each_family]
 across = pytest.mark.needs("two-nodes")
 places = pytest.mark.parametrize("place", ["same-node", pytest.param("across", marks=across)])
 

@@ -9,7 +9,7 @@ from steps import api_has_its_address, neighbour_of, other_than
 
 from bootgate.testing import converge, each
 
-pytestmark = pytest.mark.overlap
+pytestmark = [pytest.mark.overlap, pytest.mark.each_family]
 across = pytest.mark.needs("two-nodes")
 through = pytest.mark.parametrize("via", ["pod", "service"])
 
@@ -86,7 +86,7 @@ def test_large_payload_crosses_nodes(cluster, via):
         converge(client.reaches(server, size=500_000), client.reaches(server, "udp", size=4000))
 
 
-def test_pod_is_seen_by_its_own_address(cluster, worker):
+def test_pod_is_seen_by_its_own_address(cluster, worker, ip_family):
     """A pod's traffic arrives from the pod's own address.
 
     Policy and logs rely on there being no NAT between pods.
@@ -94,19 +94,20 @@ def test_pod_is_seen_by_its_own_address(cluster, worker):
     client, server = cluster.resident(worker), neighbour_of(cluster, worker)
     converge(client.reaches(server))
 
-    assert client.echo(server)["client"] == client.address
+    assert client.echo(server)["client"] == client.address_in(ip_family)
 
 
-def test_new_pod_on_every_node_has_an_address_in_its_range(cluster):
+def test_new_pod_on_every_node_has_an_address_in_its_range(cluster, ip_family):
     """On every node, a new pod gets an address in that node's range."""
     pods = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
     converge(*(api_has_its_address(cluster, pod) for pod in pods))
 
-    for pod in pods:
+    addresses = {pod: pod.address_in(ip_family) for pod in pods}
+    for pod, address in addresses.items():
         ranges = cluster.cni.ranges(cluster.api, pod.node)
-        inside = any(ip_address(pod.address) in network for network in ranges)
-        assert inside, f"{pod} has {pod.address}, which is outside {', '.join(map(str, ranges))}"
-    assert len({pod.address for pod in pods}) == len(pods)
+        inside = any(ip_address(address) in network for network in ranges)
+        assert inside, f"{pod} has {address}, which is outside {', '.join(map(str, ranges))}"
+    assert len(set(addresses.values())) == len(pods)
 
 
 def test_kept_udp_socket_follows_a_service_to_its_next_pod(cluster, worker):

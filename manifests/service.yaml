@@ -5,6 +5,7 @@ metadata:
   name: ${name}
   namespace: ${namespace}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: ${selector}
   ports:
     - {name: tcp, protocol: TCP, port: "${port}"}

@@ -9,7 +9,7 @@ from bootgate.cluster.late import join as join_node
 from bootgate.cluster.late import leave as remove_node
 from bootgate.cluster.model import Cluster
 from bootgate.cni.felix import CREDENTIALS as CALICO_CREDENTIALS
-from bootgate.core import events
+from bootgate.core import events, families
 from bootgate.core.converge import Condition, Impossible, Seen, always, converge, expect, sparingly
 from bootgate.core.errors import ClusterError
 from bootgate.core.families import with_port
@@ -56,6 +56,7 @@ __all__ = [
     "each",
     "events",
     "expect",
+    "families",
     "faults",
     "features_have_started",
     "has_no_lasting_fault",

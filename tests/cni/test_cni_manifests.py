@@ -43,7 +43,7 @@ def adapted(tmp_path):
     def adapt(cni, documents, **keys):
         file = tmp_path / "own.yaml"
         file.write_text(yaml.safe_dump_all(documents))
-        keys |= {"cni_manifest": file, "pod_subnet": "10.50.0.0/16"}
+        keys = {"cni_manifest": file, "pod_subnet": "10.50.0.0/16"} | keys
         profile = Profile(provider="kind", cni=cni, **keys)
         return CNIS[cni](profile, SimpleNamespace(), None).manifest
 
@@ -167,3 +167,18 @@ def test_an_edited_manifest_in_assets_is_refused(resolver, tmp_path):
     (tmp_path / "calico.yaml").write_text("edited")
     with pytest.raises(UsageError, match=r"calico\.yaml is not http.*`cniManifest`"):
         RELEASE.manifest(["calico.yaml"], resolver)
+
+
+@pytest.mark.parametrize(("family", "ipv4"), [("dual", "true"), ("ipv6", "false")])
+def test_calico_is_given_ipv6(adapted, family, ipv4):
+    given = outline(IP="autodetect", FELIX_IPV6SUPPORT="false")
+    given[0]["data"]["cni_network_config"] = '{"mtu": __CNI_MTU__, "ipam": {"type": "calico-ipam"}}'
+
+    documents = adapted("calico", given, ip_family=family, pod_subnet=None)
+
+    variables, _ = felix_of(documents)
+    config = json.loads(documents[0]["data"]["cni_network_config"].replace("__CNI_MTU__", "0"))
+    assert config["ipam"] == {"type": "calico-ipam", "assign_ipv4": ipv4, "assign_ipv6": "true"}
+    assert variables["CALICO_IPV6POOL_CIDR"] == "fd00:10:244::/56"
+    assert (variables["FELIX_IPV6SUPPORT"], variables["IP6"]) == ("true", "autodetect")
+    assert variables["IP"] == ("autodetect" if family == "dual" else "none")

@@ -26,7 +26,8 @@ def load(tmp_path):
 def test_built_in_profile_is_what_its_name_says(name):
     loaded = profile.load(name.upper())
     assert (loaded.name, loaded.origin) == (name, name)
-    assert name.replace("-ha", "") == f"{loaded.provider}-{loaded.cni}"
+    said = f"{loaded.provider}-{loaded.cni}-{loaded.ip_family}-{loaded.kube_proxy_mode}"
+    assert name.replace("-ha", "") == said.replace("-ipv4", "").replace("-iptables", "")
 
 
 def test_spelling_is_forgiven(load):
@@ -65,7 +66,7 @@ def test_paths_are_relative_to_the_profile_and_a_stored_profile_outlives_them(lo
         (KIND + "podSubnet: 10.0.0.0/8", ":3: podSubnet: the pod range 10.0.0.0/8 overlaps"),
         (KIND + "podSubnet: 10.1.2.3/16", "did you mean 10.1.0.0/16?"),
         (KIND + "podSubnet: 10.1.0.0/24", "each node takes a /24"),
-        (KIND + "podSubnet: fd00::/56", "not an IPv4 range"),
+        (KIND + "podSubnet: fd00::/56", "or set `ipFamily: ipv6`"),
         (KIND + "podSubnet: 10.1.0.0/16\npod_subnet: 10.2.0.0/16", ":4: pod_subnet: this key is"),
         (KIND + "kubernetes: latest", ":3: kubernetes: 'latest' is not a Kubernetes version"),
         (KIND + "kubernetes: 1.30\nkubeProxyMode: nftables", ":4: kubeProxyMode: nftables mode"),

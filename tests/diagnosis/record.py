@@ -24,7 +24,7 @@ UNREAD_KEYS = re.compile(
     r"resourceVersion|ownerReferences|generat.*|volume(s|Mounts)|resources|securityContext|env"
     r"|\w+Probe|lifecycle|terminationM.*|initContainer.*|affinity|nodeInfo|capacity|cniconfig"
     r"|config|image(Ref|Id|ID)|(num|gso|tso|gro|mcast|min|max)_.*|\w+_life_time|(lastProbe|"
-    r"lastHeartbeat)Time|(host|pod)IPs|targetRef|source|reporting.*|\w*[sS]trategy|features"
+    r"lastHeartbeat)Time|hostIPs|targetRef|source|reporting.*|\w*[sS]trategy|features"
     r"|runtimeHandlers?|info_slave_data|containerID|priority\w+|qosClass|envFrom"
     r"|io\.kubernetes\.(container|pod\.term).*|podSandboxId|lastState|allocatedResources"
     r"|ClusterConfiguration|config\.conf|kubeconfig\.conf|kubelet|cni_network_config"

@@ -39,7 +39,7 @@ FLANNEL = [
     ("kubelet-cannot-use-api", WORKER + "credentials.txt", " 0 ", " 1 x509: unknown authority"),
     ("node-address-wrong", WORKER + "processes.txt", r"node-ip=\S+", "node-ip=172.18.9.9"),
     ("node-cordoned", "api/nodes.json", '"podCIDR":', '"unschedulable":true,"podCIDR":'),
-    ("pod-cidr-missing", "api/nodes.json", '"podCIDR":"10.244.1.0/24",', ""),
+    ("pod-cidr-missing", "api/nodes.json", r'"podCIDR":"10.244.1.0/24",[^]]*],', ""),
     ("pod-range-mismatch", "api/configmaps.json", "10.244.0.0/16", "10.42.0.0/16"),
     ("cni-config-missing", WORKER + "listing.txt", r".*conflist\n", ""),
     ("cni-folder-mismatch", WORKER + "containerd-config.toml", "/etc/cni/net.d", "/etc/cni"),

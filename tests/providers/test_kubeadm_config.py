@@ -196,3 +196,27 @@ def test_secrets_are_kept_out_of_messages_and_digests_are_not():
 
     assert said == f"--token [secret] --certificate-key [secret] {INVITATION.ca_hash}"
     assert TOKEN not in repr(INVITATION)
+
+
+def test_dual_stack_node_has_both_addresses_and_advertises_the_first(configure):
+    users = CLUSTER + "networking: {podSubnet: '10.244.0.0/16, FD00:10:244:0::/56'}"
+    leader = Member("one", "192.0.2.1", "control-plane", "fd01::1")
+
+    written = by_kind(configure(users=users, ipFamily="dual").init(leader))
+
+    node_ip = {"name": "node-ip", "value": "192.0.2.1,fd01::1"}
+    assert node_ip in written["Init"]["nodeRegistration"]["kubeletExtraArgs"]
+    assert written["Init"]["localAPIEndpoint"]["advertiseAddress"] == "192.0.2.1"
+    assert written["Cluster"]["networking"]["podSubnet"] == "10.244.0.0/16,fd00:10:244::/56"
+
+
+def test_users_file_and_profile_agree_on_whether_there_is_a_kube_proxy(configure):
+    without = {"kubeProxyMode": "none", "cniManifest": "p.yaml"}
+    disabled = CLUSTER + "proxy: {disabled: true}"
+
+    assert "KubeProxy" not in by_kind(configure(users=disabled, **without).init(LEADER))
+    for users in (disabled, "kind: InitConfiguration\nskipPhases: [addon/kube-proxy]"):
+        with pytest.raises(UsageError, match="set the profile's `kubeProxyMode: none`"):
+            configure(users=users)
+    with pytest.raises(UsageError, match="nothing reads a KubeProxyConfiguration"):
+        configure(users="kind: KubeProxyConfiguration\nsyncPeriod: 5s", **without)

@@ -12,7 +12,8 @@ KIND = SimpleNamespace(
     nodes=["one"],
     version_of=lambda node: Version(1, 30, 2),
     features={"kind", "policy"},
-    profile=SimpleNamespace(provider="kind"),
+    profile=SimpleNamespace(provider="kind", families=["ipv4"]),
+    cni=SimpleNamespace(policy_gaps={}),
     provider=SimpleNamespace(stages=["no-cni"]),
 )
 

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from bootgate.cluster import milestones, preload, provenance, sharing
@@ -22,6 +22,10 @@ from bootgate.workloads.kit import STATE_ROOT
 from bootgate.workloads.node import Node
 
 _CONVERGE_SECONDS = 120
+_INSTEAD = {
+    "ipip": ", or `cni: calico`, which uses VXLAN",
+    "ipvs": ", or a disk as the image, since virtual machines have their own kernel",
+}
 
 
 def gather(cluster: Cluster) -> None:
@@ -32,12 +36,18 @@ def gather(cluster: Cluster) -> None:
 
 
 def require_kernel(profile: Profile, engine: Engine | None) -> None:
-    if absent := doctor.kernel_lacks(CNIS[profile.cni].kernel, engine):
-        other = ", or `cni: calico`, which uses VXLAN" if "ipip" in absent else ""
-        raise HostError(
-            f"{profile.cni} needs {', '.join(absent)}, which this kernel lacks; "
-            f"try `{doctor.kernel_fix(absent)}`{other}"
-        )
+    needs: dict[str, Sequence[str]] = {profile.cni: CNIS[profile.cni].kernel}
+    if "ipv6" in profile.families:
+        needs[f"`ipFamily: {profile.ip_family}`"] = ("ipv6",)
+    if profile.kube_proxy_mode == "ipvs":
+        needs["`kubeProxyMode: ipvs`"] = ("ipvs", "ipset")
+    for who, features in needs.items():
+        if absent := doctor.kernel_lacks(features, engine):
+            other = "".join(_INSTEAD.get(name, "") for name in absent)
+            raise HostError(
+                f"{who} needs {', '.join(absent)}, which this kernel lacks; "
+                f"try `{doctor.kernel_fix(absent)}`{other}"
+            )
 
 
 def fetch(cluster: Cluster) -> None:

@@ -47,7 +47,7 @@ def nothing_is_doubled(node: Node) -> Condition:
 
 def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
     # Calico leases the node an address too, for its tunnel.
-    own = re.findall(r"inet ([\d.]+)", node.shell.run("ip -4 -o address show").stdout)
+    own = re.findall(r"inet6? ([\da-f.:]+)", node.shell.run("ip -o address show").stdout)
     unused = cluster.cni.leases(cluster.api, node) - {*_addresses(node), *own}
     sandboxes = node.runtime.sandboxes()
     # The kubelet keeps a pod's last dead sandbox on purpose, for its containers' logs.
@@ -62,4 +62,5 @@ def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
 def _addresses(node: Node) -> list[str]:
     live = live_sandboxes(node)
     networks = (node.runtime.query("inspectp", id_)["status"].get("network") or {} for id_ in live)
-    return [network["ip"] for network in networks if network.get("ip")]
+    held = (each for network in networks for each in (network, *network.get("additionalIps", [])))
+    return [each["ip"] for each in held if each.get("ip")]

@@ -35,7 +35,7 @@ class Cluster:
         self.group = provider.group
         self.name, self.profile = record.name, record.profile
         self.probe = site.resolver.probe()
-        self.kit = Kit(self.probe.image.ref, lambda: self.api)
+        self.kit = Kit(self.probe.image.ref, lambda: self.api, families=self.profile.families)
         self.nodes = [
             Node(machine, self.probe.binary, self.kit) for machine in self.group.machines()
         ]
@@ -199,7 +199,7 @@ class Cluster:
         conditions += [status.node_is_registered(api, n, with_pod_cidr=has_cidr) for n in names]
         if self.profile.approve_serving_certificates:
             conditions += [serving.has_certificate(api, name) for name in names]
-        if has_cidr:
+        if has_cidr and self.profile.kube_proxy_mode != "none":
             conditions.append(status.KUBE_PROXY.is_ready(api, len(names)))
         if stage == "networked":
             conditions += self.cni.ready(api, len(names))

@@ -1,17 +1,16 @@
 """What every CNI tells about itself, and the one way that they are all installed."""
 
-import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from ipaddress import IPv4Network
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, PodImage
-from bootgate.cni import manifest
+from bootgate.cni import manifest, placeholders
 from bootgate.cni.traits import Traits
 from bootgate.config.profile import Profile
 from bootgate.core import events, scope
 from bootgate.core.converge import Condition, converge
+from bootgate.core.families import Family, Network, networks
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
@@ -33,6 +32,8 @@ class Cni(ABC):
     # What wires pods up, and what turns NetworkPolicy objects into packet rules.
     agent: Workload | None = None
     enforcer: Workload | None = None
+    # By IP family, why no policy is enforced for it.
+    policy_gaps: Mapping[Family, str] = {}
     overlay_port: int | None = None
     traits = Traits()
     # By workload, the container that does its work, where the two are named differently.
@@ -67,14 +68,14 @@ class Cni(ABC):
 
     def leases(self, api: Api, node: Node) -> set[str]:
         """The addresses that were handed out on `node`, and not given back."""
-        script = 'find "$1" -type f -name "*.*.*.*" 2>/dev/null'
+        script = 'find "$1" -type f \\( -name "*.*.*.*" -o -name "*:*:*" \\) 2>/dev/null'
         files = node.shell.run(script, _HOST_LOCAL_STATE, check=False).stdout.split()
         return {file.rpartition("/")[2] for file in files}
 
-    def ranges(self, api: Api, node: Node) -> list[IPv4Network]:
+    def ranges(self, api: Api, node: Node) -> list[Network]:
         """The networks from which the pods of `node` get their addresses."""
-        cidr = api.get("Node", node.name)["spec"].get("podCIDR")
-        return [IPv4Network(cidr)] if cidr else []
+        cidrs = api.get("Node", node.name)["spec"].get("podCIDRs")
+        return networks(",".join(cidrs)) if cidrs else []
 
     def versions(self, api: Api, node: Node) -> dict[str, str]:
         """What its running programs say of themselves."""
@@ -102,9 +103,11 @@ class Cni(ABC):
 
     def install(self, api: Api, nodes: Sequence[Node]) -> None:
         scope.each(self.add_reference_plugins, nodes)
-        for document in copy.deepcopy(self.manifest):
+        for document in placeholders.fill(self.manifest, api, nodes[0]):
             for container in manifest.containers(document):
-                container.update(image=self.images[container["image"]].ref, imagePullPolicy="Never")
+                if loaded := self.images.get(container["image"]):
+                    container["image"] = loaded.ref
+                container["imagePullPolicy"] = "Never"
             converge(manifest.is_applied(api, document))
 
     def ready(self, api: Api, nodes: int) -> list[Condition]:
@@ -137,7 +140,7 @@ def plugin_stamps(node: Node) -> dict[str, str]:
 
 def _image_names(documents: list[Object], profile: Profile) -> list[str]:
     named = {c["image"] for each in documents for c in manifest.containers(each)}
-    return sorted({*named, *profile.cni_images})
+    return sorted({*named, *profile.cni_images} - {placeholders.KUBE_PROXY_IMAGE})
 
 
 def program_version(api: Api, node: Node, workload: Workload, container: str, *command: str) -> str:

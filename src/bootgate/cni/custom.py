@@ -1,10 +1,9 @@
 """Any CNI, from the user's manifest. The profile says what ready means for it."""
 
-from ipaddress import IPv4Network
-
 from bootgate.artifacts.images import ImageResolver, NodeImage
 from bootgate.cni.base import Cni
 from bootgate.config.profile import Profile
+from bootgate.core.families import Network, networks
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.workloads.node import Node
@@ -21,6 +20,6 @@ class Custom(Cni):
     def documents(self) -> list[Object]:
         raise NotImplementedError("a profile with `cni: custom` always names its manifest")
 
-    def ranges(self, api: Api, node: Node) -> list[IPv4Network]:
+    def ranges(self, api: Api, node: Node) -> list[Network]:
         """It may hand out addresses without regard to the node's pod CIDR."""
-        return [IPv4Network(self.profile.pod_subnet)]
+        return networks(self.profile.pod_subnet)

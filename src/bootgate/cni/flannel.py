@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from types import MappingProxyType
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, upstream
-from bootgate.cni import flannel_manifest, manifest
+from bootgate.cni import flannel_manifest, kube_router, manifest
 from bootgate.cni.base import Cni, program_version
 from bootgate.cni.traits import Traits
 from bootgate.config.profile import Profile
 from bootgate.core import events
 from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import UsageError
+from bootgate.core.families import pick
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
@@ -29,6 +30,7 @@ FLANNEL_LEASE = "/run/flannel/subnet.env"
 # The daemon's part, which canal has too.
 FLANNELD = Traits(
     tunnels=(r"flannel\.\d+",),
+    ipv6_tunnels=(r"flannel-v6\.\d+",),
     annotations=("flannel.alpha.coreos.com",),
     chains=("FLANNEL-",),
     tables=("flannel",),
@@ -66,12 +68,17 @@ class Flannel(Cni):
             # A cluster outlives the files that it was made from.
             with suppress(UsageError):
                 self._find_parts(manifest.read(profile.cni_manifest, profile))
+        if "ipv6" in profile.families and (why := kube_router.why_no_ipv6(profile, resolver)):
+            self.policy_gaps = {"ipv6": why}
+            if profile.families[0] == "ipv6":
+                self.policy_gaps = dict.fromkeys(profile.families, why)
+                self.features -= {"policy"}
 
     def adapt(self, documents: list[Object]) -> None:
         if not self.profile.cni_manifest:
             return
         self._find_parts(documents)
-        flannel_manifest.fit_network(documents, {"Network": self.profile.pod_subnet})
+        flannel_manifest.fit_network(documents, network_settings(self.profile.pod_subnet))
         if not flannel_manifest.running(documents, "kube-router"):
             events.record("added", "kube-router's policy controller, since flannel has none")
             documents += self._policy_controller()
@@ -95,7 +102,7 @@ class Flannel(Cni):
             self.features -= {"overlay"}
 
     def documents(self) -> list[Object]:
-        network = {"Network": self.profile.pod_subnet, "Backend": {"Type": "vxlan"}}
+        network = {**network_settings(self.profile.pod_subnet), "Backend": {"Type": "vxlan"}}
         flannel = {
             "image": upstream("flannel"),
             "plugin_image": upstream("flannel-cni-plugin"),
@@ -122,8 +129,17 @@ class Flannel(Cni):
         }
 
     def _policy_controller(self) -> list[Object]:
-        values = {"image": upstream("kube-router"), "service_subnet": self.profile.service_subnet}
-        return manifests.load("cni/kube-router.yaml", values)
+        # A sync that fails for IPv6 is given up for IPv4 too, so IPv6 stays off if it can.
+        families = self.profile.families
+        only_ipv4 = self.policy_gaps and families[0] == "ipv4"
+        return kube_router.documents(self.profile, families[:1] if only_ipv4 else families)
+
+
+def network_settings(pod_subnet: str) -> Object:
+    """The keys of net-conf.json that give flannel these ranges."""
+    ipv4, ipv6 = (pick(pod_subnet.split(","), family) for family in ("ipv4", "ipv6"))
+    settings: Object = {"Network": ipv4} if ipv4 else {"EnableIPv4": False}
+    return settings | ({"EnableIPv6": True, "IPv6Network": ipv6} if ipv6 else {})
 
 
 @contextmanager

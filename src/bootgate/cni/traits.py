@@ -17,6 +17,7 @@ class Traits:
     bridges: tuple[str, ...] = ()
     # Patterns for the names of its VXLAN links.
     tunnels: tuple[str, ...] = ()
+    ipv6_tunnels: tuple[str, ...] = ()
     # How the links' names begin over which it routes an address that one node has lent another.
     lending_links: tuple[str, ...] = ()
     # How the annotations begin in which a node publishes its end of the tunnel.

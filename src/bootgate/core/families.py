@@ -27,6 +27,11 @@ def networks(ranges: str) -> list[Network]:
     return [ip_network(each) for each in ranges.split(",")]
 
 
+def is_within(inner: Network, outer: Network) -> bool:
+    """False for ranges of two families."""
+    return inner.network_address in outer and inner.broadcast_address in outer
+
+
 def with_port(address: str, port: int) -> str:
     return f"[{address}]:{port}" if family_of(address) == "ipv6" else f"{address}:{port}"
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from bootgate.cni import ANY_CNI, CNIS
+from bootgate.config.profile import subnets
+from bootgate.core.families import Family, pick
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.catalog import Layer
 from bootgate.diagnosis.evidence.bundle import Bundle
@@ -31,13 +33,21 @@ def condition(item: Object | None, name: str) -> Object:
 
 
 class Case:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, family: Family | None = None) -> None:
+        """Addresses and ranges are those of `family`; by default, of the primary one."""
         self.about, self._files = bundle.about, bundle.files
-        self.hosts = [NodeEvidence(bundle, member) for member in bundle.about.nodes]
+        self.families = subnets.families_of(self.about.service_subnet)
+        self.family = family or self.families[0]
+        self.pod_subnet = pick(self.about.pod_subnet.split(","), self.family)
+        self.service_subnet = pick(self.about.service_subnet.split(","), self.family)
+        self.hosts = [NodeEvidence(bundle, member, self.family) for member in bundle.about.nodes]
         self.control_planes = [host for host in self.hosts if host.is_control_plane]
         cni = CNIS.get(self.about.cni, CNIS["custom"])
         self.cni, self.kernel_features = cni.traits, cni.kernel
         self._decoded: dict[str, Any] = {}
+
+    def over(self, family: Family) -> "Case":
+        return Case(Bundle(self.about, self._files), family)
 
     def host(self, name: str | None) -> NodeEvidence | None:
         return next((host for host in self.hosts if host.name == name), None)
@@ -113,7 +123,8 @@ class Case:
     @property
     def workloads(self) -> list[str]:
         """Those that the cluster is meant to have by now."""
-        wanted = [KUBE_PROXY, DNS] if self.aims_at("no-cni") else []
+        proxy = [] if self.about.kube_proxy_mode == "none" else [KUBE_PROXY]
+        wanted = [*proxy, DNS] if self.aims_at("no-cni") else []
         return wanted + (self.about.workloads if self.aims_at("networked") else [])
 
     def workload(self, title: str) -> Object | None:
@@ -179,7 +190,12 @@ class Case:
         return "static-pods"
 
     def pod_cidr(self, host: NodeEvidence) -> str:
-        return str(((self.find("nodes", host.name) or {}).get("spec") or {}).get("podCIDR") or "")
+        spec = (self.find("nodes", host.name) or {}).get("spec") or {}
+        return pick([spec.get("podCIDR", ""), *spec.get("podCIDRs", [])], self.family)
+
+    def pod_ip(self, pod: Object) -> str:
+        listed = (each["ip"] for each in pod["status"].get("podIPs", []))
+        return pick([pod["status"].get("podIP", ""), *listed], self.family)
 
     def cluster_ip(self, name: str, namespace: str) -> str:
         service = self.find("services", name, namespace)

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from bootgate.core.families import Family, pick
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.evidence.bundle import Bundle, Member
 from bootgate.node.runtime_config import RuntimeConfig
+from bootgate.diagnosis.evidence.ipv6_scripts import file_for
 
 Object = dict[str, Any]
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
@@ -91,8 +93,10 @@ def _pairs(text: str, separator: str = "=") -> dict[str, str]:
 
 
 class NodeEvidence:
-    def __init__(self, bundle: Bundle, member: Member) -> None:
-        self.name, self.address = member.name, member.address
+    def __init__(self, bundle: Bundle, member: Member, family: Family = "ipv4") -> None:
+        """Addresses, routes and iptables rules are those of `family`."""
+        self.name, self.family = member.name, family
+        self.address = pick((member.address, member.second_address), family)
         self.is_control_plane = member.role == "control-plane"
         self._bundle, self._root = bundle, f"nodes/{member.name}/"
         self._decoded: dict[str, Any] = {}
@@ -101,10 +105,10 @@ class NodeEvidence:
         return self.name
 
     def has(self, name: str) -> bool:
-        return self._root + name in self._bundle.files
+        return self._root + file_for(name, self.family) in self._bundle.files
 
     def text(self, name: str) -> str:
-        return self._bundle.files.get(self._root + name, "")
+        return self._bundle.files.get(self._root + file_for(name, self.family), "")
 
     def json(self, name: str) -> Any:
         if name not in self._decoded:
@@ -274,9 +278,11 @@ class NodeEvidence:
         return {link["ifname"]: link for link in self.json("net/links.json") or []}
 
     def addresses(self, link: str | None = None) -> list[str]:
-        """The IPv4 addresses of one link, or of all."""
+        """The addresses of one link, or of all; no link-local IPv6 ones."""
         chosen = (each for name, each in self.links.items() if link in (None, name))
         found = (address for each in chosen for address in each.get("addr_info") or [])
+        if self.family == "ipv6":
+            return [a["local"] for a in found if (a["family"], a["scope"]) == ("inet6", "global")]
         return [address["local"] for address in found if address.get("family") == "inet"]
 
     def port_holder(self, error: str) -> str:

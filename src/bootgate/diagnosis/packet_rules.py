@@ -9,8 +9,8 @@ from bootgate.diagnosis.node_evidence import NodeEvidence
 
 BACK_ENDS = ("legacy", "nft")
 _OWNED_CHAIN = re.compile("|".join(("KUBE-", "CNI-", "DOCKER", *ANY_CNI.chains)))
-_OWNED_TABLE = re.compile(rf"ip6? (kube-proxy|cni|{'|'.join(ANY_CNI.tables)})\S*|ip6 .*")
-_IPTABLES_TABLE = re.compile(r"ip (filter|nat|mangle|raw|security)")
+_OWNED_TABLE = re.compile(rf"ip6? (kube-proxy|cni|{'|'.join(ANY_CNI.tables)})\S*")
+_IPTABLES_TABLE = re.compile(r"ip6? (filter|nat|mangle|raw|security)")
 _COUNTER = re.compile(r"counter packets (\d+) bytes \d+ ?")
 _DIVERTS = re.compile(
     r"-j (DNAT|SNAT|REDIRECT|NOTRACK|CT|TTL|NFQUEUE|TPROXY)\b|\b(dnat|redirect|notrack|queue)\b"
@@ -26,14 +26,24 @@ class Rule(NamedTuple):
     packets: int | None
 
 
-def foreign(host: NodeEvidence, folder: str) -> list[Rule]:
+def program(host: NodeEvidence) -> str:
+    return "ip6tables" if host.family == "ipv6" else "iptables"
+
+
+def foreign(host: NodeEvidence, folder: str, own: tuple[str, ...] = ()) -> list[Rule]:
+    """Those for the host's family. `own` is how the names of a custom CNI's chains begin."""
     found = [
-        r for end in BACK_ENDS for r in _iptables(host.text(f"{folder}/iptables-{end}.txt"), end)
+        rule
+        for end in BACK_ENDS
+        for rule in _iptables(
+            host.text(f"{folder}/iptables-{end}.txt"), f"{program(host)}-{end}", own
+        )
     ]
     # iptables refuses to show a table of its own that nft has written to.
     shown = f"{folder}/iptables-nft.txt"
     hidden = not host.has(shown) or "incompatible" in host.text(shown)
-    return found + list(_nftables(host.text(f"{folder}/nftables.txt"), hidden))
+    other = "ip " if host.family == "ipv6" else "ip6 "
+    return found + list(_nftables(host.text(f"{folder}/nftables.txt"), hidden, other, own))
 
 
 def source_nat(host: NodeEvidence) -> list[str]:
@@ -47,16 +57,17 @@ def source_nat(host: NodeEvidence) -> list[str]:
     return [rule for rule, now in counted("firewall-after").items() if now > before.get(rule, 0)]
 
 
-def _iptables(saved: str, back_end: str) -> Iterator[Rule]:
+def _iptables(saved: str, back_end: str, own: tuple[str, ...]) -> Iterator[Rule]:
     place = ""
     for line in saved.splitlines():
         if line.startswith("*"):
-            place = f"iptables-{back_end}, table {line[1:]}"
+            place = f"{back_end}, table {line[1:]}"
         elif policy := re.match(r":(\S+) DROP \[(\d+):", line):
             yield Rule(place, f"-P {policy[1]} DROP", True, int(policy[2]))
         elif rule := re.match(r"\[(\d+):\d+\] (-A (\S+) .*)", line):
             # Their writers comment every rule that stops a packet. The engine's are for its DNS.
             owned = _OWNED_CHAIN.match(rule[3]) and "--comment" in line
+            owned = owned or rule[3].startswith(own)
             if owned or any(mark in line for mark in ("127.0.0.11", *ANY_CNI.rule_comments)):
                 continue
             drops = bool(re.search(r"-j (DROP|REJECT)\b", line))
@@ -64,13 +75,21 @@ def _iptables(saved: str, back_end: str) -> Iterator[Rule]:
                 yield Rule(place, rule[2], drops, int(rule[1]))
 
 
-def _nftables(ruleset: str, with_iptables: bool) -> Iterator[Rule]:
+def _nftables(
+    ruleset: str, with_iptables: bool, other_family: str, own: tuple[str, ...]
+) -> Iterator[Rule]:
     table = chain = ""
     for line in map(str.strip, ruleset.splitlines()):
         if heading := re.fullmatch(r"(table|chain|set|map) (.*) \{", line):
             table, chain = (heading[2], "") if heading[1] == "table" else (table, heading[2])
             continue
         if _OWNED_TABLE.fullmatch(table) or _OWNED_CHAIN.match(chain) or "127.0.0.11" in line:
+            continue
+        if (
+            table.startswith(other_family)
+            or table.partition(" ")[2].startswith(own)
+            or chain.startswith(own)
+        ):
             continue
         if _IPTABLES_TABLE.fullmatch(table) and not with_iptables:
             continue

@@ -3,15 +3,18 @@
 import re
 import secrets
 import shlex
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from bootgate.core.converge import Condition, Seen, converge, scaled
+from bootgate.core.families import Family, family_of
 from bootgate.faults.base import Fault
 from bootgate.machines.groups import API_PORT
 from bootgate.workloads.node import Node
 
 How = Literal["drop", "refuse"]
 _EXPIRY_SECONDS = 600
+_PROGRAMS: dict[Family, str] = {"ipv4": "iptables", "ipv6": "ip6tables"}
 _TABLE = "table inet %s { chain out { type filter hook output priority -1; %s; }; }"
 _NFT_CAN_REFUSE = shlex.join(["nft", "--check", _TABLE % ("bootgate", "tcp dport 1 reject")])
 
@@ -33,7 +36,10 @@ def block(
     to: str | None = None,
     proof: Condition | None = None,
 ) -> Fault:
-    """Stop what the node itself sends to a port. By default, one stopped packet is the proof."""
+    """Stop what the node itself sends to a port, over both IP families unless `to` is one address.
+
+    By default, one stopped packet is the proof.
+    """
     if port == 22:
         raise ValueError("SSH is never blocked")
     mark = f"bootgate-{secrets.token_hex(4)}"
@@ -41,7 +47,7 @@ def block(
     rule = (
         _in_nftables(mark, protocol, port, to)
         if apart
-        else _in_iptables(mark, protocol, port, to, how)
+        else _in_iptables(mark, protocol, port, to, how, node.kit.families)
     )
     lift = f"{rule.remove}; true"
     fault = Fault(
@@ -55,7 +61,7 @@ def block(
 
     def look() -> Seen:
         shown = node.shell.run(rule.show).stdout.strip()
-        return Seen(not re.search(r"^\[0:|packets 0 ", shown), shown)
+        return Seen(bool(re.search(r"(?m)^\[[1-9]|packets [1-9]", shown)), shown)
 
     stopped = Condition(f"the rule on {node} has stopped a packet", look)
     converge(stopped if proof is None else proof)
@@ -88,7 +94,9 @@ def _in_nftables(mark: str, protocol: str, port: int, to: str | None) -> _Rule:
     )
 
 
-def _in_iptables(mark: str, protocol: str, port: int, to: str | None, how: How) -> _Rule:
+def _in_iptables(
+    mark: str, protocol: str, port: int, to: str | None, how: How, families: Sequence[Family]
+) -> _Rule:
     # Only the filter table can refuse. There Felix puts its own rules first, and kube-router,
     # which saves and restores all of it, can lose one that comes in between.
     table = "raw" if how == "drop" else "filter"
@@ -98,9 +106,20 @@ def _in_iptables(mark: str, protocol: str, port: int, to: str | None, how: How) 
         *("-m", "comment", "--comment", mark, "-j", *(["DROP"] if how == "drop" else refusal)),
     ]
 
-    def script(verb: str) -> str:
-        words = shlex.join(["-w", "-t", table, verb, *rule])
-        # The kubelet also reaches the API over IPv6, where a node has it.
-        return f"{{ ip6tables {words} 2>/dev/null; }}; " * (not to) + f"iptables {words}"
+    needed = [family_of(to)] if to else families
+    programs = {family: _PROGRAMS[family] for family in (needed if to else _PROGRAMS)}
 
-    return _Rule(script("-I"), script("-D"), f"iptables-save -c -t {table} | grep -F {mark}")
+    def commands(verb: str) -> list[str]:
+        words = shlex.join(["-w", "-t", table, verb, *rule])
+        # The kubelet also reaches the API over a family that only its node has.
+        return [
+            f"{program} {words}"
+            if family in needed
+            else f"{{ {program} {words} 2>/dev/null; true; }}"
+            for family, program in programs.items()
+        ]
+
+    saved = "; ".join(f"{program}-save -c -t {table}" for program in programs.values())
+    return _Rule(
+        " && ".join(commands("-I")), "; ".join(commands("-D")), f"({saved}) 2>&1 | grep -F {mark}"
+    )

@@ -33,7 +33,11 @@ class Machine(ABC):
     @property
     @abstractmethod
     def address(self) -> str:
-        """Where the other machines reach this one. This host may have no route to it."""
+        """Where the other machines reach this one over IPv4. This host may have no route to it."""
+
+    @property
+    def ipv6_address(self) -> str:
+        raise HostError(f"{self.name} was given no IPv6 address")
 
     @abstractmethod
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:

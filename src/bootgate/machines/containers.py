@@ -3,10 +3,11 @@
 import contextlib
 import json
 import re
+import secrets
 import shlex
 import socket
 from collections.abc import Sequence
-from ipaddress import IPv4Network
+from ipaddress import IPv6Network, ip_address
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from bootgate.config.profile.model import Role
 from bootgate.core import paths
 from bootgate.core.converge import Condition, NotConverged, Seen, converge, scaled
 from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.families import TITLES, Family, Network, family_of, networks, pick
 from bootgate.machines.base import MULTI_USER_REACHED, Machine, MachineDown
 from bootgate.machines.engine import Engine, cgroups
 from bootgate.machines.relay import Tunnel
@@ -36,21 +38,25 @@ _SHUTDOWN_SECONDS = 200
 _BOOT_SECONDS = 30
 _KILLED = 137
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
+# What kind starts its nodes with. The image's own sysctl files come after, and so prevail.
+_IPV6_SYSCTLS = (
+    "--sysctl=net.ipv6.conf.all.disable_ipv6=0",
+    "--sysctl=net.ipv6.conf.all.forwarding=1",
+)
 
 
 class Container(Machine):
     def __init__(self, engine: Engine, name: str, role: Role) -> None:
         self.engine, self.name, self.role, self.env = engine, name, role, engine.env
-        self._address = ""
+        self._addresses: dict[Family, str] = {}
 
     @property
     def address(self) -> str:
-        if not self._address:
-            networks = self._inspect()["NetworkSettings"]["Networks"].values()
-            self._address = next((n["IPAddress"] for n in networks if n["IPAddress"]), "")
-        if not self._address:
-            raise MachineDown(f"{self.name} has no address")
-        return self._address
+        return self._address("ipv4")
+
+    @property
+    def ipv6_address(self) -> str:
+        return self._address("ipv6")
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
         return self.engine.argv("exec", "-it" if terminal else "-i", self.name, *command)
@@ -107,6 +113,15 @@ class Container(Machine):
         with contextlib.suppress(NotConverged):
             converge(Condition(f"{self.name} has booted", look), timeout=_BOOT_SECONDS)
 
+    def _address(self, family: Family) -> str:
+        if not self._addresses.get(family):
+            joined = self._inspect()["NetworkSettings"]["Networks"].values()
+            given = (each.get(key) for each in joined for key in ("IPAddress", "GlobalIPv6Address"))
+            self._addresses[family] = pick(given, family)
+        if not self._addresses[family]:
+            raise MachineDown(f"{self.name} has no {TITLES[family]} address")
+        return self._addresses[family]
+
     def _inspect(self) -> Any:
         answer = self.engine.run("container", "inspect", self.name, check=False)
         if not answer.ok:
@@ -136,43 +151,68 @@ def create_network(engine: Engine, cluster: str, *options: str) -> None:
     engine.run("network", "create", *labels(cluster), *options, prefix(cluster))
 
 
-def create_fixed_network(engine: Engine, cluster: str, *avoided: str) -> IPv4Network:
-    """A network on which containers can be given addresses that outlast a restart."""
+def ipv6_network_options(families: Sequence[Family]) -> list[str]:
+    """Unique local addresses, which RFC 4193 keeps apart by 40 random bits."""
+    if "ipv6" not in families:
+        return []
+    unique = IPv6Network(((0xFD << 40 | secrets.randbits(40)) << 80, 64))
+    return ["--ipv6", f"--subnet={unique}"]
+
+
+def create_fixed_network(engine: Engine, cluster: str, *avoided: str) -> Network:
+    """A network on which containers can be given addresses that outlast a restart.
+
+    It has IPv6 too if one of the cluster's own ranges, which are `avoided`, does.
+    """
+    taken = [network for each in avoided for network in networks(each)]
+    ipv6 = ipv6_network_options([family_of(each) for each in taken])
     # Docker allows that only in a range that was asked for, and only it knows which ones are free.
     for _ in range(_NETWORK_ROUNDS):
         create_network(engine, cluster)
         free = subnet(engine, cluster)
         engine.run("network", "rm", prefix(cluster))
-        if clash := [each for each in avoided if free.overlaps(IPv4Network(each))]:
+        if clash := [each for each in taken if each.version == 4 and free.overlaps(each)]:
             problem = HostError(
                 f"{engine.name} puts the nodes in {free}; choose another range than {clash[0]}"
             )
             continue
         try:
-            create_network(engine, cluster, f"--subnet={free}")
-        except HostError as taken:
-            problem = taken
+            create_network(engine, cluster, f"--subnet={free}", *ipv6)
+        except HostError as refused:
+            problem = refused
         else:
             return free
     raise problem
 
 
-def subnet(engine: Engine, cluster: str) -> IPv4Network:
+def _subnets(engine: Engine, cluster: str) -> list[Network]:
+    """The IPv4 range first. Docker gives a network one even if the cluster does not use it."""
     (network,) = json.loads(engine.run("network", "inspect", prefix(cluster)).stdout)
     if engine.name == "podman":
         ranges = [each["subnet"] for each in network["subnets"]]
     else:
         ranges = [each["Subnet"] for each in network["IPAM"]["Config"]]
-    return IPv4Network(next(each for each in ranges if ":" not in each))
+    return sorted(networks(",".join(ranges)), key=lambda each: each.version)
+
+
+def subnet(engine: Engine, cluster: str, family: Family = "ipv4") -> Network:
+    return next(each for each in _subnets(engine, cluster) if family_of(each) == family)
 
 
 def create(engine: Engine, cluster: str, name: str, address: str, *arguments: str) -> None:
-    """`arguments` are more options, and then the image. The container is not started."""
+    """`arguments` are more options, and then the image. The container is not started.
+
+    On a network with IPv6, it gets the same place in that range as `address` has in its own.
+    """
     # Docker hands the proxies in its client's configuration to every container.
     direct = [f"--env={case(key)}=" for key in _PROXIES for case in (str.lower, str.upper)]
+    ipv4, *others = _subnets(engine, cluster)
+    place, fixed = int(ip_address(address)) - int(ipv4.network_address), [f"--ip={address}"]
+    for ipv6 in others:
+        fixed += [f"--ip6={ipv6[place]}", *_IPV6_SYSCTLS]
     engine.run(
         *("create", f"--name={name}", f"--hostname={name}", "--pull=never", *labels(cluster)),
-        *(f"--network={prefix(cluster)}", f"--ip={address}", *direct, *arguments),
+        *(f"--network={prefix(cluster)}", *fixed, *direct, *arguments),
         timeout=120,
     )
 

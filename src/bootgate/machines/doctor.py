@@ -25,6 +25,8 @@ _FEATURES = {
     "br_netfilter": ("flannel", True),
     "ipset": ("network policy", True),
     "ipip": ("the kind-calico-ipip profile", False),
+    "ipv6": ("`ipFamily: ipv6` and `dual`", False),
+    "ipvs": ("`kubeProxyMode: ipvs`", False),
 }
 
 

@@ -123,6 +123,8 @@ class Link:
 
 class SshMachine(Machine):
     stays_off = False
+    # Set by its group, where the cluster has IPv6.
+    ipv6 = ""
 
     def __init__(self, link: Link, name: str, role: Role, address: str, guard: str = ":") -> None:
         """`guard` is shell text that runs there before every command, and may exit."""
@@ -134,6 +136,10 @@ class SshMachine(Machine):
     @property
     def address(self) -> str:
         return self._address
+
+    @property
+    def ipv6_address(self) -> str:
+        return self.ipv6 or super().ipv6_address
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
         # A connection to a machine that is about to go would hang, and all that shares it.

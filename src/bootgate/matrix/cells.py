@@ -46,11 +46,19 @@ def every() -> list[Cell]:
     cells = [
         Cell(profile=loaded.origin, kubernetes=version)
         for loaded in map(profile.load, profile.names())
-        for version in ([loaded.kubernetes] if loaded.kubernetes else minors)
+        for version in _releases(loaded, minors)
     ]
     extras = userfile.read_settings(paths.CLUSTERS / "matrix/nightly.yaml", _Extras)
     # An extra cell replaces its namesake, which is how one is made non-blocking.
     return list({cell.name: cell for cell in (*cells, *extras.cells)}.values())
+
+
+def _releases(loaded: profile.Profile, minors: list[str]) -> list[str]:
+    if loaded.kubernetes:
+        return [loaded.kubernetes]
+    # Another IP family or proxy mode gets one cell, or each would multiply the matrix.
+    usual = (loaded.ip_family, loaded.kube_proxy_mode) == ("ipv4", "iptables")
+    return minors if usual else [Cell(profile=loaded.origin).kubernetes]
 
 
 def select(patterns: Sequence[str]) -> list[Cell]:

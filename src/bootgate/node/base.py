@@ -24,10 +24,6 @@ class NodeHost(Host):  # type: ignore[misc]
     def __repr__(self) -> str:
         return self.name
 
-    @property
-    def address(self) -> str:
-        return self.machine.address
-
     def now(self) -> float:
         """The time by the node's own clock, which is what pods' journals go by."""
         return float(self.shell.run("date +%s.%N").stdout)

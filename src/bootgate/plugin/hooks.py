@@ -12,7 +12,7 @@ from bootgate.core import interrupts
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.plugin import options
 from bootgate.report import terminal
-from bootgate.runner import marks
+from bootgate.runner import each_family, marks
 from bootgate.runner.run import Run
 from bootgate.runner.waves import Together
 from bootgate.workloads.node import Node
@@ -51,6 +51,11 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if RUN not in config.stash:
         config.stash[RUN] = Run(options.read(config))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    each_family.multiply(metafunc, metafunc.config.stash[RUN].settings)
 
 
 @pytest.hookimpl(trylast=True)
@@ -126,7 +131,7 @@ def _bootgate(request: pytest.FixtureRequest) -> Run:
 def cluster(request: pytest.FixtureRequest, _bootgate: Run) -> Iterator[Cluster]:
     """The cluster, at the stage that the test is marked with; by default, `networked`."""
     __tracebackhide__ = True
-    with _bootgate.testing(request.node) as at_stage:
+    with _bootgate.testing(request.node) as at_stage, each_family.chosen_for(request.node):
         yield at_stage
 
 

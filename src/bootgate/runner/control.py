@@ -35,7 +35,9 @@ def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[Clus
             # Virtual machines get no load balancer.
             "controlPlanes": 1 if profile.vm else profile.control_planes,
             "workers": profile.workers,
-            "kubeProxyMode": profile.kube_proxy_mode,
+            "ipFamily": profile.ip_family,
+            # What stands in for kube-proxy is in the user's manifest, which a control lacks.
+            "kubeProxyMode": profile.kube_proxy_mode.replace("none", "iptables"),
         }
         file = folder / f"{profile.provider}-{cni}.yaml"
         file.write_text(json.dumps(keys))

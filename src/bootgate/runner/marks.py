@@ -13,6 +13,7 @@ from bootgate.config import userfile
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.kube.stages import STAGES, Stage, rank
+from bootgate.runner import each_family
 
 T = TypeVar("T")
 MARKERS = (
@@ -21,6 +22,7 @@ MARKERS = (
     "slow: part of the full suite alone",
     "needs(*features, since=None, before=None, of=None, why=''): elsewhere it is not covered",
     "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
+    "each_family: runs once for each IP family of the cluster, which it may take as `ip_family`",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
     "standing: judges the pods that stand through the run, so it runs after the other tests",
     "last: ends the life of those pods, as a reboot does, so it runs after their judgement",
@@ -125,7 +127,10 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
     if stage != "networked" and stage not in cluster.provider.stages:
         return f"{cluster.profile.provider} cannot stop at the stage {stage}; use a kubeadm profile"
+    family = each_family.of(item) or cluster.profile.families[0]
     for features, since, before, of, why in needs:
+        if "policy" in features and (gap := cluster.cni.policy_gaps.get(family)):
+            return gap
         for feature in features:
             if feature not in cluster.features:
                 return why or _LACKING[feature]

@@ -84,7 +84,8 @@ class Run:
             raise HostError(f"no selected test can run here: {self._not_covered[0].why}")
         # With no arguments, nothing can have narrowed pytest's own list.
         whole = self.pytest_args == [] and map(marks.identify, items)
-        self._suite_tests = list(whole or suites.members(self.settings.suite))
+        asked = self.settings.suite, self.settings.name, self.settings.cluster.profile
+        self._suite_tests = list(whole or suites.members(*asked))
         if shuffle is not None:
             random.Random(shuffle).shuffle(required)
         required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))

@@ -8,10 +8,14 @@ from bootgate.core import process
 
 
 @functools.cache
-def members(suite: str) -> tuple[str, ...]:
-    """From a process of its own, which nothing in this one has had a say in."""
+def members(suite: str, name: str | None = None, profile: str = "kind-flannel") -> tuple[str, ...]:
+    """From a process of its own, which nothing in this one has had a say in.
+
+    The cluster with that `name`, or else the `profile`, says which IP families there are.
+    """
+    run = ["run", "--suite", suite, f"--name={name}" if name else f"--profile={profile}"]
     listed = process.run(
-        [sys.executable, "-m", "bootgate", "run", "--suite", suite, "--", "--collect-only"],
+        [sys.executable, "-m", "bootgate", *run, "--", "--collect-only"],
         timeout=300,
         env={name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
     )

@@ -18,6 +18,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, scope
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage
+from bootgate.runner import each_family
 from bootgate.runner.actions import WAIT, Action, agreed
 from bootgate.runner.marks import Marks, identify
 from bootgate.runner.throttle import Throttle
@@ -198,7 +199,7 @@ class _Member:
                 timer = threading.Timer(_LONG_START_SECONDS, self._free_slot)
                 timer.daemon = True
                 timer.start()
-            with own.active():
+            with own.active(), each_family.chosen_for(self._item):
                 self._call()
         except (Exception, pytest.fail.Exception) as error:
             self._failed(self._item, error)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bootgate.core.errors import UsageError
+from bootgate.core.families import Family, chosen
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
@@ -31,10 +32,17 @@ class Kit:
     namespace: str = field(default_factory=lambda: f"bootgate-{secrets.token_hex(3)}")
     # The last result of each client against each target, by the places of both and the means.
     reach: dict[tuple[str, str, str], dict[str, tuple[bool, str]]] = field(default_factory=dict)
+    # The cluster's, the primary one first.
+    families: tuple[Family, ...] = ("ipv4",)
 
     def __post_init__(self) -> None:
         # From a random start, so that a run on a kept cluster misses the last run's pods.
         self._numbers = itertools.count(secrets.randbelow(len(_PORTS)))
+
+    @property
+    def family(self) -> Family:
+        """The one that traffic goes over: the current test's, or else the primary one."""
+        return chosen() or self.families[0]
 
     def allocate(self, stem: str) -> tuple[str, int]:
         """A name and a first port that no other pod has."""

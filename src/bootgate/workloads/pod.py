@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bootgate.core import process
 from bootgate.core.converge import Condition, Impossible, Seen, scaled
 from bootgate.core.errors import ClusterError, Observed, UsageError
+from bootgate.core.families import TITLES, Family, pick
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.kube.pod_access import PodAccess
@@ -120,17 +121,23 @@ class ProbePod(RuntimePod, Client):
 
     @property
     def address(self) -> str:
-        """The address that it really has, whatever the API or the runtime remember."""
+        """The primary address that it really has, whatever the API or the runtime remember."""
+        return self.address_in(self.kit.families[0])
+
+    def address_in(self, family: Family) -> str:
         if self.host_network:
-            return self.node.address
+            return self.node.address_in(family)
         addresses = self.inside()["addresses"]
-        if not addresses:
-            raise ClusterError(f"{self} runs, and has no address inside")
-        return str(addresses[0])
+        if not (address := pick(addresses, family)):
+            which = f"{TITLES[family]} address" if addresses else "address"
+            raise ClusterError(f"{self} runs, and has no {which} inside")
+        return address
 
     def endpoint(self) -> Endpoint:
         via = "hostNetwork pod" if self.host_network else "pod address"
-        return Endpoint(self.address, self.port, self.label, self.node.name, via)
+        return Endpoint(
+            self.address_in(self.kit.family), self.port, self.label, self.node.name, via
+        )
 
     def answers(self, reply: str | None = None) -> Condition:
         """It gives a real echo to its own node."""

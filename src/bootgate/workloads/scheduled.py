@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bootgate.core import paths, scope
 from bootgate.core.converge import Condition, Impossible, Seen, scaled, sparingly
-from bootgate.core.errors import UsageError
+from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.families import TITLES, Family, pick
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
@@ -105,6 +106,8 @@ class Service:
     backend: ProbePod
     # What the nodes open for the first echo port, over TCP and UDP alike.
     node_port: int | None = None
+    # In a dual-stack cluster, that of the other family.
+    second_address: str = ""
 
     def __str__(self) -> str:
         return f"the Service of {self.backend}"
@@ -113,9 +116,15 @@ class Service:
     def dns_name(self) -> str:
         return f"{self.name}.{self.backend.namespace}.svc.cluster.local."
 
+    def address_in(self, family: Family) -> str:
+        if not (address := pick((self.address, self.second_address), family)):
+            raise ClusterError(f"{self} has no {TITLES[family]} address")
+        return address
+
     def endpoint(self) -> Endpoint:
         pod = self.backend
-        return Endpoint(self.address, pod.port, pod.label, pod.node.name, "Service")
+        address = self.address_in(pod.kit.family)
+        return Endpoint(address, pod.port, pod.label, pod.node.name, "Service")
 
     def on(self, node: Node) -> "NodePort":
         if self.node_port is None:
@@ -136,7 +145,8 @@ class NodePort:
         return f"{self.via} {self.port} of {self.node.name} (for {self.backend})"
 
     def endpoint(self) -> Endpoint:
-        return Endpoint(self.node.address, self.port, self.backend.label, self.node.name, self.via)
+        address = self.node.address_in(self.node.kit.family)
+        return Endpoint(address, self.port, self.backend.label, self.node.name, self.via)
 
 
 def apply(api: Api, document: Object) -> Object:
@@ -167,4 +177,5 @@ def expose(
         document["spec"]["type"] = "NodePort"
     # A new Service's ports of one number get one NodePort.
     made = apply(api, document)["spec"]
-    return Service(name, made["clusterIP"], pod, made["ports"][0].get("nodePort"))
+    address, *others = made["clusterIPs"]
+    return Service(name, address, pod, made["ports"][0].get("nodePort"), *others)

@@ -182,7 +182,8 @@ class Client(ABC):
         return Condition(f"{self} reaches the API server at {address}", look)
 
     def _remember(self, end: Endpoint, protocol: Transport, seen: Seen) -> None:
-        cell = self.place(), end.node, f"{end.via}, {protocol.upper()}"
+        over = ", IPv6" if ip_address(end.address).version == 6 else ""
+        cell = self.place(), end.node, f"{end.via}, {protocol.upper()}{over}"
         self.kit.reach.setdefault(cell, {})[f"{self} to {end.pod}"] = seen
 
 

@@ -1,19 +1,20 @@
 """The keys of a profile, and the rules between them."""
 
-from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
-from bootgate.config.profile import values
+from bootgate.config.profile import subnets, values
+from bootgate.config.profile.subnets import IpFamily
 from bootgate.config.profile.vm import Vm
 from bootgate.config.userfile import Refusal, SettingsFile
+from bootgate.core.families import Family
 
 MAX_NODES = 32
 Provider = Literal["kind", "kubeadm"]
 Cni = Literal["flannel", "calico", "calico-ipip", "canal", "custom"]
-ProxyMode = Literal["iptables", "nftables"]
+ProxyMode = Literal["iptables", "nftables", "ipvs", "none"]
 Role = Literal["control-plane", "worker"]
 
 _ONLY_FOR = {
@@ -51,7 +52,8 @@ def _as_list(given: Any) -> Any:
 
 
 File = Annotated[Path, AfterValidator(_file)]
-Subnet = Annotated[str, AfterValidator(values.subnet)]
+Subnet = Annotated[str, BeforeValidator(values.subnets)]
+NameStart = Annotated[str, AfterValidator(values.name_start)]
 Workload = Annotated[str, AfterValidator(values.workload)]
 
 
@@ -97,6 +99,8 @@ class Profile(SettingsFile):
     nodes: tuple[NodeSpec, ...] = ()
     # In front of a single control plane too, so that others can join it.
     load_balancer: bool = False
+    ip_family: Annotated[IpFamily, BeforeValidator(values.one_of(*get_args(IpFamily)))] = "ipv4"
+    # With a comma between the two ranges of dual stack. The defaults follow `ip_family`.
     pod_subnet: Subnet = "10.244.0.0/16"
     service_subnet: Subnet = "10.96.0.0/16"
     kube_proxy_mode: Annotated[ProxyMode, BeforeValidator(values.one_of(*get_args(ProxyMode)))] = (
@@ -122,6 +126,13 @@ class Profile(SettingsFile):
     cni_ready: Annotated[tuple[Workload, ...], BeforeValidator(_as_list)] = ()
     cni_policy: bool = False
     cni_images: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    cni_chains: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+    cni_links: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+
+    @property
+    def families(self) -> tuple[Family, ...]:
+        """The primary one first."""
+        return subnets.families_of(self.service_subnet)
 
     @property
     def node_count(self) -> int:
@@ -167,7 +178,8 @@ class Profile(SettingsFile):
                 "control_planes",
             )
         self._check_counts()
-        self._check_subnets()
+        self._settle_subnets()
+        self._check_network()
         self._check_cni()
         if (
             self.kube_proxy_mode == "nftables"
@@ -237,19 +249,21 @@ class Profile(SettingsFile):
                 "hosts" if self.hosts else "nodes" if self.nodes else larger,
             )
 
-    def _check_subnets(self) -> None:
-        pods, services = IPv4Network(self.pod_subnet), IPv4Network(self.service_subnet)
-        if pods.overlaps(services):
+    def _settle_subnets(self) -> None:
+        keys = "pod_subnet", "service_subnet"
+        pods, services = (getattr(self, k) if k in self.model_fields_set else "" for k in keys)
+        settled = subnets.settle(self.ip_family, pods, services, self.node_count)
+        for key, ranges in zip(keys, settled, strict=True):
+            object.__setattr__(self, key, ranges)
+
+    def _check_network(self) -> None:
+        if self.ip_family != "ipv4" and self.cni == "canal":
+            raise Refusal("canal's manifest is for IPv4; use flannel or calico", "ip_family")
+        if self.kube_proxy_mode == "none" and not self.cni_manifest:
             raise Refusal(
-                f"the pod range {pods} overlaps the Service range {services}; "
-                "10.244.0.0/16 and 10.96.0.0/16 go together",
-                "service_subnet" if "service_subnet" in self.model_fields_set else "pod_subnet",
+                "nothing would serve Services; name a CNI that does as `cniManifest`",
+                "kube_proxy_mode",
             )
-        longest = 24 - (self.node_count - 1).bit_length()
-        if not 8 <= pods.prefixlen <= longest:
-            raise Refusal(f"each node takes a /24; use a /8 to /{longest}", "pod_subnet")
-        if not 12 <= services.prefixlen <= 27:
-            raise Refusal("use a /12 to /27", "service_subnet")
 
     def _check_cni(self) -> None:
         if self.cni == "custom":
@@ -259,5 +273,7 @@ class Profile(SettingsFile):
                 raise Refusal(
                     "custom needs cniReady, such as [daemonset/kube-system/my-cni]", "cni"
                 )
-        elif self.cni_policy:
-            raise Refusal("this needs `cni: custom`; the others are known", "cni_policy")
+            return
+        for key in ("cni_policy", "cni_chains", "cni_links"):
+            if getattr(self, key):
+                raise Refusal("this needs `cni: custom`; the others are known", key)

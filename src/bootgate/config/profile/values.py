@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bootgate.config.userfile import fold, suggest
+from bootgate.core.families import TITLES, Network, family_of
 
 _HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\]"
 _ENDPOINT = rf"(?P<host>{_HOST})(?::(?P<port>[0-9]{{1,5}}))?"
@@ -39,16 +40,38 @@ def kubernetes_version(text: str) -> str:
     return match[1]
 
 
-def subnet(text: str) -> str:
+def subnets(given: Any) -> str:
+    """One range or one of each family, as a list or with a comma; the result has the comma."""
+    parts = given if isinstance(given, list) else str(given).split(",")
+    found = [_subnet(str(part).strip()) for part in parts]
+    if not found or len({network.version for network in found}) < len(found):
+        raise ValueError("give one range, or one of IPv4 and one of IPv6")
+    return ",".join(map(str, found))
+
+
+def _subnet(text: str) -> Network:
+    example = "fd00:10:244::/56" if ":" in text else "10.244.0.0/16"
     try:
-        network = ipaddress.IPv4Network(text, strict=False)
+        # Python would take an IPv6 zone, as in fd00::%eth0/56.
+        given = ipaddress.ip_interface(text.replace("%", "?"))
     except ValueError:
-        raise ValueError(f"{text!r} is not an IPv4 range such as 10.244.0.0/16") from None
-    if ipaddress.IPv4Interface(text).ip != network.network_address:
+        raise ValueError(
+            f"{text!r} is not an {TITLES[family_of(text)]} range such as {example}"
+        ) from None
+    network = given.network
+    if given.ip != network.network_address:
         raise ValueError(f"{text} does not start its range; did you mean {network}?")
-    if network.is_loopback or network.is_multicast or network.is_link_local:
-        raise ValueError(f"{text} is a reserved range; use a private one such as 10.244.0.0/16")
-    return str(network)
+    unassigned = network.version == 6 and network.is_reserved
+    if network.is_loopback or network.is_multicast or network.is_link_local or unassigned:
+        raise ValueError(f"{text} is a reserved range; use a private one such as {example}")
+    return network
+
+
+def name_start(text: str) -> str:
+    """How the names of chains, tables or links begin."""
+    if not re.fullmatch(r"[\w.-]+\*?", text, re.ASCII):
+        raise ValueError(f"{text!r} is not the start of a name, such as CILIUM_ or lxc")
+    return text.removesuffix("*")
 
 
 def address(text: str) -> str:

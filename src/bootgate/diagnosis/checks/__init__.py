@@ -8,11 +8,13 @@ from pydantic import BaseModel, ValidationError
 from bootgate.cluster import components
 from bootgate.cluster.model import Cluster
 from bootgate.core import atomic, scope
-from bootgate.diagnosis.checks import inventory
-from bootgate.diagnosis.checks.node import CHECKS, Problem, Subject
+from bootgate.diagnosis.checks import inventory, ipv6
+from bootgate.diagnosis.checks.node import CHECKS as _OF_ANY_NODE
+from bootgate.diagnosis.checks.node import Problem, Subject
 from bootgate.machines import containers
 from bootgate.workloads.node import Node
 
+CHECKS = {**_OF_ANY_NODE, "ipv6": ipv6.ipv6}
 _FILE = "checks.json"
 # If bootgate is killed, the container ends by itself.
 _THROWAWAY_SECONDS = "600"

@@ -116,9 +116,11 @@ def runtime(subject: Subject) -> Iterator[Problem]:
 
 def images(subject: Subject) -> Iterator[Problem]:
     """Only warnings: a node may be able to pull."""
+    profile = subject.cluster.profile
+    with_own_proxy = profile.kube_proxy_mode != "none" and not profile.image_repository
     wanted = {
         "pause-image-missing": subject.runtime_config.sandbox_image,
-        "image-missing": "" if subject.cluster.profile.image_repository else "kube-proxy",
+        "image-missing": "kube-proxy" if with_own_proxy else "",
     }
     for id_, name in wanted.items():
         if name and subject.host.runtime.lacks_image(name):

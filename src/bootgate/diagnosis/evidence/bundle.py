@@ -28,7 +28,9 @@ MAX_FILES = 20_000
 class Member(BaseModel):
     name: str
     role: str
+    # That of the primary family, and in a dual-stack cluster the other.
     address: str = ""
+    second_address: str = ""
 
 
 class OpenFault(BaseModel):
@@ -56,6 +58,10 @@ class About(BaseModel):
     nodes: list[Member]
     pod_subnet: str
     service_subnet: str
+    kube_proxy_mode: str = "iptables"
+    # How the names begin that a custom CNI gives its chains and tables, and its links.
+    cni_chains: list[str] = []
+    cni_links: list[str] = []
     # The CNI's workloads, each as kind/namespace/name.
     workloads: list[str] = []
     agent: str | None = None

@@ -12,9 +12,11 @@ from typing import Any
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, scope
 from bootgate.core.errors import BootgateError
+from bootgate.core.families import with_port
 from bootgate.diagnosis.evidence import node as nodes
 from bootgate.diagnosis.evidence import objects, redact, scripts, traffic
 from bootgate.diagnosis.evidence.bundle import About, Bundle, Member, OpenFault
+from bootgate.diagnosis.evidence.ipv6_scripts import with_twins
 from bootgate.diagnosis.evidence.node import Collector
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
@@ -49,7 +51,7 @@ class Collection:
         chosen = {name: s for name, s in scripts.ALL.items() if not (quick and s.costly)}
         work: dict[str, Collector] = {}
         for node, member in zip(self._cluster.nodes, self._about.nodes, strict=True):
-            work |= nodes.collectors(node, chosen, self._namespaces)
+            work |= self._collectors(node, chosen)
             work[f"nodes/{node.name}/connections.json"] = functools.partial(
                 self._connections, node, member
             )
@@ -81,7 +83,7 @@ class Collection:
             if any(each.get("error") for key in ("pods", "traffic") for each in seen.get(key, ())):
                 # What was only starting at the first look may have crashed by now.
                 again |= {name: scripts.ALL[name] for name in _CONTAINERS}
-            work = [nodes.collectors(node, again, self._namespaces) for node in self._cluster.nodes]
+            work = [self._collectors(node, again) for node in self._cluster.nodes]
             self._gather({path: each for some in work for path, each in some.items()}, 4)
             self._note_faults()
         finally:
@@ -105,6 +107,10 @@ class Collection:
         about["gaps"] = {path: redact.text(why, known) for path, why in about["gaps"].items()}
         about["failure"] = redact.text(failure, known)
         return Bundle(About.model_validate(about), dict(self._redacted))
+
+    def _collectors(self, node: Node, chosen: Mapping[str, scripts.Script]) -> dict[str, Collector]:
+        every = with_twins(chosen, self._cluster.profile.families)
+        return nodes.collectors(node, every, self._namespaces)
 
     def _note_faults(self) -> None:
         for event in lasting_faults():
@@ -132,14 +138,14 @@ class Collection:
                 self._raw |= future.result()
 
     def _connections(self, node: Node, member: Member) -> dict[str, Any]:
-        member.address = node.address
+        member.address, member.second_address, *_ = *node.addresses, ""
         targets = []
         for other in self._cluster.nodes:
             with contextlib.suppress(BootgateError):
                 if other.role == "control-plane":
-                    targets.append((other.name, f"{other.address}:{API_PORT}"))
+                    targets.append((other.name, with_port(other.address, API_PORT)))
                 if node.role == "control-plane":
-                    targets.append((other.name, f"{other.address}:{_KUBELET_PORT}"))
+                    targets.append((other.name, with_port(other.address, _KUBELET_PORT)))
 
         def attempt(target: tuple[str, str]) -> Object:
             return {"to": target[0], "address": target[1], "error": nodes.connect(node, target[1])}
@@ -204,6 +210,9 @@ def _describe(cluster: Cluster) -> About:
         nodes=[Member(name=node.name, role=node.role) for node in cluster.nodes],
         pod_subnet=profile.pod_subnet,
         service_subnet=profile.service_subnet,
+        kube_proxy_mode=profile.kube_proxy_mode,
+        cni_chains=list(profile.cni_chains),
+        cni_links=list(profile.cni_links),
         workloads=list(map(named, workloads)),
         agent=named(cni.agent) if cni.agent else None,
         enforcer=named(cni.enforcer) if cni.enforcer else None,

@@ -142,6 +142,7 @@ _SYSCTLS = """
 cd /proc/sys && grep -s . net/ipv4/ip_forward net/ipv4/ip_local_port_range net/bridge/* \\
     net/ipv4/conf/*/forwarding net/ipv4/conf/*/rp_filter net/ipv4/conf/*/proxy_arp \\
     net/ipv4/conf/*/arp_ignore net/ipv4/ip_default_ttl net/netfilter/nf_conntrack_count \\
+    net/ipv6/conf/all/forwarding net/ipv6/conf/*/disable_ipv6 \\
     net/netfilter/nf_conntrack_max fs/inotify/max_user_* kernel/pid_max; true
 """
 # A sandbox's id is in its shim's arguments, and its first process is that shim's oldest child.

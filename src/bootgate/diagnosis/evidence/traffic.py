@@ -3,14 +3,16 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import Any
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import converge, scope
+from bootgate.core import converge, families, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import BootgateError, ClusterError
+from bootgate.core.families import Family, family_of, pick, with_port
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.machines.groups import API_PORT
@@ -33,16 +35,18 @@ class _Attempt:
     source: str
     target: str
     address: str
+    family: Family
     send: Callable[[], object]
 
     def outcome(self) -> Object:
         def look() -> Seen:
-            self.send()
+            with families.over(self.family):
+                self.send()
             return Seen(True, "")
 
         error = _failure(Condition(f"a probe ({self.what}) is answered", look), _SETTLE_SECONDS)
         found = {"what": self.what, "from": self.source, "to": self.target}
-        return {**found, "address": self.address, "error": error}
+        return {**found, "address": self.address, "family": self.family, "error": error}
 
 
 def probe(cluster: Cluster, seen: Object) -> None:
@@ -64,14 +68,24 @@ def probe(cluster: Cluster, seen: Object) -> None:
         seen["refused"] = str(error)
         return
     seen["pods"] = scope.each(lambda pod: _start(cluster, pod), pods)
-    started = [pod for pod, state in zip(pods, seen["pods"], strict=True) if state["addresses"]]
-    attempts = [each for pod in started for each in _attempts(cluster, pod, started, services)]
+    held = {pod: state["addresses"] for pod, state in zip(pods, seen["pods"], strict=True)}
+    started = {
+        family: [pod for pod in pods if pick(held[pod], family)]
+        for family in cluster.profile.families
+    }
+    attempts = [
+        each
+        for family, some in started.items()
+        for pod in some
+        for each in _attempts(cluster, family, pod, some, services)
+    ]
     seen["traffic"] = scope.each(_Attempt.outcome, attempts)
     slices = cluster.api.items("EndpointSlice", namespace)
     seen["endpoints"] = [e["addresses"][0] for s in slices for e in s.get("endpoints") or []]
     clear = not any(each["error"] for each in seen["traffic"])
-    if "policy" in cluster.cni.features and clear and len(started) > 1:
-        seen["policy"] = _denials(cluster, namespace, started)
+    if "policy" in cluster.cni.features and clear and min(map(len, started.values())) > 1:
+        enforced = {f: started[f] for f in started if f not in cluster.cni.policy_gaps}
+        seen["policy"] = _denials(cluster, namespace, enforced)
 
 
 def _load_image(cluster: Cluster, node: Node) -> None:
@@ -107,32 +121,41 @@ def _start(cluster: Cluster, pod: ApiPod) -> Object:
 
 
 def _attempts(
-    cluster: Cluster, pod: ApiPod, pods: Sequence[ApiPod], services: dict[str, Service]
+    cluster: Cluster,
+    family: Family,
+    pod: ApiPod,
+    pods: Sequence[ApiPod],
+    services: dict[str, Service],
 ) -> list[_Attempt]:
     found = []
 
     def add(what: str, to: str, address: str, send: Callable[..., object], *args: object) -> None:
-        found.append(_Attempt(what, pod.node.name, to, address, functools.partial(send, *args)))
+        found.append(
+            _Attempt(what, pod.node.name, to, address, family, functools.partial(send, *args))
+        )
 
-    add("node to pod", pod.node.name, pod.address, _echo, pod.node, pod)
+    add("node to pod", pod.node.name, pod.address_in(family), _echo, pod.node, pod)
     at = pods.index(pod)
     for other in [*pods[at + 1 :], *pods[:at]][:_NEIGHBOURS]:
-        there, address, service = other.node.name, other.address, services[other.name]
+        there, address, service = other.node.name, other.address_in(family), services[other.name]
         add("pod to pod", there, address, _echo, pod, other)
         add("pod to pod, sender", there, address, _keeps_sender, pod, other)
         add("pod to pod, UDP", there, address, _echo, pod, other, "udp")
         add("pod to pod, long", there, address, _echo, pod, other, "tcp", _LONG_BYTES)
         # TCP hands the kernel one large piece, which can cross virtual links of any MTU.
         add("pod to pod, long UDP", there, address, _echo, pod, other, "udp", _LONG_DATAGRAM)
-        add("pod to Service", there, service.address, _echo, pod, service)
+        add("pod to Service", there, service.address_in(family), _echo, pod, service)
     if cluster.profile.cni != "custom":
         own = services[pod.name]
-        add("pod to its own Service", pod.node.name, own.address, _echo, pod, own)
+        add("pod to its own Service", pod.node.name, own.address_in(family), _echo, pod, own)
+    # The Services of the API and of DNS have the primary family alone.
+    if family != cluster.profile.families[0]:
+        return found
     slices = cluster.api.items("EndpointSlice")
     api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
-    add("pod to API Service", "", api_service, _connect, pod, f"{api_service}:443")
+    add("pod to API Service", "", api_service, _connect, pod, with_port(api_service, 443))
     for address, _ in _endpoints(slices, "default", "kubernetes"):
-        add("pod to API server", "", address, _connect, pod, f"{address}:{API_PORT}")
+        add("pod to API server", "", address, _connect, pod, with_port(address, API_PORT))
     add("DNS", "", "", _look_up, pod, "kubernetes.default", api_service, "udp", "")
     add("DNS, TCP", "", "", _look_up, pod, _API_NAME, api_service, "tcp", "")
     for address, there in _endpoints(slices, "kube-system", "kube-dns"):
@@ -161,8 +184,8 @@ def _keeps_sender(client: ApiPod, server: ApiPod) -> None:
     except NoAnswer:
         # Another probe tells of that.
         return
-    if seen_as != client.address:
-        raise NoAnswer(f"{client.address} arrives as {seen_as}")
+    if seen_as != (own := client.address_in(client.kit.family)):
+        raise NoAnswer(f"{own} arrives as {seen_as}")
 
 
 def _connect(pod: ApiPod, address: str) -> None:
@@ -177,21 +200,29 @@ def _connect(pod: ApiPod, address: str) -> None:
 def _look_up(pod: ApiPod, name: str, wanted: str, protocol: str, server: str) -> None:
     seconds = converge.scaled(_ANSWER_SECONDS)
     found = pod.ask(
-        "lookup", seconds, name=name, protocol=protocol, address=server and f"{server}:53"
+        "lookup",
+        seconds,
+        name=name,
+        protocol=protocol,
+        address=server and with_port(server, 53),
+        family=f"ip{ip_address(wanted).version}",
     )
     if found != [wanted]:
         raise NoAnswer(f"{name} is {', '.join(found)}, and should be {wanted}")
 
 
-def _denials(cluster: Cluster, namespace: str, pods: Sequence[ApiPod]) -> list[Object]:
+def _denials(
+    cluster: Cluster, namespace: str, started: Mapping[Family, Sequence[ApiPod]]
+) -> list[Object]:
     (policy,) = manifests.load("policies/diagnosis.yaml", {"namespace": namespace})
     cluster.api.apply(policy)
 
-    def outcome(index: int) -> Object:
-        server = pods[index]
-        client = pods[index - 1]
-        error = _failure(client.is_denied(server, while_=server.answers()), 2 * _SETTLE_SECONDS)
-        answered = bool(error) and client.reaches(server).observe().ok
-        return {"node": server.node.name, "error": error, "answered": answered}
+    def outcome(place: tuple[Family, int]) -> Object:
+        family, index = place
+        server, client = started[family][index], started[family][index - 1]
+        with families.over(family):
+            error = _failure(client.is_denied(server, while_=server.answers()), 2 * _SETTLE_SECONDS)
+            answered = bool(error) and client.reaches(server).observe().ok
+        return {"node": server.node.name, "family": family, "error": error, "answered": answered}
 
-    return scope.each(outcome, range(len(pods)))
+    return scope.each(outcome, [(f, index) for f in started for index in range(len(started[f]))])

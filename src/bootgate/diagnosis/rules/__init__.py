@@ -11,6 +11,7 @@ from bootgate.diagnosis.rules import (
     cni_plugins,
     containers,
     dns,
+    families,
     firewall,
     kubelet,
     links,
@@ -31,7 +32,7 @@ from bootgate.diagnosis.rules import (
 _MODULES = (
     *(machine, units, runtime, kubelet, static_pods, containers, pod_errors, api, registration),
     *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
-    *(pod_networks, policy, traffic),
+    *(pod_networks, policy, traffic, families),
 )
 RULES: list[Callable[[Case], Iterable[Observation]]] = [
     rule for module in _MODULES for rule in module.RULES

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import ip_address, ip_network
 
+from bootgate.core.families import is_within, pick
 from bootgate.diagnosis.case import Case, is_a_tests, name_of
 from bootgate.diagnosis.node_evidence import MANIFESTS, NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
@@ -21,7 +22,7 @@ def wired_pods(case: Case, host: NodeEvidence) -> list[Object]:
         pod
         for pod in case.items("pods")
         if pod["metadata"]["uid"] in live
-        and "." in pod["status"].get("podIP", "")
+        and case.pod_ip(pod)
         and not (pod["spec"].get("hostNetwork") or is_a_tests(pod["metadata"]["namespace"]))
         and "deletionTimestamp" not in pod["metadata"]
     ]
@@ -52,27 +53,28 @@ def pod_cidrs(case: Case) -> Iterator[Observation]:
 
 def ranges(case: Case) -> Iterator[Observation]:
     _, text = case.cni_setting("net-conf.json")
-    match = re.search(r'"Network"\s*:\s*("[\d./]+")', text)
+    key = "IPv6Network" if case.family == "ipv6" else "Network"
+    match = re.search(rf'"{key}"\s*:\s*("[\da-fA-F.:/]+")', text)
     for host in case.hosts:
         cidr = case.pod_cidr(host)
-        if match and "." in cidr:
-            network = IPv4Network(json.loads(match[1]), strict=False)
-            if not IPv4Network(cidr).subnet_of(network):
+        if match and cidr:
+            network = ip_network(json.loads(match[1]), strict=False)
+            if not is_within(ip_network(cidr), network):
                 yield cause(
                     "pod-range-mismatch",
                     None,
-                    f"flannel's Network is {network} in net-conf.json, and the cluster gives its "
+                    f"flannel's {key} is {network} in net-conf.json, and the cluster gives its "
                     f"nodes ranges outside that, such as {cidr}",
                     explains=("addon-exits",),
                     permanent=True,
                 )
                 break
-    for host in (host for host in case.hosts if "." in host.address):
+    for host in (host for host in case.hosts if host.address):
         for what, subnet in (
-            ("pod", case.about.pod_subnet),
-            ("Service", case.about.service_subnet),
+            ("pod", case.pod_subnet),
+            ("Service", case.service_subnet),
         ):
-            if IPv4Address(host.address) in IPv4Network(subnet):
+            if ip_address(host.address) in ip_network(subnet):
                 summary = f"the node's address {host.address} lies in the {what} range {subnet}"
                 yield suspect("range-overlap", host, summary, explains=(*LOST, "addon-exits"))
     pools = case.items("ippools")
@@ -95,14 +97,14 @@ def ranges(case: Case) -> Iterator[Observation]:
 def leases(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         cidr = case.pod_cidr(host)
-        if not (case.cni.uses_pod_cidr and "." in cidr and case.aims_at("networked")):
+        if not (case.cni.uses_pod_cidr and cidr and case.aims_at("networked")):
             continue
-        own = IPv4Network(cidr)
+        own = ip_network(cidr)
         files = (
-            re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+\.\d+\.\d+\.\d+)", p)
+            re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+(?:\.\d+){3}|[\da-f]*:[\da-f:]+)", p)
             for p in host.listing
         )
-        taken = [m for m in files if m and IPv4Address(m[2]) in own and IPv4Address(m[2]) != own[1]]
+        taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
         # Less the network's, the gateway's and the broadcast address.
         if len(taken) >= own.num_addresses - 3:
             held = sum(box.id in host.text("leases.txt") for box in host.sandboxes if box.live)
@@ -132,11 +134,11 @@ def pods(case: Case) -> Iterator[Observation]:
     holders: dict[str, str] = {}
     for host in case.hosts:
         cidr = case.pod_cidr(host) if case.cni.uses_pod_cidr else ""
-        held = [(name_of(pod), pod["status"]["podIP"]) for pod in wired_pods(case, host)]
+        held = [(name_of(pod), case.pod_ip(pod)) for pod in wired_pods(case, host)]
         probed = (pod for pod in case.probes.get("pods", []) if pod["node"] == host.name)
-        held += [(pod["name"], address) for pod in probed for address in pod["addresses"][:1]]
-        for name, address in held:
-            if "." in cidr and IPv4Address(address) not in IPv4Network(cidr):
+        held += [(pod["name"], pick(pod["addresses"], case.family)) for pod in probed]
+        for name, address in (each for each in held if each[1]):
+            if cidr and ip_address(address) not in ip_network(cidr):
                 summary = f"the pod {name} has {address}, outside the node's range {cidr}"
                 yield cause("address-out-of-range", host, summary)
             if holders.setdefault(address, name) != name:

@@ -167,7 +167,8 @@ def _stale(case: Case, host: NodeEvidence) -> str:
     if lease:
         if lease not in host.files:
             return f"{lease} is missing, and the CNI's pod writes it only when it starts"
-        match = re.search(r"(?m)^\w+_SUBNET=([\d.]+/\d+)", host.files[lease])
+        digits = r"[\da-f]*:[\da-f:]+" if case.family == "ipv6" else r"[\d.]+"
+        match = re.search(rf"(?m)^\w+_SUBNET=({digits}/\d+)", host.files[lease])
         cidr = case.pod_cidr(host)
         if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
             found = match[0] if match else "no subnet"

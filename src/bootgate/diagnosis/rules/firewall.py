@@ -19,9 +19,10 @@ _MOST_RULES = 3
 
 def foreign_rules(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall")}
+        own = tuple(case.about.cni_chains)
+        before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall", own)}
         probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
-        rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall")
+        rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall", own)
         observations = []
         for rule in sorted(rules, key=lambda rule: -(rule.packets or 0)):
             grew = (rule.packets or 0) - (before.get((rule.place, rule.text)) or 0)

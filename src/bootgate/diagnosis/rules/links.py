@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
+from bootgate.core.families import TITLES
+from bootgate.diagnosis import packet_rules
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect
@@ -21,7 +23,8 @@ _COMPARED = re.compile(
 
 def tunnel(host: NodeEvidence) -> Object:
     """Its VXLAN link; empty if it has none."""
-    names = (name for name in host.links if re.fullmatch(_TUNNEL, name))
+    pattern = "|".join(ANY_CNI.ipv6_tunnels) if host.family == "ipv6" else _TUNNEL
+    names = (name for name in host.links if re.fullmatch(pattern, name))
     return next((host.links[name] for name in names), {})
 
 
@@ -38,12 +41,13 @@ def _published(case: Case, host: NodeEvidence) -> dict[str, str]:
 
 
 def states(case: Case) -> Iterator[Observation]:
+    own = tuple(case.about.cni_links)
     for host in case.hosts:
         vital = {"lo", uplink(host).get("ifname")}
         if case.network_is_due(host):
             vital |= {*ANY_CNI.bridges, tunnel(host).get("ifname")}
         for name, link in host.links.items():
-            of_pod = name.startswith(ANY_CNI.pod_links)
+            of_pod = name.startswith((*ANY_CNI.pod_links, *own))
             if "UP" not in link["flags"] and (of_pod or name in vital):
                 # A pod's link is down for a moment while it is made.
                 observation = suspect if of_pod else cause
@@ -61,25 +65,30 @@ def states(case: Case) -> Iterator[Observation]:
                 )
                 yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
         for kind, name in re.findall(r"qdisc (\S+) \S+ dev (\S+)", host.text("net/queues.txt")):
-            if kind not in _USUAL_QUEUES:
+            if kind not in _USUAL_QUEUES and not name.startswith(own):
                 summary = f"traffic on {name} goes through a tc queue of the kind {kind}"
                 yield suspect("traffic-shaped", host, summary, explains=LOST)
 
 
 def tunnels(case: Case) -> Iterator[Observation]:
     known = [host for host in case.hosts if host.links and case.network_is_due(host)]
+    six = case.family == "ipv6"
+    data_key, end_key = ("backend-v6-data", "public-ipv6") if six else ("backend-data", "public-ip")
     for host in known:
         link, said = tunnel(host), _published(case, host)
         if not link:
             if said.get("backend-type") == "vxlan" or any(map(tunnel, known)):
-                summary = "the node has no VXLAN link, so no pod traffic reaches other nodes"
+                which = f" for {TITLES[case.family]}" * (len(case.families) > 1)
+                summary = (
+                    f"the node has no VXLAN link{which}, so no pod traffic reaches other nodes"
+                )
                 yield cause("tunnel-missing", host, summary, explains=_ROUTING, permanent=True)
             continue
         name, wrong = link["ifname"], []
-        mac = re.search(r'"VtepMAC":\s*"([^"]+)"', said.get("backend-data", ""))
+        mac = re.search(r'"VtepMAC":\s*"([^"]+)"', said.get(data_key, ""))
         if mac and mac[1] != link["address"]:
             wrong.append(f"{name} has the MAC {link['address']}, and the node published {mac[1]}")
-        public = said.get("public-ip")
+        public = said.get(end_key)
         if public and public not in (host.address, *host.addresses()):
             wrong.append(f"the node published {public} as its tunnel's end, and is {host.address}")
         if not host.addresses(name):
@@ -137,19 +146,24 @@ def switches(case: Case) -> Iterator[Observation]:
     for host in filter(case.network_is_due, case.hosts):
         carriers = (*ANY_CNI.bridges, tunnel(host).get("ifname"), uplink(host).get("ifname"))
         keys = ["net/ipv4/ip_forward", *(f"net/ipv4/conf/{name}/forwarding" for name in carriers)]
+        if case.family == "ipv6":
+            # Unlike IPv4, it has one switch for all links.
+            keys = ["net/ipv6/conf/all/forwarding"]
         if off := next((key for key in keys if host.sysctls.get(key) == "0"), ""):
             summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
             # flannel's plugin turns it on with the node's first pod.
-            sure, source = bool(wired_pods(case, host)), _source(host, off)
+            sure, source = bool(wired_pods(case, host)), sysctl_source(host, off)
             if sure or source:
                 yield cause("forwarding-off", host, summary, source, permanent=sure)
-        key = "net/bridge/bridge-nf-call-iptables"
+        key = f"net/bridge/bridge-nf-call-{packet_rules.program(host)}"
         if case.cni.bridges and host.sysctls.get(key) == "0":
             summary = (
                 f"{_dotted(key)} is 0, so traffic between pods on this node skips iptables: "
                 "Services, DNS and policy fail beside their pods"
             )
-            yield cause("bridge-skips-iptables", host, summary, _source(host, key), permanent=True)
+            yield cause(
+                "bridge-skips-iptables", host, summary, sysctl_source(host, key), permanent=True
+            )
 
 
 def oddities(case: Case) -> Iterator[Observation]:
@@ -171,14 +185,16 @@ def oddities(case: Case) -> Iterator[Observation]:
             if odd:
                 summary = f"{_dotted(key)} is {value}"
                 summary += f", and {min(others)} on another node" if others else ""
-                yield suspect("sysctl-suspect", host, summary, _source(host, key), explains=LOST)
+                yield suspect(
+                    "sysctl-suspect", host, summary, sysctl_source(host, key), explains=LOST
+                )
 
 
 def _dotted(key: str) -> str:
     return key.replace("/", ".")
 
 
-def _source(host: NodeEvidence, key: str) -> str:
+def sysctl_source(host: NodeEvidence, key: str) -> str:
     paths = sorted((path for path in host.files if "sysctl" in path), reverse=True)
     setting = rf"{_dotted(key)}\s*=\s*{host.sysctls[key]}"
     return next(filter(None, (host.quote(path, setting) for path in paths)), "")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.core.families import TITLES
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.observation import Observation, cause
 from bootgate.diagnosis.rules.traffic import LOST
@@ -12,6 +13,7 @@ _FOLLOWING = (*LOST, "pod-not-ready", "addon-exits", "route-missing")
 
 
 def insides(case: Case) -> Iterator[Observation]:
+    which = f"{TITLES[case.family]} " * (len(case.families) > 1)
     for host in case.hosts if case.about.cni != "custom" else ():
         views = dict(host.rows("net/pods.txt", 2))
         working = {each.uid for each in host.containers if each.running}
@@ -20,15 +22,18 @@ def insides(case: Case) -> Iterator[Observation]:
             if not (wired and (view := views.get(box.id))):
                 continue
             pod = case.find("pods", box.pod, box.namespace)
-            shown = pod["status"].get("podIP", "") if pod else ""
-            inside = re.findall(r"eth0 inet ([\d.]+)", view)
+            shown = case.pod_ip(pod) if pod else ""
+            inside = re.findall(r"eth0 inet6? (?!fe80)([\da-f.:]+)", view)
             title = f"the pod {box.namespace}/{box.pod}"
             if not inside:
-                id_, summary = "pod-link-detached", f"{title} runs, and has no address inside"
+                id_, summary = (
+                    "pod-link-detached",
+                    f"{title} runs, and has no {which}address inside",
+                )
                 summary += f"; the API still shows {shown}" * bool(shown)
             elif " default " not in view:
                 id_, summary = "pod-route-missing", f"{title} has {inside[0]}, and no default route"
-            elif "." in shown and shown not in inside and host.now - box.created > 30:
+            elif shown and shown not in inside and host.now - box.created > 30:
                 id_, summary = "address-stale", f"{title} has {inside[0]}; the API shows {shown}"
             else:
                 continue

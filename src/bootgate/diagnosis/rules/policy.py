@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
+from bootgate.core.families import TITLES
 from bootgate.diagnosis.case import Case, name_of
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
 from bootgate.diagnosis.rules.traffic import LOST
@@ -45,6 +46,7 @@ def enforcement(case: Case) -> Iterator[Observation]:
                 if p.program in dict(ANY_CNI.policy_chains)
             ]
             summary = "a new pod here still answers under a NetworkPolicy that denies all ingress"
+            summary += f", over {TITLES[outcome['family']]}" if len(case.families) > 1 else ""
             yield symptom("policy-not-enforced", host, summary, *said)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.core.families import family_of
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case, condition, name_of
 from bootgate.diagnosis.catalog import Layer
@@ -93,8 +94,9 @@ def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observ
     given, place = host.kubelet_setting("node-ip", "")
     for address in dict.fromkeys([*published, *str(given or "").split(",")]):
         if (
-            "." in address
-            and address != "0.0.0.0"
+            re.search("[.:]", address)
+            and family_of(address) == case.family
+            and address not in ("0.0.0.0", "::")
             and host.links
             and address not in host.addresses()
         ):

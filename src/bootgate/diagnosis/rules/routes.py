@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterator
-from ipaddress import IPv4Network
+from ipaddress import ip_network
 
 from bootgate.cni import ANY_CNI
+from bootgate.core.families import Network, family_of, is_within
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence, Object
 from bootgate.diagnosis.observation import Observation, cause, suspect
@@ -26,8 +27,8 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
 def to_own_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.cni.pod_links else ():
         for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
-            address = pod["status"]["podIP"]
-            route = _best(host, IPv4Network(address))
+            address = case.pod_ip(pod)
+            route = _best(host, ip_network(address))
             if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
                 summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
                 summary += f" `{_shown(route)}`" if route else " missing"
@@ -48,15 +49,15 @@ def oddities(case: Case) -> Iterator[Observation]:
                 ]
                 summary = f"a routing rule comes before the main table: {said}"
                 yield suspect("routing-rule-foreign", host, summary, *held[:3], explains=_STUCK)
-        services = IPv4Network(case.about.service_subnet)
+        services = ip_network(case.service_subnet)
         ends = [
-            IPv4Network(each.address)
-            for each in case.hosts
-            if "." in each.address and each is not host
+            ip_network(each.address) for each in case.hosts if each.address and each is not host
         ]
         for target in (services, *ends):
             dead = [
-                r for r in _main(host) if r.get("type") in _DEAD_ENDS and _range(r).overlaps(target)
+                r
+                for r in _main(host)
+                if r.get("type") in _DEAD_ENDS and _range(r, target).overlaps(target)
             ]
             if dead:
                 summary = f"the route `{_shown(dead[0])}` cuts the node off from {target}"
@@ -73,17 +74,17 @@ def oddities(case: Case) -> Iterator[Observation]:
                 yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
 
 
-def _ranges(case: Case, host: NodeEvidence) -> list[IPv4Network]:
+def _ranges(case: Case, host: NodeEvidence) -> list[Network]:
     found = [case.pod_cidr(host)] if case.cni.uses_pod_cidr else []
     for block in case.items("blockaffinities"):
         spec = block["spec"]
         claimed = (spec.get("node"), spec.get("state")) == (host.name, "confirmed")
         if claimed and case.age(block) > case.scaled(10):
             found.append(spec["cidr"])
-    return [IPv4Network(each) for each in found if "." in each]
+    return [ip_network(each) for each in found if each and family_of(each) == case.family]
 
 
-def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterator[Observation]:
+def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[Observation]:
     def wrong(id_: str, summary: str) -> Observation:
         return cause(id_, host, summary, peers={other.name}, permanent=True)
 
@@ -93,9 +94,11 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterat
         return
     gateways = (other.address, *other.addresses())
     narrower = [
-        each for each in _main(host) if _range(each).subnet_of(target) and each is not route
+        each
+        for each in _main(host)
+        if is_within(_range(each, target), target) and each is not route
     ]
-    for each in (route, *(r for r in narrower if _range(r) != target)):
+    for each in (route, *(r for r in narrower if _range(r, target) != target)):
         lent = each is not route and each.get("dev", "").startswith(ANY_CNI.lending_links)
         through = each.get("dev") == link.get("ifname") or each.get("gateway") == other.address
         if (
@@ -110,6 +113,7 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterat
     if not (link and far and route.get("dev") == link["ifname"]):
         return
     name, mac, gateway = link["ifname"], far["address"], route.get("gateway", "")
+    protocol = "NDP" if host.family == "ipv6" else "ARP"
     held = _neighbour(host, gateway).get("lladdr")
     ends = [
         e.get("dst")
@@ -117,7 +121,7 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: IPv4Network) -> Iterat
         if (e["mac"], e["ifname"]) == (mac, name)
     ]
     if host.has("net/neighbours.json") and held != mac:
-        summary = f"the neighbour (ARP) entry on {name} for {gateway} is {held or 'missing'}"
+        summary = f"the neighbour ({protocol}) entry on {name} for {gateway} is {held or 'missing'}"
         yield wrong("tunnel-entry-wrong", f"{summary}; the tunnel of {other} has {mac}")
     elif host.has("net/fdb.json") and not set(ends) & set(gateways):
         summary = f"the FDB entry on {name} for {mac} is {ends[0] if ends else 'missing'}"
@@ -130,13 +134,16 @@ def _main(host: NodeEvidence) -> list[Object]:
     return [route for route in host.json("net/routes.json") if "table" not in route]
 
 
-def _range(route: Object) -> IPv4Network:
-    return IPv4Network("0.0.0.0/0" if route["dst"] == "default" else route["dst"], strict=False)
+def _range(route: Object, like: Network) -> Network:
+    everything = "::/0" if like.version == 6 else "0.0.0.0/0"
+    return ip_network(everything if route["dst"] == "default" else route["dst"], strict=False)
 
 
-def _best(host: NodeEvidence, target: IPv4Network) -> Object:
-    covering = [route for route in _main(host) if target.subnet_of(_range(route))]
-    return max(covering, key=lambda r: (_range(r).prefixlen, -r.get("metric", 0)), default={})
+def _best(host: NodeEvidence, target: Network) -> Object:
+    covering = [route for route in _main(host) if is_within(target, _range(route, target))]
+    return max(
+        covering, key=lambda r: (_range(r, target).prefixlen, -r.get("metric", 0)), default={}
+    )
 
 
 def _neighbour(host: NodeEvidence, address: str) -> Object:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from ipaddress import ip_network
 
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.case import Case
@@ -13,6 +14,7 @@ _FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
 
 def rules(case: Case) -> Iterator[Observation]:
     address = case.cluster_ip("kubernetes", "default")
+    table = "ip6" if case.family == "ipv6" else "ip"
     for host in case.hosts if address and case.aims_at("no-cni") else ():
         proxy = host.running("kube-proxy")
         lasted = host.now - proxy.created if proxy else 0
@@ -20,7 +22,9 @@ def rules(case: Case) -> Iterator[Observation]:
             continue
         saved = "\n".join(host.text(f"firewall/{name}") for name in _FILES)
         said = host.complaints_of(proxy)
-        if "kube-ipvs0" in host.links or ("table ip kube-proxy" in saved and address in saved):
+        if "kube-ipvs0" in host.links or (
+            f"table {table} kube-proxy" in saved and address in saved
+        ):
             continue
         lines = saved.splitlines()
         unhooked = [
@@ -28,7 +32,7 @@ def rules(case: Case) -> Iterator[Observation]:
             for chain in ("PREROUTING", "OUTPUT")
             if not any(f"-A {chain} " in x and x.endswith("-j KUBE-SERVICES") for x in lines)
         ]
-        if f"-A KUBE-SERVICES -d {address}/32" not in saved:
+        if f"-A KUBE-SERVICES -d {ip_network(address)}" not in saved:
             why = f"there is no rule for the API's Service at {address}"
         elif unhooked:
             why = f"nat's {unhooked[0]} chain does not jump to KUBE-SERVICES"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bootgate.core.families import TITLES
 from bootgate.diagnosis import logs, packet_rules
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import Object
@@ -62,6 +63,7 @@ def packets(case: Case) -> Iterator[Observation]:
         lines = [_told(each) for each in tries]
         if id_ == "large-packets-lost":
             lines[0] += "; short packets arrive, so an MTU on the way is too small"
+        lines[0] += _family_note(case, tries)
         for host in case.hosts:
             if id_ == "dns-fails":
                 lines += host.complaints_of(host.running("coredns"))
@@ -74,12 +76,27 @@ def packets(case: Case) -> Iterator[Observation]:
 def senders(case: Case) -> Iterator[Observation]:
     tries = (each for each in case.probes.get("traffic", []) if each["what"] == _SENDER)
     for source, each in {each["from"]: each for each in tries if each["error"]}.items():
-        ends = filter(None, map(case.host, dict.fromkeys((source, each["to"]))))
+        ends = filter(
+            None,
+            map(case.over(each.get("family", "ipv4")).host, dict.fromkeys((source, each["to"]))),
+        )
         rules = [f"on {host}: {rule}" for host in ends for rule in packet_rules.source_nat(host)]
         # A CNI comments its rules, and they also take a pod's traffic to the nodes.
         rules.sort(key=lambda rule: "--comment" in rule)
         summary = f"a pod's address is rewritten on its way to a pod on {each['to']}"
         yield symptom("sender-rewritten", source, f"{summary}: {each['error']}", *rules[:3])
+
+
+def _family_note(case: Case, failed: list[Object]) -> str:
+    """What to add if the same probes arrive over the other family."""
+    broken, kinds = {each.get("family") for each in failed}, {each["what"] for each in failed}
+    for each in case.probes["traffic"]:
+        alike = each["what"] in kinds and each["from"] == failed[0]["from"]
+        if alike and each.get("family") not in broken:
+            return (
+                f"; only {TITLES[failed[0]['family']]} fails, and {TITLES[each['family']]} arrives"
+            )
+    return ""
 
 
 def _told(attempt: Object) -> str:

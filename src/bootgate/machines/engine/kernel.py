@@ -14,6 +14,8 @@ MODULES = {
     "br_netfilter": "br_netfilter",
     "ipip": "ipip",
     "ipset": "ip_set",
+    "ipvs": "ip_vs",
+    "ipv6": "ipv6",
 }
 _PROBE = Path(__file__).with_name("kernel_probe.py")
 

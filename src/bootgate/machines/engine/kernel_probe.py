@@ -8,8 +8,10 @@ import json
 import socket
 import struct
 import sys
+from pathlib import Path
 
-_ROUTE, _NETFILTER = 0, 12
+_ROUTE, _NETFILTER, _GENERIC = 0, 12, 16
+_CONTROLLER, _GET_FAMILY, _FAMILY_NAME = 16, 3, 2
 _NEW_LINK, _IPSET_PROTOCOL = 16, 6 << 8 | 1
 _REQUEST_WITH_ACK, _CREATE = 0x5, 0x600
 _ERROR = 2
@@ -33,6 +35,11 @@ def _ask(protocol: int, kind: int, flags: int, body: bytes) -> int:
 
 
 def _has(feature: str) -> bool | None:
+    if feature == "ipv6":
+        return Path("/proc/sys/net/ipv6").exists()
+    if feature == "ipvs":
+        body = struct.pack("BBH", _GET_FAMILY, 1, 0) + _attribute(_FAMILY_NAME, b"IPVS\0")
+        return _ask(_GENERIC, _CONTROLLER, _REQUEST_WITH_ACK, body) != errno.ENOENT
     if feature == "ipset":
         body = struct.pack("BBH", socket.AF_INET, 0, 0) + _attribute(1, b"\6")
         code = _ask(_NETFILTER, _IPSET_PROTOCOL, _REQUEST_WITH_ACK, body)

@@ -8,6 +8,7 @@ from bootgate.artifacts.images import NodeImage, upstream
 from bootgate.config.profile.model import Role
 from bootgate.core import scope
 from bootgate.core.converge import Condition, Impossible, Seen, converge
+from bootgate.core.families import with_port
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.containers import Container
@@ -50,7 +51,9 @@ class Containers(MachineGroup):
             )
 
     def balancer(self) -> str:
-        return f"{self._address(_BALANCER)}:{API_PORT}"
+        engine, primary = self.site.require_engine(), self.site.profile.families[0]
+        address = containers.subnet(engine, self.site.name, primary)[_BALANCER]
+        return with_port(str(address), API_PORT)
 
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:
         machine = Container(self.site.require_engine(), self._name(name), role)

@@ -15,13 +15,12 @@ _CONFIG_PATH = "usr/local/etc/haproxy/haproxy.cfg"
 # Without `maxconn` it sizes its tables by the engine's limit on open files, which can be a billion.
 # A server that is off closes nothing, so its clients' connections are closed for it.
 # The process that a reload replaces checks no server any more, so it must not stay.
-_CONFIG = f"""\
+_CONFIG = """\
 global
   maxconn 2000
   hard-stop-after 1s
   log stdout format raw local0 notice
 listen api
-  bind :{API_PORT}
   mode tcp
   log global
   timeout connect 2s
@@ -41,7 +40,7 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
     builder, supplied = ImageBuilder(engine), site.resolver.pod_image(upstream("haproxy"))
     image = builder.load(archives.members(supplied.archive)[0])
     containers.create(engine, site.name, name, address, image.ref)
-    _configure(builder, name, servers)
+    _configure(site, name, servers)
     balancer = containers.Container(engine, name, "control-plane")
     # Not `power_on`, which would wait for a systemd that this container does not have.
     engine.run("start", name)
@@ -60,10 +59,13 @@ def start(site: Site, name: str, address: str, servers: Sequence[str]) -> None:
 
 def reload(site: Site, name: str, servers: Sequence[str]) -> None:
     engine = site.require_engine()
-    _configure(ImageBuilder(engine), name, servers)
+    _configure(site, name, servers)
     engine.run("kill", "--signal=USR2", name)
 
 
-def _configure(builder: ImageBuilder, name: str, servers: Sequence[str]) -> None:
+def _configure(site: Site, name: str, servers: Sequence[str]) -> None:
     lines = "".join(f"  server {server} {server}:{API_PORT}\n" for server in servers)
+    both = "ipv6" in site.profile.families
+    lines += f"  bind :::{API_PORT} v4v6\n" if both else f"  bind :{API_PORT}\n"
+    builder = ImageBuilder(site.require_engine())
     Draft(builder, name, name).put({_CONFIG_PATH: (_CONFIG + lines).encode()})

@@ -5,16 +5,19 @@ The other only lets ssh in, so a node whose cluster network is broken still give
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Network
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import HostError
+from bootgate.core.families import networks
 from bootgate.machines.qemu import programs
 from bootgate.machines.qemu.daemon import Daemon
 
 # Each is in another /8, so the pod and Service ranges can spoil only two of them.
 _RANGES = ("192.0.2.0/24", "203.0.113.0/24", "100.64.0.0/24", "172.31.255.0/24")
+# Unique local addresses. The hub joins nothing else, so every cluster can have the same.
+_IPV6_RANGES = ("fdb0:7:1::/64", "fdb0:7:2::/64", "fdb0:7:3::/64")
 _FIRST_NODE = 10
 # The first address that QEMU's DHCP gives, so a disk that ignores cloud-init gets the same.
 _GUEST = 15
@@ -28,6 +31,7 @@ class Port:
     number: int
     cluster: IPv4Network
     ssh: IPv4Network
+    cluster_ipv6: IPv6Network | None = None
 
     @property
     def mac(self) -> str:
@@ -48,6 +52,13 @@ class Port:
         return str(self.cluster[_FIRST_NODE - 1])
 
     @property
+    def ipv6(self) -> tuple[str, str] | None:
+        """ADDRESS/PREFIX and the gateway, where the cluster has IPv6."""
+        if not (network := self.cluster_ipv6):
+            return None
+        return f"{network[_FIRST_NODE + self.number]}/{network.prefixlen}", str(network[1])
+
+    @property
     def ssh_address(self) -> str:
         return str(self.ssh[_GUEST])
 
@@ -64,9 +75,12 @@ class Port:
 
 
 def ports(count: int, avoided: Sequence[str]) -> list[Port]:
-    taken = [IPv4Network(each) for each in avoided]
+    taken = [network for each in avoided for network in networks(each)]
     free = [each for each in map(IPv4Network, _RANGES) if not any(map(each.overlaps, taken))]
-    return [Port(number, free[0], free[1]) for number in range(count)]
+    ipv6 = None
+    if any(each.version == 6 for each in taken):
+        ipv6 = next(n for n in map(IPv6Network, _IPV6_RANGES) if not any(map(n.overlaps, taken)))
+    return [Port(number, free[0], free[1], ipv6) for number in range(count)]
 
 
 class Hub:

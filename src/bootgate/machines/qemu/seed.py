@@ -51,11 +51,14 @@ def _network(port: Port) -> dict[str, object]:
         # CoreDNS exits without a server. Nothing listens at this one, so look-ups fail at once.
         "dns_nameservers": [port.address],
     }
-    links = (("ens3", SSH_MAC, for_ssh), ("ens4", port.mac, for_cluster))
+    ipv6 = (
+        [{"type": "static6", "address": port.ipv6[0], "gateway": port.ipv6[1]}] if port.ipv6 else []
+    )
+    links = (("ens3", SSH_MAC, [for_ssh]), ("ens4", port.mac, [for_cluster, *ipv6]))
     return {
         "version": 1,
         "config": [
-            {"type": "physical", "name": name, "mac_address": mac, "subnets": [subnet]}
-            for name, mac, subnet in links
+            {"type": "physical", "name": name, "mac_address": mac, "subnets": subnets}
+            for name, mac, subnets in links
         ],
     }

@@ -48,6 +48,9 @@ def write(site: Site, images: Images, last_patches: Sequence[Object] = ()) -> Ob
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "networking": {
             "disableDefaultCNI": True,
+            "ipFamily": profile.ip_family,
+            # With IPv6 alone kind would publish the API on ::1, which not every engine can.
+            "apiServerAddress": (own.get("networking") or {}).get("apiServerAddress", "127.0.0.1"),
             "podSubnet": profile.pod_subnet,
             "serviceSubnet": profile.service_subnet,
             "kubeProxyMode": profile.kube_proxy_mode,

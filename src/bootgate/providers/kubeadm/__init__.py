@@ -105,7 +105,12 @@ def _form_cluster(
     config = configs[first]
     leaders = [node for node in others if node.role == "control-plane"]
     key = secrets.token_hex(32) if leaders else ""
-    flags = ["--skip-phases=preflight", "--skip-token-print", *config.patch_flags]
+    no_proxy = config.profile.kube_proxy_mode == "none"
+    flags = [
+        f"--skip-phases=preflight{',addon/kube-proxy' * no_proxy}",
+        "--skip-token-print",
+        *config.patch_flags,
+    ]
     if leaders:
         flags += ["--upload-certs", "--skip-certificate-key-print"]
     initial = config.init(joining.member(first), pod_cidrs=pod_cidrs, certificate_key=key)

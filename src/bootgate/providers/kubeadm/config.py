@@ -34,6 +34,8 @@ class Member:
     name: str
     address: str
     role: Role
+    # In a dual-stack cluster, that of the other family.
+    second_address: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,14 @@ class Config:
             "localAPIEndpoint": _listening(member),
             "certificateKey": certificate_key or None,
         }
-        return yaml.safe_dump_all(
-            [
-                self._document("InitConfiguration", self._defaults(member), fixed),
-                self.cluster(pod_cidrs),
-                self._document("KubeletConfiguration", self._kubelet(), {}),
-                self._document("KubeProxyConfiguration", {}, self._proxy()),
-            ]
-        )
+        documents = [
+            self._document("InitConfiguration", self._defaults(member), fixed),
+            self.cluster(pod_cidrs),
+            self._document("KubeletConfiguration", self._kubelet(), {}),
+        ]
+        if self.profile.kube_proxy_mode != "none":
+            documents.append(self._document("KubeProxyConfiguration", {}, self._proxy()))
+        return yaml.safe_dump_all(documents)
 
     def join(self, member: Member, invitation: Invitation, certificate_key: str = "") -> str:
         by_token = {
@@ -102,7 +104,7 @@ class Config:
         return defaults
 
     def _fixed(self, member: Member) -> Object:
-        arguments = {"node-ip": member.address}
+        arguments = {"node-ip": ",".join(filter(None, (member.address, member.second_address)))}
         fixed: Object = {
             "nodeRegistration": {
                 "name": member.name,

@@ -15,7 +15,8 @@ _KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-sys
 
 
 def member(node: Node) -> Member:
-    return Member(node.name, node.address, node.role)
+    address, *others = node.addresses
+    return Member(node.name, address, node.role, *others)
 
 
 def prepare(node: Node, config: Config) -> None:

@@ -1,12 +1,13 @@
 """The user's own kubeadm configuration and patches, checked before anything starts."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bootgate.config import userfile
-from bootgate.config.profile import Profile
+from bootgate.config.profile import Profile, values
 from bootgate.config.versions import Version
 from bootgate.core.errors import UsageError
 from bootgate.kube.manifests import Object
@@ -100,13 +101,27 @@ def _require_agreement(documents: dict[str, Object], profile: Profile, version: 
         (cluster, "controlPlaneEndpoint", "controlPlaneEndpoint", profile.control_plane_endpoint),
         (proxy, "mode", "kubeProxyMode", profile.kube_proxy_mode),
     ):
-        if (given := at(document, path)) and given != wanted:
+        if (given := at(document, path)) and not _same(str(given), wanted):
             raise UsageError(f"{path} is {given}; remove it, or set the profile's `{key}` to match")
+    skipped = at(documents.get("InitConfiguration", {}), "skipPhases") or []
+    if profile.kube_proxy_mode == "none" and proxy:
+        raise UsageError("with `kubeProxyMode: none`, nothing reads a KubeProxyConfiguration")
+    if profile.kube_proxy_mode != "none" and (
+        at(cluster, "proxy.disabled") or "addon/kube-proxy" in skipped
+    ):
+        raise UsageError("it leaves kube-proxy out; set the profile's `kubeProxyMode: none`")
     if at(cluster, "networking.dnsDomain") not in (None, "cluster.local"):
         raise UsageError("the scenarios look names up in cluster.local; remove dnsDomain")
     release = str(cluster.get("kubernetesVersion") or version)
     if not re.fullmatch(rf"v?{re.escape(str(version))}([-+].*)?", release):
         raise UsageError(f"kubernetesVersion is {release}, and the nodes have {version}; remove it")
+
+
+def _same(given: str, wanted: str | None) -> bool:
+    """An IPv6 range can be written in many ways."""
+    with suppress(ValueError):
+        given = values.subnets(given)
+    return given == wanted
 
 
 def _patches(folder: Path, version: Version) -> dict[str, str]:

@@ -36,6 +36,7 @@ class Hosts(MachineGroup):
             link = survey.link_to(given, profile, folder)
             claim = Claim(link, self._survey.token, folder / f"{found.name}.marked")
             machine = SshMachine(link, found.name, given.role, found.address, claim.guard)
+            machine.ipv6 = found.ipv6_address
             self._hosts.append(_Host(given, found, claim, machine))
         self._late = [host for host in self._hosts if host.given.late]
         self._first = [host for host in self._hosts if not host.given.late]

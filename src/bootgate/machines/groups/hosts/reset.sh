@@ -74,9 +74,14 @@ remove_network() {
         while read -r _ family table; do nft delete table "$family" "$table"; done
     ipset list -name 2>/dev/null | grep -E '^(inet6:)?(KUBE-|kube-router|cali)' |
         xargs -r -n 1 ipset destroy
-    for link in cni0 flannel.1 vxlan.calico; do ip link delete "$link" 2>/dev/null; done
-    ip route flush root "$(cat "$saved/pod-subnet")"
-    ip address flush to "$(cat "$saved/pod-subnet")"
+    for link in cni0 flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico kube-ipvs0; do
+        ip link delete "$link" 2>/dev/null
+    done
+    for range in $(tr , ' ' <"$saved/pod-subnet"); do
+        case $range in *:*) family=-6 ;; *) family=-4 ;; esac
+        ip $family route flush root "$range"
+        ip $family address flush to "$range"
+    done
 }
 
 reset() {

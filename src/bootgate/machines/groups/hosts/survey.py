@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import ip_address
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from bootgate.config.profile import Profile, SshHost
 from bootgate.core import atomic, events, scope
 from bootgate.core.errors import HostError, UsageError
+from bootgate.core.families import networks
 from bootgate.machines.ssh import Link, as_root
 
 RESET_SCRIPT = "/var/lib/bootgate/keeper"
@@ -36,6 +37,7 @@ class Found(BaseModel):
     digest: str
     plugins: list[str]
     missing: list[str]
+    ipv6_address: str = ""
 
 
 class Survey(BaseModel):
@@ -103,7 +105,8 @@ def look(link: Link, host: SshHost, profile: Profile, *, marked: bool = False) -
     identity = "\n".join([*facts["os"], *facts.get("program", [])])
     return Found(
         name=name,
-        address=_address(host, facts, profile),
+        address=(address := _address(host, facts, profile)),
+        ipv6_address=_ipv6_address(host, facts, profile, address),
         arch=_ARCHES[machine],
         system=facts["os"][0],
         container="container" in facts,
@@ -140,16 +143,30 @@ def _address(host: SshHost, facts: Facts, profile: Profile) -> str:
     own = facts.get("address", [])
     if not own:
         raise HostError(f"{host.ssh} has no IPv4 address that `ip address` shows")
+    every = [*own, *(pair.split()[1] for pair in facts.get("ipv6", []))]
     for key, subnet in (
         ("podSubnet", profile.pod_subnet),
         ("serviceSubnet", profile.service_subnet),
     ):
-        if inside := [each for each in own if IPv4Address(each) in IPv4Network(subnet)]:
+        if inside := [a for a in every if any(ip_address(a) in each for each in networks(subnet))]:
             raise UsageError(f"{host.ssh} has the address {inside[0]}; choose another {key}")
     if host.address and host.address not in own:
         raise UsageError(f"{host.ssh} has no address {host.address}; it has {', '.join(own)}")
     dialled = facts.get("connection", [""])[0].split()[2:3]
     return next(a for a in (host.address, *dialled, *facts.get("default", []), *own) if a in own)
+
+
+def _ipv6_address(host: SshHost, facts: Facts, profile: Profile, address: str) -> str:
+    """The first lasting one on the link that has `address`."""
+    if "ipv6" not in profile.families:
+        return ""
+    for ipv4, ipv6 in map(str.split, facts.get("ipv6", [])):
+        if ipv4 == address:
+            return ipv6
+    raise HostError(
+        f"{host.ssh} has no global or unique local IPv6 address on the link with {address}, "
+        f"and `ipFamily: {profile.ip_family}` needs one"
+    )
 
 
 def _require_fit_together(profile: Profile, found: list[Found]) -> None:

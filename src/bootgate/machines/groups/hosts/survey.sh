@@ -17,8 +17,10 @@ for program in kubeadm kubelet containerd runc; do
 done
 for plugin in /opt/cni/bin/*; do [ -e "$plugin" ] && fact plugin "${plugin##*/}"; done
 
-ip -4 -o address show scope global | while read -r _ _ _ address _; do
+ip -4 -o address show scope global | while read -r _ link _ address _; do
     fact address "${address%/*}"
+    ip -6 -o address show scope global dev "$link" -temporary -deprecated |
+        while read -r _ _ _ beside _; do fact ipv6 "${address%/*} ${beside%/*}"; done
 done
 device=$(ip -4 route show default | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
 [ -n "$device" ] && ip -4 -o address show scope global dev "$device" | {

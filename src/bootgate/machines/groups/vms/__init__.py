@@ -176,7 +176,7 @@ class Vms(MachineGroup):
         self._boot(machine, disk)
         port = machine.port
         place = (machine.name, port.mac, f"{port.address}/{port.cluster.prefixlen}", port.gateway)
-        joined = _run(machine, _JOIN.read_text(), *place)
+        joined = _run(machine, _JOIN.read_text(), *place, *(port.ipv6 or ()))
         if not joined.ok:
             why = f"the disk boots, but cannot be given an address: {joined.stderr.strip()}"
             raise CannotEnter(why, machine.console.text())

@@ -1,0 +1,46 @@
+"""A test marked `each_family` is one test for each IP family of the run's cluster."""
+
+from contextlib import AbstractContextManager
+from typing import cast
+
+import pytest
+
+from bootgate.cluster import record
+from bootgate.config import profile
+from bootgate.core import families
+from bootgate.core.errors import BootgateError
+from bootgate.core.families import Family
+from bootgate.runner.settings import RunSettings
+
+_PARAMETER = "ip_family"
+
+
+def multiply(test: pytest.Metafunc, settings: RunSettings) -> None:
+    if not test.definition.get_closest_marker("each_family"):
+        return
+    if _PARAMETER not in test.fixturenames:
+        test.fixturenames.append(_PARAMETER)
+    found = _of_cluster(settings.name, settings.cluster.profile)
+    # Over IPv4 a test has its plain id, so that reports of any two clusters compare.
+    ids = [pytest.HIDDEN_PARAM if family == "ipv4" else family for family in found]
+    test.parametrize(_PARAMETER, found, ids=ids)
+
+
+def of(item: pytest.Item) -> Family | None:
+    """None for a test that runs once, over the primary family."""
+    if not (item.get_closest_marker("each_family") and isinstance(item, pytest.Function)):
+        return None
+    return cast(Family, item.callspec.params[_PARAMETER])
+
+
+def chosen_for(item: pytest.Item) -> AbstractContextManager[None]:
+    """Inside, the test's traffic goes over its family."""
+    return families.over(of(item))
+
+
+def _of_cluster(name: str | None, profile_name: str) -> tuple[Family, ...]:
+    try:
+        return (record.load(name).profile if name else profile.load(profile_name)).families
+    except BootgateError:
+        # The run itself refuses it, in words that a failed collection would bury.
+        return ("ipv4",)
