@@ -14,6 +14,8 @@ from bootgate.core.errors import BootgateError, HostError
 _COMMANDS = {
     "run": ("run:command", "Boot a cluster, run the scenarios and give a verdict."),
     "gate": ("gate:command", "Decide whether a candidate image may ship."),
+    "diff": ("diff:command", "Show all that differs between two node images."),
+    "bisect": ("bisect:command", "Find the change between two images that causes a failure."),
     "up": ("clusters:up", "Make a cluster that stays."),
     "exec": ("clusters:execute", "Run a command or a shell on a node."),
     "kubeconfig": ("clusters:kubeconfig", "Print a kubeconfig for a cluster."),

@@ -14,7 +14,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.runner.settings import SUITES, RunSettings
 
-_WRITES = ("gate.json", "junit.xml", "summary.md", "report.html")
+_WRITES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
 
 
 @click.command("gate", cls=Judging, writes=_WRITES)
@@ -39,6 +39,9 @@ _WRITES = ("gate.json", "junit.xml", "summary.md", "report.html")
 )
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 @click.option("--deadline", metavar="20m", help="Finish within this time, all runs together.")
+@click.option(
+    "--bisect", is_flag=True, help="If the candidate is blocked, find the change that did it."
+)
 @out_option("results", "Where gate.json and the reports go.")
 def command(
     candidate: str,
@@ -48,13 +51,16 @@ def command(
     waiver_file: Path | None,
     timeout_scale: float,
     deadline: str | None,
+    bisect: bool,
     out: Path,
 ) -> None:
     """Decide whether a candidate image may ship.
 
     Each side is an image or a stored report.json. The cluster options apply to both sides.
     """
-    from bootgate.gate import output, runs, sides, waivers
+    from bootgate.changes import images
+    from bootgate.core import interrupts
+    from bootgate.gate import explain, output, runs, sides, waivers
     from bootgate.gate.model import Gate
     from bootgate.report import folder
     from bootgate.report.model import EXIT_CODES
@@ -69,8 +75,13 @@ def command(
         names_profile=context.get_parameter_source("profile") != ParameterSource.DEFAULT,
     )
     new, old = request.sources(candidate, baseline)
+    if bisect:
+        if not old or old.stored or new.stored:
+            raise UsageError("--bisect needs an image as --candidate and another as --baseline")
+        images.check({"--baseline": old.image, "--candidate": new.image}, options)
     inputs = [path for path in (new.file, old and old.file, waiver_file) if path]
     context.with_resource(folder.claimed(out, _WRITES, inputs))
+    folder.withdraw(out / explain.BISECT, ["bisect.json"], inputs)
     new, old = new.clear_of(inputs), old and old.clear_of(inputs)
     try:
         if old and not (old.stored or new.stored):
@@ -80,10 +91,16 @@ def command(
         gate, report = Gate(verdict="error", reason=str(error)), None
     gate.folders = {side.role: side.folder.name for side in (new, old) if side}
     gate.notes += sides.notes(new, old)
+    if old and report:
+        flags = ["--suite", suite or "full", "--timeout-scale", f"{timeout_scale:g}"]
+        with working():
+            explain.Explainer(old, new, options, flags if bisect else None).explain(gate, report)
     gate.seconds = round(time.monotonic() - started, 1)
     output.write(gate, report, out)
     output.show(gate)
     click.echo(f"  report: {out / 'report.html'}")
+    if gate.bisect and interrupts.received() not in (None, interrupts.DEADLINE):
+        raise click.Abort
     raise SystemExit(EXIT_CODES[gate.verdict])
 
 

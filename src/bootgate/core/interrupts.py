@@ -67,6 +67,10 @@ def set_deadline(seconds: float) -> None:
     signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.01))
 
 
+def clear_deadline() -> None:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 @contextmanager
 def shielded() -> Iterator[None]:
     """For clean-up: a signal is only remembered, and waits go on after an earlier one."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from bootgate.changes.bisect.model import Bisection
 from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Image, Verdict
 
@@ -54,6 +55,8 @@ class Gate(BaseModel):
     fixed: list[str] = []
     timings: list[Timing] = []
     changes: list[Change] = []
+    # With --bisect, when the candidate is blocked.
+    bisect: Bisection | None = None
     findings: list[Finding] = []
     notes: list[str] = []
     candidate: Image | None = None

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bootgate.changes.bisect import output as bisection
 from bootgate.core import atomic
 from bootgate.core.redact import public
 from bootgate.gate import timing
@@ -26,7 +27,12 @@ def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
     atomic.write_text(folder / "summary.md", _summary(gate))
     shown = candidate or files.not_run(gate.reason)
     html = page.render(
-        shown, "gate.html", gate=gate, headline=HEADLINES[gate.verdict], listed=timing.listed
+        shown,
+        "gate.html",
+        gate=gate,
+        headline=HEADLINES[gate.verdict],
+        listed=timing.listed,
+        bisection=bisection,
     )
     atomic.write_text(folder / "report.html", html)
 
@@ -50,6 +56,8 @@ def show(gate: Gate) -> None:
         terminal.say(f"... and {len(gate.changes) - _SHOWN_CHANGES} more changes in the report")
     for note in gate.notes:
         terminal.say(f"note: {note}", style="yellow")
+    if gate.bisect:
+        bisection.show(gate.bisect, public.words)
     terminal.verdict(gate.verdict, HEADLINES[gate.verdict])
     terminal.say(gate.reason, indent=2)
 
@@ -76,6 +84,7 @@ def _junit(gate: Gate, candidate: Report | None) -> str:
 def _summary(gate: Gate) -> str:
     parts = [
         markdown.heading(gate.verdict, HEADLINES[gate.verdict]),
+        *(bisection.summary(gate.bisect) if gate.bisect else ()),
         plain(public.words(gate.reason)),
     ]
     parts += [plain(f"{role.title()}: {image.ref} {image.digest}") for role, image in _images(gate)]

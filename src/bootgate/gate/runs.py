@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootgate.changes.bisect.symptom import BOOT_TEST
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import child, compare, timing, waivers
@@ -17,8 +18,6 @@ from bootgate.gate.model import Gate
 from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import NODE_CHECK, Report
 
-# The cheapest test that boots a cluster and installs its CNI.
-BOOT_TEST = "test_bootstrap_reaches_every_node"
 BOOT_TIMINGS = ("bootstrap", "networked")
 # More failures than this are no flake, and would take long to run again.
 _MOST_RETRIED = 5
@@ -37,6 +36,8 @@ class Source:
     file: Path | None = None
     # When the whole gate must be done, by the monotonic clock.
     due: float | None = None
+    # As the user named it; empty for a stored report.
+    image: str = ""
 
     @classmethod
     def parse(
@@ -53,7 +54,7 @@ class Source:
             options.resolve()
         except UsageError as error:
             raise UsageError(str(error).replace("--image:", f"--{role}:")) from None
-        return cls(role, out / role, arguments=[*options.argv(), "--suite", suite])
+        return cls(role, out / role, arguments=[*options.argv(), "--suite", suite], image=given)
 
     @property
     def in_place(self) -> bool:

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootgate.artifacts.images import build_node_image
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.config.profile.options import ClusterOptions
+from bootgate.config.versions import pins
 from bootgate.core import atomic, events
 from bootgate.core.converge import converge
 from bootgate.machines.engine import open_engine
@@ -57,6 +59,7 @@ class Bench:
             "default": lambda: self._suite("default", "kind-flannel", 10),
             "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 10),
             "scale": self._scale,
+            "diff": self._diff,
         }
         # Held open, so that a private engine's processor time is never a run's own.
         with open_engine("auto"):
@@ -116,6 +119,30 @@ class Bench:
             return
         yield Figure("10 nodes against 2: own processor time", ten.own_cpu / two.own_cpu, 5, "x")
         yield Figure("10 nodes against 2: memory", ten.megabytes / two.megabytes, 5, "x")
+
+    def _diff(self) -> Iterator[Figure]:
+        """A node image has about 6,000 files; the larger pair has 50,000 more."""
+        seconds = []
+        for what, more in (("two node images", 0), ("two with 50,000 more files", 50_000)):
+            with open_engine("auto") as engine:
+                tags = [f"localhost/bootgate/bench:{more}-{side}" for side in "ab"]
+                for tag in tags:
+                    script = f"cd /srv; seq {more} | xargs -r touch; echo {tag} | tee $(seq 200)"
+                    atomic.write_text(self._out / "setup.sh", script)
+                    version = str(pins()["default_kubernetes"])
+                    build_node_image(engine, version, self._out / "setup.sh", tag)
+                began = time.monotonic()
+                with subprocess.Popen(
+                    [*_BOOTGATE, "diff", *tags], stdout=subprocess.DEVNULL
+                ) as run:
+                    _, code, usage = os.wait4(run.pid, 0)
+                seconds.append(time.monotonic() - began)
+                engine.run("rmi", *tags)
+            yield Figure(
+                f"diff of {what}", None if code else seconds[-1], None if more else 15, "s"
+            )
+            yield Figure(f"diff of {what}: memory", usage.ru_maxrss / 1024, 300, "MB")
+        yield Figure("diff of 9 times the files", seconds[1] / seconds[0], 9, "x")
 
     def _run(self, name: str, profile: str, suite: str) -> Cost | None:
         if name not in self.costs:

@@ -27,7 +27,7 @@ _PACKAGES = (
     *("grub-common", "grub-pc-bin", "grub-efi-amd64-bin"),
 )
 # With libarchive it reads a tar, so that files keep their owners without root or a mount.
-_MKE2FS = ("e2fsprogs", "libarchive13t64")
+MKE2FS = ("e2fsprogs", "libarchive13t64")
 _HEAD = "bootgate-disk-head"
 _ROOT_MIB, _END_MIB = 16, 20 * 1024
 # The engine's own. With the first two, systemd would take the machine for a container.
@@ -97,7 +97,7 @@ def _bootable(builder: ImageBuilder, kubernetes: str, containerd: str | None) ->
 
 
 def _write(builder: ImageBuilder, image: Image, target: Path) -> None:
-    tools = debian.unpacked(_MKE2FS)
+    tools = debian.unpacked(MKE2FS)
     with events.span("step", "write the disk"), scratch_folder() as scratch:
         exported, root, raw = scratch / "exported.tar", scratch / "root.tar", scratch / "raw"
         with builder.reading(image) as container:

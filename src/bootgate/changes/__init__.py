@@ -1,0 +1,1 @@
+"""What differs between two node images, and which of it causes a failure."""

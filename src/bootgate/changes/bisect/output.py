@@ -1,0 +1,49 @@
+"""A bisect's answer, in the terminal and as Markdown."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bootgate.changes.bisect.model import Bisection, Culprit
+from bootgate.core import atomic
+from bootgate.core.redact import public
+from bootgate.report import markdown, terminal
+from bootgate.report.scrub import scrubbed
+
+NAMES = ("bisect.json",)
+
+
+def headline(result: Bisection) -> str:
+    trials = f"{result.trials} trial(s)" + ", with repeats for a flaky test" * result.flaky
+    if result.status == "found":
+        return f"The change that did it, found in {trials}"
+    return f"Bisect named no change in {trials}"
+
+
+def label(result: Bisection, culprit: Culprit) -> str:
+    several = any(each.cause > 1 for each in result.culprits)
+    return f"cause {culprit.cause}: " * several + culprit.summary
+
+
+def write(result: Bisection, folder: Path) -> None:
+    atomic.write_json(folder / NAMES[0], scrubbed(result))
+
+
+def show(result: Bisection, quote: Callable[[str], str] = str) -> None:
+    terminal.say(f"\n{headline(result)}", style="bold")
+    for each in result.culprits:
+        terminal.say(f"{each.path}: {label(result, each)}", indent=2, style="bold")
+        terminal.say(quote("\n".join(each.lines)), indent=6)
+    terminal.say(result.reason, indent=2)
+    if result.suspects:
+        terminal.say(f"Suspects, not confirmed: {', '.join(result.suspects)}", indent=2)
+
+
+def summary(result: Bisection) -> list[str]:
+    parts = [f"### {headline(result)}"]
+    for each in result.culprits:
+        parts.append(f"**{markdown.plain(each.path)}**: {markdown.plain(label(result, each))}")
+        parts += [markdown.quoted("\n".join(each.lines), "diff")] if each.lines else []
+    parts.append(markdown.plain(public.words(result.reason)))
+    if result.suspects:
+        parts.append(markdown.plain(f"Suspects, not confirmed: {', '.join(result.suspects)}"))
+    return parts

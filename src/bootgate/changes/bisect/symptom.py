@@ -1,0 +1,83 @@
+"""The one thing that is wrong with the bad image, and whether another run shows it."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bootgate.changes.bisect.judge import Outcome
+from bootgate.report import text
+from bootgate.report.finding import UNKNOWN, Finding
+from bootgate.report.model import NODE_CHECK, Report
+
+# The cheapest test that boots a cluster and installs its CNI.
+BOOT_TEST = "test_bootstrap_reaches_every_node"
+_ALIKE = 0.6
+
+
+class Symptom(BaseModel):
+    # "boot": the cluster did not get as far as the test.
+    kind: Literal["test", "boot", "node-check", "behaviour"]
+    # A test's id, or a behaviour's name.
+    name: str
+    # A behaviour's value on the good image and on the bad one, and where it was read.
+    good: str | None = None
+    bad: str | None = None
+    role: str = ""
+    findings: list[Finding] = []
+
+    def __str__(self) -> str:
+        if self.kind == "behaviour":
+            return f"{self.name} is {self.bad or 'absent'}, and was {self.good or 'absent'}"
+        if self.kind == "boot":
+            return "the cluster does not come up" + "".join(f" ({f.id})" for f in self.findings[:1])
+        return f"{self.name} fails"
+
+    @property
+    def test(self) -> str:
+        """The cheapest one that shows it, as `-k` takes it."""
+        if self.kind in ("node-check", "behaviour") or not self.name:
+            return BOOT_TEST
+        # Parameters are dropped where `-k` could not read them.
+        return re.sub(r"\[.*[^\w.:+/-].*\]$", "", self.name).rpartition("::")[2]
+
+    def outcome(self, report: Report) -> Outcome:
+        results = {test.id: test.outcome for test in report.tests}
+        if self.kind == "node-check":
+            return "fail" if self.name in results else "pass" if report.booted else "other"
+        if results.get(self.name) == "passed" or (not self.name and "passed" in results.values()):
+            return "pass"
+        if self.kind == "test":
+            return "fail" if report.booted and results.get(self.name) == "failed" else "other"
+        stopped = not report.booted or results.get(self.name) == "error"
+        return "fail" if stopped and _alike(self.findings, report.findings) else "other"
+
+
+def failures(bad: Report, spared: Collection[str] = ()) -> Iterator[Symptom]:
+    """The cheapest to show first."""
+    failed = [test for test in text.failed_tests(bad) if test.id not in spared]
+    checks = [test for test in failed if test.id.startswith(NODE_CHECK)]
+    tests = [test for test in failed if test not in checks]
+    if not bad.booted:
+        yield Symptom(kind="boot", name=tests[0].id if tests else "", findings=bad.findings)
+        return
+    for check in checks:
+        yield Symptom(kind="node-check", name=check.id, findings=bad.findings)
+    # A test that could not be set up may only follow from one that failed before it.
+    for test in sorted(tests, key=lambda test: (test.outcome != "failed", test.seconds)):
+        kind: Literal["test", "boot"] = "test" if test.outcome == "failed" else "boot"
+        yield Symptom(kind=kind, name=test.id, findings=bad.findings)
+
+
+def _alike(these: list[Finding], those: list[Finding]) -> bool:
+    """A cluster can fail to come up in many ways, so one's first cause must be in the other."""
+
+    def same(one: Finding, other: Finding) -> bool:
+        a, b = (re.sub(r"bootgate-\S+|\d+", "", each.summary).split() for each in (one, other))
+        return one.id == other.id and difflib.SequenceMatcher(None, a, b).ratio() > _ALIKE
+
+    if not all(any(each.id != UNKNOWN for each in side) for side in (these, those)):
+        return all(each.id == UNKNOWN for each in (*these, *those))
+    return any(same(these[0], each) for each in those) or any(same(those[0], x) for x in these)

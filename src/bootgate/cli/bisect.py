@@ -1,0 +1,86 @@
+"""bootgate bisect"""
+
+import time
+from pathlib import Path
+
+import click
+
+from bootgate.cli.options import cluster_options, working
+from bootgate.cli.results import Judging, out_option
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import HostError, UsageError
+from bootgate.runner.settings import SUITES, RunSettings
+
+_WRITES = ("bisect.json",)
+
+
+@click.command("bisect", cls=Judging, writes=_WRITES)
+@click.option("--good", required=True, metavar="IMAGE", help="An image without the failure.")
+@click.option("--bad", required=True, metavar="IMAGE", help="An image with it.")
+@cluster_options
+@click.option(
+    "--suite",
+    type=click.Choice(SUITES, case_sensitive=False),
+    default="full",
+    show_default=True,
+    help="Where to look for the bad image's first failure.",
+)
+@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@click.option("--deadline", metavar="20m", help="Stop within this time; the same command resumes.")
+@out_option("results", "Where bisect.json and each trial's reports go.")
+@click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
+def command(
+    good: str,
+    bad: str,
+    options: ClusterOptions,
+    suite: str,
+    timeout_scale: float,
+    deadline: str | None,
+    out: Path,
+    pytest_args: tuple[str, ...],
+) -> None:
+    """Find the smallest set of changes that gives the good image the bad one's failure.
+
+    After --, name the test that fails, as for `run`. If every test passes, the behaviour that
+    differs is looked for. The exit code is 0 if the changes were found, and 1 if there is no clean
+    answer.
+    """
+    from bootgate.changes import compare, images
+    from bootgate.changes.bisect import model, output, session, trials
+    from bootgate.core import interrupts
+    from bootgate.gate import child
+    from bootgate.report import folder
+
+    if options.image is not None:
+        raise UsageError("bisect takes its images from --good and --bad, not --image")
+    settings = RunSettings(options, timeout_scale=timeout_scale, deadline=deadline)
+    settings.check_times()
+    given = {"--good": good, "--bad": bad}
+    images.check(given, options)
+    seconds = settings.deadline_seconds()
+    flags = ["--suite", suite, "--timeout-scale", f"{timeout_scale:g}"]
+    due = seconds and time.monotonic() + seconds
+    request = trials.Request(good, bad, options, out, child.run, flags, pytest_args, due)
+    with folder.claimed(out, _WRITES), working():
+        try:
+            if seconds:
+                interrupts.set_deadline(seconds)
+            with images.opened(given, options) as pair, compare.comparing(*pair) as comparison:
+                result = session.bisect(request, comparison)
+        except interrupts.Interrupted:
+            if interrupts.received() != interrupts.DEADLINE:
+                raise
+            raise HostError("the deadline came before the images were read") from None
+        interrupts.clear_deadline()
+        output.write(result, out)
+    output.show(result)
+    click.echo(f"  report: {out / 'bisect.json'}")
+    if interrupts.received() not in (None, interrupts.DEADLINE):
+        raise click.Abort
+    raise SystemExit(model.EXIT_CODES[result.status])
+
+
+for _option in command.params:
+    if isinstance(_option, click.Option) and _option.name == "image":
+        # Still taken, so that its refusal can say what to use.
+        _option.hidden = True
