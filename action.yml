@@ -1,9 +1,8 @@
 name: bootgate
-description: Block a Kubernetes node image that does not bootstrap, or that does so worse than the last.
+description: Block a Kubernetes node image that would fail in production, or that does worse than the last.
 inputs:
   candidate:
-    description: The image, disk or stored report.json that wants to ship.
-    required: true
+    description: The image, disk or stored report.json that wants to ship. Leave it out with `shards`.
   baseline:
     description: What ships today. Without it, the candidate must simply pass.
   profile:
@@ -12,6 +11,24 @@ inputs:
     description: smoke, default or full. The default is full.
   waivers:
     description: A file of known problems that may ship.
+  tests:
+    description: Your own tests, to run beside the suite. One file or folder a line.
+  fail-fast:
+    description: Set it to true to stop at the first thing that blocks.
+  rollout:
+    description: Set it to true to also replace the baseline's nodes with the candidate's.
+  bisect:
+    description: Set it to true to find the change that blocks the candidate.
+  jobs:
+    description: How many clusters run at once. The default is as many as the runner can carry.
+  timeout-scale:
+    description: Stretches every deadline, for a slow runner.
+  deadline:
+    description: Such as 50m. It should be short of the job's own limit.
+  shard:
+    description: Such as 2/4. Runs only that part of the candidate's suite, and uploads it.
+  shards:
+    description: The number of shards that earlier jobs ran. Merges them, and gates the result.
   out:
     description: The folder for gate.json, the reports and the evidence.
     default: results
@@ -32,19 +49,39 @@ runs:
         python3 -m venv "$RUNNER_TEMP/bootgate"
         "$RUNNER_TEMP/bootgate/bin/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
       shell: bash
-    - name: Gate
-      run: >-
-        exec "$RUNNER_TEMP/bootgate/bin/bootgate" gate
-        "--candidate=$CANDIDATE" "--out=$OUT" ${PROFILE:+"--profile=$PROFILE"}
-        ${BASELINE:+"--baseline=$BASELINE"} ${SUITE:+"--suite=$SUITE"} ${WAIVERS:+"--waivers=$WAIVERS"}
+    - if: inputs.shards != ''
+      uses: actions/download-artifact@v8
+      with:
+        pattern: ${{ inputs.artifact }}-shard-*
+        path: ${{ runner.temp }}/bootgate-shards
+    - id: name
+      run: echo "artifact=$ARTIFACT${SHARD:+-shard-${SHARD%%/*}}" | head -n 1 >> "$GITHUB_OUTPUT"
       shell: bash
       env:
+        ARTIFACT: ${{ inputs.artifact }}
+        SHARD: ${{ inputs.shard }}
+    - name: Gate
+      run: exec bash "$GITHUB_ACTION_PATH/.github/gate.sh"
+      shell: bash
+      env:
+        BOOTGATE: ${{ runner.temp }}/bootgate/bin/bootgate
+        DOWNLOADS: ${{ runner.temp }}/bootgate-shards
         CANDIDATE: ${{ inputs.candidate }}
         BASELINE: ${{ inputs.baseline }}
         PROFILE: ${{ inputs.profile }}
         SUITE: ${{ inputs.suite }}
         WAIVERS: ${{ inputs.waivers }}
+        TESTS: ${{ inputs.tests }}
+        FAIL_FAST: ${{ inputs.fail-fast }}
+        ROLLOUT: ${{ inputs.rollout }}
+        BISECT: ${{ inputs.bisect }}
+        JOBS: ${{ inputs.jobs }}
+        TIMEOUT_SCALE: ${{ inputs.timeout-scale }}
+        DEADLINE: ${{ inputs.deadline }}
+        SHARD: ${{ inputs.shard }}
+        SHARDS: ${{ inputs.shards }}
         OUT: ${{ inputs.out }}
+        ARTIFACT: ${{ inputs.artifact }}
     - if: always()
       run: test ! -f "$OUT/gate.json" || cat "$OUT/summary.md" >> "$GITHUB_STEP_SUMMARY"
       shell: bash
@@ -53,6 +90,6 @@ runs:
     - if: always() && inputs.artifact != ''
       uses: actions/upload-artifact@v7
       with:
-        name: ${{ inputs.artifact }}
+        name: ${{ steps.name.outputs.artifact }}
         path: ${{ inputs.out }}
         if-no-files-found: ignore

@@ -18,22 +18,26 @@ pytestmark = [pytest.mark.disruptive, pytest.mark.last]
 RECOVERY_SECONDS = 300
 NEEDS = {"worker": ["worker"], "control-plane": [], "all": ["two-nodes"]}
 
-every_outage = pytest.mark.parametrize(
-    ("which", "how"),
-    [
+
+def outages(*on_the_first):
+    """`on_the_first` are marks for the one outage that is in the default suite."""
+    cases = [
         pytest.param(
             which,
             how,
             marks=[
                 pytest.mark.needs(feature, *needs),
                 pytest.mark.overlap(f"{how} of {which}"),
-                *([] if (which, how) == ("worker", "clean") else [pytest.mark.slow]),
+                *(on_the_first if (which, how) == ("worker", "clean") else [pytest.mark.slow]),
             ],
         )
         for which, needs in NEEDS.items()
         for how, feature in (("clean", "reboot"), ("power-cut", "power-cut"))
-    ],
-)
+    ]
+    return pytest.mark.parametrize(("which", "how"), cases)
+
+
+every_outage = outages()
 
 
 def chosen(cluster, which):
@@ -132,7 +136,7 @@ def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, h
     together(lambda: each(lambda n: leaks.report(cluster, n, after, killed[n]), nodes))
 
 
-@every_outage
+@outages(pytest.mark.smoke)
 def test_nothing_has_failed_after_a_reboot(cluster, together, which, how):
     """Every unit and feature that the image switches on starts at the second boot too."""
     nodes = chosen(cluster, which)

@@ -38,6 +38,7 @@ def test_standing_pods_were_never_restarted(cluster):
     expect(*pods.started_once(), pods.daemons_ran_on())
 
 
+@pytest.mark.smoke
 @pytest.mark.disruptive
 def test_scheduled_jobs_do_pods_no_harm(cluster):
     """The image's timers and cron jobs, run now, leave alone pods whose files look a year old."""

@@ -4,6 +4,10 @@ on:
   schedule:
     - cron: "17 2 * * *"
   workflow_dispatch:
+    inputs:
+      shards:
+        description: Runners for each cell. The variable BOOTGATE_SHARDS sets it for every night.
+        type: number
 
 permissions:
   contents: read
@@ -23,12 +27,16 @@ jobs:
           persist-credentials: false
       - run: make install
       - id: list
-        run: .venv/bin/bootgate matrix list --json | sed 's/^/cells=/' >> "$GITHUB_OUTPUT"
+        run: >-
+          .venv/bin/bootgate matrix list --json --shards "${SHARDS:-1}"
+          | sed 's/^/cells=/' >> "$GITHUB_OUTPUT"
         shell: bash
+        env:
+          SHARDS: ${{ inputs.shards || vars.BOOTGATE_SHARDS }}
 
   cell:
     needs: plan
-    name: ${{ matrix.name }}
+    name: ${{ matrix.job }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     continue-on-error: ${{ !matrix.blocking }}
@@ -43,15 +51,18 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           cache: ${{ matrix.cache }}
-      - run: .venv/bin/bootgate matrix run "$CELL" --deadline 70m --waivers .github/waivers.yaml
+      - run: >-
+          .venv/bin/bootgate matrix run "$CELL" ${SHARD:+"--shard=$SHARD"}
+          --deadline 70m --waivers .github/waivers.yaml
         # Each short of the next limit, so that a report is still written and uploaded.
         timeout-minutes: 80
         env:
           CELL: ${{ matrix.name }}
+          SHARD: ${{ matrix.shard }}
       - if: always()
         uses: actions/upload-artifact@v7
         with:
-          name: cell-${{ matrix.name }}
+          name: cell-${{ matrix.job }}
           path: results/matrix/cells
           overwrite: true
           retention-days: 14

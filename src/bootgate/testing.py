@@ -1,7 +1,5 @@
 """All that your own tests need to import. The other modules may change between releases."""
 
-from bootgate.diagnosis.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
-from bootgate.workloads.registry import Registry
 from bootgate import faults
 from bootgate.cluster import access, late, leaks, outside, standing
 from bootgate.cluster.late import drain as drain_node
@@ -15,6 +13,7 @@ from bootgate.core.errors import ClusterError
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
 from bootgate.diagnosis.checks.enabled import features_have_started, no_unit_has_failed
+from bootgate.diagnosis.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
 from bootgate.diagnosis.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
 from bootgate.kube.errors import ApiError
@@ -25,6 +24,7 @@ from bootgate.runner.waves import Together
 from bootgate.workloads import scheduled, static
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
+from bootgate.workloads.registry import Registry
 from bootgate.workloads.scheduled import ApiPod, NodePort
 from bootgate.workloads.traffic import NoAnswer
 

@@ -1,10 +1,11 @@
 """The manual's links lead somewhere."""
 
 import re
+import sys
 
 import pytest
 
-from bootgate.core import paths
+from bootgate.core import paths, process
 
 PAGES = [paths.DATA / "README.md", *sorted((paths.DATA / "docs").rglob("*.md"))]
 
@@ -22,3 +23,8 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{file}#{anchor}")
     assert not broken
+
+
+def test_the_list_of_promises_is_up_to_date():
+    written = process.run([sys.executable, "-m", "bootgate.selftest.promises"], timeout=120).stdout
+    assert (paths.DATA / "docs/promises.md").read_text() == written, "run `make promises`"

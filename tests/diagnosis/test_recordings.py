@@ -143,6 +143,7 @@ def test_every_id_is_documented_under_its_layer():
 def test_every_id_is_given_by_some_rule_or_check():
     package = paths.DATA / "src/bootgate"
     checks = (package / "diagnosis/checks/node.py", package / "diagnosis/live/boot.py")
+    checks += (package / "diagnosis/checks/ipv6.py", package / "gate/behaviour.py")
     sources = (*package.glob("diagnosis/rules/*.py"), *checks)
     code = "".join(source.read_text() for source in sources)
     made = re.findall(

@@ -8,11 +8,13 @@ from unittest import mock
 from bootgate import cli
 
 PASS = Path(__file__).parents[1] / "report/stored/format-1-pass.json"
+# Of a smoke run that recorded behaviour.
+RECORDED = PASS.with_name("format-1-behaviour.json")
 
 
-def variant(file, *, setting=(), host=(), **fields):
+def variant(file, *, of=PASS, setting=(), host=(), **fields):
     """Write the passing report with these changes."""
-    report = json.loads(PASS.read_text()) | fields
+    report = json.loads(of.read_text()) | fields
     report["setting"].update(setting)
     report["host"].update(host)
     Path(file).parent.mkdir(parents=True, exist_ok=True)

@@ -11,26 +11,41 @@ from bootgate.core import lifeline, streams
 from bootgate.core.errors import BootgateError, HostError
 
 # The module and its attribute, and the line that `--help` shows.
-_COMMANDS = {
+_FOR_IMAGES = {
     "run": ("run:command", "Boot a cluster, run the scenarios and give a verdict."),
     "gate": ("gate:command", "Decide whether a candidate image may ship."),
+    "rollout": ("rollout:command", "Move a cluster under traffic from one image to another."),
     "diff": ("diff:command", "Show all that differs between two node images."),
     "bisect": ("bisect:command", "Find the change between two images that causes a failure."),
+    "merge": ("merge:command", "Make one report of the shards of a run."),
+    "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),
+}
+_FOR_CLUSTERS = {
     "up": ("clusters:up", "Make a cluster that stays."),
     "exec": ("clusters:execute", "Run a command or a shell on a node."),
     "kubeconfig": ("clusters:kubeconfig", "Print a kubeconfig for a cluster."),
-    "down": ("clusters:down", "Remove a cluster."),
-    "clean": ("clusters:clean", "Remove what killed runs left behind."),
     "diagnose": ("diagnose:command", "Name what is wrong with a cluster, or in a bundle."),
-    "prove": ("prove:command", "Cause known faults, and check that the suite catches each."),
+    "down": ("clusters:down", "Remove a cluster."),
+}
+_FOR_THE_HOST = {
     "doctor": ("doctor:command", "Say what this host lacks, and how to fix it."),
     "image": ("images:image", "Build a node image from packages."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
-    "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),
-    "pins": ("pins:command", "Propose newer pins for clusters/versions.yaml."),
+    "clean": ("clusters:clean", "Remove what killed runs left behind."),
+}
+_FOR_CONTRIBUTORS = {
+    "prove": ("prove:command", "Cause known faults, and check that the suite catches each."),
     "bench": ("measure:bench", "Measure bootgate against its speed targets."),
     "soak": ("measure:soak", "Repeat a suite, to find flaky tests."),
+    "pins": ("pins:command", "Propose newer pins for clusters/versions.yaml."),
 }
+_SECTIONS = {
+    "Test an image": _FOR_IMAGES,
+    "Look into a cluster": _FOR_CLUSTERS,
+    "Prepare this host": _FOR_THE_HOST,
+    "For contributors": _FOR_CONTRIBUTORS,
+}
+_COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
 
 class _Commands(click.Group):
@@ -51,14 +66,15 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="bootgate", message="bootgate %(version)s")
 def _bootgate() -> None:
-    """Does this node image, with this CNI, become a working Kubernetes cluster? If not, why?
+    """May this node image, with this CNI, go into production? If not, why?
 
     \b
     Exit codes: 0 pass; 1 the cluster or the image is at fault; 2 bad input;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bootgate.cli.options import cluster_options, working
+from bootgate.cli.options import cluster_options, hide_options, working
 from bootgate.cli.results import Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError, UsageError
@@ -80,7 +80,4 @@ def command(
     raise SystemExit(model.EXIT_CODES[result.status])
 
 
-for _option in command.params:
-    if isinstance(_option, click.Option) and _option.name == "image":
-        # Still taken, so that its refusal can say what to use.
-        _option.hidden = True
+hide_options(command, "image")

@@ -1,17 +1,16 @@
 """bootgate gate"""
 
-import dataclasses
 import time
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from bootgate.cli.options import cluster_options, working
+from bootgate.cli.options import cluster_options, hide_options, suite_options, working
 from bootgate.cli.results import Judging, NamedPath, out_option
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.core.errors import HostError, UsageError
 from bootgate.runner.settings import SUITES, RunSettings
 
 _WRITES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
@@ -37,6 +36,11 @@ _WRITES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
     metavar="FILE",
     help="Known problems that may ship.",
 )
+@suite_options
+@click.option("--fresh-baseline", is_flag=True, help="Run the baseline even if it was seen before.")
+@click.option(
+    "--rollout", is_flag=True, help="Also replace the baseline's nodes with the candidate's."
+)
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 @click.option("--deadline", metavar="20m", help="Finish within this time, all runs together.")
 @click.option(
@@ -49,10 +53,10 @@ def command(
     options: ClusterOptions,
     suite: str | None,
     waiver_file: Path | None,
-    timeout_scale: float,
-    deadline: str | None,
+    fresh_baseline: bool,
+    rollout: bool,
     bisect: bool,
-    out: Path,
+    **given: Any,
 ) -> None:
     """Decide whether a candidate image may ship.
 
@@ -60,17 +64,20 @@ def command(
     """
     from bootgate.changes import images
     from bootgate.core import interrupts
-    from bootgate.gate import explain, output, runs, sides, waivers
+    from bootgate.gate import behaviour, explain, output, preparation, runs, sides, waivers
     from bootgate.gate.model import Gate
     from bootgate.report import folder
     from bootgate.report.model import EXIT_CODES
+    from bootgate.rollout import plan as plans
 
     started, context = time.monotonic(), click.get_current_context()
     if options.image is not None:
         raise UsageError("the gate takes its images from --candidate and --baseline, not --image")
     allowed = waivers.load(waiver_file)
+    settings = RunSettings(options, suite=suite or "full", gate_waivers=waiver_file, **given)
+    out = settings.out
     request = sides.Request(
-        RunSettings(options, out=out, timeout_scale=timeout_scale, deadline=deadline),
+        settings,
         suite,
         names_profile=context.get_parameter_source("profile") != ParameterSource.DEFAULT,
     )
@@ -79,22 +86,32 @@ def command(
         if not old or old.stored or new.stored:
             raise UsageError("--bisect needs an image as --candidate and another as --baseline")
         images.check({"--baseline": old.image, "--candidate": new.image}, options)
+    if rollout and not old:
+        raise UsageError("--rollout needs a --baseline to start from")
+    if rollout:
+        plans.check_profile(options)
     inputs = [path for path in (new.file, old and old.file, waiver_file) if path]
     context.with_resource(folder.claimed(out, _WRITES, inputs))
     folder.withdraw(out / explain.BISECT, ["bisect.json"], inputs)
     new, old = new.clear_of(inputs), old and old.clear_of(inputs)
+    folder.withdraw(out / preparation.ROLLOUT, folder.RUN_FILES, inputs)
+    prepared = preparation.Preparation(settings, working)
     try:
-        if old and not (old.stored or new.stored):
-            _fetch(dataclasses.replace(options, image=candidate), new.due)
-        gate, report = runs.decide(new, old, allowed)
+        new, old, course = prepared.sides(new, old, fresh=fresh_baseline, rollout=rollout)
+        gate, report = runs.decide(new, old, allowed, course)
+        gate.baseline = gate.baseline or prepared.baseline_image
     except HostError as error:
         gate, report = Gate(verdict="error", reason=str(error)), None
     gate.folders = {side.role: side.folder.name for side in (new, old) if side}
-    gate.notes += sides.notes(new, old)
+    if (out / preparation.ROLLOUT / "report.json").exists() and rollout:
+        gate.folders[preparation.ROLLOUT] = preparation.ROLLOUT
+    gate.notes += [*prepared.notes, *sides.notes(new, old)]
     if old and report:
-        flags = ["--suite", suite or "full", "--timeout-scale", f"{timeout_scale:g}"]
+        scale = f"--timeout-scale={settings.timeout_scale:g}"
+        flags = ["--suite", settings.suite, scale, *settings.test_flags()]
         with working():
             explain.Explainer(old, new, options, flags if bisect else None).explain(gate, report)
+    gate.findings += behaviour.findings(gate)
     gate.seconds = round(time.monotonic() - started, 1)
     output.write(gate, report, out)
     output.show(gate)
@@ -104,25 +121,4 @@ def command(
     raise SystemExit(EXIT_CODES[gate.verdict])
 
 
-for _option in command.params:
-    if isinstance(_option, click.Option) and _option.name == "image":
-        # Still taken, so that its refusal can say what to use.
-        _option.hidden = True
-
-
-def _fetch(options: ClusterOptions, due: float | None) -> None:
-    """A misspelt candidate is refused now, and not after the baseline's whole run."""
-    from bootgate.cluster import lifecycle
-    from bootgate.core import interrupts
-
-    try:
-        # A disk that does not boot is for its run to report.
-        with working(), suppress(ClusterError):
-            if due is not None:
-                interrupts.set_deadline(due - time.monotonic())
-            with lifecycle.new(options):
-                pass
-    except interrupts.Interrupted:
-        if interrupts.received() != interrupts.DEADLINE:
-            raise
-        raise HostError("the gate's deadline came before the candidate was fetched") from None
+hide_options(command, "image")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bootgate.cli.results import Judging, NamedPath, out_option
+from bootgate.core.errors import UsageError
 from bootgate.report import folder
 from bootgate.runner.settings import SUITES, RunSettings
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from bootgate.matrix.cells import Cell
 
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
+_MOST_JOBS = 256
 _WRITES = ("matrix.json", "summary.md")
 _out = out_option("results/matrix", "Holds cells/, history/, matrix.json and summary.md.")
 _waivers = click.option(
@@ -43,27 +45,39 @@ def command() -> None:
 @command.command("list")
 @_cells
 @click.option("--json", "as_json", is_flag=True, help="One line, for a workflow's matrix.")
-def list_cells(patterns: tuple[str, ...], as_json: bool) -> None:
+@click.option(
+    "--shards",
+    type=click.IntRange(1, _MOST_JOBS),
+    default=1,
+    metavar="N",
+    help="With --json, make N jobs of each cell that runs a suite.",
+)
+def list_cells(patterns: tuple[str, ...], as_json: bool, shards: int) -> None:
     """Name the cells."""
     from bootgate.matrix import cells
 
     chosen = cells.select(patterns)
-    if as_json:
-        click.echo(
-            json.dumps(
-                [
-                    {
-                        "name": cell.name,
-                        "runner": cell.runner,
-                        "blocking": cell.blocking,
-                        "cache": f"{cell.machine}-{cell.kubernetes}",
-                    }
-                    for cell in chosen
-                ]
-            )
-        )
-    else:
+    if not as_json:
+        if shards > 1:
+            raise UsageError("--shards is for --json")
         click.echo("\n".join(cell.name for cell in chosen))
+        return
+    jobs = [
+        {
+            "name": cell.name,
+            "runner": cell.runner,
+            "blocking": cell.blocking,
+            "cache": f"{cell.machine}-{cell.kubernetes}",
+            "shard": f"{index}/{count}" if count > 1 else "",
+            "job": f"{cell.name}-shard-{index}" if count > 1 else cell.name,
+        }
+        for cell in chosen
+        for count in [1 if cell.rollout_from else shards]
+        for index in range(1, count + 1)
+    ]
+    if len(jobs) > _MOST_JOBS:
+        raise UsageError(f"that makes {len(jobs)} jobs, and GitHub's matrix takes {_MOST_JOBS}")
+    click.echo(json.dumps(jobs))
 
 
 @command.command("run", cls=Judging, writes=_WRITES)
@@ -75,6 +89,7 @@ def list_cells(patterns: tuple[str, ...], as_json: bool) -> None:
     show_default=True,
 )
 @click.option("--deadline", metavar="70m", help="For each cell's run, as in `bootgate run`.")
+@click.option("--shard", metavar="I/N", help="Run that part of each cell, for `matrix merge`.")
 @_out
 @_waivers
 @_revision
@@ -82,6 +97,7 @@ def run(
     patterns: tuple[str, ...],
     suite: str,
     deadline: str | None,
+    shard: str | None,
     out: Path,
     waiver_file: Path | None,
     revision: str,
@@ -90,15 +106,39 @@ def run(
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
 
-    RunSettings(deadline=deadline).check()
-    flags = ["--suite", suite, *(["--deadline", deadline] if deadline else [])]
+    settings = RunSettings(deadline=deadline, shard=shard)
+    settings.check()
+    part = settings.shard_numbers()
+    flags = ["--suite", suite, *(["--shard", shard] if shard else [])]
+    limit = ["--deadline", deadline] if deadline else []
     allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
+    if part and (whole := next((cell for cell in chosen if cell.rollout_from), None)):
+        raise UsageError(f"--shard: {whole.name} is a rollout, which has no parts")
+    own = f"shard-{part[0]}" if part else ""
     # An interrupted run must leave missing cells, not last time's green ones.
-    reports = [f"cells/{cell.name}/{name}" for cell in chosen for name in folder.RUN_FILES]
+    reports = [
+        str(Path("cells", cell.name, inner, name))
+        for cell in chosen
+        for inner in ("", own or "shard-[0-9]*")
+        for name in folder.RUN_FILES
+    ]
     with folder.claimed(out, [*_WRITES, *reports]):
-        for cell in chosen:
-            launch.run(cell, flags, out / "cells" / cell.name)
+        places = [out / "cells" / cell.name / own for cell in chosen]
+        for cell, place in zip(chosen, places, strict=True):
+            launch.run(cell, flags, place, limit)
+        if part:
+            _judge_shards(places, allowed)
         _merge(chosen, suite, out, allowed, revision)
+
+
+def _judge_shards(places: list[Path], allowed: "tuple[Waiver, ...]") -> None:
+    from bootgate.gate import compare, waivers
+    from bootgate.report import files
+    from bootgate.report.model import EXIT_CODES
+
+    sides = (compare.Side(files.read(place)) for place in places)
+    verdicts = {compare.decide(side, None, allowed, waivers.today()).verdict for side in sides}
+    raise SystemExit(EXIT_CODES["fail" if "fail" in verdicts else min(verdicts)])
 
 
 @command.command("merge", cls=Judging, writes=_WRITES)

@@ -11,7 +11,10 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.report import authorship, folder
 from bootgate.runner.settings import SUITES
 
-_PARTS = ("start", "waits", "smoke", "default", "kubeadm", "scale", "diff")
+_PARTS = (
+    *("start", "waits", "smoke", "default", "kubeadm", "shards", "full-shards", "gate", "rollout"),
+    *("scale", "diff"),
+)
 _WRITES = ("summary.md",)
 
 

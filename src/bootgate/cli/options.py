@@ -47,6 +47,22 @@ _CLUSTER_OPTIONS = (
         show_default=True,
     ),
 )
+_SUITE_OPTIONS = (
+    click.option("--fail-fast", is_flag=True, help="Run broad checks first; stop at a failure."),
+    click.option(
+        "--tests",
+        type=_PATH,
+        multiple=True,
+        metavar="PATH",
+        help="Add your own tests to the suite. Repeatable.",
+    ),
+    click.option(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="Use N clusters at once.  [default: as many as this host can carry]",
+    ),
+)
 
 
 def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -61,6 +77,20 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_CLUSTER_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def suite_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--fail-fast, --tests and --jobs."""
+    for option in reversed(_SUITE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def hide_options(command: click.Command, *names: str) -> None:
+    """They are still taken, so that a refusal can say what to use."""
+    for option in command.params:
+        if isinstance(option, click.Option) and option.name in names:
+            option.hidden = True
 
 
 @contextmanager

@@ -4,17 +4,21 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from bootgate.cli.options import cluster_options
+from bootgate.cli.options import cluster_options, suite_options
 from bootgate.cli.results import ONLY_SHOW, Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
 from bootgate.runner.settings import SUITES, RunSettings
+
+if TYPE_CHECKING:
+    from bootgate.runner.fail_fast import Judge
+    from bootgate.runner.run import Run
 
 _TAKE_A_VALUE = {"-k", "-m", "-p", "-o", "--deselect", "--ignore", "--ignore-glob", "--basetemp"}
 _PYTEST_REFUSED = 4
@@ -26,11 +30,18 @@ _PYTEST_REFUSED = 4
 @click.option(
     "--suite", type=click.Choice(SUITES, case_sensitive=False), default="default", show_default=True
 )
+@suite_options
+@click.option("--shard", metavar="I/N", help="Run part I of N; `bootgate merge` joins the parts.")
 @out_option("results", "Where the reports go.")
 @click.option("--keep", is_flag=True, help="Leave the cluster running, and print its name.")
 @click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
 @click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
 @click.option("--deadline", metavar="20m", help="Finish within this time, clean-up included.")
+@click.option("--job", is_flag=True, hidden=True)
+@click.option("--brief", is_flag=True, hidden=True)
+@click.option("--measure", is_flag=True, hidden=True)
+@click.option("--gate-waivers", type=Path, hidden=True)
+@click.option("--gate-baseline", type=Path, hidden=True)
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
 def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any) -> None:
     """Boot a cluster, run the scenarios and give a verdict.
@@ -46,23 +57,28 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
 def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
     import pytest
 
-    from bootgate.core import interrupts
     from bootgate.plugin import hooks
     from bootgate.runner.run import Run
 
-    # The user's own pytest settings must not change what a verdict means.
-    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
-        os.environ.pop(name, None)
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    run = Run(settings)
+    run = Run(settings, _judge(settings))
     run.pytest_args = list(pytest_args)
-    arguments = _arguments(pytest_args)
+    arguments = _arguments(pytest_args, settings.tests)
     if ONLY_SHOW & {*pytest_args}:
         return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
+    return drive(run, arguments)
+
+
+def drive(run: "Run", arguments: Sequence[str], plugins: Sequence[object] = ()) -> int:
+    import pytest
+
+    from bootgate.core import interrupts
+    from bootgate.plugin import hooks
+
     quiet = ["-qq", "--no-header", "--no-summary", "--tb=no", "--capture=no"]
     try:
         run.begin(sys.stderr)
-        if pytest.main([*quiet, *arguments], plugins=[hooks.Driver(run)]) == _PYTEST_REFUSED:
+        code = pytest.main([*quiet, *arguments], plugins=[hooks.Driver(run), *plugins])
+        if code == _PYTEST_REFUSED:
             run.broke(UsageError("pytest refused the arguments after --"))
     except interrupts.Interrupted:
         pass
@@ -70,6 +86,29 @@ def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
         run.finish()
     run.show()
     return run.exit_code
+
+
+def pytest_settings(root: Path) -> list[str]:
+    """The user's own, in files or in the environment, must not change what a verdict means."""
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(name, None)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    return [
+        *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--strict-markers"),
+        *("-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"),
+        *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
+        *("-W", "error::pytest.PytestReturnNotNoneWarning"),
+    ]
+
+
+def _judge(settings: RunSettings) -> "Judge | None":
+    if not (settings.gate_waivers or settings.gate_baseline):
+        return None
+    from bootgate.gate import behaviour, waivers
+    from bootgate.report import files
+
+    known = files.read(settings.gate_baseline).behaviour if settings.gate_baseline else {}
+    return behaviour.GateJudge(waivers.load(settings.gate_waivers), known)
 
 
 def _refuse_our_options(pytest_args: Sequence[str]) -> None:
@@ -80,7 +119,7 @@ def _refuse_our_options(pytest_args: Sequence[str]) -> None:
             raise UsageError(f"{word} is for plain pytest; give {option} before the --")
 
 
-def _arguments(pytest_args: Sequence[str]) -> list[str]:
+def _arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[str]:
     words, ours, own = [], False, False
     for before, word in zip(["", *pytest_args], pytest_args, strict=False):
         file = word.partition("::")[0]
@@ -90,13 +129,11 @@ def _arguments(pytest_args: Sequence[str]) -> list[str]:
             elif _holds_tests(paths.SCENARIOS / file):
                 ours, word = True, f"{paths.SCENARIOS}/{word}"
         words.append(word)
-    root = Path.cwd() if own else paths.SCENARIOS
+    root = Path.cwd() if own or added else paths.SCENARIOS
     return [
-        *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--strict-markers"),
-        *("-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"),
-        *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
-        *("-W", "error::pytest.PytestReturnNotNoneWarning"),
+        *pytest_settings(root),
         *([] if own or ours else [str(paths.SCENARIOS)]),
+        *([] if own or ours else [str(place.absolute()) for place in added]),
         *words,
     ]
 

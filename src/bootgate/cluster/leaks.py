@@ -39,7 +39,7 @@ def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
 def nothing_is_doubled(node: Node) -> Condition:
     def look() -> Seen:
         pods = [f"{s.namespace}/{s.pod}" for s in node.runtime.sandboxes() if s.live]
-        doubled = [each for each, n in Counter([*pods, *_addresses(node)]).items() if n > 1]
+        doubled = [each for each, n in Counter([*pods, *pod_addresses(node)]).items() if n > 1]
         return Seen(not doubled, f"twice: {', '.join(doubled) or 'nothing'}")
 
     return Condition(f"on {node}, no pod has two live sandboxes and no address two pods", look)
@@ -48,7 +48,7 @@ def nothing_is_doubled(node: Node) -> Condition:
 def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
     # Calico leases the node an address too, for its tunnel.
     own = re.findall(r"inet6? ([\da-f.:]+)", node.shell.run("ip -o address show").stdout)
-    unused = cluster.cni.leases(cluster.api, node) - {*_addresses(node), *own}
+    unused = cluster.cni.leases(cluster.api, node) - {*pod_addresses(node), *own}
     sandboxes = node.runtime.sandboxes()
     # The kubelet keeps a pod's last dead sandbox on purpose, for its containers' logs.
     alive = {sandbox.uid for sandbox in sandboxes if sandbox.live}
@@ -59,7 +59,7 @@ def _leaked(cluster: Cluster, node: Node, killed: set[str]) -> list[str]:
     ]
 
 
-def _addresses(node: Node) -> list[str]:
+def pod_addresses(node: Node) -> list[str]:
     live = live_sandboxes(node)
     networks = (node.runtime.query("inspectp", id_)["status"].get("network") or {} for id_ in live)
     held = (each for network in networks for each in (network, *network.get("additionalIps", [])))

@@ -11,6 +11,8 @@ from bootgate.kube.manifests import Object
 from bootgate.workloads.node import Node
 
 _DRAIN_SECONDS = 180
+# On a pod of ours that stands in for a DaemonSet's.
+_STAYS = "bootgate/stays"
 
 
 def boot(cluster: Cluster, name: str, role: Role, image: NodeImage) -> Node:
@@ -24,6 +26,7 @@ def join(cluster: Cluster, node: Node, image: NodeImage) -> None:
     _forget(cluster, node)
     cluster.images[node.name] = image
     cluster.nodes.append(node)
+    preload.fetch_control_plane(cluster)
     preload.load(cluster, node)
     sharing.spread(cluster)
     cluster.cni.add_reference_plugins(node)
@@ -82,7 +85,8 @@ def discard(cluster: Cluster, node: Node) -> None:
 def _must_go(pod: Object) -> bool:
     owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
     mirror = "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
-    return not mirror and "DaemonSet" not in owners
+    stays = _STAYS in pod["metadata"].get("labels", {})
+    return not (mirror or stays or "DaemonSet" in owners)
 
 
 def _evict(cluster: Cluster, pod: Object) -> str:

@@ -1,6 +1,6 @@
 """Fetch pod images on the host, and load them into the nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from bootgate.artifacts.images import PodImage
@@ -21,9 +21,14 @@ ExecStartPre=/bin/sh -c 'while [ -e {_LOADING} ]; do sleep 0.2; done'
 
 def fetch(cluster: Cluster) -> None:
     cluster.record.cni_images = cluster.cni.images
-    cluster.record.control_plane_images = _control_plane(cluster)
+    fetch_control_plane(cluster)
     named = scope.each(cluster.provider.site.resolver.own_images, cluster.profile.pod_images)
     cluster.record.own_images = {ref: image for each in named for ref, image in each.items()}
+
+
+def fetch_control_plane(cluster: Cluster) -> None:
+    held = cluster.record.control_plane_images
+    cluster.record.control_plane_images = _control_plane(cluster, held) | held
 
 
 def load(cluster: Cluster, node: Node) -> None:
@@ -72,12 +77,13 @@ def _load_cni(cluster: Cluster, node: Node) -> None:
         _load(node, image, ref if ref in cluster.profile.cni_images else None)
 
 
-def _control_plane(cluster: Cluster) -> dict[str, PodImage]:
+def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodImage]:
     """A node image holds its own, but not those of another `imageRepository`."""
     resolver, repository = cluster.provider.site.resolver, cluster.profile.image_repository
     held = (cluster.images[node.name] for node in cluster.control_planes)
     refs = sorted(
         {r for each in held if repository for r in resolver.control_plane_refs(each, repository)}
+        - {*known}
     )
     images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))

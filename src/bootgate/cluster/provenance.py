@@ -1,6 +1,5 @@
 """What really ran, read from the nodes: the user's builds, the CNI's images, and any pull."""
 
-from bootgate.workloads import registry
 import contextlib
 from pathlib import PurePosixPath
 
@@ -12,6 +11,7 @@ from bootgate.core import events, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.kube.stages import Stage
+from bootgate.workloads import registry
 from bootgate.workloads.node import Node
 
 # Pods have their own mount namespaces, and their programs are not the node's.

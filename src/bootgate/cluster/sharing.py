@@ -49,6 +49,8 @@ def copy(
             with scratch_folder() as folder:
                 (folder / "image.tar").write_bytes(archive)
                 target.runtime.load_image(folder / "image.tar")
+        elif last_part(ref) == "pause":
+            target.runtime.tag_image(target.runtime.config().sandbox_image, ref)
         else:
             continue
         events.record("added", f"the image {ref}, on nodes whose own image lacks it")

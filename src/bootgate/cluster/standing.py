@@ -7,12 +7,13 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import paths
 from bootgate.core.converge import Condition, Seen, expect, scaled
 from bootgate.core.errors import ClusterError
-from bootgate.core.families import family_of, with_port
+from bootgate.core.families import with_port
 from bootgate.workloads.scheduled import ApiPod, Service
 
 _TRY_SECONDS = 2
@@ -115,7 +116,8 @@ def _has_its_log(pod: ApiPod) -> Condition:
 
 
 def _rounds(service: Service) -> dict[str, dict[str, object]]:
-    address, family = with_port(service.address, service.backend.port), family_of(service.address)
+    address = with_port(service.address, service.backend.port)
+    family = f"ip{ip_address(service.address).version}"
     rounds = {
         _SERVICE: {"op": "echo", "protocol": "tcp", "address": address},
         _DNS: {"op": "lookup", "protocol": "udp", "name": service.dns_name, "family": family},

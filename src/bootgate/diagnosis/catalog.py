@@ -48,6 +48,10 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "preflight-failed": "Fix what kubeadm names.",
     },
     "unit": {
+        "unit-failed": "Fix what the unit's own output names, at a second boot too.",
+        "unit-confined": "Remove the setting from the unit, since containers inherit it.",
+        "proxy-in-the-way": "Add the nodes', pods' and Services' ranges to NO_PROXY.",
+        "job-interferes": "Have the job spare what Kubernetes and the CNI own, or disable it.",
         "unit-masked": "Run `systemctl unmask` on the unit, then start it.",
         "unit-invalid": "Restore the unit's file, or fix its drop-in; then reload systemd.",
         "program-missing": "Install the program, executable and built for this architecture.",
@@ -65,21 +69,27 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "runtime-exits": "Fix what containerd's error names.",
         "runtime-not-answering": "Check containerd's socket address and journal; restart it.",
         "cgroup-driver-mismatch": "Use cgroupDriver: systemd and SystemdCgroup = true together.",
+        "pull-settings-invalid": "Fix the file; the runtime passes over what it cannot read.",
         "pause-image-missing": "Preload that image, or point sandbox_image at one that is there.",
         "image-missing": "Preload the image, or correct its name.",
         "sandbox-fails": "Fix what the runtime's error names.",
         "container-not-created": "Fix what the runtime's error names.",
+        "pod-logs-deleted": "Find what cleans /var/log, and have it spare /var/log/pods.",
     },
     "kubelet": {
         "kubelet-config-invalid": "Fix the file, and restart the kubelet.",
         "runtime-endpoint-wrong": "Point the kubelet at containerd's socket.",
         "static-pod-path-wrong": "Set staticPodPath to /etc/kubernetes/manifests.",
         "kubelet-exits": "Fix the flag, setting or file that the kubelet's error names.",
+        "kubelet-feature-off": "Remove the setting, or waive the tests that need it.",
+        "serving-certificate-pending": "Run an approver, and set approveServingCertificates: true.",
+        "feature-not-started": "Provide what the feature needs, or switch it off.",
         "kubelet-not-serving": "Check the unit's ExecStart, and what the kubelet waits for.",
         "node-pressure": "Free the resource, or lower the kubelet's eviction threshold.",
         "node-full": "Raise maxPods, or lower what the kubelet reserves.",
         "pod-rejected": "Fix what the kubelet's reason names.",
         "volume-not-mounted": "Provide the volume's source, or correct its name.",
+        "pod-crashes": "Fix what its last log lines name.",
         "pod-not-started": "Read the kubelet's and containerd's journals in the bundle.",
     },
     "static-pods": {
@@ -152,6 +162,7 @@ _FIXES: dict[Layer, dict[str, str]] = {
     },
     "addresses": {
         "addresses-exhausted": "Remove the leases that no sandbox holds, or widen the range.",
+        "addresses-leaked": "Remove the leases that no sandbox holds, and find what left them.",
         "address-pool-unusable": "Enable an IPPool that selects this node.",
         "bridge-address-wrong": "Delete the bridge, and restart the node's pods.",
         "address-out-of-range": "Fix the CNI's range on this node, and restart the pod.",
@@ -203,6 +214,9 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "policy-blocks-system": "Remove the policy, or allow DNS and the API in it.",
         "policy-not-enforced": "Read the policy controller's log, and restart its pod.",
     },
-    "unknown": {"unknown": "Start from the failure's own message, then read the bundle."},
+    "unknown": {
+        "behaviour-changed": "Undo the change, or accept it with the waiver that the gate prints.",
+        "unknown": "Start from the failure's own message, then read the bundle.",
+    },
 }
 CATALOG = {id_: Kind(layer, fix) for layer, ids in _FIXES.items() for id_, fix in ids.items()}

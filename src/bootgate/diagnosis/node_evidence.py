@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ import yaml
 from bootgate.core.families import Family, pick
 from bootgate.diagnosis import logs
 from bootgate.diagnosis.evidence.bundle import Bundle, Member
-from bootgate.node.runtime_config import RuntimeConfig
 from bootgate.diagnosis.evidence.ipv6_scripts import file_for
+from bootgate.node.runtime_config import RuntimeConfig
 
 Object = dict[str, Any]
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
@@ -148,7 +149,8 @@ class NodeEvidence:
 
     def quote(self, path: str, pattern: str) -> str:
         """The first line of a file that matches, with its place."""
-        for number, line in enumerate(self.files.get(path, "").splitlines(), 1):
+        text = self.files.get(path) or self.site.get(path, "")
+        for number, line in enumerate(text.splitlines(), 1):
             if re.search(pattern, line) and not line.lstrip().startswith("#"):
                 return f"{path}:{number}: {line.strip()}"
         return ""
@@ -204,15 +206,60 @@ class NodeEvidence:
             return {}
         return loaded if isinstance(loaded, dict) else {}
 
+    @cached_property
+    def kubelet_flag_files(self) -> list[str]:
+        """Its unit's files and those of its environment, the one that wins first."""
+        unit = self.units.get("kubelet", {})
+        named = " ".join(unit.get(key, "") for key in ("DropInPaths", "FragmentPath")).split()
+        usual = [p for p in self.files if "kubelet" in p and not p.endswith((".yaml", ".conf"))]
+        environment = re.findall(r"(?m)^EnvironmentFiles=(/\S+)", self.text("units.txt"))
+        own = [p for p in environment if "containerd" not in p]
+        return [p for p in dict.fromkeys([*reversed(own), *named, *usual]) if p in self.files]
+
+    @cached_property
+    def kubelet_files(self) -> list[str]:
+        """Its configuration file and then its drop-ins, in the order in which it reads them."""
+        main, folder = (self._kubelet_flag(flag)[0] for flag in ("config", "config-dir"))
+        inside = f"{(folder or '/none').rstrip('/')}/"
+        drop_ins = sorted(p for p in self.files if p.startswith(inside) and p.endswith(".conf"))
+        return [
+            p
+            for p in (main if main in self.files else KUBELET_CONFIG, *drop_ins)
+            if p in self.files
+        ]
+
     def kubelet_setting(self, flag: str, key: str) -> tuple[Any, str]:
-        """Its value, or None, and where it is set. A flag wins over the file."""
+        """Its value, or None, and where it is set. A flag wins over the files."""
+        if (found := self._kubelet_flag(flag))[0] is not None:
+            return found
+        for path in reversed(self.kubelet_files):
+            with suppress(ValueError, TypeError, KeyError):
+                value = parse_yaml(self.files[path])[key]
+                return value, self.quote(path, rf"\b{key}\W?:") or path
+        return None, ""
+
+    def _kubelet_flag(self, flag: str) -> tuple[str | None, str]:
         running = next((each.words for each in self.processes if each.program == "kubelet"), None)
-        sources = (p for p in self.files if "kubelet" in p and p != KUBELET_CONFIG)
-        place = next(filter(None, (self.quote(path, f"--{flag}\\b") for path in sources)), "")
-        given = flags(running or re.split(r"[\s\"']+|=(?=--)", place))
-        if flag in given:
-            return given[flag], place or f"the kubelet runs with --{flag}={given[flag]}"
-        return self.kubelet_config.get(key), self.quote(KUBELET_CONFIG, f"^{key}:")
+        lines = (self.quote(path, rf"--{flag}(?![\w-])") for path in self.kubelet_flag_files)
+        place = next(filter(None, lines), "")
+        value = flags(running or re.split(r"[\s\"']+|=(?=--)", place)).get(flag)
+        return value, place or f"the kubelet runs with --{flag}={value}"
+
+    @cached_property
+    def daemons(self) -> dict[str, str]:
+        """What the kubelet's and containerd's processes have, by keys such as "kubelet.Umask"."""
+        return _pairs(self.text("daemons.txt"))
+
+    @cached_property
+    def site_units(self) -> dict[str, dict[str, str]]:
+        """The image's own, those that have failed, and those that a timer runs."""
+        shown = map(_pairs, self.text("site-units.txt").split("\n\n"))
+        return {unit["Id"]: unit for unit in shown if "Id" in unit}
+
+    @cached_property
+    def site(self) -> dict[str, str]:
+        """Their files and scripts, with only the lines that act on the node."""
+        return {f"/{name}": text for name, text in self._under("site/").items()}
 
     @cached_property
     def runtime_config(self) -> RuntimeConfig:

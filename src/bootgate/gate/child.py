@@ -3,7 +3,9 @@
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bootgate.core import lifeline
@@ -14,17 +16,50 @@ from bootgate.report.model import EXIT_CODES, Report
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run(arguments: Sequence[str], out: Path) -> Report:
+def run(arguments: Sequence[str], out: Path, command: str = "run") -> Report:
+    return _report(call(_prepared(command, arguments, out)), command, out)
+
+
+@contextmanager
+def beside(arguments: Sequence[str], out: Path) -> Iterator[Callable[[], Report]]:
+    """A run that shows only its refusal. It is stopped if nobody has waited for it."""
+    with lifeline.offered() as (line, env), tempfile.TemporaryFile("w+", errors="replace") as said:
+        process = subprocess.Popen(
+            _prepared("run", arguments, out),
+            stdin=subprocess.DEVNULL,
+            stdout=said,
+            stderr=said,
+            start_new_session=True,
+            pass_fds=[line],
+            env=env,
+        )
+
+        def wait() -> Report:
+            if (code := process.wait()) == UsageError.exit_code:
+                said.seek(0)
+                sys.stderr.write(said.read())
+            return _report(code, "run", out)
+
+        try:
+            yield wait
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def _prepared(command: str, arguments: Sequence[str], out: Path) -> list[str]:
     with folder.claimed(out, folder.RUN_FILES):
-        pass
-    code = call([sys.executable, "-m", "bootgate", "run", "--out", str(out), *arguments])
+        return [sys.executable, "-m", "bootgate", command, "--out", str(out), *arguments]
+
+
+def _report(code: int, command: str, out: Path) -> Report:
     if code == UsageError.exit_code:
-        raise UsageError("`bootgate run` refused its input; its message is above")
+        raise UsageError(f"`bootgate {command}` refused its input; its message is above")
     if not (out / "report.json").exists():
-        raise HostError(f"`bootgate run` exited {code} and left no report in {out}")
+        raise HostError(f"`bootgate {command}` exited {code} and left no report in {out}")
     report = files.read(out)
     if code != EXIT_CODES[report.verdict]:
-        raise HostError(f"`bootgate run` exited {code} after a verdict of {report.verdict}")
+        raise HostError(f"`bootgate {command}` exited {code} after a verdict of {report.verdict}")
     return report
 
 

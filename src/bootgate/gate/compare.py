@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from bootgate.behaviour import compare as behaviours
 from bootgate.core.events import ADDED_PLUGIN
-from bootgate.gate import changes, stored, timing, waivers
+from bootgate.gate import behaviour, changes, stored, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
-from bootgate.report import text
-from bootgate.report.model import NODE_CHECK, Report, TestResult
+from bootgate.report import coverage, text
+from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report, TestResult
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Side:
     retry: Report | None = None
     # Runs that measured suspect timings again.
     repeats: list[Report] = field(default_factory=list)
+    # The rollout from the baseline to this image.
+    rollout: Report | None = None
 
     def times(self, name: str) -> list[float]:
         return [run.timings[name] for run in (self.report, *self.repeats) if name in run.timings]
@@ -42,14 +45,23 @@ def decide(
         gate.changes = changes.between(baseline.report, new)
         gate.timings = timings(baseline, candidate)
         gate.notes = _notes(baseline.report, new, gate.timings)
+        gate.behaviour = behaviours.differences(baseline.report.behaviour, new.behaviour)
+        found += behaviour.regressions(gate.behaviour)
+        gate.notes += behaviour.notes(baseline.report, new) if new.booted else []
+    found += _rollout_regressions(candidate.rollout)
     found += [
         Regression(kind="timing", name=each.name, detail=timing.describe(each))
         for each in gate.timings
         if each.status == "slower"
     ]
     gate.regressions, gate.waived, unused = waivers.apply(allowed, found, new.setting, day)
-    gate.notes += unused
-    gate.findings = new.findings or [each for run in candidate.repeats for each in run.findings]
+    if new.stopped_early and not gate.regressions:
+        gate.regressions = [_whole_run(f"it was stopped early, after this: {new.reason}")]
+    gate.notes += [] if new.stopped_early else unused
+    gate.waiver, gate.not_covered = behaviour.waiver(gate, day), new.not_covered
+    gate.coverage = coverage.lines(new, compared=bool(old and old.behaviour and new.behaviour))
+    later = filter(None, (*candidate.repeats, candidate.rollout))
+    gate.findings = new.findings or [each for run in later for each in run.findings]
     gate.verdict = "fail" if gate.regressions else "pass"
     gate.reason = (
         f"{len(gate.regressions)} blocking, {len(gate.waived)} waived, {len(gate.fixed)} fixed. "
@@ -70,6 +82,8 @@ def unusable(baseline: Report | None, candidate: Report | None) -> str:
 
 
 def timings(baseline: Side, candidate: Side) -> list[Timing]:
+    if candidate.report.stopped_early:
+        return []
     if not candidate.report.booted or timing.obstacles(baseline.report, candidate.report):
         return []
     return [
@@ -85,6 +99,9 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
         return [_whole_run(f"the cluster did not boot: {report.reason}")]
     failed = text.failed_tests(report)
     found = [_failure(test, candidate.retry, baseline) for test in failed]
+    if report.stopped_early:
+        # What did not run is no news. `decide` sees to it that this is never a pass.
+        return found
     if not _passed(report):
         found.insert(0, _whole_run(f"no test passed: {report.reason}"))
     elif report.verdict != "pass" and not failed:
@@ -102,8 +119,22 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
                 detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
             )
             for name in sorted(_ran(baseline) - {test.id for test in report.tests})
-            if not name.startswith(NODE_CHECK)
+            if not name.startswith((NODE_CHECK, BOOTSTRAP))
         ]
+    return found
+
+
+def _rollout_regressions(report: Report | None) -> list[Regression]:
+    if not report or report.verdict == "pass":
+        return []
+    failed = text.failed_tests(report)
+    found = [
+        Regression(kind="rollout", name=test.id, detail=text.first_line(test.message))
+        for test in failed
+    ]
+    # A waiver for the step at which it stopped must not ship the steps that never ran.
+    if not failed or any(test.outcome == "skipped" for test in report.tests):
+        found.append(Regression(kind="rollout", name=WHOLE_RUN, detail="it did not get to its end"))
     return found
 
 
@@ -176,6 +207,9 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
     ]
     if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
         notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
+    elif candidate.stopped_early:
+        notes.append("The candidate was stopped at its first failure, so more may be wrong.")
+        return notes
     elif candidate.booted and (lost := baseline.timings.keys() - candidate.timings.keys()):
         notes.append(f"The candidate has no timing of {', '.join(sorted(lost))}.")
     if _extent(baseline) != _extent(candidate):
@@ -188,7 +222,7 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
 
 
 def _extent(report: Report) -> str:
-    ran, partial = report.setting, stored.why_partial(report)
+    ran, partial = report.setting, report.stopped_early or stored.why_partial(report)
     if ran.selection and (partial or not report.booted):
         return f"the selection {ran.selection}"
     return f"{'part of the' if partial else 'the'} {ran.suite or 'unrecorded'} suite"

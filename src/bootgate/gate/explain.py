@@ -1,5 +1,6 @@
 """Why the candidate differs: all that changed in the image, and on request the change at fault."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Explainer:
         old, new = gate.baseline, gate.candidate
         if gate.verdict == "error" or not (old and new):
             return
-        if old.digest == new.digest or (self.baseline.stored and self.candidate.stored):
+        if old.digest == new.digest or not (self.baseline.image or self.candidate.image):
             gate.notes += ["Nothing was bisected: the two images are the same."] * self._bisects(
                 gate
             )
@@ -48,7 +49,7 @@ class Explainer:
                 interrupts.set_deadline(due - time.monotonic())
             # An image that only a stored report names is not pulled for this.
             sides = ((self.baseline, old), (self.candidate, new))
-            here_only = [image.ref for side, image in sides if side.stored]
+            here_only = [image.ref for side, image in sides if not side.image]
             with images.opened(given, self.options, here_only) as pair:
                 if [each.digest for each in pair] != [old.digest, new.digest]:
                     raise UsageError("they are no longer the ones that were tested")
@@ -95,8 +96,10 @@ class Explainer:
     def _bisect(self, gate: Gate, report: Report, comparison: Comparison) -> None:
         blocking = {each.name for each in gate.regressions if each.kind in ("test", "flaky")}
         spared = {test.id for test in report.tests} - blocking if WHOLE_RUN not in blocking else ()
-        if not (known := next(symptom.failures(report, spared), None)):
-            gate.notes.append("Nothing was bisected: only a failed test can be, and none blocks.")
+        names = {each.name for each in gate.regressions if each.kind == "behaviour"}
+        worse = symptom.behaviours([each for each in gate.behaviour if each.name in names])
+        if not (known := next(itertools.chain(symptom.failures(report, spared), worse), None)):
+            gate.notes.append("Nothing was bisected: no failed test or lost behaviour blocks.")
             return
         out = self.candidate.folder.with_name(BISECT)
         good, bad = comparison.old.image.name, comparison.new.image.name

@@ -5,10 +5,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bootgate.changes.bisect.model import Bisection
+from bootgate.report.behaviour import Difference
 from bootgate.report.finding import Finding
-from bootgate.report.model import FORMAT, Image, Verdict
+from bootgate.report.model import FORMAT, Image, NotCovered, Verdict
 
-Kind = Literal["test", "flaky", "coverage", "timing"]
+Kind = Literal["test", "flaky", "coverage", "timing", "behaviour", "rollout"]
 # Stands where a test's id would, when the fault lies outside every test. No waiver covers it.
 WHOLE_RUN = "(the run)"
 
@@ -55,6 +56,13 @@ class Gate(BaseModel):
     fixed: list[str] = []
     timings: list[Timing] = []
     changes: list[Change] = []
+    # Every difference in what nodes and pods get; those that block are among the regressions too.
+    behaviour: list[Difference] = []
+    # A waivers file that would accept the changes in behaviour that block.
+    waiver: str = ""
+    # What a pass stands for, in words, and what the candidate's run left out.
+    coverage: list[str] = []
+    not_covered: list[NotCovered] = []
     # With --bisect, when the candidate is blocked.
     bisect: Bisection | None = None
     findings: list[Finding] = []

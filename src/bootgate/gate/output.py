@@ -17,7 +17,9 @@ HEADLINES = {
     "fail": "The candidate is blocked",
     "error": "No verdict on the candidate",
 }
-_SHOWN_CHANGES = 5
+BEHAVIOUR = {"worse": "worse", "changed": "differs", "host": "differs with the host"}
+_ACCEPT = "If the change in behaviour is intended, give --waivers a file that holds:"
+_SHOWN_CHANGES, _SHOWN_BEHAVIOUR = 5, 15
 
 
 def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
@@ -32,6 +34,8 @@ def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
         gate=gate,
         headline=HEADLINES[gate.verdict],
         listed=timing.listed,
+        statuses=BEHAVIOUR,
+        accept=_ACCEPT,
         bisection=bisection,
     )
     atomic.write_text(folder / "report.html", html)
@@ -45,7 +49,17 @@ def show(gate: Gate) -> None:
         terminal.say(f"waived until {waived.expires}: {waived.name}: {waived.reason}")
     for name in gate.fixed:
         terminal.say(f"fixed: {name}", style="green")
-    terminal.causes(gate.findings)
+    others = [each for each in gate.behaviour if each.status != "worse"]
+    for other in others[:_SHOWN_BEHAVIOUR]:
+        terminal.say(f"{BEHAVIOUR[other.status]}: {other.name}: {other.describe()}", style="dim")
+    if len(others) > _SHOWN_BEHAVIOUR:
+        terminal.say(f"... and {len(others) - _SHOWN_BEHAVIOUR} more differences in the report")
+    if gate.waiver:
+        terminal.say(_ACCEPT)
+        terminal.say(gate.waiver.rstrip(), indent=2)
+    terminal.causes(
+        gate.findings, known=[each.detail.partition(": ")[2] for each in gate.regressions]
+    )
     for change in gate.changes[:_SHOWN_CHANGES]:
         label = "Likely cause in the image" if change.suspect else "In the image"
         terminal.say(
@@ -60,6 +74,7 @@ def show(gate: Gate) -> None:
         bisection.show(gate.bisect, public.words)
     terminal.verdict(gate.verdict, HEADLINES[gate.verdict])
     terminal.say(gate.reason, indent=2)
+    terminal.say("\n".join(gate.coverage), indent=2, style="dim")
 
 
 def _junit(gate: Gate, candidate: Report | None) -> str:
@@ -93,7 +108,9 @@ def _summary(gate: Gate) -> str:
         ("Kind", "What", "Detail"),
         [(r.kind, r.name, public.words(r.detail)) for r in gate.regressions],
     )
+    parts += [_ACCEPT, markdown.block(gate.waiver, "yaml")] if gate.waiver else []
     parts += markdown.causes(gate.findings)
+    parts += map(plain, gate.coverage)
     parts += [f"Note: {plain(note)}" for note in gate.notes]
     parts += markdown.section(
         "Waived", ("What", "Reason", "Until"), [(w.name, w.reason, w.expires) for w in gate.waived]
@@ -103,6 +120,14 @@ def _summary(gate: Gate) -> str:
         "Timings",
         ("What", "Status", "Times"),
         [(t.name, t.status, timing.describe(t)) for t in gate.timings],
+    )
+    parts += markdown.section(
+        "Behaviour against the baseline",
+        ("What", "Status", "Change"),
+        [(d.name, BEHAVIOUR[d.status], public.words(d.describe())) for d in gate.behaviour],
+    )
+    parts += markdown.section(
+        "Not covered", ("What", "Why"), [(gap.what, gap.why) for gap in gate.not_covered]
     )
     if gate.changes:
         parts.append("### What changed in the image")

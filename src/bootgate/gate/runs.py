@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 import re
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +16,12 @@ from bootgate.gate import child, compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.report import files, folder, terminal, text
-from bootgate.report.model import NODE_CHECK, Report
+from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report
 
 BOOT_TIMINGS = ("bootstrap", "networked")
 # More failures than this are no flake, and would take long to run again.
 _MOST_RETRIED = 5
+_NO_TESTS = (NODE_CHECK, BOOTSTRAP)
 _LATER_RUNS = ("retry", "repeat-[0-9]")
 
 
@@ -38,6 +39,8 @@ class Source:
     due: float | None = None
     # As the user named it; empty for a stored report.
     image: str = ""
+    # For its first run alone, such as --fail-fast.
+    first_flags: Sequence[str] = ()
 
     @classmethod
     def parse(
@@ -87,7 +90,7 @@ class Source:
         if self.stored:
             return Side(self.stored)
         terminal.say(f"\n== {self.role}", style="bold")
-        return Side(self._run(self.folder))
+        return Side(self._run(self.folder, *self.first_flags))
 
     def again(self, first: Report, name: str, why: str, tests: Iterable[str]) -> Report:
         """Run the named tests on a fresh cluster; with none named, the whole suite."""
@@ -95,7 +98,7 @@ class Source:
         # Parameters are dropped where `-k` could not read them.
         names = {re.sub(r"\[.*[^\w.:+/-].*\]$", "", test).rpartition(".py::")[2] for test in tests}
         selection = ["--", "-k", " or ".join(sorted(names))] if names else []
-        report = self._run(self.folder / name, *selection)
+        report = self._run(self.folder / name, "--brief", "--measure", *selection)
         if report.image.digest not in ("", first.image.digest):
             raise HostError(
                 f"{report.image.ref} changed between the {self.role}'s runs, "
@@ -103,35 +106,102 @@ class Source:
             )
         return report
 
-    def _run(self, out: Path, *selection: str) -> Report:
-        limit = []
-        if self.due is not None:
-            if (left := int(self.due - time.monotonic())) < 1:
-                return files.not_run("the gate's deadline came first")
-            limit = ["--deadline", f"{left}s"]
-        return child.run([*self.arguments, *limit, *selection], out)
+    @contextmanager
+    def meanwhile(self) -> Iterator[Callable[[], Side]]:
+        """Its first run, beside whatever is done inside. Gives a function that waits for it."""
+        terminal.say(f"\n== {self.role}, at the same time and quietly", style="bold")
+        with child.beside([*self.arguments, *self.limit(), *self.first_flags], self.folder) as wait:
+            yield lambda: Side(wait())
+
+    def limit(self) -> list[str]:
+        left = None if self.due is None else max(1, int(self.due - time.monotonic()))
+        return ["--deadline", f"{left}s"] if left else []
+
+    def _run(self, out: Path, *more: str) -> Report:
+        if self.due is not None and self.due - time.monotonic() < 1:
+            return files.not_run("the gate's deadline came first")
+        return child.run([*self.arguments, *self.limit(), *more], out)
+
+
+@dataclass(frozen=True)
+class Course:
+    """How the gate goes about it."""
+
+    fail_fast: bool = False
+    # The host has room for both sides, and neither would slow the other's boot.
+    both_at_once: bool = False
+    # Does the rollout from the baseline to the candidate.
+    rollout: Callable[[], Report] | None = None
+    # Told of each first run, so that it can be used again.
+    ran: Callable[[Source, Report], None] = lambda source, report: None
 
 
 def decide(
-    candidate: Source, baseline: Source | None, allowed: Sequence[waivers.Waiver]
+    candidate: Source,
+    baseline: Source | None,
+    allowed: Sequence[waivers.Waiver],
+    course: Course = Course(),
 ) -> tuple[Gate, Report | None]:
     """The decision, and the candidate's report if it got as far as one."""
+
+    def judged(new: Side, old: Side | None) -> Gate:
+        return compare.decide(new, old, allowed, waivers.today())
+
+    def undecided(new: Side, reason: str) -> tuple[Gate, Report]:
+        gate = judged(new, None).model_copy(update={"verdict": "error", "reason": reason})
+        return gate, new.report
+
     for source in filter(None, (baseline, candidate)):
         source.prepare()
-    old = baseline.first() if baseline else None
+    new, old = _first_runs(candidate, baseline, course)
     if old and (reason := compare.unusable(old.report, None)):
         return Gate(verdict="error", reason=reason, baseline=old.report.image), None
-    new = candidate.first()
-    if not candidate.stored and new.report.booted and new.report.verdict != "error":
+    assert new
+    settled = course.fail_fast and judged(new, old).regressions
+    if not (candidate.stored or settled) and new.report.booted and new.report.verdict != "error":
         _retry_failures(candidate, new, old)
-        blocking = compare.decide(new, None, allowed, waivers.today()).regressions
-        blocked = bool({each.name for each in blocking} - _failed(old))
+        blocked = bool({each.name for each in judged(new, None).regressions} - _failed(old))
         # Up to eight more boots are not worth a slight suspicion once a test has newly failed.
         doubts = ("slower",) if blocked else ("slower", "unconfirmed")
         if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
-            gate = compare.decide(new, None, allowed, waivers.today())
-            return gate.model_copy(update={"verdict": "error", "reason": reason}), new.report
-    return compare.decide(new, old, allowed, waivers.today()), new.report
+            return undecided(new, reason)
+    gate = judged(new, old)
+    if course.rollout and gate.verdict == "pass":
+        new.rollout = course.rollout()
+        # Until the first step has passed, the cluster is the baseline's alone.
+        begun = any(test.outcome == "passed" for test in new.rollout.tests)
+        if new.rollout.verdict == "error" or not begun:
+            return undecided(new, f"The rollout could not be done: {new.rollout.reason}")
+        gate = judged(new, old)
+    elif course.rollout and gate.verdict == "fail":
+        gate.notes.append("No rollout was tried, since the candidate is blocked without one.")
+    if baseline and not old:
+        gate.notes.append("The baseline was not run, since the candidate is blocked without it.")
+    return gate, new.report
+
+
+def _first_runs(
+    candidate: Source, baseline: Source | None, course: Course
+) -> tuple[Side | None, Side | None]:
+    """A side is None if the other's run has made its own pointless."""
+    new = old = None
+    if not baseline or baseline.stored or candidate.stored:
+        old = baseline.first() if baseline else None
+    elif course.fail_fast:
+        new = candidate.first()
+        if not (new.report.stopped_early or new.report.verdict == "error"):
+            old = baseline.first()
+    elif course.both_at_once:
+        with baseline.meanwhile() as wait:
+            new, old = candidate.first(), wait()
+    else:
+        old = baseline.first()
+    if not (new or (old and compare.unusable(old.report, None))):
+        new = candidate.first()
+    for source, side in ((baseline, old), (candidate, new)):
+        if source and side and not source.stored:
+            course.ran(source, side.report)
+    return new, old
 
 
 def _failed(side: Side | None) -> set[str]:
@@ -139,7 +209,7 @@ def _failed(side: Side | None) -> set[str]:
 
 
 def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
-    failed = {name for name in _failed(new) - _failed(old) if not name.startswith(NODE_CHECK)}
+    failed = {name for name in _failed(new) - _failed(old) if not name.startswith(_NO_TESTS)}
     if 0 < len(failed) <= _MOST_RETRIED:
         new.retry = candidate.again(
             new.report, "retry", "to tell a flaky test from a broken one", failed
@@ -154,9 +224,11 @@ def _repeat(
         suspects = [each.name for each in compare.timings(old, new) if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
-        # Both, even if the candidate now looks good: fewer tests are less load than the first run.
         for source, side in ((candidate, new), (baseline, old)):
-            if source.stored or not suspects:
+            left = [each for each in compare.timings(old, new) if each.status in doubts]
+            # A recovery needs both sides even if it now looks good: fewer tests are less load.
+            cleared = not left and {*suspects} <= {*BOOT_TIMINGS}
+            if not (source.arguments and suspects) or cleared:
                 continue
             why = f"{', '.join(suspects)} looked slower"
             report = source.again(side.report, f"repeat-{round_}", why, tests)

@@ -20,6 +20,7 @@ class Request:
 
     def sources(self, candidate: str, baseline: str | None) -> tuple[Source, Source | None]:
         self.settings.check_times()
+        self.settings.check_tests()
         new = self._source("candidate", candidate)
         old = None if baseline is None else self._source("baseline", baseline)
         if new.stored:
@@ -42,7 +43,7 @@ class Request:
         seconds = asked.deadline_seconds()
         return dataclasses.replace(
             source,
-            arguments=[*source.arguments, *scale],
+            arguments=[*source.arguments, *scale, *asked.test_flags()],
             due=seconds and time.monotonic() + seconds,
         )
 
@@ -52,12 +53,13 @@ class Request:
             ("--node-setup", options.node_setup),
             ("--node-file", options.node_files),
             ("--replace-image", options.replace_images),
+            ("--tests", not report.setting.added_tests and self.settings.tests),
             ("--assets", None if boots else options.assets),
         ):
             if value:
                 raise UsageError(f"{flag} cannot change {given}, a stored report; give the image")
         # The user's own tests are judged for what they are, unless a suite is asked for.
-        own = report.setting.own_tests and not self.suite
+        own = report.setting.own_tests and not (self.suite or report.setting.added_tests)
         if not own and (why := stored.why_partial(report, self.suite)):
             raise UsageError(f"{given} {why}")
 

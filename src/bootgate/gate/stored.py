@@ -36,6 +36,11 @@ def why_partial(report: Report, suite: str | None = None) -> str:
     ran = report.setting
     if suite and ran.suite not in ("", suite):
         return f"ran the {ran.suite} suite, not {suite}"
+    if report.shard:
+        part = f"shard {report.shard.index} of {report.shard.count}"
+        return f"is only {part}; join the shards with `bootgate merge`"
+    if report.setting.rollout:
+        return "is of a rollout, and not of a suite"
     if report.verdict == "error" or not report.booted:
         return ""  # It passes no gate, and its own reason says more.
     whole = f"not the whole {ran.suite or suite or 'unrecorded'} suite"

@@ -46,7 +46,8 @@ def _answering(call: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return call(*args, **options)
         except client.ApiException as error:
-            ours = _also_ours(error.__class__)()
+            theirs: Any = type(error)
+            ours = _also_ours(theirs)()
             ApiError.__init__(ours, error.status, "")
             vars(ours).update(vars(error))
             raise ours from None

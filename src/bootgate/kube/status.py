@@ -1,5 +1,6 @@
 """What the API says of pods, workloads and nodes. It can be stale, and proves no traffic."""
 
+import re
 from dataclasses import dataclass
 
 from bootgate.core.converge import Condition, Impossible, Seen
@@ -156,6 +157,14 @@ class Workload:
 
 DNS = Workload("Deployment", "kube-system", "coredns")
 KUBE_PROXY = Workload("DaemonSet", "kube-system", "kube-proxy")
+
+
+def kubelet_reports(api: Api, name: str, version: str) -> Condition:
+    def look() -> Seen:
+        said = api.get("Node", name)["status"]["nodeInfo"]["kubeletVersion"]
+        return Seen(re.split("[-+]", said)[0] == version, said)
+
+    return Condition(f"the kubelet on {name} reports {version}", look)
 
 
 def node_is_ready(api: Api, name: str, ready: bool = True) -> Condition:

@@ -1,6 +1,7 @@
 """Which cells there are."""
 
 import fnmatch
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,6 +12,7 @@ from bootgate.core.errors import UsageError
 
 NEWEST = "newest"
 UPSTREAM = "docker.io/kindest/node"
+_ROLLED_OUT = "kubeadm-flannel"
 _RUNNERS = {"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04-arm"}
 
 
@@ -22,11 +24,15 @@ class Cell(userfile.SettingsFile):
     arch: Literal["amd64", "arm64"] | None = None
     machine: Literal["container", "vm"] = "container"
     blocking: bool = True
+    # Such a cell replaces nodes of that release with nodes of its own, and runs no suite.
+    rollout_from: str | None = None
 
     @property
     def row(self) -> str:
         vm = "vm" if self.machine == "vm" else None
-        return "-".join(filter(None, (self.profile, self.arch, vm)))
+        return "-".join(
+            filter(None, (self.profile, self.arch, vm, self.rollout_from and "rollout"))
+        )
 
     @property
     def name(self) -> str:
@@ -47,6 +53,11 @@ def every() -> list[Cell]:
         Cell(profile=loaded.origin, kubernetes=version)
         for loaded in map(profile.load, profile.names())
         for version in _releases(loaded, minors)
+    ]
+    cells += [
+        Cell(profile=_ROLLED_OUT, kubernetes=new, rollout_from=old)
+        for old, new in itertools.pairwise(minors)
+        if int(new[2:]) - int(old[2:]) == 1
     ]
     extras = userfile.read_settings(paths.CLUSTERS / "matrix/nightly.yaml", _Extras)
     # An extra cell replaces its namesake, which is how one is made non-blocking.

@@ -15,14 +15,19 @@ from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files, terminal
 
 
-def run(cell: Cell, flags: Sequence[str], out: Path) -> None:
+def run(cell: Cell, flags: Sequence[str], out: Path, limit: Sequence[str] = ()) -> None:
+    """`flags` are for a suite, and `limit` for a rollout too."""
     terminal.say(f"\n== {cell.name}", style="bold")
     try:
         if cell.arch not in (None, tools.host_arch()):
             raise HostError(f"this cell needs an {cell.arch} host")
+        if cell.rollout_from:
+            ends = [f"--from={cell.rollout_from}", f"--to={cell.kubernetes}"]
+            child.run(["--profile", cell.profile, *ends, *limit], out, "rollout")
+            return
         with tempfile.TemporaryDirectory(dir=paths.cache("matrix")) as scratch:
             image = _image_flags(cell, Path(scratch))
-            child.run(["--profile", cell.profile, *image, *flags], out)
+            child.run(["--profile", cell.profile, *image, *flags, *limit], out)
     except BootgateError as error:
         terminal.say(f"could not run: {error}", style="yellow")
         files.write(files.not_run(str(error)), out)

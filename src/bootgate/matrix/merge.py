@@ -16,6 +16,7 @@ from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files
 from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Report, Verdict
+from bootgate.runner import merge as merging
 
 Status = Literal["pass", "waived", "fail", "error", "missing"]
 
@@ -87,10 +88,12 @@ def merge(
 
 
 def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
-    if not (folder / "report.json").exists():
+    whole, shards = folder / "report.json", sorted(folder.glob("shard-*/report.json"))
+    if not (whole.exists() or shards):
         return None
     try:
-        report = files.read(folder)
+        parts = {str(each): files.read(each) for each in shards if not whole.exists()}
+        report = merging.shards(parts) if parts else files.read(whole)
     except UsageError as error:
         return files.not_run(str(error))
     if report.verdict != "error" and (why := _misfit(cell, report, suite)):
@@ -99,6 +102,8 @@ def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
 
 
 def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
+    if cell.rollout_from:
+        return _misfit_rollout(cell, report)
     version = None if cell.kubernetes == NEWEST else cell.kubernetes
     if why := stored.why_foreign(report, profile.load(cell.profile), version, cell.arch):
         return why
@@ -107,6 +112,15 @@ def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
     if not version and not report.image.ref.startswith(UPSTREAM):
         return f"is of {report.image.ref}, not of the newest {UPSTREAM}"
     return stored.why_partial(report, suite)
+
+
+def _misfit_rollout(cell: Cell, report: Report) -> str:
+    ran = report.setting
+    if (ran.rollout, ran.profile) != ("replace", cell.profile):
+        return f"is not of a rollout that replaces the nodes of {cell.profile}"
+    if not (report.nodes and report.nodes[0].kubernetes.startswith(f"{cell.rollout_from}.")):
+        return f"is not of a rollout from {cell.rollout_from}"
+    return stored.why_foreign(report, None, cell.kubernetes, cell.arch)
 
 
 def _judge(

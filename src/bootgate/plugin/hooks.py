@@ -12,8 +12,9 @@ from bootgate.core import interrupts
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.plugin import options
 from bootgate.report import terminal
-from bootgate.runner import each_family, marks
+from bootgate.runner import added_tests, each_family, marks
 from bootgate.runner.run import Run
+from bootgate.runner.settings import RunSettings
 from bootgate.runner.waves import Together
 from bootgate.workloads.node import Node
 
@@ -37,6 +38,15 @@ class Driver:
         # A file that does not load or skips itself would take its tests out unnoticed.
         if not report.passed:
             self._run.broke(HostError(f"{report.nodeid} was not collected:\n{report.longrepr}"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            # It would print a banner for a stop that the report explains better.
+            if self._run.begun:
+                session.config.pluginmanager.unregister(name="terminalreporter")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._run.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
@@ -63,13 +73,16 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     run, suite = config.stash[RUN], config.stash[RUN].settings.suite
     others = [item for item in items if not marks.is_scenario(item)]
     scenarios = [item for item in items if marks.is_scenario(item)]
-    chosen = [item for item in scenarios if marks.in_suite(item, suite)]
+    chosen = [item for item in scenarios if _is_chosen(item, run.settings)]
     try:
         if config.option.collectonly or not (run.begun or scenarios):
             items[:] = [*others, *chosen]
             return
         if not run.begun:
             run.begin(_real_stderr(config))
+        if not run.pytest_args:
+            added_tests.require_some([*others, *chosen], run.settings.tests)
+        others = others if run.share.leads else []
         run.selection, run.own_tests = marks.selection(config), any(map(marks.is_own, chosen))
         if getattr(config, "workerinput", None):
             raise HostError("bootgate overlaps its tests by itself; run it without xdist")
@@ -84,6 +97,17 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     except (BootgateError, OSError) as error:
         run.broke(error)
         items.clear()
+
+
+def _is_chosen(item: pytest.Item, settings: RunSettings) -> bool:
+    # Whoever adds tests to the smoke suite wants them run, and need not mark them for it.
+    added = settings.suite == "smoke" and added_tests.is_under(item, settings.tests)
+    return marks.in_suite(item, "default" if added else settings.suite)
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    if isinstance(collector, pytest.Module) and collector.config.stash[RUN].settings.tests:
+        added_tests.keep_modules_apart(collector.path)
 
 
 @pytest.hookimpl(tryfirst=True)

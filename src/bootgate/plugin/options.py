@@ -10,13 +10,13 @@ from bootgate.runner.settings import SUITES, RunSettings
 
 def add(parser: pytest.Parser) -> None:
     group = parser.getgroup("bootgate", "bootgate; `bootgate run --help` explains these")
-    for name in ("profile", "kubernetes", "image", "engine", "name", "deadline"):
+    for name in ("profile", "kubernetes", "image", "engine", "name", "deadline", "shard"):
         group.addoption(f"--bootgate-{name}")
     for name in ("node-setup", "assets", "out"):
         group.addoption(f"--bootgate-{name}", type=Path)
     for name in ("node-file", "replace-image"):
         group.addoption(f"--bootgate-{name}", action="append", default=[])
-    for name in ("keep", "pause-on-failure"):
+    for name in ("keep", "pause-on-failure", "fail-fast"):
         group.addoption(f"--bootgate-{name}", action="store_true")
     group.addoption("--bootgate-suite", choices=SUITES, default="default")
     group.addoption("--bootgate-timeout-scale", type=float, default=1)
@@ -46,4 +46,6 @@ def read(config: pytest.Config) -> RunSettings:
         pause_on_failure=given.bootgate_pause_on_failure,
         timeout_scale=given.bootgate_timeout_scale,
         deadline=given.bootgate_deadline,
+        fail_fast=given.bootgate_fail_fast,
+        shard=given.bootgate_shard,
     )

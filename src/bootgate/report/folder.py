@@ -15,7 +15,9 @@ from bootgate.report import authorship
 
 # What a run writes, as patterns.
 REPORTS = ("report.json", "junit.xml", "summary.md", "report.html")
-RUN_FILES = (*REPORTS, "evidence-[0-9]*.tar.gz", "console.log")
+_OWN_FILES = (*REPORTS, "evidence-[0-9]*.tar.gz", "console.log")
+# With those of its other jobs.
+RUN_FILES = (*_OWN_FILES, *(f"job-[0-9]*/{name}" for name in _OWN_FILES))
 
 
 @contextmanager

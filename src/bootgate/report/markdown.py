@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bootgate.core.redact import public
-from bootgate.report import authorship, text
+from bootgate.report import authorship, coverage, text
 from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Verdict
 
@@ -82,8 +82,10 @@ def render(report: Report) -> str:
         heading(report.verdict, text.HEADLINES[report.verdict]),
         plain(": ".join(filter(None, (text.subject(report), text.tally(report))))),
         report.image.ref and plain(f"Image: {report.image.ref} {report.image.digest}"),
-        report.reason and quoted(report.reason, nodes=nodes),
+        report.reason and quoted(text.reason(report), nodes=nodes),
         *causes(report.findings),
+        *map(plain, coverage.lines(report)),
+        *section("Rollout", ("Step", "Traffic"), text.rollout_steps(report)),
     ]
     if failed := text.failed_tests(report):
         parts.append("### Failed tests")

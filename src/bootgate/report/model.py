@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from bootgate.core.events import Kind
+from bootgate.report.behaviour import Behaviour
 from bootgate.report.finding import Finding
 
 FORMAT = 1
 # How the id of a failed node check starts. One that passes is not listed as a test.
 NODE_CHECK = "node-checks::"
+# With a stage after it, the id under which a cluster that did not get there is listed.
+BOOTSTRAP = "bootstrap::"
 Verdict = Literal["pass", "fail", "error"]
 Outcome = Literal["passed", "failed", "skipped", "error"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
@@ -59,6 +62,11 @@ class Setting(BaseModel):
     # What picked the tests, if they were not the whole suite.
     selection: str = ""
     own_tests: bool = False
+    # What --tests added to the suite.
+    added_tests: list[str] = []
+    jobs: int = 1
+    # The strategy, if it was a rollout and not a suite.
+    rollout: str = ""
     nodes: list[str] = []
     timeout_scale: Seconds = 1
     # A checksum of each key that the profile sets. None in the reports of 0.1.0.
@@ -102,6 +110,30 @@ class Reach(BaseModel):
     detail: str = ""
 
 
+class Shard(BaseModel):
+    """What tells a part of one run from a part of another."""
+
+    index: Annotated[int, Field(ge=1)]
+    count: Annotated[int, Field(ge=1, le=1000)]
+    # The tests of all the shards.
+    planned: list[str]
+    # Digests of bootgate itself, and of all that the user gave apart from the image.
+    code: str
+    inputs: str
+    # Repeats the whole run.
+    command: str = ""
+
+
+class RolloutStep(BaseModel):
+    """What standing traffic lost during one step of a rollout."""
+
+    name: str
+    node: str | None = None
+    requests: int = 0
+    failed: int = 0
+    longest_gap: Seconds = 0
+
+
 class Report(BaseModel):
     format: int = FORMAT
     verdict: Verdict
@@ -136,3 +168,9 @@ class Report(BaseModel):
     timed_by: dict[str, str] = {}
     # Every scenario of the suite, whichever were selected. None in the reports of 0.1.0.
     suite_tests: list[str] | None = None
+    # What nodes and pods got. Empty in the reports of 0.1.0, and if no test needed the network.
+    behaviour: Behaviour = {}
+    # --fail-fast ended it, so the tests that it did not run say nothing.
+    stopped_early: bool = False
+    shard: Shard | None = None
+    rollout: list[RolloutStep] = []

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bootgate.report import text
+from bootgate.report import coverage, text
 from bootgate.report.model import Moment, Reach, Report
 
 _DRAWN = ("step", "milestone", "fault", "recovery")
@@ -24,6 +24,7 @@ def render(report: Report, template: str = "report.html", **more: Any) -> str:
         .render(
             report=report,
             text=text,
+            coverage=coverage,
             span=span,
             tick=tick,
             lanes=_lanes(report),

@@ -9,7 +9,7 @@ from bootgate.core import redact
 M = TypeVar("M", bound=BaseModel)
 # Names, by which reports are compared. A field that is added later is redacted unless it is here.
 _NAMES = {"id", "what", "node", "nodes", "digest", "suite_tests", "timed_by", "profile_keys"}
-_NAMES |= {"fixed", "bundles", "folders", "consequence_of"}
+_NAMES |= {"fixed", "bundles", "folders", "consequence_of", "planned", "code", "inputs"}
 
 
 def scrubbed(model: M) -> M:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bootgate.core import redact
-from bootgate.report import text
+from bootgate.report import coverage, text
 from bootgate.report.finding import UNKNOWN, Finding
 from bootgate.report.model import Report, Verdict
 from bootgate.report.scrub import scrubbed
@@ -22,21 +22,36 @@ def show(report: Report) -> None:
     # Before any text is cut short, which could part a secret from its name.
     report = scrubbed(report)
     failed = text.failed_tests(report)
+    first_with: dict[str, str] = {}
     for test in failed[:_SHOWN_TESTS]:
         say(f"{test.outcome.upper()} {test.id}", style="red")
-        say(text.shorten(test.message.strip(), 1200), indent=2)
+        first = first_with.setdefault(text.first_line(test.message), test.id)
+        same = first != test.id and f"the same as {first}"
+        say(same or text.shorten(test.message.strip(), 1200), indent=2)
         say(test.repeat and f"repeat: {test.repeat}", indent=2, style="dim")
     if len(failed) > _SHOWN_TESTS:
         say(f"... and {len(failed) - _SHOWN_TESTS} more in the report")
     for warning in report.warnings:
         say(f"warning: {warning}", style="yellow")
-    causes(report.findings)
+    causes(report.findings, known=[test.message for test in failed])
     verdict(report.verdict, text.HEADLINES[report.verdict])
     say(text.reason(report), indent=2)
     say(": ".join(filter(None, (text.subject(report), text.tally(report)))), indent=2)
+    say("\n".join(coverage.lines(report)), indent=2, style="dim")
 
 
-def causes(findings: Sequence[Finding]) -> None:
+def show_briefly(report: Report) -> None:
+    """For a run whose failures and causes another command will show."""
+    for test in text.failed_tests(scrubbed(report))[:_SHOWN_TESTS]:
+        say(test.repeat and f"repeat: {test.repeat}", style="dim")
+    for warning in report.warnings:
+        say(f"warning: {warning}", style="yellow")
+    say(": ".join(filter(None, (text.subject(report), text.tally(report)))))
+
+
+def causes(findings: Sequence[Finding], known: Sequence[str] = ()) -> None:
+    """Evidence that only repeats a `known` message is left out."""
+    said = {text.first_line(each) for each in known} - {""}
     for index, finding in enumerate(findings):
         where = f" on {finding.node}" if finding.node else ""
         line = f"{finding.id}{where}: {finding.summary}"
@@ -45,13 +60,14 @@ def causes(findings: Sequence[Finding]) -> None:
             continue
         heading = f"{'Also found' if index else 'Likely cause'}: {line}"
         say(finding.summary.capitalize() if finding.id == UNKNOWN else heading, style="bold")
-        for evidence in finding.evidence[:5]:
+        for evidence in [e for e in finding.evidence if not any(s in e for s in said)][:5]:
             say(text.shorten(evidence, 400), indent=4, style="dim")
         say(finding.fix and f"fix: {finding.fix}", indent=2)
 
 
 def verdict(result: Verdict, headline: str) -> None:
-    say(f"\n{result.upper()}: {headline}", style=_STYLES[result])
+    # Not through `say`, which would take what follows "PASS:" for a password.
+    Console(soft_wrap=True).print(Text(f"\n{result.upper()}: {headline}", _STYLES[result]))
 
 
 def say(words: str, *, indent: int = 0, style: str = "") -> None:

@@ -38,18 +38,29 @@ def failed_tests(report: Report) -> list[TestResult]:
 
 
 def reason(report: Report) -> str:
-    """Only its first line, if the rest stands with a failed test."""
+    """Without the message of a failed test, which stands with that test."""
+    for test in failed_tests(report):
+        if (message := test.message.strip()) and f" failed: {message}" in report.reason:
+            return report.reason.replace(f": {message}", "")
     observation = report.reason.partition("\n")[0]
     messages = (test.message.partition("\n")[0] for test in failed_tests(report))
-    return (
-        observation
-        if any(each and observation.endswith(each) for each in messages)
-        else report.reason
-    )
+    repeated = any(each and observation.endswith(each) for each in messages)
+    return observation if repeated else report.reason
 
 
 def node_images(report: Report) -> list[tuple[str, str]]:
     return [(n.name, f"Kubernetes {n.kubernetes} from {n.image.ref}") for n in report.nodes]
+
+
+def rollout_steps(report: Report) -> list[tuple[str, str]]:
+    return [
+        (
+            " on ".join(filter(None, (step.name, step.node))),
+            f"{step.failed} of {step.requests} requests failed; "
+            f"the longest gap was {step.longest_gap:.1f} s",
+        )
+        for step in report.rollout
+    ]
 
 
 def tally(report: Report) -> str:
@@ -69,10 +80,13 @@ def tally(report: Report) -> str:
 def subject(report: Report) -> str:
     """Such as "kind-flannel, Kubernetes 1.34.3, smoke suite"."""
     setting = report.setting
-    versions = dict.fromkeys(node.kubernetes for node in report.nodes) or [setting.kubernetes]
+    ran = [*(node.kubernetes for node in report.nodes), setting.kubernetes]
+    versions = dict.fromkeys(ran)
     parts = (
         setting.profile,
         setting.kubernetes and f"Kubernetes {' and '.join(versions)}",
         setting.suite and f"{setting.suite} suite",
+        setting.rollout and f"{setting.rollout} rollout",
+        report.shard and f"shard {report.shard.index} of {report.shard.count}",
     )
     return ", ".join(part for part in parts if part)

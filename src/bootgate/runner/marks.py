@@ -16,6 +16,8 @@ from bootgate.kube.stages import STAGES, Stage, rank
 from bootgate.runner import each_family
 
 T = TypeVar("T")
+# For a test that has a name of its own in reports.
+ID = pytest.StashKey[str]()
 MARKERS = (
     "stage(name, until=None): the stage that the test needs, and the one that it takes it on to",
     "smoke: part of the smoke suite",
@@ -90,10 +92,13 @@ def is_scenario(item: pytest.Item) -> bool:
 
 def identify(item: pytest.Item) -> str:
     """The same wherever bootgate is installed, so that reports compare."""
+    if ID in item.stash:
+        return item.stash[ID]
     if not is_own(item):
         file = item.path.resolve().relative_to(paths.SCENARIOS)
         return f"{file}::{item.nodeid.partition('::')[2]}"
-    return item.nodeid
+    # pytest names no file that was given by itself from outside its root folder.
+    return item.nodeid if item.nodeid.partition("::")[0] else item.path.name + item.nodeid
 
 
 def in_suite(item: pytest.Item, suite: str) -> bool:

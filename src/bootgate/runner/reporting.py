@@ -50,9 +50,8 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
         if event.kind in ("step", "milestone", "fault", "recovery") or not event.ok
     ]
     report.setting = Setting(suite=settings.suite, timeout_scale=settings.timeout_scale)
-    report.host = HostFacts(
-        arch=platform.machine(), cpu=_cpu(), cores=_cores(), kernel=platform.release()
-    )
+    report.setting.added_tests = [str(place) for place in settings.tests]
+    report.host = host_facts(manager.cluster)
     if manager.cluster:
         _describe_cluster(report, manager.cluster)
     return report
@@ -69,10 +68,6 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
     setting.profile, setting.provider, setting.cni = profile.name, profile.provider, profile.cni
     setting.kubernetes, setting.nodes = str(image.kubernetes), [node.name for node in cluster.nodes]
     setting.profile_keys = checksums.of_keys(profile)
-    if engine := cluster.provider.site.engine:
-        report.host.engine = f"{engine.name} {engine.version}"
-    elif profile.vm:
-        report.host.engine = qemu.describe()
     report.added = list(dict.fromkeys([*image.added, *cluster.record.added, *report.added]))
     blind_spots = {**cluster.provider.blind_spots, **cluster.group.blind_spots}
     report.not_covered = [NotCovered(what=what, why=why) for what, why in blind_spots.items()]
@@ -81,6 +76,15 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
         report.reachability.append(
             Reach(source=source, target=target, via=via, ok=ok, detail=detail)
         )
+
+
+def host_facts(cluster: Cluster | None) -> HostFacts:
+    host = HostFacts(arch=platform.machine(), cpu=_cpu(), cores=_cores(), kernel=platform.release())
+    if cluster and (engine := cluster.provider.site.engine):
+        host.engine = f"{engine.name} {engine.version}"
+    elif cluster and cluster.profile.vm:
+        host.engine = qemu.describe()
+    return host
 
 
 def image_of(image: NodeImage) -> Image:

@@ -7,9 +7,12 @@ import pytest
 
 from bootgate.core import paths, redact
 from bootgate.core.errors import BootgateError
+from bootgate.kube.stages import Stage
 from bootgate.report import text
-from bootgate.report.model import Outcome, TestResult
+from bootgate.report.model import BOOTSTRAP, Outcome, TestResult
 from bootgate.runner import marks, verdict
+
+NOT_RUN = "not run: the run ended first"
 
 
 class Results:
@@ -18,9 +21,10 @@ class Results:
     def __init__(self, say: Callable[[str], None], command: Callable[[str], str]) -> None:
         self._say, self._command = say, command
         self._results: dict[pytest.Item, TestResult] = {}
+        self._bootstrap: list[TestResult] = []
 
     def all(self) -> list[TestResult]:
-        return list(self._results.values())
+        return [*self._bootstrap, *self._results.values()]
 
     def expect(self, item: pytest.Item) -> None:
         """Until it has passed, it counts against a pass."""
@@ -28,12 +32,27 @@ class Results:
             id=marks.identify(item),
             outcome="skipped",
             seconds=0,
-            message="not run: the run ended first",
+            message=NOT_RUN,
         )
 
     def is_open(self, item: pytest.Item) -> bool:
         """A test's first failure is the one that stands."""
         return item in self._results and self._results[item].outcome not in ("failed", "error")
+
+    def is_pending(self, item: pytest.Item) -> bool:
+        return item in self._results and self._results[item].message == NOT_RUN
+
+    def bootstrap_failed(self, stage: Stage, error: BaseException, item: pytest.Item) -> None:
+        """It is no result of `item`, which only came first."""
+        self._bootstrap = [
+            TestResult(
+                id=BOOTSTRAP + stage,
+                outcome="error",
+                seconds=0,
+                message=message(error, None),
+                repeat=self._command(_selection(item)),
+            )
+        ]
 
     def took(self, item: pytest.Item, seconds: float) -> None:
         self._results[item].seconds = round(seconds, 2)
@@ -47,13 +66,15 @@ class Results:
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
         result = self._results[item]
         result.outcome, result.message = outcome, why
-        said = f": {text.first_line(redact.text(why))}" if why else ""
+        # Why it failed is said once, at the end.
+        said = f": {text.first_line(redact.text(why))}" if outcome == "skipped" else ""
         self._say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
 
 
 def message(error: BaseException, item: pytest.Item | None) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if item and frame.filename == str(item.path)]
+    shown = item and marks.ID not in item.stash and str(item.path)
+    own = [frame for frame in frames if frame.filename == shown]
     place = f"\n  at {item.path.name}:{own[-1].lineno}: {own[-1].line}" if item and own else ""
     if isinstance(error, (BootgateError, AssertionError, pytest.fail.Exception)):
         return f"{error}{place}"

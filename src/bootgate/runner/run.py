@@ -1,13 +1,11 @@
 """One run: from the selected tests to a report, with nothing left behind."""
 
-import itertools
-import random
 import shlex
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TextIO
 
 import pytest
@@ -20,21 +18,25 @@ from bootgate.diagnosis.live.session import LiveDiagnosis
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage
 from bootgate.report import files, folder, terminal, text
-from bootgate.report.model import EXIT_CODES, Image, NotCovered, Report
-from bootgate.runner import host_faults, marks, reporting, suites, verdict, waves
+from bootgate.report.behaviour import Behaviour
+from bootgate.report.model import EXIT_CODES, Image, Report, Setting
+from bootgate.runner import host_faults, marks, order, recording, reporting, verdict
 from bootgate.runner.cluster_manager import ClusterManager
+from bootgate.runner.fail_fast import Judge
 from bootgate.runner.marks import Marks
+from bootgate.runner.plan import Plan
 from bootgate.runner.progress import Progress
 from bootgate.runner.results import Results, message
 from bootgate.runner.settings import RunSettings
+from bootgate.runner.share import Share
 
 # Of a deadline, what is kept back for the report and the clean-up.
 _CLOSING_SECONDS = 20
 
 
 class Run:
-    def __init__(self, settings: RunSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: RunSettings, judge: Judge | None = None) -> None:
+        self.settings, self._judge = settings, judge or Judge()
         self._diagnosis: LiveDiagnosis = LiveDiagnosis(lambda: self.manager.cluster, settings.out)
         self.manager = ClusterManager(settings, self._diagnosis.check_nodes)
         self.report: Report | None = None
@@ -42,16 +44,17 @@ class Run:
         self.selection, self.own_tests = "", False
         # What `bootgate run` was given after the --. None under plain pytest.
         self.pytest_args: list[str] | None = None
-        self._suite_tests: list[str] = []
         self._began = time.time()
         self._stack = ExitStack()
         self._progress = Progress(sys.stderr)
         self.results = Results(lambda line: self._progress.say(line), self._command)
-        self._not_covered: list[NotCovered] = []
+        self._plan = Plan()
+        self.share = Share(settings, lambda line: self._progress.say(line), self._job_ended)
         self._problems: dict[object, tuple[verdict.Blame, str]] = {}
-        self._waves: dict[pytest.Item, waves.Wave] = {}
         self._failing = threading.Lock()
-        self._has_standing_pods = False
+        self._session: pytest.Session | None = None
+        self._behaviour: Behaviour | None = None
+        self._stopped_early = False
 
     def begin(self, stream: TextIO) -> None:
         self.begun = True
@@ -71,44 +74,26 @@ class Run:
 
     def plan(self, items: list[pytest.Item], shuffle: int | None) -> list[pytest.Item]:
         """Those of `items` that can run here, in the order in which they will."""
-        cluster = self.manager.open()
-        reasons = {item: marks.ruled_out(item, cluster) for item in items}
-        gaps = {
-            item: NotCovered(what=marks.identify(item), why=why, avoidable=not reasons[item])
-            for item in items
-            if (why := reasons[item] or marks.too_late(item, cluster))
-        }
-        self._not_covered = list(gaps.values())
-        required = [item for item in items if item not in gaps]
-        if not required:
-            raise HostError(f"no selected test can run here: {self._not_covered[0].why}")
-        # With no arguments, nothing can have narrowed pytest's own list.
-        whole = self.pytest_args == [] and map(marks.identify, items)
-        asked = self.settings.suite, self.settings.name, self.settings.cluster.profile
-        self._suite_tests = list(whole or suites.members(*asked))
-        if shuffle is not None:
-            random.Random(shuffle).shuffle(required)
-        required.sort(key=lambda i: (Marks.of(i).order, not waves.can_overlap(i), Marks.of(i).long))
-        self._has_standing_pods = any(i.get_closest_marker("standing") for i in required)
-        overlapping = [
-            i for i in required if isinstance(i, pytest.Function) and waves.can_overlap(i)
-        ]
-        for _, members in itertools.groupby(overlapping, lambda item: Marks.of(item).order):
-            wave = waves.Wave(list(members))
-            self._waves.update(dict.fromkeys(wave.members, wave))
-        for item in required:
+        plan, cluster, self._session = self._plan, self.manager.open(), items[0].session
+        required = plan.required(items, cluster)
+        plan.list_suite(items, self.settings, narrowed=self.pytest_args != [])
+        # Plain pytest's own arguments could not be handed to another process.
+        own = self.share.take(required, cluster, alone=self.pytest_args is None)
+        plan.arrange(own, broad_first=self.settings.fail_fast, shuffle=shuffle)
+        for item in plan.tests:
             self.results.expect(item)
-        return required
+        return plan.tests
 
     @contextmanager
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
         __tracebackhide__ = True
-        wave, marked = self._waves.get(item), Marks.of(item)
+        wave, marked = self._plan.wave_of.get(item), Marks.of(item)
         if not (cluster := wave.cluster if wave else None):
             self._diagnosis.watcher.hushed = False
             cluster = self.manager.at(marked.stage)
+            self._on_the_network(item)
             self._diagnosis.watcher.hushed = marked.disruptive
-            if self._has_standing_pods and marked.stage == "networked" and marked.phase < 2:
+            if self._plan.has_standing_pods and marked.stage == "networked":
                 standing.pods(cluster).note_test(disruptive=marked.disruptive)
         own = scope.Scope(marks.identify(item))
         manifests.beside_test.set(item.path.parent)
@@ -130,7 +115,7 @@ class Run:
     def call(self, item: pytest.Item) -> bool:
         """Whether the test ran as a member of a wave."""
         __tracebackhide__ = True
-        if not (wave := self._waves.get(item)):
+        if not (wave := self._plan.wave_of.get(item)):
             return False
         if not wave.cluster:
             assert self.manager.cluster
@@ -169,6 +154,11 @@ class Run:
                 )
             elif self._diagnosis.conclusive:
                 self._conclude(item, error)
+            if self.settings.fail_fast and self._judge.ends_at(what, self._setting()):
+                self._conclude(item, error)
+                self._stop_early()
+            elif in_bootstrap:
+                self.share.jobs.stop()
 
     def note(
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
@@ -177,12 +167,15 @@ class Run:
         if not self.results.is_open(item):
             return
         if report.when == "call":
-            wave = self._waves.get(item)
+            wave = self._plan.wave_of.get(item)
             self.results.took(item, wave.seconds.get(item, 0) if wave else report.duration)
         if report.failed:
             error = error or HostError(str(report.longrepr))
             self.failed(item, error)
-            self.results.failed(item, error, report.when)
+            if report.when == "setup" and (failure := self.manager.failure):
+                self.results.bootstrap_failed(failure[1], error, item)
+            else:
+                self.results.failed(item, error, report.when)
         elif report.skipped:
             self.results.set(item, "skipped", str(error or "skipped"))
         elif report.when == "call":
@@ -198,27 +191,34 @@ class Run:
         if self.report or not self.begun:
             return
         try:
+            self._finish_here()
             self._diagnosis.watcher.stop()
             self._finish_checks()
             self._assign_blame()
         except interrupts.Interrupted:
             self.broke(HostError("the run ended before the cause of its failure was known"))
         finally:
+            with suppress(interrupts.Interrupted):
+                # First, since this cluster would only take the other jobs' processor time.
+                self._clean_up()
+                if not interrupts.received():
+                    self.share.jobs.wait()
             with self._stack, interrupts.shielded():
-                try:
-                    for wave in set(self._waves.values()):
-                        wave.end()
-                    self.manager.close()
-                except BootgateError as error:
-                    self.broke(HostError(f"the clean-up failed; try `bootgate clean`: {error}"))
+                self.share.jobs.stop()
+                self.share.jobs.wait()
                 self.report = self._report()
                 if self.exit_code != UsageError.exit_code:
                     files.write(self.report, self.settings.out)
 
     def show(self) -> None:
         assert self.report
+        if self.settings.job:
+            return
         if self.exit_code == UsageError.exit_code:
             print(f"bootgate: {text.printable(self.report.reason)}", file=sys.stderr)
+            return
+        if self.settings.brief:
+            terminal.show_briefly(self.report)
             return
         terminal.show(self.report)
         terminal.say(f"report: {self.settings.out / 'report.html'}", indent=2)
@@ -240,9 +240,64 @@ class Run:
     def _conclude(self, item: pytest.Item, error: BaseException) -> None:
         """Stop, since the cause is known. pytest may not get as far as this member of a wave."""
         item.session.shouldstop = "the cause is known"
-        if (wave := self._waves.get(item)) and item in wave.seconds:
+        wave = self._plan.wave_of.get(item)
+        if wave and item in wave.seconds and self.results.is_open(item):
             self.results.took(item, wave.seconds[item])
             self.results.failed(item, error)
+
+    def _on_the_network(self, item: pytest.Item | None) -> None:
+        """What is due before a test, or at the end, once the cluster has its network."""
+        cluster = self.manager.cluster
+        if not cluster or cluster.stage != "networked" or self._stopped_early:
+            return
+        if self.share.records_behaviour and self._behaviour is None:
+            self._behaviour = recording.take(cluster)
+            judged = self.settings.fail_fast and self._judge
+            if judged and (objection := judged.objection(self._behaviour, self._setting())):
+                self._problems[objection] = "cluster", objection
+                self._stop_early()
+                if item:
+                    raise converge.Cancelled
+        if not (item and self.settings.fail_fast and order.is_broad(item)):
+            self.share.start_others(self._pinned_version(), self.pytest_args or ())
+
+    def _stop_early(self) -> None:
+        self._stopped_early = True
+        if self._session:
+            self._session.shouldstop = "--fail-fast"
+        for wave in set(self._plan.wave_of.values()):
+            wave.cancel()
+        self.share.jobs.stop()
+
+    def _job_ended(self, report: Report) -> None:
+        if report.stopped_early:
+            self._stop_early()
+
+    def _finish_here(self) -> None:
+        for wave in set(self._plan.wave_of.values()):
+            # pytest may have stopped before it came to them.
+            for item in filter(self.results.is_pending, wave.passed()):
+                self.results.took(item, wave.seconds[item])
+                self.results.set(item, "passed")
+        if interrupts.received() or (self._session and self._session.shouldstop):
+            self.share.jobs.stop()
+            return
+        try:
+            if not self.manager.suspect:
+                self._on_the_network(None)
+        except BootgateError as error:
+            self.broke(error)
+        if self._plan.tests:
+            self.share.start_others(self._pinned_version(), self.pytest_args or ())
+
+    @interrupts.shielded()
+    def _clean_up(self) -> None:
+        try:
+            for wave in set(self._plan.wave_of.values()):
+                wave.end()
+            self.manager.close()
+        except BootgateError as error:
+            self.broke(HostError(f"the clean-up failed; try `bootgate clean`: {error}"))
 
     def _finish_checks(self) -> None:
         try:
@@ -283,8 +338,9 @@ class Run:
     def _report(self) -> Report:
         report = reporting.describe(self.settings, self.manager, self._began)
         report.setting.selection, report.setting.own_tests = self.selection, self.own_tests
-        report.tests, report.suite_tests = self.results.all(), self._suite_tests or None
-        report.not_covered = [*self._not_covered, *report.not_covered]
+        report.tests, report.suite_tests = self.results.all(), self._plan.suite_tests or None
+        report.not_covered = [*self._plan.not_covered, *report.not_covered]
+        report.behaviour, report.stopped_early = self._behaviour or {}, self._stopped_early
         report.findings, report.bundles = self._diagnosis.findings, self._diagnosis.bundles
         if disk := self._diagnosis.unentered_disk:
             report.image = Image(ref=disk[0], digest=disk[1], source="named")
@@ -294,20 +350,25 @@ class Run:
         number = interrupts.received()
         late = f"the deadline of {self.settings.deadline} came before the last test"
         stopped = "" if not number else late if number == interrupts.DEADLINE else "interrupted"
-        problems = list(self._problems.values())
-        report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
+        given = shlex.split(self.selection) if self.pytest_args is None else self.pytest_args
+        report.command = self._command(*given) if self.manager.cluster else ""
         report.tests += self._diagnosis.failed_checks()
-        if self.manager.cluster:
-            given = shlex.split(self.selection) if self.pytest_args is None else self.pytest_args
-            report.command = self._command(*given)
+        problems = [*self._problems.values(), *self.share.complete(report)]
+        report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
         return report
 
+    def _setting(self) -> Setting:
+        return reporting.describe(self.settings, self.manager, self._began).setting
+
     def _command(self, *selection: str) -> str:
+        return self.settings.command(self._pinned_version(), *selection)
+
+    def _pinned_version(self) -> str | None:
         cluster = self.manager.cluster
         pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
         if cluster and pinned and not all(n.has_own_image for n in cluster.profile.node_specs):
-            return self.settings.command(str(cluster.image.kubernetes), *selection)
-        return self.settings.command(None, *selection)
+            return str(cluster.image.kubernetes)
+        return None
 
     def _pause(self, why: str) -> None:
         assert self.manager.cluster

@@ -10,6 +10,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
 
 SUITES = ("smoke", "default", "full")
+MOST_JOBS, MOST_SHARDS = 32, 256
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -24,6 +25,20 @@ class RunSettings:
     pause_on_failure: bool = False
     timeout_scale: float = 1
     deadline: str | None = None
+    fail_fast: bool = False
+    # The user's own tests, which run beside the suite's.
+    tests: tuple[Path, ...] = ()
+    # How many clusters at once. None for as many as this host can carry.
+    jobs: int | None = None
+    # Such as "2/4".
+    shard: str | None = None
+    # For a run that another started: one of its jobs, or a repeat that only measures a time.
+    job: bool = False
+    measure: bool = False
+    # For a gate's run, which leaves the verdict to the gate and fails fast only at what blocks.
+    brief: bool = False
+    gate_waivers: Path | None = None
+    gate_baseline: Path | None = None
 
     def check(self) -> None:
         if self.name is not None and self.cluster != ClusterOptions():
@@ -31,7 +46,36 @@ class RunSettings:
                 "a named cluster is as `up` made it; drop --name or the cluster options"
             )
         self.check_times()
+        self.check_tests()
+        self.shard_numbers()
         self.cluster.resolve()
+        if self.jobs is not None and self.jobs > 1 and (why := self.why_one_cluster()):
+            raise UsageError(f"--jobs {self.jobs} needs several clusters, but {why}")
+
+    def check_tests(self) -> None:
+        if self.jobs is not None and not 1 <= self.jobs <= MOST_JOBS:
+            raise UsageError(f"--jobs must be from 1 to {MOST_JOBS}")
+        for place in self.tests:
+            if not (place.is_dir() or (place.suffix == ".py" and place.is_file())):
+                raise UsageError(f"--tests: {place} is neither a folder nor a Python file")
+
+    def why_one_cluster(self) -> str:
+        if self.name:
+            return "--name gives one"
+        if self.keep or self.pause_on_failure:
+            return "--keep and --pause-on-failure are for one"
+        return "the profile's hosts make only one" if self.cluster.resolve().hosts else ""
+
+    def shard_numbers(self) -> tuple[int, int] | None:
+        if self.shard is None:
+            return None
+        given = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", self.shard)
+        if not (given and 1 <= int(given[1]) <= int(given[2]) <= MOST_SHARDS):
+            raise UsageError(
+                f"--shard: {self.shard!r} is not I/N, such as 2/4, with I from 1 to N "
+                f"and N at most {MOST_SHARDS}"
+            )
+        return int(given[1]), int(given[2])
 
     def check_times(self) -> None:
         if not 0 < self.timeout_scale <= 1000:
@@ -52,8 +96,8 @@ class RunSettings:
             )
         return seconds
 
-    def command(self, kubernetes: str | None, *pytest_args: str) -> str:
-        """The command that repeats the run, with the version that it turned out to mean."""
+    def flags(self, kubernetes: str | None) -> list[str]:
+        """Those that say what is tested, with the version that the run turned out to mean."""
         options = self.cluster
         if kubernetes and not (options.image or options.assets):
             options = dataclasses.replace(options, kubernetes=kubernetes)
@@ -61,6 +105,17 @@ class RunSettings:
         words += ["--suite", self.suite]
         if self.timeout_scale != 1:
             words += ["--timeout-scale", f"{self.timeout_scale:g}"]
-        return shlex.join(
-            ["bootgate", "run", *words, *(["--", *pytest_args] if pytest_args else [])]
-        )
+        return words + self.test_flags()
+
+    def test_flags(self) -> list[str]:
+        return [word for place in self.tests for word in ("--tests", str(place.absolute()))]
+
+    def fail_fast_flags(self) -> list[str]:
+        files = {"--gate-waivers": self.gate_waivers, "--gate-baseline": self.gate_baseline}
+        given = [f"{flag}={file}" for flag, file in files.items() if file]
+        return ["--fail-fast", *given] if self.fail_fast else []
+
+    def command(self, kubernetes: str | None, *pytest_args: str) -> str:
+        """The command that repeats the run."""
+        after = ["--", *pytest_args] if pytest_args else []
+        return shlex.join(["bootgate", "run", *self.flags(kubernetes), *after])

@@ -66,10 +66,18 @@ def can_overlap(item: pytest.Item) -> bool:
         return False
     if any(item.get_closest_marker(name) for name in ("skip", "skipif", "xfail")):
         return False
+    return not foreign_fixtures(item)
+
+
+def foreign_fixtures(item: pytest.Item) -> list[str]:
+    if not isinstance(item, pytest.Function):
+        return []
     defined = item._fixtureinfo.name2fixturedefs
-    return "request" not in inspect.signature(item.obj).parameters and all(
-        name in defined and defined[name][-1].func.__module__ in _FIXTURE_MODULES
-        for name in {*item.fixturenames} - {"request"}
+    asks = {*inspect.signature(item.obj).parameters} & {"request"}
+    return sorted(
+        name
+        for name in {*item.fixturenames} - {"request"} | asks
+        if name not in defined or defined[name][-1].func.__module__ not in _FIXTURE_MODULES
     )
 
 
@@ -116,6 +124,13 @@ class Wave:
     def result(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
         self._results[item].result()
+
+    def cancel(self) -> None:
+        self._cancel()
+
+    def passed(self) -> list[pytest.Item]:
+        done = {item: result for item, result in self._results.items() if result.done()}
+        return [item for item, result in done.items() if not result.exception()]
 
     def end(self) -> list[Exception]:
         """Stop what still runs, and undo what was done together."""

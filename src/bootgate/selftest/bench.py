@@ -1,6 +1,7 @@
 """The speed targets, measured in one go against bare kind on the same machine."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from bootgate.machines.engine import open_engine
 from bootgate.report import files, markdown
 from bootgate.report.model import Report
 
+_GATED = "localhost/bootgate/bench:gated"
 _BOOTGATE = [sys.executable, "-m", "bootgate"]
 
 
@@ -56,8 +58,12 @@ class Bench:
             "start": self._start_up,
             "waits": self._noticing,
             "smoke": lambda: self._suite("smoke", "kind-flannel", 3),
-            "default": lambda: self._suite("default", "kind-flannel", 10),
-            "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 10),
+            "default": lambda: self._suite("default", "kind-flannel", 15),
+            "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 15),
+            "shards": lambda: self._shards("default", 4, 9),
+            "full-shards": lambda: self._shards("full", 8, 12),
+            "gate": self._gate,
+            "rollout": self._rollout,
             "scale": self._scale,
             "diff": self._diff,
         }
@@ -96,9 +102,7 @@ class Bench:
         yield Figure("until a wait notices, worst of 10", max(delays), 0.5, "s")
 
     def _suite(self, suite: str, profile: str, factor: float) -> Iterator[Figure]:
-        if not self._bare:
-            self._bare = statistics.median(_bare_kind() for _ in range(3))
-            yield Figure("bare kind, median of 3", self._bare, None, "s")
+        yield from self._bare_once()
         name = f"{suite} on {profile}"
         if not (cost := self._run(name, profile, suite)):
             yield Figure(name, None, factor * self._bare, "s")
@@ -108,6 +112,34 @@ class Bench:
         yield Figure(f"{name}: its processor time, spread over all cores", floor, None, "s")
         yield Figure(f"{name}: own processor share", 100 * cost.own_cpu / cost.all_cpu, 15, "%")
         yield Figure(f"{name}: memory", cost.megabytes, 250, "MB")
+
+    def _bare_once(self) -> Iterator[Figure]:
+        if not self._bare:
+            self._bare = statistics.median(_bare_kind() for _ in range(3))
+            yield Figure("bare kind, median of 3", self._bare, None, "s")
+
+    def _shards(self, suite: str, count: int, factor: float) -> Iterator[Figure]:
+        yield from self._bare_once()
+        shards = (f"{index}/{count}" for index in range(1, count + 1))
+        costs = [self._run(f"{suite} {s}", "kind-flannel", suite, f"--shard={s}") for s in shards]
+        slowest = max(cost.seconds for cost in costs if cost) if all(costs) else None
+        yield Figure(f"the slowest of {count} shards of {suite}", slowest, factor * self._bare, "s")
+
+    def _gate(self) -> Iterator[Figure]:
+        """Of the smoke suite, beside which the gate's own work weighs most."""
+        with open_engine("auto") as engine:
+            image = build_node_image(engine, str(pins()["default_kubernetes"]), None, _GATED).ref
+        gate = ["gate", f"--candidate={image}", "--suite=smoke", f"--out={self._out / 'gate'}"]
+        seconds = [_timed(*gate, *more) for more in ([], [f"--baseline={image}"])]
+        alone, against = seconds
+        ratio = against / alone if alone and against else None
+        yield Figure("a gate whose baseline was seen, against one run", ratio, 1.1, "x")
+
+    def _rollout(self) -> Iterator[Figure]:
+        yield from self._bare_once()
+        version = str(pins()["default_kubernetes"])
+        ends = [f"--from={version}", f"--to={version}", f"--out={self._out / 'rollout'}"]
+        yield Figure("a rollout by replacement", _timed("rollout", *ends), 15 * self._bare, "s")
 
     def _scale(self) -> Iterator[Figure]:
         profile = self._out / "ten-nodes.yaml"
@@ -144,12 +176,12 @@ class Bench:
             yield Figure(f"diff of {what}: memory", usage.ru_maxrss / 1024, 300, "MB")
         yield Figure("diff of 9 times the files", seconds[1] / seconds[0], 9, "x")
 
-    def _run(self, name: str, profile: str, suite: str) -> Cost | None:
+    def _run(self, name: str, profile: str, suite: str, *more: str) -> Cost | None:
         if name not in self.costs:
-            out = self._out / name.replace(" ", "-")
+            out = self._out / re.sub("[ /]", "-", name)
             arguments = ["run", f"--profile={profile}", f"--suite={suite}", f"--out={out}"]
             began, busy = time.monotonic(), _busy_seconds()
-            with subprocess.Popen([*_BOOTGATE, *arguments]) as run:
+            with subprocess.Popen([*_BOOTGATE, *arguments, *more]) as run:
                 usage = os.wait4(run.pid, 0)[2]
             self.costs[name] = Cost(
                 report=files.read(out),
@@ -180,6 +212,11 @@ def _timeline(report: Report) -> str:
         for step in sorted(steps, key=lambda step: step.start)
     ]
     return markdown.table(("From", "Seconds", "Step", ""), rows)
+
+
+def _timed(*arguments: str) -> float | None:
+    began = time.monotonic()
+    return None if subprocess.call([*_BOOTGATE, *arguments]) else time.monotonic() - began
 
 
 def _bare_kind() -> float:

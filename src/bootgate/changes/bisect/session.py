@@ -11,6 +11,7 @@ from bootgate.artifacts.images import Request as Supply
 from bootgate.artifacts.images import derived
 from bootgate.artifacts.images.builder import scratch_folder, short_hash
 from bootgate.artifacts.tools import host_arch
+from bootgate.behaviour import compare
 from bootgate.changes import lines, relevance
 from bootgate.changes.bisect import symptom as symptoms
 from bootgate.changes.bisect.hybrids import FIXED, WHOLE, Atom, Hybrids
@@ -127,11 +128,23 @@ class _Session:
 
         everything = self._request.selection(None)
         if self._end("bad", everything, verdict) == "pass":
-            raise _NothingToFind("The bad image passes these tests.")
+            return self._behaviour(verdict)
         for found in list(symptoms.failures(self.trials.report_of("bad")))[:3]:
             if self._end("good", self._request.selection(found), found.outcome) == "pass":
                 return found
         raise _NothingToFind("The good image fails too. After --, name a test that it passes.")
+
+    def _behaviour(self, verdict: Callable[[Report], Outcome]) -> Symptom:
+        boot = self._request.selection(Symptom(kind="behaviour", name=""))
+        if self._end("good", boot, verdict) != "pass":
+            raise _NothingToFind(
+                "The bad image passes these tests, and the good one does not boot."
+            )
+        good, bad = (self.trials.report_of(name).behaviour for name in ("good", "bad"))
+        worse = (each for each in compare.differences(good, bad) if each.status == "worse")
+        if not (found := next(symptoms.behaviours(worse), None)):
+            raise _NothingToFind("The bad image passes these tests, and loses no behaviour.")
+        return found
 
     def _end(self, name: str, arguments: list[str], judge: Callable[[Report], Outcome]) -> Outcome:
         image = getattr(self._request, name)

@@ -2,15 +2,16 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from pydantic import BaseModel
 
 from bootgate.changes.bisect.judge import Outcome
 from bootgate.report import text
+from bootgate.report.behaviour import Difference
 from bootgate.report.finding import UNKNOWN, Finding
-from bootgate.report.model import NODE_CHECK, Report
+from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report
 
 # The cheapest test that boots a cluster and installs its CNI.
 BOOT_TEST = "test_bootstrap_reaches_every_node"
@@ -47,12 +48,36 @@ class Symptom(BaseModel):
         results = {test.id: test.outcome for test in report.tests}
         if self.kind == "node-check":
             return "fail" if self.name in results else "pass" if report.booted else "other"
-        if results.get(self.name) == "passed" or (not self.name and "passed" in results.values()):
+        if self.kind == "behaviour":
+            return self._behaviour_in(report)
+        stopped = not report.booted or any(name.startswith(BOOTSTRAP) for name in results)
+        any_passed = not (self.name or stopped) and "passed" in results.values()
+        if results.get(self.name) == "passed" or any_passed:
             return "pass"
         if self.kind == "test":
             return "fail" if report.booted and results.get(self.name) == "failed" else "other"
-        stopped = not report.booted or results.get(self.name) == "error"
+        stopped |= results.get(self.name) == "error"
         return "fail" if stopped and _alike(self.findings, report.findings) else "other"
+
+    def _behaviour_in(self, report: Report) -> Outcome:
+        area_name, _, key = self.name.partition(".")
+        if not (area := report.behaviour.get(self.role, {}).get(area_name)):
+            return "other"
+        if not key:
+            return "fail" if area.unread else "pass"
+        value = area.values.get(key)
+        if area.unread or value not in (self.good, self.bad):
+            return "other"
+        return "pass" if value == self.good else "fail"
+
+
+def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
+    """The worse ones first, as they come."""
+    for each in found:
+        if each.status != "host" and not each.name.startswith("journal."):
+            yield Symptom(
+                kind="behaviour", name=each.name, good=each.old, bad=each.new, role=each.roles[0]
+            )
 
 
 def failures(bad: Report, spared: Collection[str] = ()) -> Iterator[Symptom]:
@@ -60,9 +85,14 @@ def failures(bad: Report, spared: Collection[str] = ()) -> Iterator[Symptom]:
     failed = [test for test in text.failed_tests(bad) if test.id not in spared]
     checks = [test for test in failed if test.id.startswith(NODE_CHECK)]
     tests = [test for test in failed if test not in checks]
-    if not bad.booted:
-        yield Symptom(kind="boot", name=tests[0].id if tests else "", findings=bad.findings)
+    stuck = [test for test in tests if test.id.startswith(BOOTSTRAP)]
+    if not bad.booted or (stuck and stuck == tests):
+        # The first test that did not run is the one that asked for the stage.
+        waiting = (test.id for test in bad.tests if test.outcome != "passed" and test not in failed)
+        first = next(waiting, "") if stuck else tests[0].id if tests else ""
+        yield Symptom(kind="boot", name=first, findings=bad.findings)
         return
+    tests = [test for test in tests if test not in stuck]
     for check in checks:
         yield Symptom(kind="node-check", name=check.id, findings=bad.findings)
     # A test that could not be set up may only follow from one that failed before it.

@@ -50,9 +50,10 @@ class Request:
     def selection(self, symptom: Symptom | None) -> list[str]:
         """The arguments that run only what shows the symptom; with none, all that was asked for."""
         if not symptom:
-            return [*self.flags, "--", *self.pytest_args]
+            return [*self.flags, "--fail-fast", "--", *self.pytest_args]
         own = [] if symptom.test == BOOT_TEST else self.pytest_args
-        return [*self.flags, "--", *own, "-k", symptom.test]
+        measure = [] if symptom.kind == "behaviour" else ["--measure"]
+        return [*self.flags, *measure, "--", *own, "-k", symptom.test]
 
 
 class Trials:

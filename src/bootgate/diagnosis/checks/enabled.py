@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact
 from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.errors import Observed
 from bootgate.node.units import Unit
 from bootgate.workloads.node import Node
 
@@ -39,8 +40,6 @@ _NOT_STARTED = re.compile(
 _ERRORS_OF_THIS_RUN = """journalctl --quiet --output=cat _SYSTEMD_INVOCATION_ID="$1" |
     grep -iE '(failed|unable|could not|couldn.t) to' | grep -vE 'pod=|podUID|[Ss]andbox|ignoring'
 true"""
-# containerd 1.6 and older call it an error when a snapshotter has no use on this node.
-_UNUSED_PLUGIN = re.compile("not configured|must be a|is not supported|skip plugin")
 
 
 def no_unit_has_failed(node: Node) -> Condition:
@@ -75,10 +74,14 @@ def features_have_started(cluster: Cluster, node: Node) -> Condition:
     def look() -> Seen:
         problems = [
             *(line for unit in (node.kubelet, node.containerd) for line in _logged(node, unit)),
-            *_failed_plugins(node),
-            *_graceful_shutdown(cluster, node),
+            *node.runtime.failed_plugins(),
         ]
-        return Seen(not problems, redact.text("\n".join(problems)) or "all have")
+        # It takes the lock a moment after it has started, so this can still come right.
+        if not problems and (unlocked := list(_graceful_shutdown(cluster, node))):
+            return Seen(False, unlocked[0])
+        if said := redact.text("\n".join(problems)):
+            raise Impossible(said, observed=Observed("feature", node.name, "", said))
+        return Seen(True, "all have")
 
     return Condition(f"the kubelet and containerd on {node} have started all their features", look)
 
@@ -116,16 +119,6 @@ def _logged(node: Node, unit: Unit) -> list[str]:
     lines = node.shell.run(_ERRORS_OF_THIS_RUN, run).stdout.splitlines()
     found = {match[0]: line for line in lines if (match := _NOT_STARTED.search(line))}
     return [f"{unit.name}: {line[:400]}" for line in found.values()]
-
-
-def _failed_plugins(node: Node) -> Iterator[str]:
-    for line in node.shell.run("ctr plugins list").stdout.splitlines():
-        kind, name, *_, status = line.split()
-        if status == "error":
-            shown = node.shell.run('ctr plugins list -d "type==$1,id==$2"', kind, name).stdout
-            why = shown.partition("Message:")[2].strip()
-            if not _UNUSED_PLUGIN.search(why):
-                yield f"containerd could not load its plugin {kind}.{name}: {why}"
 
 
 def _graceful_shutdown(cluster: Cluster, node: Node) -> Iterator[str]:

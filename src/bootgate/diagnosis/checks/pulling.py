@@ -10,15 +10,13 @@ import yaml
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact
-from bootgate.core.converge import Condition, Seen, scaled
+from bootgate.core.converge import Condition, Impossible, Seen, scaled
+from bootgate.core.errors import Observed
+from bootgate.node.runtime import SEALED
 from bootgate.workloads.node import Node
 from bootgate.workloads.registry import hosts_folders
 
 _USUAL_HOSTS_FOLDER = "/etc/containerd/certs.d"
-# In a network namespace with no link. Go's own resolver asks no daemon outside it.
-_SEALED = "GODEBUG=netdns=go unshare --net timeout"
-# ctr reads hosts.toml with the same code as the daemon does.
-_FETCH = f'{_SEALED} 20 ctr --debug content fetch --hosts-dir "$1" "$2/bootgate/absent:1" 2>&1'
 _HOSTS_FILES = 'find -L "$1" -mindepth 2 -maxdepth 2 -name hosts.toml 2>/dev/null; true'
 _LOGINS = ("/var/lib/kubelet/config.json", "/root/.docker/config.json", "/.docker/config.json")
 _CANNOT_RUN = (126, 127)
@@ -29,7 +27,9 @@ def pull_settings_are_usable(node: Node) -> Condition:
 
     def look() -> Seen:
         problems = [*_hosts_files(node), *_inline(node), *_logins(node), *_providers(node)]
-        return Seen(not problems, redact.text("\n".join(problems)) or "they are")
+        if said := redact.text("\n".join(problems)):
+            raise Impossible(said, observed=Observed("pull-settings", node.name, "", said))
+        return Seen(True, "they are")
 
     return Condition(f"the mirror and credential settings of {node} are usable", look)
 
@@ -60,11 +60,8 @@ def _hosts_files(node: Node) -> Iterator[str]:
         for path in node.shell.run(_HOSTS_FILES, folder).stdout.splitlines():
             name = path.split("/")[-2]
             host = "any.invalid" if name == "_default" else re.sub(r"_(\d+)_$", r":\1", name)
-            # Its other lines show the headers that it sends.
-            lines = node.shell.run(_FETCH, folder, host, check=False).stdout.splitlines()
-            errors = [line.partition("level=error ")[2] for line in lines if "level=error" in line]
-            if errors or not any('msg="do request"' in line for line in lines):
-                yield f"containerd cannot use {path}: {(errors or lines[-1:] or [''])[0][:300]}"
+            if error := node.runtime.hosts_file_error(folder, host):
+                yield f"containerd cannot use {path}: {error}"
 
 
 def _inline(node: Node) -> Iterator[str]:
@@ -110,7 +107,7 @@ def _try_provider(node: Node, program: str, provider: dict[str, Any]) -> str:
     version, image = provider["apiVersion"], provider["matchImages"][0].replace("*", "a")
     asked = {"apiVersion": version, "kind": "CredentialProviderRequest", "image": f"{image}/a"}
     done = node.shell.run(
-        f'{_SEALED} {scaled(5):.0f} env "$@"',
+        f'{SEALED} {scaled(5):.0f} env "$@"',
         *(f"{each['name']}={each.get('value', '')}" for each in provider.get("env") or ()),
         *("sh", "-c", 'exec "$@"', "sh", program, *(provider.get("args") or ())),
         stdin=json.dumps(asked).encode(),

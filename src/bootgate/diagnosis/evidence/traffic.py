@@ -12,7 +12,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import converge, families, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import BootgateError, ClusterError
-from bootgate.core.families import Family, family_of, pick, with_port
+from bootgate.core.families import Family, pick, with_port
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.machines.groups import API_PORT

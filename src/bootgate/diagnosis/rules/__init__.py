@@ -10,6 +10,7 @@ from bootgate.diagnosis.rules import (
     cni_config,
     cni_plugins,
     containers,
+    daemons,
     dns,
     families,
     firewall,
@@ -23,6 +24,7 @@ from bootgate.diagnosis.rules import (
     routes,
     runtime,
     services,
+    site,
     static_pods,
     traffic,
     units,
@@ -32,7 +34,7 @@ from bootgate.diagnosis.rules import (
 _MODULES = (
     *(machine, units, runtime, kubelet, static_pods, containers, pod_errors, api, registration),
     *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
-    *(pod_networks, policy, traffic, families),
+    *(pod_networks, policy, traffic, families, site, daemons),
 )
 RULES: list[Callable[[Case], Iterable[Observation]]] = [
     rule for module in _MODULES for rule in module.RULES

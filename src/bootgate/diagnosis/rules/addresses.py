@@ -106,8 +106,19 @@ def leases(case: Case) -> Iterator[Observation]:
         )
         taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
         # Less the network's, the gateway's and the broadcast address.
-        if len(taken) >= own.num_addresses - 3:
-            held = sum(box.id in host.text("leases.txt") for box in host.sandboxes if box.live)
+        room = own.num_addresses - 3
+        held = sum(box.id in host.text("leases.txt") for box in host.sandboxes if box.live)
+        # A reboot leaks one address for each pod, so a few are usual.
+        if len(taken) < room and len(taken) - held > room * 0.6 and host.runtime_answers:
+            yield cause(
+                "addresses-leaked",
+                host,
+                f"{len(taken) - held} of the {room} addresses of {cidr} are leased in "
+                f"{taken[0][1]} to sandboxes that are gone, and {room - len(taken)} are free",
+                aside=True,
+                permanent=True,
+            )
+        if len(taken) >= room:
             yield cause(
                 "addresses-exhausted",
                 host,

@@ -35,6 +35,26 @@ def exits(case: Case) -> Iterator[Observation]:
                 yield _exit(case, host, ended, history[-1], static=live[uid].static)
 
 
+def crashes(case: Case) -> Iterator[Observation]:
+    """A test's pod may be meant to exit, so only one that the failure names."""
+    for host in case.hosts:
+        last = {(each.uid, each.name): each for each in host.containers}
+        for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
+            code = each.status.get("exitCode")
+            if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
+                lines = _last_lines(host, each)
+                error = logs.plain(each.status.get("message") or "") or logs.last_words(
+                    host.log(each)
+                )
+                summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
+                yield symptom("pod-crashes", host, summary, *lines, aside=True)
+
+
+def _last_lines(host: NodeEvidence, ended: Container) -> list[str]:
+    lines = [logs.plain(line.text) for line in host.log(ended) if line.text.strip()]
+    return [f"its log ends: {' | '.join(lines[-3:])}"] if lines else []
+
+
 def stopped(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         by_id = {each.id: each for each in host.containers}
@@ -136,6 +156,7 @@ def _exit(
         holder,
         *(line for line in logs.complaints(lines) if line != error),
         *probes,
+        *_last_lines(host, ended),
         f"restarted {last.attempt} time(s)" + f"; its manifest is {path}" * (path in host.files),
         layer="api" if waits and ended.name in CONTROL_PLANE[2:] else case.layer_of(ended.pod),
         explains=("service-rules-missing",) if ended.name == "kube-proxy" else (),
@@ -144,4 +165,4 @@ def _exit(
     )
 
 
-RULES = (exits, stopped, not_ready)
+RULES = (exits, crashes, stopped, not_ready)

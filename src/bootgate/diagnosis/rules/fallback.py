@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bootgate.diagnosis import logs
+from bootgate.diagnosis import logs, origins
 from bootgate.diagnosis.case import Case, is_a_tests
 from bootgate.diagnosis.node_evidence import NodeEvidence
 from bootgate.diagnosis.observation import Observation, symptom
@@ -23,9 +23,11 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
         for line in host.complaints(unit, 60)
     ]
     odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
+    own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
+    odd += [f"the image sets {s.place}" for s in origins.related(own, about.failure)[:2]]
     node = named[0] if len(named) == 1 else None
     summary = "no known cause found"
-    yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:3], *said[:4])
+    yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])
 
 
 def _failed_pods(case: Case, host: NodeEvidence) -> list[str]:

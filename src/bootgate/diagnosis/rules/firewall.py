@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
-from bootgate.diagnosis import packet_rules
+from bootgate.diagnosis import origins, packet_rules
 from bootgate.diagnosis.case import Case
 from bootgate.diagnosis.node_evidence import NodeEvidence
 from bootgate.diagnosis.observation import Observation, cause, suspect
@@ -28,7 +28,7 @@ def foreign_rules(case: Case) -> Iterator[Observation]:
             grew = (rule.packets or 0) - (before.get((rule.place, rule.text)) or 0)
             if rule.packets != 0:
                 observations.append(_judge(case, host, rule, grew if probed else None))
-        yield from observations[:_MOST_RULES]
+        yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
 
 
 def back_ends(case: Case) -> Iterator[Observation]:
@@ -57,7 +57,8 @@ def _judge(
 ) -> Observation:
     took = "it has no counter" if rule.packets is None else f"it has taken {rule.packets} packet(s)"
     evidence = took + (f", {grew} of them while the probes ran" if grew else "")
-    where = f"`{rule.text}` ({rule.place})"
+    source = origins.rule_line(host, rule.text)
+    where = f"`{rule.text}` ({rule.place})" + f", from {origins.where(source)}" * bool(source)
     port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
     everyone = {other.name for other in case.hosts}
     if rule.drops and re.search(r"\blength\b", rule.text):
@@ -83,6 +84,12 @@ def _judge(
             peers=everyone,
             permanent=True,
         )
+    if rule.drops and rule.packets and (asked := _port_in_failure(case, rule)):
+        summary = f"port {asked} is blocked by {where}"
+        explains = (*_WAITING, "kubelet-unreachable", "api-unreachable")
+        return cause(
+            "firewall-drops", host, summary, evidence, explains=explains, peers=everyone, aside=True
+        )
     # One that the probes did not touch can still explain an error that names its port.
     idle = grew == 0 and rule.packets is not None
     named = (
@@ -100,6 +107,14 @@ def _judge(
         peers=everyone,
         permanent=bool(grew) and case.reached("networked"),
     )
+
+
+def _port_in_failure(case: Case, rule: packet_rules.Rule) -> int:
+    """One that the rule names, and that the failure could not connect to."""
+    listed = re.search(r"(?<!! )(?:--dports?|\bdport) [{ ]*([\d:, -]*\d)", rule.text)
+    spans = [re.split("[:-]", each) for each in re.split("[, ]+", listed[1])] if listed else []
+    asked = map(int, re.findall(r"[\d\]]:(\d{2,5})\b(?![:.]\d)", case.about.failure))
+    return next((n for n in asked for span in spans if int(span[0]) <= n <= int(span[-1])), 0)
 
 
 RULES = (foreign_rules, back_ends)

@@ -195,7 +195,9 @@ def _dotted(key: str) -> str:
 
 
 def sysctl_source(host: NodeEvidence, key: str) -> str:
-    paths = sorted((path for path in host.files if "sysctl" in path), reverse=True)
+    # The last by name wins, whatever its folder; then any script of the image may have set it.
+    paths = sorted((p for p in host.files if "sysctl" in p), key=lambda p: p.split("/")[-1])
+    paths = [*reversed(paths), *host.site]
     setting = rf"{_dotted(key)}\s*=\s*{host.sysctls[key]}"
     return next(filter(None, (host.quote(path, setting) for path in paths)), "")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bootgate.diagnosis import logs
+from bootgate.diagnosis import logs, origins
 from bootgate.diagnosis.case import Case, is_a_tests
 from bootgate.diagnosis.node_evidence import KUBELET_CONFIG, NodeEvidence
 from bootgate.diagnosis.observation import Observation, cause, suspect, symptom
@@ -45,11 +45,20 @@ def limits(case: Case) -> Iterator[Observation]:
                 if unit.get(key, "").isdigit() and int(unit[key]) < least:
                     summary = f"{name}.service has {key}={unit[key]}, which is too little"
                     yield suspect(
-                        "unit-limited", host, summary, _source(host, unit, key), explains=explains
+                        "unit-limited",
+                        host,
+                        summary,
+                        origins.unit_line(host, unit, key),
+                        explains=explains,
                     )
+            used, most = (unit.get(key, "") for key in ("TasksCurrent", "TasksMax"))
+            if used.isdigit() and most.isdigit() and 0.9 * int(most) < int(used) <= int(most):
+                summary = f"{name}.service has {used} of the {most} tasks that it may have"
+                source = origins.unit_line(host, unit, "TasksMax")
+                yield cause("unit-limited", host, summary, source, explains=explains, aside=True)
             if re.fullmatch(r"\d{1,2}(\.\d+)?ms|\d+us", unit.get("CPUQuotaPerSecUSec", "")):
                 summary = f"{name}.service may use {unit['CPUQuotaPerSecUSec']} of CPU a second"
-                source = _source(host, unit, "CPUQuota")
+                source = origins.unit_line(host, unit, "CPUQuota")
                 yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
@@ -68,7 +77,7 @@ def restarts(case: Case) -> Iterator[Observation]:
                 # A young one may just have done its work, unless a signal ended it.
                 and (each.created < started - 8 or each.status.get("exitCode") in (137, 143))
             ]
-            hooks = _source(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
+            hooks = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
             mode = unit.get("KillMode") if name == "containerd" else "process"
             # Tests end some of their own pods around a restart, and keep others.
             older = [c for c in host.containers if c.running and c.created < started]
@@ -112,16 +121,18 @@ def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observat
     run = _last_run(lines)
     said, error = _systemd_says(run), logs.last_words([x for x in run if x.program != "systemd"])
     if any("Control process" in each for each in said):
-        said.insert(0, _source(host, unit, "ExecStartPre"))
+        said.insert(0, origins.unit_line(host, unit, "ExecStartPre"))
     if unit.get("ExecMainStatus") == _CANNOT_EXECUTE or any("203/EXEC" in each for each in said):
         summary = f"systemd cannot execute the program of {name}.service: {error}"
         return [cause("program-missing", host, summary, *said, _drop_ins(unit), permanent=True)]
     summary = f"{name} {'has exited' if failed else 'keeps exiting'}: {error or ' '.join(said)}"
+    named = _settings_named(host, name, error)
+    summary += f"; see {origins.where(named[0])}" if named else ""
     evidence = (
-        *_settings_named(host, name, error),
+        *named,
         host.port_holder(error),
         *said,
-        _drop_ins(unit),
+        "" if named else _drop_ins(unit),
     )
     waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
     observation = symptom if waits or not (failed or looping) else cause
@@ -164,10 +175,14 @@ def _not_running(
     queued = jobs or not host.has("jobs.txt") or unit["ActiveState"] != "inactive"
     hopeless = min(lasted, booted) > case.scaled(2 * _STARTING_SECONDS) if queued else booted > 8
     permanent = unmet or (hopeless and not meant)
-    holds = _source(host, unit, r"(Condition|Assert)\w+" if unmet else "ExecStartPre") * bool(
-        unmet or queued
-    )
-    evidence = (holds, *_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
+    holds = origins.unit_line(
+        host, unit, r"(Condition|Assert)\w+" if unmet else "ExecStartPre"
+    ) * bool(unmet or queued)
+    ties = [origins.unit_line(host, unit, key) for key in ("BindsTo|PartOf|Requisite", "Restart")]
+    if ties[0] and not holds:
+        summary += f"; {origins.where(ties[0])} stops it with another unit, and nothing starts it"
+    ties = ties if ties[0] else []
+    evidence = (holds, *ties, *_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
     return [cause("unit-not-running", host, summary, *evidence, permanent=permanent)]
 
 
@@ -180,17 +195,16 @@ def _drop_ins(unit: dict[str, str]) -> str:
     return f"drop-ins: {unit['DropInPaths']}" if unit.get("DropInPaths") else ""
 
 
-def _source(host: NodeEvidence, unit: dict[str, str], key: str) -> str:
-    paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
-    return next(filter(None, (host.quote(path, f"^{key}=") for path in paths)), "")
-
-
 def _settings_named(host: NodeEvidence, name: str, error: str) -> list[str]:
     """The lines of the program's own settings that hold a flag or a key which its error names."""
     words = set(re.findall(r"--[a-z][\w-]+|\b[a-z]+(?:[A-Z_][A-Za-z]+)+\b", error))
     paths = [path for path in host.files if name in path]
-    found = (host.quote(path, re.escape(word)) for word in sorted(words) for path in paths)
-    return list(filter(None, found))[:3]
+    paths += host.kubelet_files + host.kubelet_flag_files if name == "kubelet" else []
+    found = [host.quote(path, re.escape(word)) for word in sorted(words) for path in paths]
+    # An error may only describe the setting, as "invalid kernel flag" does.
+    own = origins.kubelet_settings(host) if name == "kubelet" else []
+    found += [each.place for each in origins.related(own, error)]
+    return list(dict.fromkeys(filter(None, found)))[:3]
 
 
 RULES = (states, limits, restarts)

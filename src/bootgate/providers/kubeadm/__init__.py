@@ -19,6 +19,7 @@ from bootgate.providers.kubeadm import (
     preflight,
     program,
     standalone,
+    upgrading,
 )
 from bootgate.providers.kubeadm.config import Config
 from bootgate.workloads.node import Node
@@ -75,7 +76,8 @@ class Kubeadm(Provider):
         if node.role == "control-plane":
             theirs = self.config(control_plane, images[control_plane.name], leading)
             key = joining.share_certificates(control_plane, theirs)
-            joining.announce(control_plane, config)
+            upgrading.admit(control_plane, node, config)
+            upgrading.prepare(control_plane, config, with_version=True)
         with preflight.Checks(config.facts, after_standalone=False).reported() as checks:
             joining.join(node, config, program.invite(control_plane), checks, key)
 

@@ -11,7 +11,7 @@ from bootgate.providers.kubeadm import preflight, program
 from bootgate.providers.kubeadm.config import Config, Invitation, Member
 from bootgate.workloads.node import Node
 
-_KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-system"
+KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --namespace=kube-system"
 
 
 def member(node: Node) -> Member:
@@ -39,26 +39,35 @@ def share_certificates(control_plane: Node, config: Config) -> str:
     return key
 
 
-def announce(control_plane: Node, config: Config) -> None:
+def stored(control_plane: Node) -> Object:
+    """The ClusterConfiguration that the cluster holds."""
+    get = f"{KUBECTL} get configmap kubeadm-config --output=jsonpath={{.data.ClusterConfiguration}}"
+    found: Object = yaml.safe_load(control_plane.shell.run(get).stdout)
+    return found
+
+
+def announce(control_plane: Node, config: Config, *, with_version: bool = True) -> None:
     """Have the control planes that join from now on run the release of `config`'s image.
 
-    Cluster API does the same before it replaces the first one.
+    Cluster API does the same before it replaces the first one. An upgrade sets the version itself.
     """
-    get = (
-        f"{_KUBECTL} get configmap kubeadm-config --output=jsonpath={{.data.ClusterConfiguration}}"
-    )
-    stored = yaml.safe_load(control_plane.shell.run(get).stdout)
-    wanted = manifests.merge(stored, _release(config))
-    if wanted != stored:
+    before, release = stored(control_plane), _release(config)
+    if not with_version:
+        del release["kubernetesVersion"]
+    if (wanted := manifests.merge(before, release)) != before:
         patch = yaml.safe_dump({"data": {"ClusterConfiguration": yaml.safe_dump(wanted)}})
-        control_plane.shell.run(f'{_KUBECTL} patch configmap kubeadm-config --patch="$1"', patch)
+        control_plane.shell.run(f'{KUBECTL} patch configmap kubeadm-config --patch="$1"', patch)
 
 
 def lend_kubeadm(control_plane: Node, node: Node) -> None:
     """kubeadm's answer to a node that is too old to read the cluster's configuration."""
-    binary = control_plane.shell.run('cat "$(command -v kubeadm)"', timeout=120).stdout_bytes
-    node.shell.write(f"{program.LENT}/kubeadm", binary, 0o755)
+    copy_kubeadm(control_plane, node)
     events.record("added", f"the control plane's kubeadm on {node}, whose own is too old to join")
+
+
+def copy_kubeadm(source: Node, target: Node) -> None:
+    binary = source.shell.run('cat "$(command -v kubeadm)"', timeout=120).stdout_bytes
+    target.shell.write(f"{program.LENT}/kubeadm", binary, 0o755)
 
 
 def _release(config: Config) -> Object:

@@ -1,7 +1,7 @@
 """kubeadm's own checks of a node: which may fail, and what they found."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from bootgate.core import events
@@ -42,8 +42,10 @@ def _name_pause(node: Node, facts: Facts) -> None:
 
 
 class Checks:
-    def __init__(self, facts: Facts, *, after_standalone: bool) -> None:
-        self._unreported = [_MANIFESTS] * after_standalone
+    def __init__(
+        self, facts: Facts, *, after_standalone: bool = False, excused: Sequence[str] = ()
+    ) -> None:
+        self._unreported = [*excused, *[_MANIFESTS] * after_standalone]
         self._tolerated = [*(_OF_THE_HOST if facts.container else ()), *self._unreported]
         self._warnings: dict[str, list[str]] = {}
 

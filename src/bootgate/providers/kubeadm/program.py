@@ -18,7 +18,8 @@ _SECONDS = 600
 _SCRIPT = f"""
 mkdir -p /var/lib/bootgate
 umask 077; cat > {_CONFIG}; : > {LOG}; umask 022
-PATH={LENT}:$PATH kubeadm "$@" --config={_CONFIG} >> {LOG} 2>&1 </dev/null &
+[ ! -s {_CONFIG} ] || set -- "$@" --config={_CONFIG}
+PATH={LENT}:$PATH kubeadm "$@" >> {LOG} 2>&1 </dev/null &
 echo $! > /run/bootgate-kubeadm.pid
 wait $!; code=$?
 rm -f {_CONFIG} /run/bootgate-kubeadm.pid
@@ -41,7 +42,7 @@ def redact(text: str) -> str:
 
 
 def run(node: Node, command: str, config: str, *flags: str) -> str:
-    """`command` is such as "init phase preflight". Gives the output."""
+    """`command` is such as "init phase preflight", and `config` may be empty. Gives the output."""
     what = f"kubeadm {command} on {node}"
     with events.span("step", f"kubeadm {command}", node=node.name):
         running = scope.background(

@@ -1,5 +1,7 @@
 """A kubelet with no API server: kubeadm's own settings for it, less those that need one."""
 
+import re
+
 import yaml
 
 from bootgate.kube import manifests
@@ -29,10 +31,19 @@ _ALONE = {
     "rotateCertificates": False,
     "serverTLSBootstrap": False,
 }
+# The image's own drop-ins and flags win over that file. The last flag wins over those.
+_FLAGS = (
+    "--address=127.0.0.1 --anonymous-auth=false --authentication-token-webhook=false "
+    "--authorization-mode=AlwaysAllow --client-ca-file= --rotate-certificates=false "
+    "--rotate-server-certificates=false"
+)
 
 
 def start(node: Node, config: str) -> None:
-    node.shell.write(_DROP_IN, _UNIT)
+    unit = node.shell.run("systemctl cat kubelet", check=False).stdout.replace("\\\n", " ")
+    own = re.findall(r"(?m)^ExecStart=(\S.*)", unit)[-1:]
+    again = "".join(f"ExecStart=\nExecStart={command} {_FLAGS}\n" for command in own)
+    node.shell.write(_DROP_IN, _UNIT + again)
     node.shell.run("systemctl daemon-reload")
     program.run(node, "init phase kubelet-start", config)
     written = yaml.safe_load(node.shell.run("cat /var/lib/kubelet/config.yaml").stdout)

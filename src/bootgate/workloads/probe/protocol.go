@@ -29,6 +29,8 @@ type request struct {
 	Text     string   `json:"text,omitempty"`
 	Family   string   `json:"family,omitempty"`
 	Args     []string `json:"args,omitempty"`
+
+	Rounds map[string]request `json:"rounds,omitempty"`
 }
 
 // A response has a result or an error. Unasked marks an error that says nothing

@@ -97,8 +97,8 @@ func (s server) echoOn(port int) error {
 		return err
 	}
 	go acceptEach(stream, func(conn net.Conn) {
-		var received echo
-		if json.NewDecoder(conn).Decode(&received) == nil {
+		// A client may keep its connection for more.
+		for questions, received := json.NewDecoder(conn), (echo{}); questions.Decode(&received) == nil; received = (echo{}) {
 			json.NewEncoder(conn).Encode(s.answer(received, conn.RemoteAddr()))
 		}
 	})
@@ -123,7 +123,7 @@ func (s server) echoDatagrams(f family, datagrams *net.UDPConn) {
 }
 
 func (s server) obey(path string) error {
-	known := operations{"self": s.describe, "exit": s.leave}
+	known := operations{"self": s.describe, "exit": s.leave, "watch": watch, "tally": readTallies}
 	maps.Copy(known, common)
 	os.Remove(path)
 	listener, err := net.Listen("unix", path)

@@ -73,6 +73,11 @@ func (keptSocket) Close() error { return nil }
 // Go's resolver reads on after its caller has given up, and would take the next request's answer.
 func (s keptSocket) SetDeadline(time.Time) error { return s.UDPConn.SetDeadline(s.requestEnds) }
 
+// A keptStream is a TCP connection that outlives its request.
+type keptStream struct{ net.Conn }
+
+func (keptStream) Close() error { return nil }
+
 var keptSockets sync.Map
 
 func dial(ctx context.Context, r request, address string, ends time.Time) (net.Conn, error) {
@@ -80,12 +85,20 @@ func dial(ctx context.Context, r request, address string, ends time.Time) (net.C
 		return nil, os.ErrDeadlineExceeded
 	}
 	if kept, found := keptSockets.Load(r.Keep); found {
+		if stream, isStream := kept.(keptStream); isStream {
+			return stream, nil
+		}
 		return keptSocket{kept.(*net.UDPConn), ends}, nil
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, r.Protocol, address)
 	if udp, isUDP := conn.(*net.UDPConn); isUDP && r.Keep != "" {
 		kept, _ := keptSockets.LoadOrStore(r.Keep, udp)
 		return keptSocket{kept.(*net.UDPConn), ends}, nil
+	}
+	// Only echoes: a resolver that keeps its UDP socket opens a new TCP connection each time.
+	if err == nil && r.Keep != "" && r.Op == "echo" {
+		keptSockets.Store(r.Keep, keptStream{conn})
+		return keptStream{conn}, nil
 	}
 	return conn, err
 }

@@ -1,0 +1,109 @@
+"""What the gate settles before any boot: what it has run before, and what runs beside what."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+
+from bootgate.cluster import lifecycle
+from bootgate.core import interrupts
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.gate import child, seen
+from bootgate.gate.runs import Course, Source
+from bootgate.report import terminal
+from bootgate.report.model import Image, Report
+from bootgate.runner import capacity, reporting
+from bootgate.runner.settings import RunSettings
+
+ROLLOUT = "rollout"
+# Two for each side's boot, whose times are compared.
+_CORES_FOR_BOTH = 4
+
+
+@dataclass
+class Preparation:
+    settings: RunSettings
+    # Shows progress, and takes interrupts.
+    working: Callable[[], AbstractContextManager[None]]
+    notes: list[str] = field(default_factory=list)
+    baseline_image: Image | None = None
+    _room: int = 1
+
+    def sides(
+        self, new: Source, old: Source | None, *, fresh: bool, rollout: bool
+    ) -> tuple[Source, Source | None, Course]:
+        if old and not old.stored:
+            if not new.stored:
+                # A misspelt candidate is refused now, and not after the baseline's whole run.
+                self._fetch(new)
+            self.baseline_image, key = self._fetch(old)
+            if known := None if fresh else seen.recall(key):
+                old = dataclasses.replace(old, stored=known)
+                self.notes.append(
+                    f"The baseline was not run again: this is its report of {known.started}, from "
+                    "the same image, inputs, bootgate and host. --fresh-baseline runs it anew."
+                )
+                terminal.say(f"\n== baseline: its report of {known.started} is used", style="bold")
+        asked = self.settings
+        room = asked.jobs or self._room
+        two_runs = bool(old and not (old.stored or new.stored or asked.fail_fast))
+        both = two_runs and min(room, capacity.cores()) >= _CORES_FOR_BOTH
+        jobs = ["--jobs", str(room // 2 if both else room)] if both or asked.jobs else []
+        known_file = old.folder / "report.json" if old and old.stored else None
+        fast = dataclasses.replace(asked, gate_baseline=known_file).fail_fast_flags()
+        new = dataclasses.replace(new, first_flags=["--brief", *jobs, *fast])
+        old = old and dataclasses.replace(old, first_flags=["--brief", *jobs])
+        roll = (lambda: self._roll_out(old, new)) if rollout and old else None
+        return new, old, Course(asked.fail_fast, both, roll, self._remember)
+
+    def _fetch(self, side: Source) -> tuple[Image | None, str]:
+        """Its image, and the key of its report. A disk that does not boot has neither."""
+        options = dataclasses.replace(self.settings.cluster, image=side.image)
+        try:
+            with self.working(), suppress(ClusterError):
+                if side.due is not None:
+                    interrupts.set_deadline(side.due - time.monotonic())
+                with lifecycle.new(options) as cluster:
+                    self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
+                    key = seen.key(
+                        self._of(side), cluster.image.digest, reporting.host_facts(cluster)
+                    )
+                    return reporting.image_of(cluster.image), key
+        except interrupts.Interrupted:
+            if interrupts.received() != interrupts.DEADLINE:
+                raise
+            raise HostError(
+                f"the gate's deadline came before the {side.role} was fetched"
+            ) from None
+        finally:
+            interrupts.clear_deadline()
+        return None, ""
+
+    def _of(self, side: Source) -> RunSettings:
+        options = dataclasses.replace(self.settings.cluster, image=side.image)
+        return dataclasses.replace(self.settings, cluster=options)
+
+    def _remember(self, side: Source, report: Report) -> None:
+        """The candidate's too: once it has shipped, it is the next baseline."""
+        seen.remember(seen.key(self._of(side), report.image.digest, report.host), report)
+
+    def _roll_out(self, old: Source, new: Source) -> Report:
+        terminal.say("\n== rollout from the baseline to the candidate", style="bold")
+        asked = self.settings
+        options = dataclasses.replace(asked.cluster, kubernetes=None)
+        arguments = [
+            *(f"--from={_image(old)}", f"--to={_image(new)}", *options.argv()),
+            *(f"--timeout-scale={asked.timeout_scale:g}", *new.limit()),
+        ]
+        report = child.run(arguments, asked.out / ROLLOUT, ROLLOUT)
+        tested = {side.stored.image.digest for side in (old, new) if side.stored}
+        rolled = {each.image.digest for each in report.nodes} | {report.image.digest}
+        if report.verdict != "error" and report.booted and tested - rolled:
+            raise HostError("the images of the rollout are no longer the ones that were tested")
+        return report
+
+
+def _image(side: Source) -> str:
+    assert side.image or side.stored
+    return side.image or (side.stored.image.ref if side.stored else "")

@@ -1,0 +1,1 @@
+"""Move a cluster under traffic from one node image to another."""

@@ -1,0 +1,72 @@
+"""A rollout as a run, so that it has a run's diagnosis, blame, reports and clean-up."""
+
+import dataclasses
+import functools
+import shlex
+from pathlib import Path
+
+import pytest
+
+from bootgate.report.model import NodeRan, Report
+from bootgate.rollout import plan as plans
+from bootgate.rollout.plan import Plan, Step
+from bootgate.rollout.steps import Rollout
+from bootgate.runner import marks, reporting
+from bootgate.runner.run import Run
+from bootgate.runner.settings import RunSettings
+
+SCENARIO = Path(__file__).with_name("scenario.py")
+
+
+class RolloutRun(Run):
+    """It is a pytest plugin too."""
+
+    def __init__(self, asked: Plan, settings: RunSettings) -> None:
+        old = asked.cluster(asked.old)
+        super().__init__(
+            dataclasses.replace(settings, cluster=old, fail_fast=True, jobs=1, measure=True)
+        )
+        self.pytest_args = []
+        self._asked, self._steps = asked, asked.steps()
+        self._rollout: Rollout | None = None
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        calls = [functools.partial(self._take, step) for step in self._steps]
+        metafunc.parametrize("step", calls, ids=map(str, self._steps))
+
+    def plan(self, items: list[pytest.Item], shuffle: int | None) -> list[pytest.Item]:
+        for item, step in zip(items, self._steps, strict=True):
+            item.stash[marks.ID] = f"rollout::{step}"
+        self.selection, self.own_tests = "", False
+        planned, cluster = super().plan(items, shuffle), self.manager.cluster
+        assert cluster
+        new = cluster.group.image(self._asked.wanted)
+        plans.require_supported(str(cluster.image.kubernetes), str(new.kubernetes))
+        cluster.provider.check([new] * len(cluster.nodes))
+        self._rollout = Rollout(self._asked, cluster, new, self._stack)
+        return planned
+
+    def _take(self, step: Step) -> None:
+        __tracebackhide__ = True
+        assert self._rollout
+        self._rollout.take(step)
+
+    def _report(self) -> Report:
+        report = super()._report()
+        report.setting.suite, report.setting.rollout = "", self._asked.strategy
+        report.stopped_early = False
+        if rollout := self._rollout:
+            report.rollout, report.image = rollout.done, reporting.image_of(rollout.new)
+            report.setting.kubernetes = str(rollout.new.kubernetes)
+            report.setting.nodes = list(rollout.ran)
+            report.nodes = [
+                NodeRan(name=name, kubernetes=str(each.kubernetes), image=reporting.image_of(each))
+                for name, each in rollout.ran.items()
+            ]
+        return report
+
+    def _command(self, *selection: str) -> str:
+        asked, scale = self._asked, self.settings.timeout_scale
+        words = ["--from", asked.old, "--to", asked.new, "--strategy", asked.strategy]
+        words += ["--no-drain"] * (not asked.drain) + [f"--timeout-scale={scale:g}"] * (scale != 1)
+        return shlex.join(["bootgate", "rollout", *words, *asked.options.argv()])

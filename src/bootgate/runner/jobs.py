@@ -1,0 +1,117 @@
+"""A run's other clusters. Each is a child run, which is told its tests and leaves a report."""
+
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from bootgate.core import lifeline
+from bootgate.core.errors import BootgateError
+from bootgate.report import files
+from bootgate.report.model import Report
+
+
+class Assignment(BaseModel):
+    """What a child reads from its input."""
+
+    tests: list[str]
+    records_behaviour: bool
+
+
+@dataclass
+class Job:
+    number: int
+    assignment: Assignment
+    # None if it never began, or was stopped before it had anything to say.
+    report: Report | None = None
+    # It was told to stop, so that it did not finish is no fault.
+    cut_short: bool = False
+    process: "subprocess.Popen[str] | None" = None
+    follower: threading.Thread | None = field(default=None, repr=False)
+
+    @property
+    def folder(self) -> str:
+        return f"job-{self.number}"
+
+
+class Jobs:
+    """`ended` is called in another thread, with the report of each job that ends by itself."""
+
+    def __init__(
+        self, out: Path, say: Callable[[str], None], ended: Callable[[Report], None]
+    ) -> None:
+        self._out, self._say, self._ended = out, say, ended
+        self.all: list[Job] = []
+        self._stopping = False
+        self._lock = threading.RLock()
+
+    def add(self, assignment: Assignment) -> None:
+        self.all.append(Job(len(self.all) + 2, assignment))
+
+    def start(self, arguments: Sequence[str]) -> None:
+        """Those that have not been. `arguments` are for `bootgate run`."""
+        for job in (each for each in self.all if not (each.follower or self._stopping)):
+            job.follower = threading.Thread(target=self._follow, args=[job, arguments], daemon=True)
+            job.follower.start()
+
+    def stop(self) -> None:
+        """Each cleans up and reports what it has."""
+        with self._lock:
+            self._stopping = True
+            for job in self.all:
+                if job.process:
+                    job.process.terminate()
+
+    def wait(self) -> None:
+        for job in self.all:
+            # In steps: Python takes a thread for dead once an interrupt has ended an endless join.
+            while job.follower and job.follower.is_alive():
+                threading.Event().wait(0.1)
+
+    def _follow(self, job: Job, arguments: Sequence[str]) -> None:
+        folder = self._out / job.folder
+        try:
+            code = self._run(job, ["run", f"--out={folder}", "--job", *arguments])
+        except OSError as error:
+            job.report = files.not_run(f"job {job.number} could not be started: {error}")
+        else:
+            job.cut_short = self._stopping and code in (-signal.SIGTERM, 128 + signal.SIGTERM)
+            try:
+                job.report = files.read(folder)
+            except BootgateError:
+                lost = f"job {job.number} exited {code} and left no report"
+                job.report = None if job.cut_short else files.not_run(lost)
+        if job.report and not job.cut_short:
+            self._ended(job.report)
+
+    def _run(self, job: Job, arguments: Sequence[str]) -> int:
+        with lifeline.offered() as (line, env):
+            with self._lock:
+                if self._stopping:
+                    return -signal.SIGTERM
+                job.process = child = subprocess.Popen(
+                    [sys.executable, "-m", "bootgate", *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    errors="replace",
+                    pass_fds=[line],
+                    env=env,
+                    # Or Ctrl-C would reach it twice.
+                    start_new_session=True,
+                )
+            assert child.stdin
+            assert child.stdout
+            with suppress(BrokenPipeError), child.stdin:
+                child.stdin.write(job.assignment.model_dump_json())
+            with child.stdout:
+                for said in filter(str.strip, child.stdout):
+                    self._say(re.sub(r"^ *\d+:\d\d  ", f"[{job.number}] ", said))
+            return child.wait()

@@ -1,0 +1,47 @@
+"""In which order tests run, and which of them run together."""
+
+import itertools
+import random
+from collections.abc import Sequence
+
+import pytest
+
+from bootgate.runner import marks, waves
+from bootgate.runner.marks import Marks
+
+Step = list[pytest.Item]
+
+
+def steps(items: Sequence[pytest.Item], *, broad_first: bool, shuffle: int | None) -> list[Step]:
+    """Each is a wave, or a test that runs alone.
+
+    With `broad_first` the smoke tests on the network lead, and the others there follow. The earlier
+    stages then need a second cluster, which is the price of an early failure.
+    """
+    early = [item for item in items if Marks.of(item).stage != "networked"]
+    network_first = broad_first and not all(marks.in_suite(item, "smoke") for item in early)
+
+    def place(item: pytest.Item) -> tuple[object, ...]:
+        marked = Marks.of(item)
+        if marked.stage != "networked":
+            turn = 3 if network_first else 0
+        else:
+            turn = 1 if broad_first and is_broad(item) else 2
+        return turn, marked.order, not waves.can_overlap(item)
+
+    ordered = list(items)
+    if shuffle is not None:
+        random.Random(shuffle).shuffle(ordered)
+    ordered.sort(key=lambda item: (place(item), Marks.of(item).long))
+    found: list[Step] = []
+    for _, group in itertools.groupby(ordered, place):
+        members = list(group)
+        found += [members] if waves.can_overlap(members[0]) else [[each] for each in members]
+    return found
+
+
+def is_broad(item: pytest.Item) -> bool:
+    """A cheap check of the networked cluster, which need not wait for any other test."""
+    marked = Marks.of(item)
+    judges_at_the_end = marked.phase == 1 and not marked.disruptive
+    return marks.in_suite(item, "smoke") and marked.stage == "networked" and not judges_at_the_end

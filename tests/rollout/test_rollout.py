@@ -1,0 +1,100 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from stored_reports import bootgate
+
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import process
+from bootgate.core.errors import ClusterError
+from bootgate.rollout.plan import Plan
+from bootgate.rollout.traffic import Tally, Traffic
+
+# Each passes on a cluster of its own.
+BESIDE_OLD_NODES = Path(__file__).with_name("beside-old-nodes")
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_control_planes_go_first_and_the_way_back_last():
+    steps = list(map(str, Plan(ClusterOptions("kubeadm-ha-flannel"), "1.33", "1.34").steps()))
+    assert steps[2:5] == ["join-control-plane", "drain-control-plane", "remove-control-plane"]
+    assert steps.index("remove-control-plane3") < steps.index("update-add-ons")
+    assert steps[-5:] == ["join-worker", "drain-worker", "remove-worker", "leftovers", "join-old"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--from=1.32", "--to=1.34"], "within one minor version"),
+        (["--from=1.34", "--to=1.33"], "must not be newer than the API server"),
+        (["--from=", "--to=1.34"], "--from"),
+        (["--from=1.34", "--to=1.34", "--no-drain"], "--no-drain"),
+        (["--from=1.34", "--to=1.34", "--image=node"], "--from and --to"),
+    ],
+)
+def test_bad_input_is_refused_before_any_boot(flags, said, capsys):
+    assert bootgate("rollout", *flags) == 2
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("tally", "rehearsed", "said"),
+    [
+        (Tally("a", "DNS", 100, 8, 9), 0, None),
+        (Tally("a", "DNS", 100, 12, 14), 8, None),
+        (Tally("a", "DNS", 100, 12, 14), 0, "for 14 s"),
+        (Tally("a", "the denied port of b", 40, 40, 50), 0, None),
+        (Tally("a", "the denied port of b", 40, 39, 25), 99, "got through"),
+    ],
+)
+def test_a_usual_gap_is_allowed_and_a_lapsed_denial_never(tally, rehearsed, said):
+    traffic = Traffic(None)
+    traffic.rehearsed = rehearsed
+    if said:
+        with pytest.raises(ClusterError, match=said):
+            traffic.judge([tally])
+    else:
+        assert traffic.judge([tally]) is None
+
+
+def rollout(*flags):
+    argv = [sys.executable, "-m", "bootgate", "rollout", *flags]
+    done = process.run(argv, timeout=1800, check=False)
+    return done.code, json.loads(Path("results/report.json").read_text())
+
+
+@pytest.mark.real
+@pytest.mark.long
+@pytest.mark.parametrize("strategy", ["replace", "in-place"])
+def test_one_release_follows_another(strategy):
+    code, report = rollout("--from=1.33.4", "--to=1.34.3", f"--strategy={strategy}")
+    assert code == 0, report["reason"]
+    assert all(step["requests"] for step in report["rollout"][1:])
+
+
+@pytest.mark.real
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("script", "cause"), [("smaller-mtu", "mtu-mismatch"), ("etcd-peers-closed", "firewall-drops")]
+)
+def test_an_image_that_fails_only_beside_old_nodes_is_named(script, cause):
+    tag, setup = f"localhost/bootgate/test:{script}", BESIDE_OLD_NODES / f"{script}.sh"
+    build = ["image", "build", f"--setup={setup}", f"--tag={tag}"]
+    process.run([sys.executable, "-m", "bootgate", *build], timeout=1800)
+    code, report = rollout("--from=1.34.3", f"--to={tag}")
+    assert (code, report["findings"][0]["id"]) == (1, cause)
+    assert "at the step join-control-plane" in report["reason"]
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_a_kubelet_that_restarts_every_container_is_noticed():
+    """kubernetes#129385"""
+    code, report = rollout("--from=1.30.3", "--to=1.31.4", "--strategy=in-place", "--no-drain")
+    assert code == 1
+    assert "was restarted, though it was not drained" in report["reason"]

@@ -1,0 +1,130 @@
+"""Jobs and shards: every test runs once, and only all the shards of one run make a pass."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from stored_reports import RECORDED, bootgate, variant
+
+from bootgate.core import paths, process
+from bootgate.runner import capacity, marks, order, split
+from bootgate.runner.marks import Marks
+
+TESTS = json.loads(RECORDED.read_text())["tests"]
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def suite(pytester):
+    plugins = ["-p", "bootgate.plugin.hooks", "-p", "no:pytest11.testinfra", "-c", "/dev/null"]
+    _, recorder = pytester.inline_genitems(*plugins, "--bootgate-suite=full", paths.SCENARIOS)
+    return recorder.getcall("pytest_collection_finish").session.items
+
+
+def test_any_split_has_each_test_once_and_keeps_a_shared_fault_together(suite):
+    def named(parts):
+        return [sorted(map(marks.identify, part)) for part in parts]
+
+    for count in (1, 2, 4, 8):
+        parts = split.into(count, suite)
+        assert len(parts) == count
+        assert sorted(sum(named(parts), [])) == named([suite])[0]  # noqa: RUF017
+        assert named(parts) == named(split.into(count, suite[::-1]))
+        for step in order.steps(suite, broad_first=False, shuffle=None):
+            if Marks.of(step[0]).disruptive:
+                assert any({*step} <= {*part} for part in parts)
+
+
+def test_broad_checks_lead_a_run_that_fails_fast(suite):
+    first = order.steps(suite, broad_first=True, shuffle=None)[0]
+    assert all(map(order.is_broad, first))
+    assert len(first) > 10
+
+
+def shard(index, count=2, *, code="c", **fields):
+    about = {"index": index, "count": count, "code": code, "inputs": "i"}
+    about["planned"] = sorted(each["id"] for each in TESTS)
+    fields = {"tests": TESTS[index - 1 :: 2], "shard": about} | fields
+    return Path(variant(f"shard-{index}/report.json", of=RECORDED, **fields)).parent
+
+
+def test_all_the_shards_make_a_report_that_the_gate_takes():
+    assert bootgate("merge", shard(2), shard(1), "--out", "whole") == 0
+    assert bootgate("gate", "--candidate", "whole", "--suite", "smoke") == 0
+    assert bootgate("gate", "--candidate", "shard-1") == 2
+
+
+@pytest.mark.parametrize(
+    ("second", "code"),
+    [
+        (None, 3),
+        ({"tests": []}, 3),
+        ({"verdict": "error", "reason": "no engine"}, 3),
+        ({"verdict": "fail", "reason": "it failed"}, 1),
+        ({"count": 3}, 2),
+        ({"code": "other"}, 2),
+        ({"image": {"ref": "node", "digest": "sha256:other"}}, 2),
+        ({"setting": {"profile": "kind-calico"}}, 2),
+        ({"setting": {"kubernetes": "1.33.4"}}, 2),
+        ({"shard": None}, 2),
+    ],
+)
+def test_a_missing_or_foreign_shard_is_never_green(second, code):
+    others = [] if second is None else [shard(2, **second)]
+    assert bootgate("merge", shard(1), *others, "--out", "whole") == code
+    assert bootgate("gate", "--candidate", "whole") != 0
+
+
+def test_the_matrix_joins_a_cells_shards():
+    cell = Path("results/matrix/cells/kind-flannel-1.34")
+    cell.mkdir(parents=True)
+    shard(1).rename(cell / "shard-1")
+    assert bootgate("matrix", "merge", cell.name) == 3
+    shard(2).rename(cell / "shard-2")
+    assert bootgate("matrix", "merge", cell.name) == 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *(["--shard", given] for given in ("0/2", "3/2", "2", "", "1/999")),
+        *(["--jobs", "0"], ["--jobs", "2", "--keep"], ["--jobs", "2", "--name", "lab"]),
+        ["--tests", "nowhere"],
+    ],
+)
+def test_what_cannot_be_done_is_refused(flags, capsys):
+    assert bootgate("run", *flags) == 2
+    assert flags[0] in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/a/b", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "max 100000"}),
+        (
+            "3:cpu,cpuacct:/a",
+            {"cpu/a/cpu.cfs_quota_us": "50000", "cpu/a/cpu.cfs_period_us": "100000"},
+        ),
+    ],
+)
+def test_the_tightest_cgroup_limits_the_cores(membership, files, tmp_path):
+    every = {f"sys/fs/cgroup/{name}": files[name] for name in files}
+    for name, text in (every | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert capacity.cores(tmp_path) == 0.5
+
+
+def test_added_tests_join_the_suite_even_under_our_own_file_names():
+    Path("mine").mkdir()
+    Path("mine/steps.py").write_text("MINE = 1")
+    Path("mine/test_dns.py").write_text("from steps import MINE\ndef test_mine(cluster): ...")
+    run = [sys.executable, "-m", "bootgate", "run", "--suite=smoke", "--tests=mine"]
+    listed = process.run([*run, "--", "--collect-only"], timeout=120).stdout
+    assert "mine/test_dns.py::test_mine" in listed
+    assert "test_dns_finds_a_new_service" in listed
