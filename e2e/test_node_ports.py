@@ -19,6 +19,7 @@ def reach(clients, targets):
 
 
 @pytest.mark.smoke
+@pytest.mark.each_family
 def test_node_port_answers_on_every_node(cluster, worker):
     """Each node's NodePort leads to the pod, from every node and from a pod, over TCP and UDP."""
     service = cluster.expose(cluster.resident(worker), node_port=True)
@@ -29,6 +30,7 @@ def test_node_port_answers_on_every_node(cluster, worker):
 
 
 @pytest.mark.needs("outside")
+@pytest.mark.each_family
 def test_node_port_answers_a_client_outside(cluster, worker):
     """A machine outside reaches each NodePort, and with the Local policy is seen as itself."""
     client, pod = outside.machine(cluster), cluster.resident(worker)
@@ -42,6 +44,7 @@ def test_node_port_answers_a_client_outside(cluster, worker):
 
 
 @pytest.mark.needs("host-port")
+@pytest.mark.each_family
 def test_host_port_leads_to_its_pod(cluster):
     """A hostPort answers its own node and another, over TCP and UDP."""
 

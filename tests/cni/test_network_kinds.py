@@ -47,7 +47,7 @@ def test_smoke_passes_over_ipv6(lab, keys):
     report = lab.start(*SMOKE, *profile(lab, **keys)).exits(0).report
 
     passed = [test["id"] for test in report["tests"] if test["outcome"] == "passed"]
-    assert "test_policy.py::test_policy_denies_and_allows_again[ipv6]" in passed
+    assert "test_node_ports.py::test_node_port_answers_on_every_node[ipv6]" in passed
 
 
 @long

@@ -34,6 +34,7 @@ def bench(parts: tuple[str, ...], out: Path) -> None:
     with working():
         figures = list(measuring.measure(parts or _PARTS))
     atomic.write_text(out / "summary.md", authorship.stamped(summary(figures, measuring.costs)))
+    atomic.write_text(out / "durations.json", measuring.durations())
     click.echo(f"\n{summary(figures, {})}\nwith each run's tests: {out / 'summary.md'}")
     raise SystemExit(0 if all(figure.met for figure in figures) else 1)
 

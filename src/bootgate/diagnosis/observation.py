@@ -26,6 +26,8 @@ class Observation:
     mentioning: str = ""
     # It stands apart, and explains nothing but `explains`.
     aside: bool = False
+    # It answers to the very failure that is being examined, so it outranks a mere symptom.
+    fits: bool = False
     # Other nodes that are involved, such as the far end of a connection.
     peers: set[str] = field(default_factory=set)
 
@@ -58,6 +60,7 @@ def _observation(
     explains: tuple[str, ...] = (),
     mentioning: str = "",
     aside: bool = False,
+    fits: bool = False,
     peers: set[str] | None = None,
 ) -> Observation:
     return Observation(
@@ -70,7 +73,8 @@ def _observation(
         permanent,
         explains,
         mentioning,
-        aside,
+        aside or fits,
+        fits,
         peers or set(),
     )
 

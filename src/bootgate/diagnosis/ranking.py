@@ -61,7 +61,7 @@ def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
     roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
     for root in roots:
         root.aside &= root not in parents.values()
-    roots.sort(key=lambda observation: (observation.aside, observation.role == "symptom"))
+    roots.sort(key=lambda each: (each.aside and not each.fits, each.role == "symptom", each.aside))
     findings = []
     for root in roots:
         following = [

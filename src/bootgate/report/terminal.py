@@ -28,7 +28,7 @@ def show(report: Report) -> None:
         first = first_with.setdefault(text.first_line(test.message), test.id)
         same = first != test.id and f"the same as {first}"
         say(same or text.shorten(test.message.strip(), 1200), indent=2)
-        say(test.repeat and f"repeat: {test.repeat}", indent=2, style="dim")
+        say("" if same or not test.repeat else f"repeat: {test.repeat}", indent=2, style="dim")
     if len(failed) > _SHOWN_TESTS:
         say(f"... and {len(failed) - _SHOWN_TESTS} more in the report")
     for warning in report.warnings:
@@ -42,7 +42,7 @@ def show(report: Report) -> None:
 
 def show_briefly(report: Report) -> None:
     """For a run whose failures and causes another command will show."""
-    for test in text.failed_tests(scrubbed(report))[:_SHOWN_TESTS]:
+    for test in text.failed_tests(scrubbed(report))[:1]:
         say(test.repeat and f"repeat: {test.repeat}", style="dim")
     for warning in report.warnings:
         say(f"warning: {warning}", style="yellow")
@@ -52,12 +52,17 @@ def show_briefly(report: Report) -> None:
 def causes(findings: Sequence[Finding], known: Sequence[str] = ()) -> None:
     """Evidence that only repeats a `known` message is left out."""
     said = {text.first_line(each) for each in known} - {""}
+    shown: set[tuple[str, str]] = set()
     for index, finding in enumerate(findings):
         where = f" on {finding.node}" if finding.node else ""
         line = f"{finding.id}{where}: {finding.summary}"
         if finding.consequence_of:
             say(f"follows from {finding.consequence_of}: {line}", indent=2, style="dim")
             continue
+        if finding.node and (finding.id, finding.summary) in shown:
+            say(f"Also found: the same {finding.id}{where}", style="bold")
+            continue
+        shown.add((finding.id, finding.summary))
         heading = f"{'Also found' if index else 'Likely cause'}: {line}"
         say(finding.summary.capitalize() if finding.id == UNKNOWN else heading, style="bold")
         for evidence in [e for e in finding.evidence if not any(s in e for s in said)][:5]:

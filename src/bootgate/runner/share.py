@@ -53,7 +53,7 @@ class Share:
             self.records_behaviour &= _recorder(parts) == index - 1
         broad_first = self._settings.fail_fast
         head_start = _BOOT_SECONDS + _SMOKE_SECONDS * broad_first
-        room = 1 if alone else self._room(cluster)
+        room = 1 if alone or self._settings.suite == "smoke" else self._room(cluster)
         count = self._settings.jobs or split.worthwhile(room, required, head_start)
         parts = split.into(count, required, head_start=head_start, broad_first=broad_first)
         if count > 1:

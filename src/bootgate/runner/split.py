@@ -69,11 +69,10 @@ def worthwhile(most: int, items: Sequence[pytest.Item], head_start: float) -> in
 def durations_after(reports: Iterable[Report]) -> str:
     """The text of DURATIONS, brought up to date with the tests that passed in these runs."""
     passed = (test for each in reports for test in each.tests if test.outcome == "passed")
-    longest: dict[str, int] = {}
-    for test in passed:
-        name = _function(test.id)
-        longest[name] = max(longest.get(name, 0), round(test.seconds))
-    return json.dumps({**_recorded(), **longest}, indent=0, sort_keys=True) + "\n"
+    measured = {test.id: round(test.seconds) for test in passed}
+    renewed = set(map(_function, measured))
+    kept = {name: seconds for name, seconds in _recorded().items() if name not in renewed}
+    return json.dumps(kept | measured, indent=0, sort_keys=True) + "\n"
 
 
 def _parts(count: int, pieces: Sequence[_Piece], head_start: float) -> list[list[_Piece]]:
@@ -131,7 +130,8 @@ def _seconds(part: Sequence[_Piece]) -> float:
 def _duration(item: pytest.Item) -> float:
     marked = Marks.of(item)
     usual = _USUAL_LONG if marked.long else _USUAL_DISRUPTIVE if marked.disruptive else _USUAL
-    return _recorded().get(_function(marks.identify(item)), usual)
+    name = marks.identify(item)
+    return _recorded().get(name, _recorded().get(_function(name), usual))
 
 
 def _function(test_id: str) -> str:

@@ -19,6 +19,7 @@ from bootgate.core.converge import converge
 from bootgate.machines.engine import open_engine
 from bootgate.report import files, markdown
 from bootgate.report.model import Report
+from bootgate.runner import split
 
 _GATED = "localhost/bootgate/bench:gated"
 _BOOTGATE = [sys.executable, "-m", "bootgate"]
@@ -71,6 +72,10 @@ class Bench:
         with open_engine("auto"):
             for part in parts:
                 yield from steps[part]()
+
+    def durations(self) -> str:
+        """For e2e/durations.json. A shard's run loads the processor as a split expects."""
+        return split.durations_after(cost.report for cost in self.costs.values())
 
     def _start_up(self) -> Iterator[Figure]:
         bad = self._out / "bad.yaml"

@@ -8,6 +8,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact
 from bootgate.core.converge import Condition, Impossible, Seen
 from bootgate.core.errors import Observed
+from bootgate.kube.errors import ApiError
 from bootgate.node.units import Unit
 from bootgate.workloads.node import Node
 
@@ -123,7 +124,13 @@ def _logged(node: Node, unit: Unit) -> list[str]:
 
 def _graceful_shutdown(cluster: Cluster, node: Node) -> Iterator[str]:
     """Asked of logind, since the kubelet's complaint may have left the journal."""
-    settings = cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
+    try:
+        settings = cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
+    except ApiError as error:
+        # A kubelet without its debugging handlers has no such page, and other tests say so.
+        if error.status in (404, 405):
+            return
+        raise
     period = settings.get("shutdownGracePeriod", "0s") != "0s"
     wanted = period or settings.get("shutdownGracePeriodByPodPriority")
     if wanted and "kubelet" not in node.shell.run("systemd-inhibit --list", check=False).stdout:

@@ -74,7 +74,7 @@ def confinements(case: Case) -> Iterator[Observation]:
                     line = origins.unit_line(host, host.units.get(name, {}), rule.settings)
                     source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
                     summary = f"{name} {rule.said.format(value)}{source}"
-                    yield cause("unit-confined", host, summary, explains=_POD_ERRORS, aside=True)
+                    yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
 
 
 def proxies(case: Case) -> Iterator[Observation]:
@@ -86,7 +86,7 @@ def proxies(case: Case) -> Iterator[Observation]:
                 )
                 summary = f"{name} sends the cluster's own traffic to a proxy; see "
                 summary += origins.where(line) or "its environment"
-                yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, aside=True)
+                yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
 
 
 def kubelet_api(case: Case) -> Iterator[Observation]:
@@ -95,12 +95,12 @@ def kubelet_api(case: Case) -> Iterator[Observation]:
         if _is(value, "false") and _fits(case, r"Debug endpoints|\b40[45]\b|Method Not Allowed"):
             summary = "the kubelet serves no logs, exec, attach or port-forward, since "
             summary += f"{origins.where(place)} switches its debugging handlers off"
-            yield cause("kubelet-feature-off", host, summary, place, aside=True)
+            yield cause("kubelet-feature-off", host, summary, place, fits=True)
         value, place = host.kubelet_setting("rotate-server-certificates", "serverTLSBootstrap")
         if _is(value, "true") and (waiting := _unapproved(case, host)) and _fits(case, r"\btls\b"):
             summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
             summary += f"ask for one, and nothing has approved {waiting}"
-            yield cause("serving-certificate-pending", host, summary, place, aside=True)
+            yield cause("serving-certificate-pending", host, summary, place, fits=True)
 
 
 def reported(case: Case) -> Iterator[Observation]:
@@ -112,7 +112,7 @@ def reported(case: Case) -> Iterator[Observation]:
         own = origins.kubelet_settings(host) if host and seen.kind == "feature" else []
         places = [each.place for each in origins.related(own, first)[:2]]
         first += f"; see {origins.where(places[0])}" if places else ""
-        yield cause(ids[seen.kind], seen.node, first, *places, *more, aside=True)
+        yield cause(ids[seen.kind], seen.node, first, *places, *more, fits=True)
 
 
 def _unapproved(case: Case, host: NodeEvidence) -> str:

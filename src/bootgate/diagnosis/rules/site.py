@@ -78,7 +78,7 @@ def jobs(case: Case) -> Iterator[Observation]:
                         summary,
                         *lines[:3],
                         explains=act.explains,
-                        aside=True,
+                        fits=True,
                         peers={other.name for other in case.hosts},
                     )
 

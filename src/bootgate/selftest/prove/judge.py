@@ -87,6 +87,11 @@ def _judge(fault: KnownFault, attempt: Attempt | None) -> tuple[Result, str]:
         return "harmless", fault.harmless
     if not attempt.took_effect:
         return "no effect", attempt.sign
+    if fault.behaviour:
+        if run.code:
+            return "red", run.reason
+        unseen = [name for name in fault.behaviour if name not in attempt.worse]
+        return ("missed", f"{unseen[0]} was not found worse") if unseen else ("caught", "")
     if run.code == 0:
         return "missed", "the run passed"
     for name in () if fault.by_node_check else fault.catchers:

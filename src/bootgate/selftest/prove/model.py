@@ -13,7 +13,7 @@ from bootgate.kube.stages import Stage
 from bootgate.report.finding import Finding
 from bootgate.report.model import TestResult
 
-Group = Literal["control", "field", "founding", "saboteur", "release"]
+Group = Literal["control", "field", "founding", "saboteur", "behaviour", "release"]
 # Breaks a cluster, defers the undoing, and gives the sign that shows the damage. For a fault that
 # is built in before the boot, it is called after the run and only gives the sign.
 Staging = Callable[[Cluster], Condition]
@@ -44,6 +44,8 @@ class KnownFault:
     report: str = ""
     # The findings that rightly name it. A saboteur's cause is shown, and not judged.
     causes: Sequence[str] = ()
+    # The scenarios pass, and these behaviours are worse than without the fault.
+    behaviour: Sequence[str] = ()
     # A node check is what fails. The catchers only give the run something to do.
     by_node_check: bool = False
     profile: str = "kind-flannel"
@@ -88,6 +90,8 @@ class Attempt(BaseModel):
     # Whether the sign had gone after a green run, with nothing undone.
     healed: bool = False
     runs: list[SuiteRun] = []
+    # The behaviours for which a gate would block it, against the same cluster without the fault.
+    worse: list[str] = []
     # What today's rules say of the first bundle, if they were asked after the run.
     rediagnosed: list[Finding] | None = None
 

@@ -52,7 +52,7 @@ def cells(row: Row) -> list[str]:
     test = scenarios.function_of(failed[0].id) if failed else "none"
     test += " (in set-up)" if failed and failed[0].outcome == "error" else ""
     test += f" and {len(failed) - 1} more" if len(failed) > 1 else ""
-    cause = attempt.findings[0].id if attempt.findings else "none"
+    cause = attempt.findings[0].id if attempt.findings else ", ".join(attempt.worse) or "none"
     return [
         fault.name + source,
         row.result + " *" * (attempt.fingerprint != fingerprint()) + why,

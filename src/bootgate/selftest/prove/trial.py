@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootgate.behaviour import compare
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
@@ -18,8 +19,9 @@ from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
+from bootgate.report.behaviour import Behaviour
 from bootgate.selftest.prove import children, scenarios
-from bootgate.selftest.prove.model import Attempt, KnownFault, SuiteRun
+from bootgate.selftest.prove.model import Attempt, Boot, KnownFault, SuiteRun
 from bootgate.selftest.prove.results import StoredResults, fingerprint
 from bootgate.selftest.prove.sabotage import agents
 from bootgate.selftest.prove.shared_cluster import SharedCluster
@@ -97,9 +99,21 @@ class _Trial:
     def born_with_it(self) -> None:
         assert self.fault.boot
         self.bench.clear()
+        before = self._behaviour_without(self.fault.boot) if self.fault.behaviour else None
         options = children.boot_options(self.options, self.fault.boot, self.folder)
         with children.on_its_disk(options, self.fault.boot, self.folder) as options:
             self._boot_and_run(options)
+        if before:
+            found = compare.differences(before, files.read(self.folder / "run-1").behaviour)
+            self.attempt.worse = [each.name for each in found if each.status == "worse"]
+
+    def _behaviour_without(self, boot: Boot) -> Behaviour:
+        options = children.boot_options(self.options, Boot(boot.profile), self.folder)
+        out, log = self.folder / "baseline", self.folder / "baseline.log"
+        arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
+        if children.call(["run", *arguments], log):
+            raise HostError(f"the baseline did not pass: {log.read_text(errors='replace')[-600:]}")
+        return files.read(out).behaviour
 
     def _boot_and_run(self, options: ClusterOptions) -> None:
         try:
@@ -133,7 +147,7 @@ class _Trial:
         scale = self.attempt.timeout_scale
         arguments = [*where, f"--suite={suite}", f"--out={out}", f"--timeout-scale={scale}"]
         with events.span("step", "bootgate run"):
-            code = children.call(["run", *arguments, "--", *tests], log)
+            code = children.call(["run", *arguments, "--jobs=1", "--", *tests], log)
         if not (out / "report.json").exists():
             raise HostError(f"the run exited {code}: {log.read_text(errors='replace')[-600:]}")
         report = files.read(out)

@@ -12,7 +12,7 @@ _MODULES = (
     "over_time",
     "switched_on",
 )
-_GROUPS = ("control", "founding", "field", "saboteur", "release")
+_GROUPS = ("control", "founding", "field", "saboteur", "behaviour", "release")
 
 
 def faults() -> list[KnownFault]:

@@ -166,3 +166,28 @@ def cluster_edge_closed(cluster: Cluster) -> Condition:
         nodes.add_rule(node, "mangle", f"FORWARD {between} -j DROP")
     script = r"iptables-save -c -t mangle | grep '^\[[1-9].*FORWARD.*DROP'"
     return signs.prints("the rules have dropped packets", node, script)
+
+
+@fault(
+    "behaviour",
+    "test_cpu_limits_and_requests_are_as_configured",
+    behaviour=["kubelet.cpuCFSQuota"],
+    boot=_kubelet_flag("--cpu-cfs-quota=false"),
+)
+def cpu_limits_ignored(cluster: Cluster) -> Condition:
+    """A container with a CPU limit gets no quota."""
+    script = "tr '\\0' '\\n' </proc/$(pgrep -ox kubelet)/cmdline | grep cfs-quota=false"
+    return signs.prints("the kubelet runs with", cluster.control_plane, script)
+
+
+@fault(
+    "behaviour",
+    "test_ordinary_container_does_what_common_images_do",
+    behaviour=["pod.rlimit.nofile.hard"],
+    report="awslabs/amazon-eks-ami#234",
+    boot=_unit_setting("LimitNOFILE=1024:4096", "containerd"),
+)
+def low_open_files(cluster: Cluster) -> Condition:
+    """Containers may have 4096 open files at most."""
+    script = f"grep 'open files.* 4096 ' /proc/{_RUNTIME_PID}/limits"
+    return signs.prints("containerd runs with", cluster.control_plane, script)
