@@ -20,7 +20,7 @@ pytestmark = [
     pytest.mark.skipif(bool(private.obstacle()), reason="needs the private engine"),
 ]
 HOLDER = """
-from bootgate.engine import open_engine
+from bootgate.machines.engine import open_engine
 with open_engine("private") as engine:
     print(engine.env["DOCKER_HOST"], flush=True)
     input()

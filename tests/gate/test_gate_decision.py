@@ -227,7 +227,13 @@ def test_suspect_timing_is_repeated_in_turns_before_it_blocks(play):
     gate, made = play(boots(119, 120, 118, 125, 119), boots(28, 30, 27, 29, 28))
     assert found(gate) == [("timing", "bootstrap")]
     assert gate.timings[0].noise == 2
-    assert made[2:] == [f"{role} -- -k {runs.BOOT_TEST}" for role in ("candidate", "baseline")] * 4
+    assert (
+        made[2:]
+        == [
+            f"{role} --brief --measure -- -k {runs.BOOT_TEST}" for role in ("candidate", "baseline")
+        ]
+        * 4
+    )
 
 
 def test_pass_that_noise_may_have_caused_says_so(play):
@@ -263,7 +269,7 @@ def test_failure_on_both_sides_hides_no_timing(play):
 def test_slow_recovery_repeats_only_its_test(play):
     slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
     quick = report(timings={"recovery: x": 5})
-    assert play([slow, quick], [quick, quick])[1][-2] == "candidate -- -k test_x"
+    assert play([slow, quick], [quick, quick])[1][-2] == "candidate --brief --measure -- -k test_x"
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_an_images_run_gets_the_scale_and_what_is_left_of_the_deadline(monkeypat
     made = []
     monkeypatch.setattr(child, "run", lambda words, _: made.append(words) or files.read(PASS))
     assert bootgate("gate", "--candidate=node:1", "--timeout-scale=2", "--deadline=1h") == 0
-    assert made[0][-4:-1] == ["--timeout-scale", "2", "--deadline"]
-    assert 3000 < int(made[0][-1].removesuffix("s")) < 3600
+    assert made[0][-5:-2] == ["--timeout-scale", "2", "--deadline"]
+    assert 3000 < int(made[0][-2].removesuffix("s")) < 3600
     assert bootgate("gate", "--candidate=node:1", "--deadline=0.1s") == 3
     assert len(made) == 1

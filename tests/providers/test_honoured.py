@@ -47,7 +47,7 @@ def check(tmp_path):
         ("kind", "name: mine", "`name`"),
         ("kind", "apiVersion: kind.x-k8s.io/v1alpha3", "apiVersion"),
         ("kind", "nodes: [{}, {role: worker, label: {a: b}}]", "nodes[1].label"),
-        ("kind", "nodes: [control-plane, worker]", "nodes[0] takes"),
+        ("kind", "nodes: [control-plane, worker]", "`nodes` is a list of"),
         ("kind", "kubeadmConfigPatches: [{kind: InitConfiguration}]", "takes text"),
         ("kind", "kubeadmConfigPatches: ['kind: KubeletConfig']", "KubeletConfiguration?"),
         (

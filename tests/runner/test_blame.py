@@ -52,7 +52,9 @@ def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit
 
 def test_a_program_that_is_slow_is_not_called_missing():
     late = SimpleNamespace(rc=124, failed=True, succeeded=False, stdout="", stderr="")
-    subject = node.Subject(SimpleNamespace(run=lambda *_: late), [], None, booted=False)
+    runtime = SimpleNamespace(config=lambda: SimpleNamespace(programs={}))
+    host = SimpleNamespace(run=lambda *_: late, runtime=runtime)
+    subject = node.Subject(host, [], None, booted=False)
     with pytest.raises(HostError, match="kubelet gave no version"):
         list(node.programs(subject))
 

@@ -17,7 +17,7 @@ def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monke
     disk = tmp_path / "disk"
     disk.write_text("old")
 
-    def replaced_meanwhile(into):
+    def replaced_meanwhile(_disk, into):
         disk.write_text("rebuilt")
         found = survey.Found(
             kubernetes="1.34.3", machine_id="", kubeadm={}, plugins=[], removed_plugins=[]
@@ -25,9 +25,9 @@ def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monke
         (into / "found.json").write_text(found.model_dump_json())
 
     group = object.__new__(Vms)
-    group.site = SimpleNamespace(profile=SimpleNamespace(kubernetes=None))
+    group.site = SimpleNamespace(profile=SimpleNamespace(image=None, kubernetes=None))
     group._request, group._survey = Request(), replaced_meanwhile
-    group._disk = lambda: Mock(path=disk)
+    group._disk = lambda *_: Mock(path=disk)
 
     with pytest.raises(HostError, match="has changed"):
         group.image()

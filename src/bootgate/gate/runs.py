@@ -225,10 +225,7 @@ def _repeat(
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
         for source, side in ((candidate, new), (baseline, old)):
-            left = [each for each in compare.timings(old, new) if each.status in doubts]
-            # A recovery needs both sides even if it now looks good: fewer tests are less load.
-            cleared = not left and {*suspects} <= {*BOOT_TIMINGS}
-            if not (source.arguments and suspects) or cleared:
+            if not (source.arguments and suspects):
                 continue
             why = f"{', '.join(suspects)} looked slower"
             report = source.again(side.report, f"repeat-{round_}", why, tests)
