@@ -387,3 +387,11 @@ def test_a_kubelet_drop_in_wins_over_the_file_and_a_flag_over_both():
         bundle
     )
     assert "/third" in diagnose(bundle)[0].summary
+
+
+@pytest.mark.parametrize(("mode", "found"), [("iptables", ["permission-missing"]), ("none", [])])
+def test_kube_proxy_needs_its_rights_only_where_it_is_installed(mode, found):
+    bundle = recordings.load("healthy-kind-flannel")
+    sub("api/permissions.json", r'(:kube-proxy",.*?"allowed":)true', r"\1false")(bundle)
+    bundle.about.kube_proxy_mode = mode
+    assert [each.id for each in diagnose(bundle)] == found

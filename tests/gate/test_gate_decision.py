@@ -227,13 +227,8 @@ def test_suspect_timing_is_repeated_in_turns_before_it_blocks(play):
     gate, made = play(boots(119, 120, 118, 125, 119), boots(28, 30, 27, 29, 28))
     assert found(gate) == [("timing", "bootstrap")]
     assert gate.timings[0].noise == 2
-    assert (
-        made[2:]
-        == [
-            f"{role} --brief --measure -- -k {runs.BOOT_TEST}" for role in ("candidate", "baseline")
-        ]
-        * 4
-    )
+    flags = f"--brief --measure -- -k {runs.BOOT_TEST}"
+    assert made[2:] == [f"{role} {flags}" for role in ("candidate", "baseline")] * 4
 
 
 def test_pass_that_noise_may_have_caused_says_so(play):

@@ -21,6 +21,7 @@ RELEASED_SMOKE = [
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "cache"))
 
 
 def decision():

@@ -145,7 +145,7 @@ class Trials:
                 left = max(1, int(min(self._seconds_left(), 1e6)))
                 limit = ["--deadline", f"{left}s"] if request.due else []
                 options = dataclasses.replace(request.options, image=name).argv()
-                return request.run([*options, *limit, *arguments], request.out / place)
+                return request.run(["--brief", *options, *limit, *arguments], request.out / place)
             except UsageError as error:
                 if not hybrid:
                     raise

@@ -88,7 +88,8 @@ def endpoints(case: Case) -> Iterator[Observation]:
 def permissions(case: Case) -> Iterator[Observation]:
     denied: dict[str, list[str]] = {}
     for review in case.items("permissions") if case.reached("no-cni") else ():
-        if not review["allowed"]:
+        absent = review["user"].endswith(":kube-proxy") and case.about.kube_proxy_mode == "none"
+        if not (review["allowed"] or absent):
             denied.setdefault(review["user"], []).append(f"{review['verb']} {review['resource']}")
     for user, rights in denied.items():
         # What another CNI needs is not known.
