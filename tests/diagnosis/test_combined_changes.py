@@ -395,3 +395,12 @@ def test_kube_proxy_needs_its_rights_only_where_it_is_installed(mode, found):
     sub("api/permissions.json", r'(:kube-proxy",.*?"allowed":)true', r"\1false")(bundle)
     bundle.about.kube_proxy_mode = mode
     assert [each.id for each in diagnose(bundle)] == found
+
+
+def test_an_unpinned_pause_image_is_followed_to_its_setting():
+    bundle = recordings.load("healthy-kind-flannel")
+    seen = Observed("pause-image", NODE, "pause", "the runtime does not report it as pinned")
+    about(failure="it is not spared", observed=seen)(bundle)
+    first, *_ = diagnose(bundle)
+    assert (first.id, first.node) == ("pause-image-unpinned", NODE)
+    assert "/etc/containerd/config.toml:" in first.summary

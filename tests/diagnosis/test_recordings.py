@@ -16,6 +16,10 @@ from bootgate.diagnosis.rules import RULES
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.
 EXPECTED = {
+    "agent-removes-logs": ("pod-logs-deleted", WORKER, "/echo/0.log"),
+    "graceful-shutdown-without-logind": ("feature-not-started", WORKER, "node shutdown manager"),
+    "layers-cannot-be-unpacked": ("pull-fails", WORKER, "libz.so.1: not found"),
+    "site-unit-fails": ("unit-failed", WORKER, "/etc/systemd/system/site.service"),
     "api-port-refused": ("firewall-drops", WORKER, "--dport 6443 -j REJECT"),
     "binding-deleted": ("permission-missing", None, "kube-system:coredns"),
     "blackhole-route": ("route-wrong", PLANE, "blackhole 10.244.1.0/25"),

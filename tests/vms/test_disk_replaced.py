@@ -8,6 +8,7 @@ import pytest
 from bootgate.artifacts import system
 from bootgate.artifacts.images import Request
 from bootgate.core.errors import HostError
+from bootgate.machines.groups import vms
 from bootgate.machines.groups.vms import Vms, survey
 
 
@@ -25,9 +26,9 @@ def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monke
         (into / "found.json").write_text(found.model_dump_json())
 
     group = object.__new__(Vms)
-    group.site = SimpleNamespace(profile=SimpleNamespace(image=None, kubernetes=None))
+    group.site = SimpleNamespace(profile=SimpleNamespace(image=str(disk), kubernetes=None))
     group._request, group._survey = Request(), replaced_meanwhile
-    group._disk = lambda *_: Mock(path=disk)
+    monkeypatch.setattr(vms, "_disk", lambda _: Mock(path=disk))
 
     with pytest.raises(HostError, match="has changed"):
         group.image()

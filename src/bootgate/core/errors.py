@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 class Observed:
     """What a failure saw that leaves no trace in the cluster, so that diagnosis must be told."""
 
-    kind: Literal["ran-twice", "preflight", "pull-settings", "feature"]
+    kind: Literal["ran-twice", "preflight", "pull-settings", "feature", "pause-image"]
     node: str
     subject: str
     detail: str

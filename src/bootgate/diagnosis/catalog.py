@@ -71,6 +71,8 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "cgroup-driver-mismatch": "Use cgroupDriver: systemd and SystemdCgroup = true together.",
         "pull-settings-invalid": "Fix the file; the runtime passes over what it cannot read.",
         "pause-image-missing": "Preload that image, or point sandbox_image at one that is there.",
+        "pause-image-unpinned": "Name the sandbox image in full, as the runtime lists it.",
+        "pull-fails": "Fix the setting, program or disk that the runtime's error names.",
         "image-missing": "Preload the image, or correct its name.",
         "sandbox-fails": "Fix what the runtime's error names.",
         "container-not-created": "Fix what the runtime's error names.",

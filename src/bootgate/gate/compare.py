@@ -111,6 +111,8 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
         found.append(_whole_run(f"{len(missed)} required test(s) did not run: {report.reason}"))
     found += _flaky(candidate)
     if baseline:
+        # A test may have gained parameters since the release that ran the baseline.
+        still_run = {name for test in report.tests for name in (test.id, test.id.partition("[")[0])}
         reasons = {gap.what: gap.why for gap in report.not_covered}
         found += [
             Regression(
@@ -118,7 +120,7 @@ def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regressi
                 name=name,
                 detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
             )
-            for name in sorted(_ran(baseline) - {test.id for test in report.tests})
+            for name in sorted(_ran(baseline) - still_run)
             if not name.startswith((NODE_CHECK, BOOTSTRAP))
         ]
     return found

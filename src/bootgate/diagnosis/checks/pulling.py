@@ -42,11 +42,14 @@ def keeps_its_pause_image(cluster: Cluster, node: Node) -> Condition:
         image = node.runtime.query("inspecti", name)["status"]
         if image.get("pinned") and cluster.version >= (1, 23):
             return Seen(True, f"{name} is pinned")
+        said = f"the runtime does not report {name} as pinned"
         flagged = _kubelet_flag(node, "pod-infra-container-image")
         if flagged and cluster.version < (1, 29):
             spared = node.runtime.query("inspecti", flagged)["status"]["id"] == image["id"]
-            return Seen(spared, f"sandboxes use {name}, and the kubelet spares {flagged}")
-        return Seen(False, f"the runtime does not report {name} as pinned")
+            said = f"sandboxes use {name}, and the kubelet spares {flagged}"
+            if spared:
+                return Seen(True, said)
+        raise Impossible(said, observed=Observed("pause-image", node.name, name, said))
 
     return Condition(f"image garbage collection on {node} spares the pause image", look)
 

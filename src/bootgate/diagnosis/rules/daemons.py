@@ -12,7 +12,10 @@ from bootgate.diagnosis.case import Case, name_of
 from bootgate.diagnosis.node_evidence import NodeEvidence
 from bootgate.diagnosis.observation import Observation, cause
 
-_POD_ERRORS = ("container-not-created", "pod-crashes", "volume-not-mounted", "sandbox-fails")
+_POD_ERRORS = (
+    *("container-not-created", "pod-crashes", "volume-not-mounted", "sandbox-fails"),
+    "pull-fails",
+)
 
 
 class _Confinement(NamedTuple):
@@ -115,6 +118,15 @@ def reported(case: Case) -> Iterator[Observation]:
         yield cause(ids[seen.kind], seen.node, first, *places, *more, fits=True)
 
 
+def unpinned_pause_image(case: Case) -> Iterator[Observation]:
+    seen = case.about.observed
+    if seen and seen.kind == "pause-image" and (host := case.host(seen.node)):
+        place = host.runtime_config.place("cri.pinned_images.sandbox")
+        summary = f"image garbage collection can remove the pause image: {seen.detail}"
+        summary += f"; see {origins.where(place)}" if place else ""
+        yield cause("pause-image-unpinned", host, summary, place, fits=True)
+
+
 def _unapproved(case: Case, host: NodeEvidence) -> str:
     requests = (
         name_of(each)
@@ -134,4 +146,4 @@ def _is(value: object, wanted: str) -> bool:
     return str(value).lower() == wanted
 
 
-RULES = (confinements, proxies, kubelet_api, reported)
+RULES = (confinements, proxies, kubelet_api, reported, unpinned_pause_image)

@@ -17,7 +17,8 @@ _STEP = re.compile(r'failed to "(\w+)" for "([^"]*)" with (\w+): "?(.*)')
 _MOUNT = re.compile(
     r'(MountVolume.SetUp failed for volume "[^"]*").*? pod "([^"]+)" \(UID: "([\w-]+)"\) : (.*)'
 )
-_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
+_PULLS = ("ErrImagePull", "ImagePullBackOff")
+_IMAGE = (*_PULLS, "ErrImageNeverPull", "InvalidImageName")
 # No test brings these about in its own pods.
 _REFUSED = ("CreateContainerError", "RunContainerError")
 # The kubelet tries again every 10 to 15 s.
@@ -141,6 +142,10 @@ def _judge(case: Case, host: NodeEvidence, trouble: _Trouble) -> Observation | N
     if is_a_tests(trouble.namespace) and trouble.reason in _REFUSED:
         named = case.has_failed(host, trouble.pod)
         return symptom("container-not-created", host, trouble.refusal) if named else None
+    if is_a_tests(trouble.namespace) and trouble.reason in _PULLS:
+        summary = f"the runtime cannot pull the image of {title}: {error}"
+        named = case.has_failed(host, trouble.pod)
+        return symptom("pull-fails", host, summary) if named else None
     if not ours or is_a_tests(trouble.namespace) or trouble.reason == "CrashLoopBackOff":
         return None
     layer = case.layer_of(trouble.pod)

@@ -14,6 +14,7 @@ _WITHOUT_A_KUBELET = (
     *("unit-not-running", "kubelet-config-invalid", "kubelet-exits", "runtime-exits"),
     *("kubelet-cannot-use-api", "manifest-missing", "node-silent", "node-not-ready"),
 )
+_KUBELET_MISSES_A_LOG = re.compile(r"(?:lstat|open) (/\S+\.log): no such file")
 _REMOVES = r"(\b(find|rm|truncate|mv)\b.*|^[qQdDerR]!? +)"
 
 
@@ -86,8 +87,11 @@ def jobs(case: Case) -> Iterator[Observation]:
 def deleted_logs(case: Case) -> Iterator[Observation]:
     for host in case.hosts if re.search(r"\blogs?\b", case.about.failure) else ():
         # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
-        if gone := host.daemons.get("containerd.deleted-logs", "").split():
-            summary = f"containerd writes to {len(gone)} pod log(s) that were deleted"
+        gone = host.daemons.get("containerd.deleted-logs", "").split()
+        if not gone and host.name in case.about.failure:
+            gone = _KUBELET_MISSES_A_LOG.findall(case.about.failure)
+        if gone:
+            summary = f"{len(gone)} log(s) of running pods were deleted"
             yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
 
 
