@@ -138,11 +138,14 @@ def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, h
 
 @outages(pytest.mark.smoke)
 def test_nothing_has_failed_after_a_reboot(cluster, together, which, how):
-    """Every unit and feature that the image switches on starts at the second boot too."""
+    """The image's units and features, and a pod, start at the second boot too."""
     nodes = chosen(cluster, which)
+    pods = each(cluster.resident, nodes)
 
     outage(cluster, together, which, how)
 
-    converge(*map(no_unit_has_failed, nodes), *cluster.health(), timeout=RECOVERY_SECONDS)
+    # For a while the API still has the status of before, so only a pod shows that the node is back.
+    back = [*map(no_unit_has_failed, nodes), *(pod.answers() for pod in pods)]
+    converge(*back, *cluster.health(), timeout=RECOVERY_SECONDS)
     converge(*(features_have_started(cluster, node) for node in nodes))
     together.wait()
