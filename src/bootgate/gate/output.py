@@ -43,8 +43,10 @@ def write(gate: Gate, candidate: Report | None, folder: Path) -> None:
 
 def show(gate: Gate) -> None:
     terminal.say("\n== gate", style="bold")
-    for each in gate.regressions:
-        terminal.say(f"BLOCKS ({each.kind}) {each.name}: {each.detail}", style="red")
+    for before, each in zip([None, *gate.regressions], gate.regressions, strict=False):
+        same = before and each.kind == "test" and before.detail == each.detail
+        detail = "the same" if same else each.detail
+        terminal.say(f"BLOCKS ({each.kind}) {each.name}: {detail}", style="red")
     for waived in gate.waived:
         terminal.say(f"waived until {waived.expires}: {waived.name}: {waived.reason}")
     for name in gate.fixed:
