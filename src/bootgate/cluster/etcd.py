@@ -10,6 +10,7 @@ from bootgate.core.families import with_port
 from bootgate.workloads.node import Node
 
 _PKI = "/etc/kubernetes/pki/etcd"
+_PEER_PORT = 2380
 
 
 def members(through: Node) -> list[dict[str, Any]]:
@@ -26,6 +27,20 @@ def has_members(through: Node, nodes: list[Node]) -> Condition:
         return Seen(found == sorted(node.name for node in nodes), ", ".join(found))
 
     return Condition(f"etcd's members are {', '.join(map(str, nodes))}", look)
+
+
+def reaches_peer(node: Node, peer: Node) -> Condition:
+    """etcd gets by with one open direction, until two members both lack the other."""
+
+    def look() -> Seen:
+        script = """timeout "$1" bash -c ': </dev/tcp/$0/$1' "$2" "$3" """
+        done = node.shell.run(
+            script, f"{scaled(3):.0f}", peer.address, str(_PEER_PORT), check=False
+        )
+        return Seen(done.ok, "it does" if done.ok else done.stderr.strip() or "no answer")
+
+    where = with_port(peer.address, _PEER_PORT)
+    return Condition(f"{node} reaches etcd's peer port on {peer}, at {where}", look)
 
 
 def remove_member(through: Node, node: Node) -> None:

@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 from dataclasses import dataclass
 
-from bootgate.cluster import leaks
+from bootgate.cluster import etcd, leaks
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, paths
 from bootgate.core.converge import Condition, Seen, converge, expect
@@ -81,11 +81,13 @@ class Standing:
         pods = [client.pod for client in self.clients.values()]
         deployment = Workload("Deployment", cluster.namespace, "replicas")
         converge(*cluster.health(), deployment.is_ready(cluster.api), timeout=_STEP_SECONDS)
+        members = [node for node in cluster.control_planes if node.component("etcd").running()]
         converge(
             *(one.pod.reaches(other.pod) for one, other in self.pairs()),
             *(one.pod.reaches(other.pod, "udp", size=_LARGE) for one, other in self.pairs()),
             *(one.pod.reaches(other.service) for one, other in self.pairs()),
             *(one.pod.reaches(other.static) for one, other in self.pairs()),
+            *itertools.starmap(etcd.reaches_peer, itertools.permutations(members, 2)),
             *(client.static.answers() for client in self.clients.values()),
             *(pod.reaches(replicas) for pod in pods),
             *(pod.resolves(replicas.dns_name, replicas.address) for pod in pods),

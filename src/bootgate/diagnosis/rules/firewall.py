@@ -88,7 +88,7 @@ def _judge(
         summary = f"port {asked} is blocked by {where}"
         explains = (*_WAITING, "kubelet-unreachable", "api-unreachable")
         return cause(
-            "firewall-drops", host, summary, evidence, explains=explains, peers=everyone, aside=True
+            "firewall-drops", host, summary, evidence, explains=explains, peers=everyone, fits=True
         )
     # One that the probes did not touch can still explain an error that names its port.
     idle = grew == 0 and rule.packets is not None
