@@ -52,7 +52,9 @@ def test_memory_limit_kills_its_container_and_no_other(cluster):
         )
         statuses = {s["name"]: s for s in cluster.status(pod).get()["status"]["containerStatuses"]}
         # Not its reason: containerd can report the exit before it hears of the OOM kill.
-        assert statuses.pop("memory")["lastState"]["terminated"]["exitCode"] == KILLED
+        # There is none if the kubelet happened to collect dead containers during the restart.
+        if ended := statuses.pop("memory")["lastState"].get("terminated"):
+            assert ended["exitCode"] == KILLED, f"{hungry} ended as {ended}"
         for name, status in statuses.items():
             assert not status["restartCount"], f"{pod.container(name)} was restarted too"
             expect(pod.container(name).answers())

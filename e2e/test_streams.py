@@ -49,14 +49,22 @@ def test_last_words_of_a_crashed_container_are_kept(cluster):
 
         pod.exit(7)
 
-        converge(pod.journal.has("start", 2), cluster.status(pod).has_restarted())
+        converge(pod.journal.has("start", 2), cluster.status(pod).has_restarted(), hold=1)
+        return pod, words
+
+    def check(node):
+        pod, words = crash(node)
+        # Once a minute the kubelet collects dead containers. If it does so while the next one is
+        # created and not yet started, it keeps that one and removes the one that crashed.
+        if len(pod.containers()) == 1:
+            pod, words = crash(node)
         converge(pod.has_logged(words, previous=True), timeout=SOON)
         assert words not in pod.logs()
         (status,) = cluster.status(pod).get()["status"]["containerStatuses"]
-        ended = status["lastState"]["terminated"]
-        assert (ended["exitCode"], ended.get("message")) == (7, words), f"{pod} ended as {ended}"
+        ended = status["lastState"].get("terminated", {})
+        assert (ended.get("exitCode"), ended.get("message")) == (7, words), f"{pod} ended: {ended}"
 
-    each(crash, cluster.nodes)
+    each(check, cluster.nodes)
 
 
 def test_logs_go_on_after_rotation(cluster):
