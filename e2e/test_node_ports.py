@@ -31,7 +31,7 @@ def test_node_port_answers_on_every_node(cluster, worker):
 
 @pytest.mark.needs("outside")
 @pytest.mark.each_family
-def test_node_port_answers_a_client_outside(cluster, worker):
+def test_node_port_answers_a_client_outside(cluster, worker, ip_family):
     """A machine outside reaches each NodePort, and with the Local policy is seen as itself."""
     client, pod = outside.machine(cluster), cluster.resident(worker)
     anywhere, local = (cluster.expose(pod, node_port=True) for _ in range(2))
@@ -40,7 +40,7 @@ def test_node_port_answers_a_client_outside(cluster, worker):
     converge(*(node.reaches(anywhere) for node in cluster.nodes))
 
     reach([client], [anywhere.on(node) for node in cluster.nodes])
-    converge(client.is_seen_by(local.on(worker), client.address))
+    converge(client.is_seen_by(local.on(worker), client.address_in(ip_family)))
 
 
 @pytest.mark.needs("host-port")

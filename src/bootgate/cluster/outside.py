@@ -9,6 +9,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import scope
 from bootgate.core.converge import NotConverged, converge
 from bootgate.core.errors import HostError
+from bootgate.core.families import Family
 from bootgate.machines import containers
 from bootgate.workloads.traffic import Client, Endpoint, result_of
 
@@ -28,7 +29,15 @@ class Outside(Client):
             *(f"--env=PROBE_POD={self._label}", image.ref, "serve", f"-port={self._port}"),
             timeout=120,
         )
-        self.address = containers.Container(self._engine, self._name, "worker").address
+        self._machine = containers.Container(self._engine, self._name, "worker")
+
+    @property
+    def address(self) -> str:
+        """That of the cluster's primary family."""
+        return self.address_in(self.kit.families[0])
+
+    def address_in(self, family: Family) -> str:
+        return self._machine.ipv6_address if family == "ipv6" else self._machine.address
 
     def __str__(self) -> str:
         return f"the machine {self.address} outside the cluster"
@@ -44,7 +53,8 @@ class Outside(Client):
         return "a machine outside"
 
     def endpoint(self) -> Endpoint:
-        return Endpoint(self.address, self._port, self._label, "outside", "server outside")
+        address = self.address_in(self.kit.family)
+        return Endpoint(address, self._port, self._label, "outside", "server outside")
 
 
 def machine(cluster: Cluster) -> Outside:
