@@ -120,7 +120,7 @@ class ContainerImage:
 
 def walk_tar(stream: IO[bytes]) -> Generator[Found]:
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
-        while member := tar.next():
+        for member in tar:
             # It would remember every member.
             tar.members.clear()  # type: ignore[attr-defined]
             attributes = sorted(

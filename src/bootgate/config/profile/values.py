@@ -61,7 +61,9 @@ def _subnet(text: str) -> Network:
     network = given.network
     if given.ip != network.network_address:
         raise ValueError(f"{text} does not start its range; did you mean {network}?")
-    unassigned = network.version == 6 and network.is_reserved
+    unassigned = network.version == 6 and (
+        network.is_reserved or network.network_address.ipv4_mapped is not None
+    )
     if network.is_loopback or network.is_multicast or network.is_link_local or unassigned:
         raise ValueError(f"{text} is a reserved range; use a private one such as {example}")
     return network
