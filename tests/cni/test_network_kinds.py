@@ -56,7 +56,9 @@ def test_image_that_breaks_ipv6_passes_as_ipv4_and_is_named_as_dual_stack(lab, c
     image = "--node-setup", lab.write("setup.sh", f"#!/bin/sh\n{BROKEN[cause]}\n")
     lab.start(*SMOKE, *image).exits(0)
 
-    first = lab.start(*SMOKE, *image, *profile(lab, ipFamily="dual")).exits(1).report["findings"][0]
+    dual = lab.start(*SMOKE, "--fail-fast", *image, *profile(lab, ipFamily="dual")).exits(1).report
+    first = dual["findings"][0]
+    assert dual["stopped_early"]
 
     assert first["id"] == cause
     assert "ipv6" in first["summary"].lower() or "ip6tables" in first["summary"]

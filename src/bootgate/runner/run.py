@@ -91,6 +91,7 @@ class Run:
         if not (cluster := wave.cluster if wave else None):
             self._diagnosis.watcher.hushed = False
             cluster = self.manager.at(marked.stage)
+            self._stop_at_a_failed_check()
             self._on_the_network(item)
             self._diagnosis.watcher.hushed = marked.disruptive
             if self._plan.has_standing_pods and marked.stage == "networked":
@@ -244,6 +245,13 @@ class Run:
         if wave and item in wave.seconds and self.results.is_open(item):
             self.results.took(item, wave.seconds[item])
             self.results.failed(item, error)
+
+    def _stop_at_a_failed_check(self) -> None:
+        """The node checks run beside the boot, and a cluster can come up although one fails."""
+        failed = self._diagnosis.failed_checks() if self.settings.fail_fast else []
+        if any(self._judge.ends_at(check.id, self._setting()) for check in failed):
+            self._stop_early()
+            raise converge.Cancelled
 
     def _on_the_network(self, item: pytest.Item | None) -> None:
         """What is due before a test, or at the end, once the cluster has its network."""

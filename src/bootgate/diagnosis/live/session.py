@@ -142,7 +142,9 @@ class LiveDiagnosis:
 
     def failed_checks(self) -> list[TestResult]:
         """As tests. Those that passed show in the timeline alone."""
-        every = self.checked.problems if self.checked else {}
+        ended = self._checking and self._checking.done() and not self._checking.exception()
+        checked = self.checked or (self._checking.result() if self._checking and ended else None)
+        every = checked.problems if checked else {}
         said = {name: "\n".join(str(p.finding) for p in every[name] if p.fails) for name in every}
         return [
             TestResult(id=NODE_CHECK + name, outcome="failed", seconds=0, message=message)

@@ -23,11 +23,12 @@ def foreign_rules(case: Case) -> Iterator[Observation]:
         before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall", own)}
         probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
         rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall", own)
-        observations = []
-        for rule in sorted(rules, key=lambda rule: -(rule.packets or 0)):
-            grew = (rule.packets or 0) - (before.get((rule.place, rule.text)) or 0)
-            if rule.packets != 0:
-                observations.append(_judge(case, host, rule, grew if probed else None))
+        counted = [_counted(rule, before.get((rule.place, rule.text)) or 0) for rule in rules]
+        observations = [
+            _judge(case, host, rule, grew if probed else None)
+            for rule, grew in sorted(counted, key=lambda each: -(each[0].packets or 0))
+            if rule.packets != 0
+        ]
         yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
 
 
@@ -50,6 +51,12 @@ def back_ends(case: Case) -> Iterator[Observation]:
                 explains=(*LOST, "policy-not-enforced"),
                 permanent=left,
             )
+
+
+def _counted(rule: packet_rules.Rule, before: int) -> tuple[packet_rules.Rule, int]:
+    """With all its packets, and those since `before`. A restore of its table zeroes the counter."""
+    now = rule.packets or 0
+    return (rule._replace(packets=before + now), now) if now < before else (rule, now - before)
 
 
 def _judge(
