@@ -28,6 +28,8 @@ _PASSING = re.compile(
             r"/etc/kubernetes/manifests/|watch event",
             # A busy host.
             r"timed? ?out|deadline exceeded|cancell?ed|too long|inactive stream|connection re|EOF",
+            # The reader of the kernel's log ends when that log, the host's, overruns it.
+            r"exiting analyzeLines",
             # One pod or container, which comes and goes.
             r"[0-9a-f]{32}|[0-9a-f]{8}-[0-9a-f]{4}-|\bpod(UID|Name)?=|bootgate-[0-9a-f]{6}|kubepods",
             r"rpc error: code = (?!Unimpl)|closed|broken pipe|no such process|\bshim\b|\bexec\b",
