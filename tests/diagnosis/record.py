@@ -17,7 +17,7 @@ from bootgate.diagnosis import diagnose
 from bootgate.diagnosis.evidence import bundle as bundles
 
 UNREAD_FILES = re.compile(
-    r"/files/(usr/lib|etc/modules|etc/systemd/system/\w+\.service$)|kubeadm.log|console.log"
+    r"/files/(usr/lib|etc/modules)|kubeadm.log|console.log"
     r"|felixconfigurations|webhooks"
 )
 UNREAD_KEYS = re.compile(

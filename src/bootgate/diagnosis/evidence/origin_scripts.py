@@ -85,7 +85,8 @@ for depth in 1 2; do
                 /usr/bin/* | /usr/sbin/*) [ $depth = 1 ] || continue ;;
                 *.nft | *.rules | *.v[46] | *nftables*) echo "$file"; continue ;;
             esac
-            [ "$(head -c 2 "$file")" = '#!' ] && echo "$file"
+            [ "$(head -c 2 "$file")" = '#!' ] || grep -qsF "sh $file" $files $hooks || continue
+            echo "$file"
         done)"
 done
 for file in $(printf '%s\n' $files | sort -u | head -n 200); do
