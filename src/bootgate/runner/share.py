@@ -19,7 +19,7 @@ from bootgate.runner.settings import RunSettings
 Items = Sequence[pytest.Item]
 # The other jobs boot once the first has its network, so that the times of its boot are fair and an
 # image that does not boot is examined once. To fail fast, they wait for its smoke tests too.
-_BOOT_SECONDS, _SMOKE_SECONDS = 55, 50
+_BOOT_SECONDS, _SMOKE_SECONDS = 35, 50
 
 
 class Share:

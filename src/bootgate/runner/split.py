@@ -19,7 +19,7 @@ from bootgate.runner.marks import Marks
 DURATIONS = paths.SCENARIOS / "durations.json"
 # In seconds, on two cores: a cluster from start to clean-up; what each member adds to a wave,
 # whose pods start as fast as the processor keeps up; and the settling after a fault.
-_CLUSTER, _MEMBER, _SETTLING = 45, 2.5, 4
+_CLUSTER, _MEMBER, _SETTLING = 45, 1.6, 4
 # For a test with no recorded duration.
 _USUAL, _USUAL_DISRUPTIVE, _USUAL_LONG = 15, 40, 90
 # The tests of a file often share pods, so one of up to this many stays together.
