@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from bootgate.artifacts import store
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.diagnosis.checks import node
 from bootgate.diagnosis.live.session import LiveDiagnosis
@@ -33,6 +34,8 @@ def test_a_named_cluster_whose_checks_are_lost_cannot_pass(tmp_path, content):
 def blamed(tmp_path, monkeypatch):
     """Gives whom a run blames for a failure of that cluster."""
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
+    # Or it would read again all that earlier tests took from the real cache.
+    monkeypatch.setattr(store, "_used", set())
 
     def after(failure, cluster=None, free=1e12):
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
