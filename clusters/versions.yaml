@@ -177,6 +177,11 @@ go:
       sum: h1:xWsptKtmZ44L+NjwFKoFAFlVdxCz8fka9A/eYJe95Ok=
       programs: {kube-router: ./cmd/kube-router}
       stamp: pkg/version.Version
+      # Only its router, which is switched off, calls AWS, whose SDK is slow to compile.
+      rewrite:
+        pkg/controllers/routing/aws.go: |
+          package routing
+          func (*NetworkRoutingController) disableSourceDestinationCheck() {}
     crictl:
       path: sigs.k8s.io/cri-tools
       version: v1.34.0

@@ -145,6 +145,8 @@ def _check_out(pin: dict[str, Any], target: Path, env: dict[str, str]) -> Path:
     source = Path(shutil.copytree(found["Dir"], target, copy_function=shutil.copyfile))
     for old, new in pin.get("rename", {}).items():
         (source / old).rename(source / new)
+    for file, text in pin.get("rewrite", {}).items():
+        (source / file).write_text(text)
     for file, pattern in pin.get("leave_out", {}).items():
         (source / file).write_text(without_imports((source / file).read_text(), pattern))
     return source
