@@ -91,3 +91,13 @@ def test_a_larger_cluster_of_the_pinned_image_is_not_its_own_control(control):
 def test_flannel_stands_in_only_for_a_cni_that_came_from_the_user(control):
     assert control("cni: calico", "calico", replace_images=("node=mine",)).cni == "flannel"
     assert control("cni: calico", "calico", image="mine") is None
+
+
+def test_the_control_reaches_the_registries_as_the_run_does(control, tmp_path):
+    (tmp_path / "ca.pem").write_text("a certificate")
+    keys = "cni: flannel\nregistryMirror: mirror.example:5000\nregistryCa: ca.pem"
+
+    booted = control(keys, image="mine")
+    assert booted.registry_mirror == "mirror.example:5000"
+    assert booted.registry_ca == tmp_path / "ca.pem"
+    assert control(keys) is None

@@ -18,6 +18,8 @@ from bootgate.kube.stages import Stage
 from bootgate.machines.engine import open_engine
 
 _NAMES = {"name", "origin"}
+# How the host gets images, which is no change to the cluster.
+_REGISTRY = {"registry_mirror", "registry_ca"}
 
 
 def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[ClusterOptions]:
@@ -38,6 +40,7 @@ def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[Clus
             "ipFamily": profile.ip_family,
             # What stands in for kube-proxy is in the user's manifest, which a control lacks.
             "kubeProxyMode": profile.kube_proxy_mode.replace("none", "iptables"),
+            **profile.model_dump(mode="json", by_alias=True, include=_REGISTRY, exclude_none=True),
         }
         file = folder / f"{profile.provider}-{cni}.yaml"
         file.write_text(json.dumps(keys))
