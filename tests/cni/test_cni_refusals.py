@@ -31,8 +31,9 @@ def test_without_its_images_calico_says_how_to_supply_all_of_it(refusal, cni, fi
         assert way in said
 
 
-def test_only_the_images_that_lack_are_named(refusal):
-    said = refusal(HostError, "kind-calico", replace_images=("node=mine:1", "cni=mine:2"))
+def test_only_the_images_that_lack_are_named(refusal, tmp_path):
+    (tmp_path / "own.yaml").write_text("{provider: kind, cni: calico}")
+    said = refusal(HostError, tmp_path / "own.yaml", replace_images=("node=mine:1", "cni=mine:2"))
     assert "no registry serves quay.io/calico/kube-controllers:v3.31.7, and" in said
 
 
@@ -40,8 +41,9 @@ def test_ipip_is_refused_on_a_kernel_without_it(refusal):
     assert "needs ipip, which this kernel lacks" in refusal(HostError, "kind-calico-ipip")
 
 
-def test_assets_for_another_host_do_not_depend_on_this_kernel(refusal):
-    assert "no registry serves" in refusal(HostError, "kind-calico-ipip", for_elsewhere=True)
+def test_assets_for_another_host_do_not_depend_on_this_kernel(refusal, tmp_path):
+    (tmp_path / "own.yaml").write_text("{provider: kind, cni: calico-ipip}")
+    assert "no registry serves" in refusal(HostError, tmp_path / "own.yaml", for_elsewhere=True)
 
 
 def test_an_empty_assets_folder_is_refused(refusal, tmp_path):

@@ -60,6 +60,7 @@ def environment(home):
         "LANG": "C.UTF-8",
         "CI": "true",
         "CELL": os.environ.get("CELL", "kind-flannel-1.34"),
+        "SHARD": os.environ.get("SHARD", ""),
         "GITHUB_OUTPUT": str(home / "output"),
         "GITHUB_STEP_SUMMARY": str(home / "summary"),
     }
