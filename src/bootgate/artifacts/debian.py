@@ -14,12 +14,20 @@ SYSTEM_PACKAGES = ("mmdebstrap", "debian-archive-keyring", "util-linux")
 _UNWANTED = ("doc", "info", "lintian", "locale", "man")
 
 
+def builders() -> tuple[str, ...]:
+    """The host's packages with which this user builds a root."""
+    return (*SYSTEM_PACKAGES, *(() if system.is_root() else ("uidmap",)))
+
+
+def require_builders() -> None:
+    _require(builders(), "Building a Debian root")
+
+
 def root_tarball(packages: Sequence[str], *, variant: str = "apt") -> Path:
     """A Debian root with `packages` installed, as a tar. `variant` is mmdebstrap's."""
 
     def build(folder: Path) -> None:
-        if not system.is_root():
-            system.require("uidmap", purpose="Building a Debian root as an ordinary user")
+        require_builders()
         options = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in _UNWANTED]
         options += ["--dpkgopt=path-include=/usr/share/doc/*/copyright"]
         options += ["--dpkgopt=force-unsafe-io"]
@@ -71,12 +79,16 @@ def _pinned(packages: Sequence[str]) -> list[str]:
     return sorted({f"{name}={patterns[name]}" if name in patterns else name for name in packages})
 
 
+def _require(packages: Sequence[str], purpose: str) -> None:
+    if sys.platform != "linux":
+        raise HostError("building from Debian's packages needs a Linux host; use a pulled image")
+    system.require(*packages, purpose=purpose)
+
+
 def _mmdebstrap(
     packages: Sequence[str], variant: str, mode: str, options: list[str], target: Path
 ) -> None:
-    if sys.platform != "linux":
-        raise HostError("building from Debian's packages needs a Linux host; use a pulled image")
-    system.require(*SYSTEM_PACKAGES, purpose="Getting Debian's packages")
+    _require(SYSTEM_PACKAGES, "Getting Debian's packages")
     suite = versions.pins()["debian"]["suite"]
     argv = ["mmdebstrap", f"--mode={mode}", f"--variant={variant}", *options]
     argv += [f"--keyring={system.DEBIAN_KEYRING}", '--aptopt=Acquire::Retries "3"']

@@ -150,7 +150,7 @@ def _inotify(engine: Engine | None, nodes: int = 2) -> Iterator[Check]:
 
 
 def system_packages(*, required: bool = True) -> Check:
-    wanted = [*debian.SYSTEM_PACKAGES, *([] if system.is_root() else ["uidmap"])]
+    wanted = debian.builders()
     if not (absent := system.missing(wanted)):
         return Check("system packages", True, ", ".join(wanted))
     names = ", ".join(absent)

@@ -63,7 +63,7 @@ class Recipe:
 
 def build(builder: ImageBuilder, version: Version, recipe: Recipe) -> Image:
     arch = builder.engine.arch
-    packaged_pods.require_buildable(arch)
+    packaged_pods.require_buildable(arch, recipe.packages)
     if arch != "amd64":
         raise HostError(f"Kubernetes packages are pinned for amd64 alone; {arch} needs a registry")
     # Downloads wait on the network and compilers on the processor, so they overlap well.

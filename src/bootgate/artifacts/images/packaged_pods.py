@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bootgate.artifacts import gomod, store, tools
+from bootgate.artifacts import debian, gomod, store, tools
 from bootgate.artifacts.images import archives, layers, releases, userland
 from bootgate.artifacts.images.layers import Entry, Files, Folder, Link
 from bootgate.artifacts.images.model import PodImage, Probe, Source
@@ -122,12 +122,15 @@ def probe_from(binary: Path, arch: str, source: Source) -> Probe:
     return Probe(binary, replace(alone, source=source))
 
 
-def require_buildable(arch: str) -> None:
+def require_buildable(arch: str, packages: tuple[str, ...] = ()) -> None:
+    """Asked first, since a refusal from one part waits for the compilers of the others."""
     if arch != tools.host_arch():
         raise HostError(
             f"images for {arch} cannot be built from packages on this {tools.host_arch()} host; "
             "use a registry, or --assets from a host that has one"
         )
+    if not userland.is_cached(packages):
+        debian.require_builders()
 
 
 def _haproxy() -> PodImage:

@@ -32,8 +32,8 @@ def root_tarball(more: tuple[str, ...] = ()) -> Path:
         return debian.root_tarball(_NODE + _POD_IMAGES_ONLY + more)
 
 
-def is_cached() -> bool:
-    return debian.has_root_tarball(_NODE + _POD_IMAGES_ONLY)
+def is_cached(more: tuple[str, ...] = ()) -> bool:
+    return debian.has_root_tarball(_NODE + _POD_IMAGES_ONLY + more)
 
 
 def identity(more: tuple[str, ...] = ()) -> str:
