@@ -29,6 +29,8 @@ BLIND_SPOTS = {
         "container nodes share the host's kernel; use virtual machines or your own hosts"
     )
 }
+# Podman's default of 2,048 tasks ends a node at about 70 pods (kind#2830). Docker has none.
+NO_TASK_LIMIT = "--pids-limit=-1"
 _REMOVAL_ROUNDS = 5
 # Docker offers its ranges in turn, and 16 of them are in 192.168.0.0/16.
 _NETWORK_ROUNDS = 20
@@ -227,6 +229,7 @@ def system_options(engine: Engine) -> list[str]:
     if engine.name == "podman":
         # Its volumes forbid programs and devices unless told otherwise.
         options += ["--mount=type=volume,target=/var,suid,exec,dev", "--env=container=podman"]
+        options += [NO_TASK_LIMIT]
     else:
         options += ["--volume=/var", "--userns=host"]
     if not engine.shares_kernel or engine.private or Path("/lib/modules").is_dir():

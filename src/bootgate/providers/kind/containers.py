@@ -1,10 +1,13 @@
 """The containers that `kind create cluster` starts. It goes on to run kubeadm in them."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future
+from pathlib import Path
 
 from bootgate.artifacts import gomod
 from bootgate.core import converge, events, process, scope
@@ -13,6 +16,7 @@ from bootgate.core.errors import ClusterError, HostError
 from bootgate.kube.manifests import Object
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
+from bootgate.machines.engine import Engine
 from bootgate.machines.groups import MachineGroup, places
 from bootgate.machines.groups.base import Images
 from bootgate.providers.kind import config as configuration
@@ -23,6 +27,21 @@ _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 _NOISE = re.compile(
     r"^(I\d{4} |\s|Stack Trace|sigs\.k8s\.io/|k8s\.io/|github\.com/|runtime\.|main\.)"
 )
+
+
+def podman_path(engine: Engine, folder: Path) -> str:
+    """A PATH on which `podman run` sets no task limit, for which kind has no option.
+
+    Lifting it later would not do: systemd takes its units' limits from it as it boots.
+    """
+    folder.mkdir(exist_ok=True)
+    (folder / "podman").write_text(
+        "#!/bin/sh\n"
+        f'[ "$1" != run ] || {{ shift; set -- run {containers.NO_TASK_LIMIT} "$@"; }}\n'
+        f'exec {shlex.quote(engine.program)} "$@"\n'
+    )
+    (folder / "podman").chmod(0o755)
+    return os.pathsep.join([str(folder), *os.get_exec_path(engine.env)])
 
 
 class _KindNode(containers.Container):
@@ -90,6 +109,8 @@ class KindContainers(MachineGroup):
     def _create(self, argv: list[str]) -> None:
         engine, network = self.site.require_engine(), containers.prefix(self.site.name)
         env = {**engine.env, f"KIND_EXPERIMENTAL_{engine.name.upper()}_NETWORK": network}
+        if engine.name == "podman":
+            env["PATH"] = podman_path(engine, self.site.folder / "bin")
         # If bootgate is killed, kind must not go on making containers behind `clean`'s back.
         leash = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
         limit = converge.scaled(_CREATE_SECONDS)
