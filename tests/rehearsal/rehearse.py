@@ -21,6 +21,7 @@ import stand_ins
 import users_engines
 import yaml
 
+from bootgate.artifacts import system
 from bootgate.core import process
 
 ROOT = Path(__file__).parents[2]
@@ -66,6 +67,17 @@ def environment(home):
     }
 
 
+def account(top):
+    """A command prefix under which the user has a name and subordinate ids, as on a runner."""
+    ids = "rehearsal:1000000:65536\n"
+    entry = f"rehearsal:x:{USER}:{USER}::{top / 'home'}:/bin/sh\n"
+    for name, line in (("passwd", entry), ("subuid", ids), ("subgid", ids)):
+        (top / name).write_text(Path("/etc", name).read_text() + line)
+    bind = 'for f in passwd subuid subgid; do mount --bind "$0/$f" "/etc/$f"; done; exec "$@"'
+    become = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+    return ["unshare", "--mount", "sh", "-ec", bind, top, *become]
+
+
 def rehearse(engine, steps):
     with ExitStack() as stack:
         # Not in the cache, which the user may be unable to reach.
@@ -79,7 +91,8 @@ def rehearse(engine, steps):
         process.run(["chown", "-R", f"{USER}:{USER}", top / "home"], timeout=60)
         env = environment(top / "home")
         env |= stack.enter_context(users_engines.running(engine, top, USER))
-        become = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+        system.require("uidmap", purpose="The rehearsal")
+        become = account(top)
         for command in (each for step in steps for each in commands(step)):
             print(f"$ {command}", flush=True)
             argv = [*become, "bash", "-eo", "pipefail", "-c", command]

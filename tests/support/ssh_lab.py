@@ -1,9 +1,11 @@
 """Node containers with a real sshd, to play the user's own hosts."""
 
 import json
+import os
 import secrets
 import shlex
 from contextlib import contextmanager
+from unittest import mock
 
 from bootgate.artifacts.images import ImageResolver, Request
 from bootgate.cluster import record
@@ -35,16 +37,18 @@ class Lab:
         self.engine, self.folder = engine, folder
         self.ssh_config, self.known_hosts = folder / "ssh_config", folder / "known_hosts"
         resolver = ImageResolver(Request(), engine, engine.arch)
-        self.image = resolver.node_image()
+        # kindest/node has no sshd.
+        with mock.patch.dict(os.environ, BOOTGATE_IMAGE_SOURCE="packages"):
+            self.image = resolver.node_image()
         public, subnet = new_key(folder / "key"), containers.create_fixed_network(engine, name)
         self.addresses = {f"node{n}": str(subnet[10 + n]) for n in range(1, count + 1)}
         self.containers = {host: f"{containers.prefix(name)}-{host}" for host in self.addresses}
         keys = scope.each(lambda host: self._boot(name, host, public), self.addresses)
         self.known_hosts.write_text("".join(keys))
-        way = shlex.join(engine.in_network([str(resolver.probe().binary), "pipe"]))
+        self._probe = resolver.probe().binary
         self.ssh_config.write_text(
             "".join(
-                f"Host {host}\n  HostName {address}\n  ProxyCommand {way} %h:%p\n"
+                f"Host {host}\n  HostName {address}\n  ProxyCommand {self._way(host)}\n"
                 for host, address in self.addresses.items()
             )
             + f"Host *\n  User ops\n  IdentityFile {folder / 'key'}\n  IdentityAgent none\n"
@@ -74,6 +78,13 @@ class Lab:
         }
         (folder / "lab.yaml").write_text(json.dumps(whole | keys))
         return folder / "lab.yaml"
+
+    def _way(self, host):
+        if self.engine.private:
+            return shlex.join(self.engine.in_network([str(self._probe), "pipe", "%h:%p"]))
+        # This host may have no route to the network of the user's engine.
+        inside = ["exec", "-i", self.containers[host], "socat", "-", "TCP:%h:%p"]
+        return shlex.join(self.engine.argv(*inside))
 
     def _boot(self, name, host, public):
         engine, container = self.engine, self.containers[host]
