@@ -10,6 +10,7 @@ from bootgate.artifacts import store
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.diagnosis.checks import node
 from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.machines.engine import cgroups
 from bootgate.report.finding import Finding
 from bootgate.runner import host_faults
 from bootgate.runner.run import Run
@@ -80,8 +81,30 @@ def test_the_kernel_of_container_nodes_is_the_hosts(
     monkeypatch.setattr(
         LiveDiagnosis, "findings", [Finding(id=id_, summary="", evidence=[evidence])]
     )
-    for look in ("_has_restarted", "_is_full"):
+    for look in ("_has_restarted", "_is_full", "_rule_out_task_limits"):
         monkeypatch.setattr(host_faults, look, lambda *_: False)
     cluster = Mock(nodes=[])
     cluster.provider.site.engine = Mock() if in_containers else None
     assert blamed("a test failed", cluster) == ("host" if shared and in_containers else "cluster")
+
+
+@pytest.mark.parametrize(
+    ("where", "limit", "now", "peak", "reached"),
+    [
+        ("slice/node", 500, 100, 500, True),
+        ("slice/node", 500, 400, 499, False),
+        ("slice/node", "max", 400, 500, False),
+        ("slice", 500, 400, 500, True),
+        ("slice", 500, 100, 500, False),
+        ("slice", 500, 500, None, True),
+        ("slice/node/kubepods", 500, 500, 500, False),
+    ],
+)
+def test_a_task_limit_at_or_above_a_node_is_the_hosts(tmp_path, where, limit, now, peak, reached):
+    folder = tmp_path / where
+    folder.mkdir(parents=True)
+    for name, value in {"max": limit, "current": now, "peak": peak}.items():
+        if value:
+            (folder / f"pids.{name}").write_text(f"{value}\n")
+    found = cgroups.reached_task_limit(tmp_path / "slice/node")
+    assert found == ((folder, limit) if reached else None)

@@ -10,7 +10,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import paths, starvation
 from bootgate.core.errors import HostError
 from bootgate.machines import containers
-from bootgate.machines.engine import Engine
+from bootgate.machines.engine import Engine, cgroups
 from bootgate.report.finding import Finding
 
 _FULL_DISK_BYTES = 200e6
@@ -36,6 +36,7 @@ def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]
         if _has_restarted(engine, containers.prefix(cluster.name)):
             raise HostError(f"{engine.name} was restarted under {cluster}, which stopped its nodes")
         _rule_out_kernel(failures, findings)
+        _rule_out_task_limits(engine, cluster.name)
         # A write that failed may have given its space back.
         if "no space left on device" in failures.lower() or _is_full(engine, cluster.name):
             raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
@@ -49,6 +50,18 @@ def _rule_out_kernel(failures: str, findings: Sequence[Finding]) -> None:
     said = [failures, *(line for each in findings for line in (each.summary, *each.evidence))]
     if any(map(_NO_INOTIFY.search, said)):
         raise HostError("this host ran out of inotify instances or watches; see `bootgate doctor`")
+
+
+def _rule_out_task_limits(engine: Engine, cluster: str) -> None:
+    """The image's own limits are below a node's cgroup, and those of the host from there up."""
+    names = containers.names(engine, cluster)
+    for node in containers.cgroups_of(engine, names, "pids") if names else ():
+        if reached := cgroups.reached_task_limit(node):
+            folder, limit = reached
+            raise HostError(
+                f"the nodes reached this host's limit of {limit} tasks, in {folder}/pids.max; "
+                "raise it, or run fewer --jobs"
+            )
 
 
 def _has_restarted(engine: Engine, network: str) -> bool:

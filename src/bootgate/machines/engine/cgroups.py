@@ -53,6 +53,19 @@ def cpu_seconds(folder: Path) -> float:
     return int((folder / "cpu.stat").read_text().split()[1]) / 1e6
 
 
+def reached_task_limit(container: Path) -> tuple[Path, int] | None:
+    """The cgroup, a container's own or one above it, whose task limit has been reached."""
+    for folder in (container, *container.parents):
+        with contextlib.suppress(OSError, ValueError):
+            limit, now = (int((folder / f"pids.{name}").read_text()) for name in ("max", "current"))
+            # Before Linux 6.1 there is no peak. That of an outer cgroup can be from long ago.
+            peak = folder / "pids.peak"
+            recent = peak.exists() and (folder == container or now * 2 >= limit)
+            if (int(peak.read_text()) if recent else now) >= limit:
+                return folder, limit
+    return None
+
+
 def thaw(folders: Iterable[Path | str]) -> list[Path]:
     """Gives those below that stay frozen. On cgroup v1 not even SIGKILL ends a frozen process."""
     frozen = []
