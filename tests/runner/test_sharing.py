@@ -77,7 +77,10 @@ def test_all_the_shards_make_a_report_that_the_gate_takes():
 def test_a_missing_or_foreign_shard_is_never_green(second, code):
     others = [] if second is None else [shard(2, **second)]
     assert bootgate("merge", shard(1), *others, "--out", "whole") == code
-    assert bootgate("gate", "--candidate", "whole/report.json") != 0
+    if code == 2:
+        assert not Path("whole/report.json").exists()
+    else:
+        assert bootgate("gate", "--candidate", "whole", "--suite", "smoke") == code
 
 
 def test_the_matrix_joins_a_cells_shards():

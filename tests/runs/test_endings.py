@@ -36,7 +36,6 @@ def test_a_signal_during_bootstrap(booting, nothing_is_left, number, code):
     nothing_is_left()
 
 
-@pytest.mark.long
 def test_a_pass_after_a_killed_run(lab, booting, nothing_is_left):
     booting.process.kill()
     booting.exits(-signal.SIGKILL)

@@ -27,7 +27,6 @@ def root_tarball(packages: Sequence[str], *, variant: str = "apt") -> Path:
     """A Debian root with `packages` installed, as a tar. `variant` is mmdebstrap's."""
 
     def build(folder: Path) -> None:
-        require_builders()
         options = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in _UNWANTED]
         options += ["--dpkgopt=path-include=/usr/share/doc/*/copyright"]
         options += ["--dpkgopt=force-unsafe-io"]
@@ -88,7 +87,7 @@ def _require(packages: Sequence[str], purpose: str) -> None:
 def _mmdebstrap(
     packages: Sequence[str], variant: str, mode: str, options: list[str], target: Path
 ) -> None:
-    _require(SYSTEM_PACKAGES, "Getting Debian's packages")
+    _require(builders() if mode == "unshare" else SYSTEM_PACKAGES, "Getting Debian's packages")
     suite = versions.pins()["debian"]["suite"]
     argv = ["mmdebstrap", f"--mode={mode}", f"--variant={variant}", *options]
     argv += [f"--keyring={system.DEBIAN_KEYRING}", '--aptopt=Acquire::Retries "3"']

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from bootgate.artifacts import gomod
-from bootgate.core import converge, events, process, scope
+from bootgate.core import atomic, converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.kube.manifests import Object
@@ -34,11 +34,11 @@ def podman_path(engine: Engine, folder: Path) -> str:
 
     Lifting it later would not do: systemd takes its units' limits from it as it boots.
     """
-    folder.mkdir(exist_ok=True)
-    (folder / "podman").write_text(
+    atomic.write_text(
+        folder / "podman",
         "#!/bin/sh\n"
         f'[ "$1" != run ] || {{ shift; set -- run {containers.NO_TASK_LIMIT} "$@"; }}\n'
-        f'exec {shlex.quote(engine.program)} "$@"\n'
+        f'exec {shlex.quote(engine.program)} "$@"\n',
     )
     (folder / "podman").chmod(0o755)
     return os.pathsep.join([str(folder), *os.get_exec_path(engine.env)])
