@@ -11,7 +11,7 @@ from bootgate.cni import CNIS
 from bootgate.cni.base import CONFIG_FOLDER, plugin_stamps
 from bootgate.config.profile import Profile
 from bootgate.core import events, scope
-from bootgate.core.converge import converge
+from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage, rank
@@ -118,6 +118,8 @@ def _bootstrap(
 ) -> None:
     def enter() -> None:
         cluster.provider.enter(stage, cluster.stage, cluster.nodes, cluster.images)
+        if cluster.stage == "no-pod-cidr" and len(cluster.control_planes) == 1:
+            converge(_controller_manager_may_lead(cluster))
 
     def load() -> None:
         with events.span("step", "load the pod images"):
@@ -148,6 +150,16 @@ def _bootstrap(
             for document in manifests.load("coredns-endpoint-slices.yaml"):
                 cluster.api.apply(document)
         move_in(cluster)
+
+
+def _controller_manager_may_lead(cluster: Cluster) -> Condition:
+    """bootgate has replaced the only one, so the new one need not wait for its lease to run out."""
+
+    def look() -> Seen:
+        cluster.api.delete("Lease", "kube-controller-manager", "kube-system")
+        return Seen(True, "it is")
+
+    return Condition("the lease of the old controller manager is deleted", look)
 
 
 def _remove_folder(node: Node, folder: str) -> None:
