@@ -26,18 +26,25 @@ def suite(pytester):
     return recorder.getcall("pytest_collection_finish").session.items
 
 
-def test_any_split_has_each_test_once_and_keeps_a_shared_fault_together(suite):
+@pytest.mark.parametrize("share_out", [split.into, split.shards])
+def test_any_split_has_each_test_once_and_keeps_a_shared_fault_together(suite, share_out):
     def named(parts):
         return [sorted(map(marks.identify, part)) for part in parts]
 
     for count in (1, 2, 4, 8):
-        parts = split.into(count, suite)
+        parts = share_out(count, suite)
         assert len(parts) == count
         assert sorted(sum(named(parts), [])) == named([suite])[0]  # noqa: RUF017
-        assert named(parts) == named(split.into(count, suite[::-1]))
+        assert named(parts) == named(share_out(count, suite[::-1]))
         for step in order.steps(suite, broad_first=False, shuffle=None):
             if Marks.of(step[0]).disruptive:
                 assert any({*step} <= {*part} for part in parts)
+
+
+def test_one_shard_alone_pays_for_a_cluster_without_pod_cidrs(suite):
+    default = [item for item in suite if marks.in_suite(item, "default")]
+    stages = [{Marks.of(item).stage for item in part} for part in split.shards(4, default)]
+    assert sum("no-pod-cidr" in each for each in stages) == 1
 
 
 def test_broad_checks_lead_a_run_that_fails_fast(suite):

@@ -44,7 +44,7 @@ class Share:
             return self._assigned(required)
         if shard := self._settings.shard_numbers():
             index, count = shard
-            parts = split.into(count, required)
+            parts = split.shards(count, required)
             if len(parts) < count:
                 raise UsageError(
                     f"--shard: these tests make only {len(parts)} shard(s), not {count}"

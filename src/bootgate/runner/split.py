@@ -6,20 +6,24 @@ It goes by the tests and their recorded durations alone, so every machine comes 
 import functools
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pytest
 
 from bootgate.core import paths
+from bootgate.kube.stages import Stage, rank
 from bootgate.report.model import Report
 from bootgate.runner import marks, order
 from bootgate.runner.marks import Marks
 
 DURATIONS = paths.SCENARIOS / "durations.json"
-# In seconds, on two cores: a cluster from start to clean-up; what each member adds to a wave,
-# whose pods start as fast as the processor keeps up; and the settling after a fault.
-_CLUSTER, _MEMBER, _SETTLING = 45, 1.6, 4
+# In seconds, on two cores: a cluster from start to clean-up; giving pod CIDRs to one that had none;
+# and the settling after a fault.
+_CLUSTER, _POD_CIDRS, _SETTLING = 45, 25, 4
+# How long a test keeps the processor busy: this share of its time, within these seconds. A quick
+# test only asks pods that run already, and a slow one mostly waits.
+_BUSY_SHARE, _LEAST_BUSY, _MOST_BUSY = 1 / 4, 0.3, 2.2
 # For a test with no recorded duration.
 _USUAL, _USUAL_DISRUPTIVE, _USUAL_LONG = 15, 40, 90
 # The tests of a file often share pods, so one of up to this many stays together.
@@ -35,11 +39,18 @@ class _Piece:
     step: int
     items: Sequence[pytest.Item]
     longest: float
-    disruptive: bool
-    # It needs a stage before the network.
-    early: bool
+    busy: float
+    marked: Marks
     # It belongs in the first part.
     leads: bool
+
+    @property
+    def early(self) -> bool:
+        return self.marked.stage != "networked"
+
+    def fits(self, count: int) -> Sequence[int]:
+        """Which of so many parts it may be in."""
+        return [0] if self.leads else range(int(self.early and count > 1), count)
 
 
 def into(
@@ -50,8 +61,16 @@ def into(
     It gets the standing pods and none of the earlier stages, so that they stand for long. With
     `broad_first` it gets the smoke tests on the network too.
     """
-    parts = _parts(count, _pieces(items, broad_first), head_start)
-    return [[item for piece in part for item in piece.items] for part in parts]
+    return _items(_parts(count, _pieces(items, broad_first), head_start, _seconds))
+
+
+def shards(count: int, items: Sequence[pytest.Item]) -> list[list[pytest.Item]]:
+    """As `into`, for machines. Their jobs overlap each other's waiting, but not their work."""
+
+    def seconds(part: Sequence[_Piece]) -> float:
+        return _seconds(part) + sum(piece.busy for piece in part)
+
+    return _items(_parts(count, _pieces(items, broad_first=False), 0, seconds))
 
 
 def worthwhile(most: int, items: Sequence[pytest.Item], head_start: float) -> int:
@@ -59,7 +78,7 @@ def worthwhile(most: int, items: Sequence[pytest.Item], head_start: float) -> in
     pieces = _pieces(items, broad_first=False)
     best, soonest = 1, _seconds(pieces)
     for count in range(2, most + 1):
-        first, *others = _parts(count, pieces, head_start)
+        first, *others = _parts(count, pieces, head_start, _seconds)
         seconds = max([_seconds(first), *(head_start + _seconds(part) for part in others)])
         if seconds < soonest * _LEAST_GAIN and soonest - seconds > _CLUSTER:
             best, soonest = count, seconds
@@ -75,16 +94,44 @@ def durations_after(reports: Iterable[Report]) -> str:
     return json.dumps(kept | measured, indent=0, sort_keys=True) + "\n"
 
 
-def _parts(count: int, pieces: Sequence[_Piece], head_start: float) -> list[list[_Piece]]:
+def _items(parts: Sequence[Sequence[_Piece]]) -> list[list[pytest.Item]]:
+    return [[item for piece in part for item in piece.items] for part in parts]
+
+
+def _parts(
+    count: int,
+    pieces: Sequence[_Piece],
+    head_start: float,
+    seconds: Callable[[Sequence[_Piece]], float],
+) -> list[list[_Piece]]:
+    def end(number: int, part: Sequence[_Piece]) -> float:
+        return seconds(part) + (head_start if number else 0)
+
     parts: list[list[_Piece]] = [[] for _ in range(count)]
     for left, piece in reversed(list(enumerate(sorted(pieces, key=_weight)))):
-        open_to = [0] if piece.leads else list(range(int(piece.early and count > 1), count))
+        open_to = piece.fits(count)
         # Rather an uneven split than a part with nothing to do.
         if not piece.leads and left < len(empty := [n for n in range(count) if not parts[n]]):
             open_to = empty
-        ends = {n: _seconds([*parts[n], piece]) + (head_start if n else 0) for n in open_to}
+        ends = {n: end(n, [*parts[n], piece]) for n in open_to}
         parts[min(ends, key=ends.__getitem__)].append(piece)
+    while _move_one(parts, end):
+        pass
     return [part for part in parts if part]
+
+
+def _move_one(parts: list[list[_Piece]], end: Callable[[int, Sequence[_Piece]], float]) -> bool:
+    """Mend an early choice. By the squares, an even split is better, and so is less work in all."""
+    squares = [end(number, part) ** 2 for number, part in enumerate(parts)]
+    for here, part in enumerate(parts):
+        for piece in part if len(part) > 1 else ():
+            rest = [each for each in part if each is not piece]
+            gain = squares[here] - end(here, rest) ** 2
+            for there in (number for number in piece.fits(len(parts)) if number != here):
+                if end(there, [*parts[there], piece]) ** 2 - squares[there] < gain - 1:
+                    parts[here], parts[there] = rest, [*parts[there], piece]
+                    return True
+    return False
 
 
 def _weight(piece: _Piece) -> tuple[bool, bool, float]:
@@ -105,9 +152,8 @@ def _pieces(items: Sequence[pytest.Item], broad_first: bool) -> list[_Piece]:
             small = sizes[item.path] <= _SMALL_FILE
             key = None if whole else item.path if small else _function(marks.identify(item))
             groups.setdefault(key, []).append(item)
-        early = marked.stage != "networked"
         pieces += [
-            _Piece(number, group, max(map(_duration, group)), marked.disruptive, early, leads)
+            _Piece(number, group, max(map(_duration, group)), sum(map(_busy, group)), marked, leads)
             for group in groups.values()
         ]
     return pieces
@@ -118,13 +164,27 @@ def _seconds(part: Sequence[_Piece]) -> float:
     for piece in part:
         steps.setdefault(piece.step, []).append(piece)
     total: float = _CLUSTER
-    for pieces in steps.values():
-        longest, members = max(p.longest for p in pieces), sum(len(p.items) for p in pieces)
+    reached: Stage | None = None
+    for _, pieces in sorted(steps.items()):
+        marked = pieces[0].marked
+        for stage in filter(None, (marked.stage, marked.until)):
+            total += _getting_to(stage, reached)
+            reached = stage
+        longest, busy = max(p.longest for p in pieces), sum(p.busy for p in pieces)
         # Members that wait leave the processor to the others, but not all of it.
-        starting = _MEMBER * members
-        total += max(longest, starting) + min(longest, starting) / 4
-        total += _SETTLING * pieces[0].disruptive
+        total += max(longest, busy) + min(longest, busy) / 4
+        total += _SETTLING * marked.disruptive
     return total
+
+
+def _getting_to(stage: Stage, since: Stage | None) -> float:
+    if rank(stage) < rank(since):
+        return _CLUSTER
+    return _POD_CIDRS if since == "no-pod-cidr" != stage else 0
+
+
+def _busy(item: pytest.Item) -> float:
+    return min(_MOST_BUSY, max(_LEAST_BUSY, _duration(item) * _BUSY_SHARE))
 
 
 def _duration(item: pytest.Item) -> float:
