@@ -10,9 +10,10 @@ from bootgate.artifacts import store
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.diagnosis.checks import node
 from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.machines import containers
 from bootgate.machines.engine import cgroups
 from bootgate.report.finding import Finding
-from bootgate.runner import host_faults
+from bootgate.runner import host_faults, verdict
 from bootgate.runner.run import Run
 from bootgate.runner.settings import RunSettings
 
@@ -44,7 +45,7 @@ def blamed(tmp_path, monkeypatch):
         run.manager.cluster = cluster
         run.broke(ClusterError(failure))
         run._assign_blame()
-        return [blame for blame, _ in run._problems.values()][-1]
+        return next(blame for blame, _ in run._problems.values())
 
     return after
 
@@ -86,6 +87,23 @@ def test_the_kernel_of_container_nodes_is_the_hosts(
     cluster = Mock(nodes=[])
     cluster.provider.site.engine = Mock() if in_containers else None
     assert blamed("a test failed", cluster) == ("host" if shared and in_containers else "cluster")
+
+
+@pytest.mark.parametrize(("tasks", "reason"), [(82, "limit of 82 tasks"), (40, "fork/exec")])
+def test_a_command_that_cannot_fork_is_put_down_to_the_task_limit(
+    tmp_path, monkeypatch, tasks, reason
+):
+    (tmp_path / "pids.max").write_text("82")
+    (tmp_path / "pids.current").write_text(str(tasks))
+    monkeypatch.setattr(containers, "names", lambda *_: ["worker"])
+    monkeypatch.setattr(containers, "cgroups_of", lambda *_: [tmp_path])
+    run = Run(RunSettings(out=tmp_path))
+    run.manager.cluster = Mock(nodes=[])
+    run.broke(HostError("fork/exec /bin/sh: resource temporarily unavailable"))
+    run._assign_blame()
+    decided, why = verdict.decide([], list(run._problems.values()))
+    assert decided == "error"
+    assert reason in why
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,13 @@ def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]
             raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
 
 
+def explain(cluster: Cluster | None, failures: str) -> None:
+    """HostError with the cause, if bootgate's own commands could not fork on a node."""
+    engine = cluster.provider.site.engine if cluster else None
+    if cluster and engine and "resource temporarily unavailable" in failures.lower():
+        _rule_out_task_limits(engine, cluster.name)
+
+
 def _rule_out_kernel(failures: str, findings: Sequence[Finding]) -> None:
     """For container nodes, whose modules and inotify limits are this host's."""
     for finding in findings:

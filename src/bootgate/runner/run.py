@@ -323,13 +323,18 @@ class Run:
             for key, (blame, why) in self._problems.items():
                 self._problems[key] = "cluster" if blame == "load" else blame, why
         blamed = {blame for blame, _ in self._problems.values()} - {"load"}
-        if blamed != {"cluster"} or interrupts.received() not in (None, interrupts.DEADLINE):
+        if interrupts.received() not in (None, interrupts.DEADLINE):
             return
         try:
             failures = "\n".join(why for _, why in self._problems.values())
+            if blamed != {"cluster"}:
+                host_faults.explain(cluster, failures)
+                return
             host_faults.rule_out(cluster, failures, self._diagnosis.findings)
         except HostError as error:
             self.broke(error)
+            # The verdict gives the first of the host's faults, and this is the cause of the others.
+            self._problems = {error: self._problems[error]} | self._problems
             return
         if (
             cluster
