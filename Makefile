@@ -22,13 +22,13 @@ matrix: install
 	@$(BIN)/bootgate matrix run $${CELLS+"$$CELLS"} $${SUITE+--suite "$$SUITE"} $(ARGS)
 
 bench: install
-	@$(BIN)/bootgate bench $(ARGS)
+	@$(BIN)/python -m selftest bench $(ARGS)
 
 soak: install
-	@$(BIN)/bootgate soak $(CLUSTER) $(ARGS)
+	@$(BIN)/python -m selftest soak $(CLUSTER) $(ARGS)
 
 prove: install
-	@$(BIN)/bootgate prove $(FAULTS) $${ASSETS+--assets "$$ASSETS"} $(ARGS)
+	@$(BIN)/python -m selftest prove $(FAULTS) $${ASSETS+--assets "$$ASSETS"} $(ARGS)
 
 # One after the other, even under -j: the last two both need the processor.
 test: lint
@@ -90,4 +90,4 @@ lock: install
 		--custom-compile-command 'make lock' --output-file constraints.txt pyproject.toml $(ARGS)
 
 promises: install
-	$(BIN)/python -m bootgate.selftest.promises > docs/promises.md
+	$(BIN)/python -m selftest.promises > docs/promises.md

@@ -26,5 +26,5 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_list_of_promises_is_up_to_date():
-    written = process.run([sys.executable, "-m", "bootgate.selftest.promises"], timeout=120).stdout
+    written = process.run([sys.executable, "-m", "selftest.promises"], timeout=120).stdout
     assert (paths.DATA / "docs/promises.md").read_text() == written, "run `make promises`"

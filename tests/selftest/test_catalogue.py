@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from bootgate.selftest import prove
-from bootgate.selftest.prove import catalogue, children, scenarios
-from bootgate.selftest.prove.sabotage import nodes
+from selftest import prove
+from selftest.prove import catalogue, children, scenarios
+from selftest.prove.sabotage import nodes
 
 FAULTS = catalogue.faults()
 

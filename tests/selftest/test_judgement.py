@@ -6,9 +6,9 @@ import pytest
 
 from bootgate.report.finding import Finding
 from bootgate.report.model import TestResult
-from bootgate.selftest.prove import judge, table
-from bootgate.selftest.prove.model import Attempt, KnownFault, SuiteRun
-from bootgate.selftest.prove.results import fingerprint
+from selftest.prove import judge, table
+from selftest.prove.model import Attempt, KnownFault, SuiteRun
+from selftest.prove.results import fingerprint
 
 FAULT = KnownFault("port", "field", "", None, ["test_a", "test_b[x]"], "flannel#1", ["blocked"])
 SABOTEUR = dataclasses.replace(FAULT, group="saboteur", causes=[])

@@ -3,13 +3,13 @@
 import pytest
 from click.testing import CliRunner
 
-from bootgate.cli.prove import command
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
-from bootgate.selftest.prove import catalogue
-from bootgate.selftest.prove.model import Attempt, SuiteRun
-from bootgate.selftest.prove.results import StoredResults, fingerprint
-from bootgate.selftest.prove.trial import Trials
+from selftest.prove import catalogue
+from selftest.prove.command import command
+from selftest.prove.model import Attempt, SuiteRun
+from selftest.prove.results import StoredResults, fingerprint
+from selftest.prove.trial import Trials
 
 
 def prove(out, *arguments):
@@ -57,9 +57,7 @@ def test_only_what_this_code_has_proven_is_skipped(
 
 def test_fault_that_cannot_be_staged_is_shown_with_the_reason(tmp_path, monkeypatch):
     fault = catalogue.faults()[1]
-    monkeypatch.setattr(
-        "bootgate.selftest.prove.trial._obstacle", lambda *_: "it needs a mainframe"
-    )
+    monkeypatch.setattr("selftest.prove.trial._obstacle", lambda *_: "it needs a mainframe")
 
     prove(tmp_path, fault.name)
 

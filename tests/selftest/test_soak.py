@@ -4,7 +4,7 @@ import pytest
 
 from bootgate.core.errors import UsageError
 from bootgate.report import files, markdown, model
-from bootgate.selftest import soak
+from selftest import soak
 
 PLAN = soak.Plan(["kind-flannel", "kubeadm-flannel"], ["--suite", "smoke"], 2, 0)
 

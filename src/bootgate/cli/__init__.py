@@ -32,18 +32,12 @@ _FOR_THE_HOST = {
     "image": ("images:image", "Build a node image from packages."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
     "clean": ("clusters:clean", "Remove what killed runs left behind."),
-}
-_FOR_CONTRIBUTORS = {
-    "prove": ("prove:command", "Cause known faults, and check that the suite catches each."),
-    "bench": ("measure:bench", "Measure bootgate against its speed targets."),
-    "soak": ("measure:soak", "Repeat a suite, to find flaky tests."),
     "pins": ("pins:command", "Propose newer pins for clusters/versions.yaml."),
 }
 _SECTIONS = {
     "Test an image": _FOR_IMAGES,
     "Look into a cluster": _FOR_CLUSTERS,
     "Prepare this host": _FOR_THE_HOST,
-    "For contributors": _FOR_CONTRIBUTORS,
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
@@ -82,11 +76,11 @@ def _bootgate() -> None:
     """
 
 
-def main() -> None:
+def main(group: click.Group = _bootgate, name: str = "bootgate") -> None:
     streams.guard()
     lifeline.hold()
     try:
-        code = _bootgate.main(prog_name="bootgate", standalone_mode=False)
+        code = group.main(prog_name=name, standalone_mode=False)
     except SystemExit as ended:
         code = ended.code
     except click.ClickException as error:

@@ -1,0 +1,69 @@
+"""bootgate's own commands as child processes, and the options that make a fault's cluster."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from bootgate.artifacts.images.builder import scratch_folder
+from bootgate.config.profile.options import ClusterOptions
+from bootgate.config.versions import pins
+from bootgate.core import events, paths
+from bootgate.core.errors import HostError
+from bootgate.gate import child
+from selftest.prove.model import Boot, KnownFault
+
+
+def call(arguments: Sequence[str], log: Path) -> int:
+    command = [sys.executable, "-m", "bootgate", *arguments]
+    return child.call(["sh", "-c", 'exec "$@" >"$0" 2>&1', str(log), *command])
+
+
+def plain_options(fault: KnownFault, assets: Path | None) -> ClusterOptions:
+    """For its cluster without the fault. Only Calico's parts are ever taken from `assets`."""
+    own = None if fault.profile.endswith("-flannel") else assets
+    return ClusterOptions(fault.profile, fault.kubernetes, assets=own)
+
+
+def boot_options(plain: ClusterOptions, boot: Boot, folder: Path) -> ClusterOptions:
+    """Reports and bundles quote these files, so their names are the same for every fault."""
+
+    def written(name: str, text: str) -> Path:
+        (folder / name).write_text(text)
+        return folder / name
+
+    profile = yaml.safe_load((paths.CLUSTERS / f"{plain.profile}.yaml").read_text())
+    profile.update(boot.profile)
+    if boot.kubeadm_patches:
+        patches = [yaml.safe_dump(patch) for patch in boot.kubeadm_patches]
+        config = yaml.safe_dump({"kind": "Cluster", "kubeadmConfigPatches": patches})
+        profile["kindConfig"] = str(written("kind.yaml", config))
+    if boot.cni_manifest:
+        profile["cniManifest"] = str(written("cni.yaml", yaml.safe_dump_all(boot.cni_manifest())))
+    return ClusterOptions(
+        str(written(f"{plain.profile}.yaml", yaml.safe_dump(profile))),
+        plain.kubernetes,
+        node_setup=written("setup.sh", f"set -eu\n{boot.script}\n") if boot.script else None,
+        assets=plain.assets,
+    )
+
+
+@contextmanager
+def on_its_disk(options: ClusterOptions, boot: Boot, folder: Path) -> Iterator[ClusterOptions]:
+    """The disk is too large to be kept with the results in `folder`."""
+    if not boot.disk:
+        yield options
+        return
+    script, log = folder / "disk.sh", folder / "disk.log"
+    script.write_text(f"set -eu\n{boot.disk}\n")
+    version = options.kubernetes or str(pins()["default_kubernetes"])
+    with scratch_folder() as scratch:
+        disk = str(scratch / "node.qcow2")
+        flags = ["--format=qcow2", f"--kubernetes={version}", f"--setup={script}", f"--tag={disk}"]
+        with events.span("step", "bootgate image build"):
+            if call(["image", "build", *flags], log):
+                raise HostError(f"the disk was not built: {log.read_text(errors='replace')[-600:]}")
+        yield dataclasses.replace(options, image=disk)
