@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 import bootgate
-from bootgate import diagnosis
+from bootgate import inspection
 from bootgate.core import atomic, paths
 from bootgate.core.errors import UsageError
-from bootgate.diagnosis.evidence import bundle as bundles
+from bootgate.inspection.evidence import bundle as bundles
 from selftest.prove.model import Attempt
 
 _FILE = "attempt.json"
@@ -51,5 +51,5 @@ class StoredResults:
         attempt = self.get(name)
         if attempt and attempt.runs and attempt.runs[0].bundles:
             bundle = bundles.load(self.folder / name / attempt.runs[0].bundles[0])
-            attempt.rediagnosed = diagnosis.diagnose(bundle)
+            attempt.rediagnosed = inspection.diagnose(bundle)
             self.put(name, attempt)

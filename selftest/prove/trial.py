@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootgate.behaviour import compare
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.cluster import record as records
 from bootgate.cluster.model import Cluster
@@ -17,6 +16,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import events, interrupts, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import BootgateError, HostError
+from bootgate.inspection.behaviour import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
 from bootgate.report.behaviour import Behaviour

@@ -12,9 +12,9 @@ from bootgate.core.converge import Condition, Impossible, Seen, always, converge
 from bootgate.core.errors import ClusterError
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
-from bootgate.diagnosis.checks.enabled import features_have_started, no_unit_has_failed
-from bootgate.diagnosis.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
-from bootgate.diagnosis.live.examine import has_no_lasting_fault
+from bootgate.inspection.checks.enabled import features_have_started, no_unit_has_failed
+from bootgate.inspection.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
+from bootgate.inspection.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
 from bootgate.kube.errors import ApiError
 from bootgate.kube.status import DNS, condition_of, is_ready, node_is_ready, node_is_registered

@@ -8,8 +8,8 @@ import pytest
 
 from bootgate.artifacts import store
 from bootgate.core.errors import ClusterError, HostError
-from bootgate.diagnosis.checks import node
-from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.inspection.checks import node
+from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.machines import containers
 from bootgate.machines.engine import cgroups
 from bootgate.report.finding import Finding

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from bootgate.diagnosis.evidence import migrations
-from bootgate.diagnosis.evidence.bundle import INDEX, About, Bundle
+from bootgate.inspection.evidence import migrations
+from bootgate.inspection.evidence.bundle import INDEX, About, Bundle
 
-FOLDER = Path(__file__).parents[1] / "diagnosis/recorded"
+FOLDER = Path(__file__).parents[1] / "inspection/recorded"
 _MARK = "\n==> "
 
 

@@ -31,7 +31,7 @@ def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -
     from bootgate.cluster import bootstrap, lifecycle
     from bootgate.core import converge, events, interrupts
     from bootgate.core.errors import ClusterError
-    from bootgate.diagnosis.live.session import LiveDiagnosis
+    from bootgate.inspection.live.session import LiveDiagnosis
     from bootgate.report import terminal
 
     with working(), converge.patience(scale=timeout_scale), lifecycle.new(options, name) as cluster:

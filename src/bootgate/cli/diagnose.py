@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bootgate.core.errors import ClusterError, UsageError
-from bootgate.diagnosis.evidence import bundle as bundles
+from bootgate.inspection.evidence import bundle as bundles
 
 
 @click.command()
@@ -28,12 +28,12 @@ def command(file: Path | None, name: str | None, save: Path | None, as_json: boo
         raise UsageError("give either a BUNDLE or --name")
     if save and (file or save.is_dir()):
         raise UsageError("--save goes with --name, and takes the name of a file")
-    from bootgate import diagnosis
+    from bootgate import inspection
 
     bundle = bundles.load(file) if file else _collect(name or "")
     if save:
         bundles.save(bundle, save)
-    findings = diagnosis.diagnose(bundle)
+    findings = inspection.diagnose(bundle)
     if gaps := list(bundle.about.gaps):
         shown = ", ".join(gaps[:4]) + f" and {len(gaps) - 4} more" * (len(gaps) > 4)
         click.echo(f"bootgate: could not be collected: {shown!a}", err=True)
@@ -50,7 +50,7 @@ def command(file: Path | None, name: str | None, save: Path | None, as_json: boo
 def _collect(name: str) -> bundles.Bundle:
     from bootgate.cluster import lifecycle
     from bootgate.core import interrupts
-    from bootgate.diagnosis.live.examine import examine
+    from bootgate.inspection.live.examine import examine
 
     with interrupts.handled(), lifecycle.existing(name, hold=False) as cluster:
         for node in cluster.nodes:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-from bootgate.behaviour import compare
-from bootgate.diagnosis.catalog import CATALOG
 from bootgate.gate import waivers
 from bootgate.gate.model import Change, Gate, Regression
+from bootgate.inspection.behaviour import compare
+from bootgate.inspection.catalog import CATALOG
 from bootgate.report.behaviour import Behaviour, Difference
 from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Setting

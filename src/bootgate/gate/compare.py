@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from bootgate.behaviour import compare as behaviours
 from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import behaviour, changes, stored, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
+from bootgate.inspection.behaviour import compare as behaviours
 from bootgate.report import coverage, text
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report, TestResult
 

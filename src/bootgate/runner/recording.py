@@ -1,9 +1,9 @@
 """A run's record of behaviour, taken when the network is up and before a test has touched it."""
 
-from bootgate.behaviour import record
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events
 from bootgate.core.errors import HostError
+from bootgate.inspection.behaviour import record
 from bootgate.report.behaviour import Behaviour
 from bootgate.runner import host_faults
 

@@ -14,7 +14,7 @@ from bootgate.cluster import standing
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, interrupts, scope
 from bootgate.core.errors import BootgateError, ClusterError, Explained, HostError, UsageError
-from bootgate.diagnosis.live.session import LiveDiagnosis
+from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.kube import manifests
 from bootgate.kube.stages import Stage
 from bootgate.report import files, folder, terminal, text

@@ -11,7 +11,6 @@ from bootgate.artifacts.images import Request as Supply
 from bootgate.artifacts.images import derived
 from bootgate.artifacts.images.builder import scratch_folder, short_hash
 from bootgate.artifacts.tools import host_arch
-from bootgate.behaviour import compare
 from bootgate.changes import lines, relevance
 from bootgate.changes.bisect import symptom as symptoms
 from bootgate.changes.bisect.hybrids import FIXED, WHOLE, Atom, Hybrids
@@ -23,6 +22,7 @@ from bootgate.changes.bisect.trials import OutOfTime, Request, Trials
 from bootgate.changes.compare import Comparison
 from bootgate.core import interrupts
 from bootgate.core.errors import HostError, UsageError
+from bootgate.inspection.behaviour import compare
 from bootgate.report import terminal
 from bootgate.report.model import Image, Report
 

@@ -1,0 +1,31 @@
+"""Pure functions from a bundle to findings. Nothing here touches a live cluster."""
+
+from bootgate.inspection import ranking
+from bootgate.inspection.case import Case
+from bootgate.inspection.evidence.bundle import Bundle
+from bootgate.inspection.observation import Observation, symptom
+from bootgate.inspection.rules import RULES, fallback
+from bootgate.report.finding import UNKNOWN, Finding
+
+# What evidence of an unexpected shape raises in a rule.
+_MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def diagnose(bundle: Bundle) -> list[Finding]:
+    """The likeliest cause first, each cause followed by its consequences."""
+    case = Case(bundle)
+    observations: list[Observation] = []
+    unread = []
+    for rule in RULES:
+        try:
+            observations.extend(rule(case))
+        except _MISSHAPEN as error:
+            unread.append(f"{rule.__module__.rpartition('.')[2]}.{rule.__name__}: {error!r}")
+    findings = ranking.rank(observations, bundle.about)
+    if findings or bundle.about.settling:
+        return findings
+    if unread:
+        observations = [symptom(UNKNOWN, None, "part of the evidence is damaged", *unread)]
+    else:
+        observations = list(fallback.unexplained(case, observations))
+    return [observation.finding() for observation in observations]

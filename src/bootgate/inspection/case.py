@@ -1,0 +1,218 @@
+"""A whole bundle, parsed, and what is to be expected of the cluster that it came from."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from bootgate.cni import ANY_CNI, CNIS
+from bootgate.config.profile import subnets
+from bootgate.core.families import Family, pick
+from bootgate.inspection import logs
+from bootgate.inspection.catalog import Layer
+from bootgate.inspection.evidence.bundle import Bundle
+from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence, Object
+from bootgate.kube.stages import Stage, rank
+
+DNS, KUBE_PROXY = "Deployment/kube-system/coredns", "DaemonSet/kube-system/kube-proxy"
+_KUBECONFIGS = ("/etc/kubernetes/kubelet.conf", "/etc/kubernetes/bootstrap-kubelet.conf")
+
+
+def is_a_tests(namespace: str) -> bool:
+    """Tests break their own pods on purpose."""
+    return namespace.startswith("bootgate-")
+
+
+def name_of(item: Object) -> str:
+    return str(item["metadata"]["name"])
+
+
+def condition(item: Object | None, name: str) -> Object:
+    conditions = ((item or {}).get("status") or {}).get("conditions") or []
+    return next((each for each in conditions if each["type"] == name), {})
+
+
+class Case:
+    def __init__(self, bundle: Bundle, family: Family | None = None) -> None:
+        """Addresses and ranges are those of `family`; by default, of the primary one."""
+        self.about, self._files = bundle.about, bundle.files
+        self.families = subnets.families_of(self.about.service_subnet)
+        self.family = family or self.families[0]
+        self.pod_subnet = pick(self.about.pod_subnet.split(","), self.family)
+        self.service_subnet = pick(self.about.service_subnet.split(","), self.family)
+        self.hosts = [NodeEvidence(bundle, member, self.family) for member in bundle.about.nodes]
+        self.control_planes = [host for host in self.hosts if host.is_control_plane]
+        cni = CNIS.get(self.about.cni, CNIS["custom"])
+        self.cni, self.kernel_features = cni.traits, cni.kernel
+        self._decoded: dict[str, Any] = {}
+
+    def over(self, family: Family) -> "Case":
+        return Case(Bundle(self.about, self._files), family)
+
+    def host(self, name: str | None) -> NodeEvidence | None:
+        return next((host for host in self.hosts if host.name == name), None)
+
+    def reached(self, stage: Stage) -> bool:
+        return rank(self.about.stage) >= rank(stage)
+
+    def aims_at(self, stage: Stage) -> bool:
+        return rank(self.about.goal) >= rank(stage)
+
+    def scaled(self, seconds: float) -> float:
+        """How long to give a slow machine for what takes `seconds` at most on a usual one."""
+        return seconds * max(1, self.about.timeout_scale)
+
+    def kubelet_is_due(self, host: NodeEvidence) -> bool:
+        """Until kubeadm has set it up, a kubelet is off, or exits again and again."""
+        if self.reached("no-pod-cidr") or self.about.stage == self.about.goal:
+            return True
+        joining = any(host.age(path) > 3 for path in _KUBECONFIGS)
+        return host.age(KUBELET_CONFIG) > 3 and (joining or self.about.goal == "standalone")
+
+    @cached_property
+    def now(self) -> float:
+        """By the clock that the API's times come from."""
+        return self.control_planes[0].now if self.control_planes else self.about.taken
+
+    def since(self, stamp: str | None) -> float:
+        return self.now - logs.seconds(stamp) if stamp else 0
+
+    def age(self, item: Object) -> float:
+        return self.since(item["metadata"].get("creationTimestamp"))
+
+    def is_in_failure(self, name: str) -> bool:
+        return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.about.failure))
+
+    def has_failed(self, host: NodeEvidence, pod: str) -> bool:
+        """The failure names that pod. A static one may go by its name in the file."""
+        return self.is_in_failure(pod) or self.is_in_failure(pod.removesuffix(f"-{host}"))
+
+    def knows(self, kind: str) -> bool:
+        return f"api/{kind}.json" in self._files
+
+    def items(self, kind: str) -> list[Object]:
+        return self._json(f"api/{kind}.json") or []
+
+    def find(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
+        for item in self.items(kind):
+            if (name_of(item), item["metadata"].get("namespace")) == (name, namespace):
+                return item
+        return None
+
+    def setting(self, config_map: str, key: str) -> str | None:
+        maps = (each for each in self.items("configmaps") if name_of(each) == config_map)
+        return next(((each.get("data") or {}).get(key) for each in maps), None)
+
+    def cni_setting(self, key: str) -> tuple[str, str]:
+        """The name of the CNI's ConfigMap that has `key`, and the value there."""
+        found = ((name, self.setting(name, key) or "") for name in ANY_CNI.config_maps)
+        return next((each for each in found if each[1]), ("", ""))
+
+    @property
+    def readiness(self) -> dict[str, Object]:
+        return self._json("api/readyz.json") or {}
+
+    def api_is_ready(self, host: NodeEvidence | None = None) -> bool:
+        answers = self.readiness.items()
+        return any(a["status"] == 200 for name, a in answers if not host or name == host.name)
+
+    @property
+    def probes(self) -> Object:
+        return self._json("probes.json") or {}
+
+    @property
+    def workloads(self) -> list[str]:
+        """Those that the cluster is meant to have by now."""
+        proxy = [] if self.about.kube_proxy_mode == "none" else [KUBE_PROXY]
+        wanted = [*proxy, DNS] if self.aims_at("no-cni") else []
+        return wanted + (self.about.workloads if self.aims_at("networked") else [])
+
+    def workload(self, title: str) -> Object | None:
+        kind, namespace, name = title.split("/")
+        return self.find(f"{kind.lower()}s", name, namespace)
+
+    def pods_of(self, title: str | None, host: NodeEvidence | None = None) -> list[Object]:
+        """Those that are not being deleted."""
+        if not (workload := self.workload(title) if title else None):
+            return []
+        labels = (workload["spec"]["selector"].get("matchLabels") or {}).items()
+        return [
+            pod
+            for pod in self.items("pods")
+            if pod["metadata"]["namespace"] == workload["metadata"]["namespace"]
+            and labels <= (pod["metadata"].get("labels") or {}).items()
+            and "deletionTimestamp" not in pod["metadata"]
+            and (not host or pod["spec"].get("nodeName") == host.name)
+        ]
+
+    def ready_for(self, title: str | None, host: NodeEvidence) -> float:
+        """Seconds that the workload's pod on that node has been ready; 0 if it is not."""
+        states = [condition(pod, "Ready") for pod in self.pods_of(title, host)]
+        ready = [state for state in states if state.get("status") == "True"]
+        return max((self.since(state.get("lastTransitionTime")) for state in ready), default=0)
+
+    def network_is_due(self, host: NodeEvidence) -> bool:
+        """The CNI has had its chance on this node."""
+        return self.reached("networked") or self.agent_has_settled(host)
+
+    def agent_has_settled(self, host: NodeEvidence) -> bool:
+        """A manifest without probes calls its pod ready before it has done anything."""
+        return self.ready_for(self.about.agent, host) > self.scaled(
+            8 if self.reached("networked") else 20
+        )
+
+    def warnings(self, item: Object, seconds: float = 90) -> list[str]:
+        """The API's recent warnings about an object, the newest first."""
+        found = [
+            (self.since(event.get("lastTimestamp") or event.get("eventTime")), event)
+            for event in self.items("events")
+            if event["involvedObject"].get("name") == name_of(item)
+        ]
+        found.sort(key=lambda pair: pair[0])
+        return [f"{e['reason']}: {logs.plain(e['message'])}" for age, e in found if age < seconds]
+
+    def is_systems(self, namespace: str) -> bool:
+        return namespace in {"kube-system", *(w.split("/")[1] for w in self.about.workloads)}
+
+    def layer_of(self, pod: str) -> Layer:
+        """The layer that a system pod's work belongs to."""
+        about = self.about
+        owners: list[tuple[str | None, Layer]] = [
+            (DNS, "dns"),
+            (KUBE_PROXY, "services"),
+            (about.agent, "cni-config"),
+            (about.enforcer, "policy"),
+            *((each, "policy" if about.agent else "cni-config") for each in about.workloads),
+        ]
+        for title, layer in owners:
+            if title and re.match(rf"{re.escape(title.rpartition('/')[2])}(-|$)", pod):
+                return layer
+        return "static-pods"
+
+    def pod_cidr(self, host: NodeEvidence) -> str:
+        spec = (self.find("nodes", host.name) or {}).get("spec") or {}
+        return pick([spec.get("podCIDR", ""), *spec.get("podCIDRs", [])], self.family)
+
+    def pod_ip(self, pod: Object) -> str:
+        listed = (each["ip"] for each in pod["status"].get("podIPs", []))
+        return pick([pod["status"].get("podIP", ""), *listed], self.family)
+
+    def cluster_ip(self, name: str, namespace: str) -> str:
+        service = self.find("services", name, namespace)
+        return str(service["spec"].get("clusterIP", "")) if service else ""
+
+    def endpoints(self, name: str, namespace: str) -> list[str]:
+        """The addresses of a Service's endpoints that are ready."""
+        return [
+            endpoint["addresses"][0]
+            for each in self.items("endpointslices")
+            if each["metadata"]["namespace"] == namespace
+            and (each["metadata"].get("labels") or {}).get("kubernetes.io/service-name") == name
+            for endpoint in each.get("endpoints") or []
+            if (endpoint.get("conditions") or {}).get("ready")
+        ]
+
+    def _json(self, path: str) -> Any:
+        if path not in self._decoded:
+            self._decoded[path] = json.loads(self._files.get(path, "null"))
+        return self._decoded[path]

@@ -1,0 +1,178 @@
+"""What a run or `up` learns about its cluster: the checks, the evidence and the causes."""
+
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import converge, events, interrupts, redact, scope
+from bootgate.core.errors import BootgateError, ClusterError, HostError
+from bootgate.inspection import checks, diagnose
+from bootgate.inspection.evidence import bundle as bundles
+from bootgate.inspection.live import boot
+from bootgate.inspection.live.examine import examine
+from bootgate.inspection.live.watcher import Watcher
+from bootgate.machines.qemu.console import Unentered
+from bootgate.report.finding import UNKNOWN, Finding
+from bootgate.report.model import NODE_CHECK, TestResult
+
+_MOST_BUNDLES = 5
+# Container nodes draw these from the host, so a good image runs out of them too.
+_SHARED = re.compile(r"too many open files|no space left|is full|inotify|cannot allocate", re.I)
+
+
+class LiveDiagnosis:
+    """Bundles are kept in `out`, if there is one."""
+
+    def __init__(self, subject: Callable[[], Cluster | None], out: Path | None) -> None:
+        self.watcher = Watcher(subject)
+        self.bundles: list[str] = []
+        self.checked: checks.Outcome | None = None
+        # True once more tests could only fail at second hand.
+        self.conclusive = False
+        self.unentered_disk: tuple[str, str] | None = None
+        self._subject, self._out = subject, out
+        self._examinations: list[list[Finding]] = []
+        self._last = 0.0
+        self._checking: Future[checks.Outcome] | None = None
+
+    def check_nodes(self) -> None:
+        """For when the machines take commands. In a throwaway container it overlaps the boot."""
+        if self._checking or not (cluster := self._subject()):
+            return
+        with converge.patience(abort_if=None):
+            self._checking = scope.background(lambda: self._check(cluster))
+        if not checks.uses_throwaway(cluster):
+            self._checking.exception()
+
+    def finish_checks(self) -> None:
+        """HostError if they could not be made, since nothing may pass unchecked."""
+        if not (cluster := self._subject()):
+            return
+        if interrupts.received():
+            if not (self._checking and self._checking.done() and not self._checking.exception()):
+                return
+        elif cluster.record.goal and not cluster.record.started and cluster.provider.site.engine:
+            # The nodes never started; the image may still say why.
+            self.check_nodes()
+        if not self._checking:
+            self.checked = checks.recall(cluster)
+            if cluster.stage and not self.checked:
+                raise HostError(
+                    f"the node checks of {cluster.name} are missing or unreadable; make it anew"
+                )
+        elif error := self._checking.exception():
+            if cluster.stage:
+                raise HostError(f"the node checks could not be made: {error}")
+            events.record("warning", f"the node checks could not be made: {error}")
+        else:
+            self.checked = self._checking.result()
+            if cluster.record.kept:
+                checks.remember(cluster, self.checked)
+        for problems in self.checked.problems.values() if self.checked else ():
+            for problem in (each for each in problems if not each.fails):
+                events.record("warning", f"node check: {problem.finding}")
+
+    def note_boot(self, error: BaseException) -> None:
+        if isinstance(error, Unentered):
+            self.unentered_disk = error.disk
+            self._examinations.append(boot.examine(error, self._out))
+
+    def hold(
+        self,
+        failure: str,
+        failed_at: float,
+        owner: str | None = None,
+        error: BaseException | None = None,
+    ) -> None:
+        """Examine the cluster. Tests that fail together share one examination.
+
+        `owner` is the test that failed, unless it is one that disturbs the cluster on purpose.
+        """
+        cluster = self._subject()
+        enough = self.conclusive or len(self._examinations) == _MOST_BUNDLES
+        if not (cluster and cluster.record.started) or failed_at < self._last or enough:
+            return
+        if concluded := self.watcher.conclusion:
+            bundle = concluded.bundle
+            bundle.about.failure = redact.text(failure)
+        else:
+            try:
+                with events.span("step", "collect evidence"), self.watcher.paused():
+                    bundle = examine(cluster, failure, owner=owner)
+            except Exception as trouble:
+                # The failure itself must still be reported.
+                events.record("warning", f"no evidence could be collected: {trouble!r}")
+                return
+        if isinstance(error, ClusterError) and (observed := error.observed):
+            bundle.about.observed = replace(observed, detail=redact.text(observed.detail))
+        found = diagnose(bundle)
+        earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
+        if found and owner is not None and not bundle.about.faults:
+            again = (found[0].id, found[0].node) in earlier and found[0].id != UNKNOWN
+            self.conclusive = found[0].ends_the_wait or (again and not found[0].aside)
+        self._examinations.append(found)
+        self._save(bundle)
+        self._last = time.time()
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those of the first failure first, then what later ones and the checks add."""
+        kept: list[Finding] = []
+        checked = self._check_findings()
+        sure = any(each.ends_the_wait for found in self._examinations[:1] for each in found)
+        # What a check has found says more than a symptom does.
+        leading = [] if sure else [each for each in checked if not each.aside]
+        for found in (leading, *self._examinations, checked):
+            known = {(each.id, node) for each in kept for node in (each.node, None)}
+            new = {each.id for each in found if (each.id, each.node) not in known}
+            roots = {each.id for each in found if each.id in new and not each.consequence_of}
+            kept += [each for each in found if (each.consequence_of or each.id) in roots]
+        return [each for each in kept if each.id != UNKNOWN] or kept[:1]
+
+    @property
+    def explains(self) -> bool:
+        """Whether a cause has been found that is sure to be the cluster's and not the host's."""
+        sure = (each for each in self.findings if each.ends_the_wait)
+        return any(not _SHARED.search(" ".join((e.summary, *e.evidence))) for e in sure)
+
+    def failed_checks(self) -> list[TestResult]:
+        """As tests. Those that passed show in the timeline alone."""
+        ended = self._checking and self._checking.done() and not self._checking.exception()
+        checked = self.checked or (self._checking.result() if self._checking and ended else None)
+        every = checked.problems if checked else {}
+        said = {name: "\n".join(str(p.finding) for p in every[name] if p.fails) for name in every}
+        return [
+            TestResult(id=NODE_CHECK + name, outcome="failed", seconds=0, message=message)
+            for name, message in said.items()
+            if message
+        ]
+
+    def _check_findings(self) -> list[Finding]:
+        every = self.checked.problems.values() if self.checked else ()
+        return [problem.finding for problems in every for problem in problems if problem.fails]
+
+    def _check(self, cluster: Cluster) -> checks.Outcome:
+        with events.span("step", "check the node image") as step:
+            outcome = checks.run(cluster)
+            step.detail = ", ".join(outcome.problems)
+        if any(outcome.problems.values()):
+            self.watcher.hurry()
+        return outcome
+
+    def _save(self, bundle: bundles.Bundle) -> None:
+        if not self._out:
+            return
+        name = _name(len(self.bundles))
+        try:
+            bundles.save(bundle, self._out / name)
+            self.bundles.append(name)
+        except BootgateError as error:
+            events.record("warning", f"the evidence was not kept: {error}")
+
+
+def _name(index: int) -> str:
+    return f"evidence-{index + 1}.tar.gz"

@@ -1,0 +1,89 @@
+"""What one rule saw, before it is weighed against what the others saw."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bootgate.inspection.catalog import CATALOG, Layer
+from bootgate.report.finding import Finding
+
+_LONGEST = 600
+
+
+@dataclass(eq=False)
+class Observation:
+    # A cause is wrong in itself. A symptom is wrong, and may have its cause elsewhere. A suspect
+    # is only odd, and counts if there is a symptom that it would explain and nothing else does.
+    role: Literal["cause", "symptom", "suspect"]
+    id: str
+    node: str | None
+    summary: str
+    evidence: list[str]
+    layer: Layer
+    permanent: bool = False
+    # Ids that follow from it, whatever their layer or role; and words that those must hold.
+    explains: tuple[str, ...] = ()
+    mentioning: str = ""
+    # It stands apart, and explains nothing but `explains`.
+    aside: bool = False
+    # It answers to the very failure that is being examined, so it outranks a mere symptom.
+    fits: bool = False
+    # Other nodes that are involved, such as the far end of a connection.
+    peers: set[str] = field(default_factory=set)
+
+    @property
+    def text(self) -> str:
+        return "\n".join((self.summary, *self.evidence))
+
+    def finding(self, consequence_of: str | None = None) -> Finding:
+        return Finding(
+            id=self.id,
+            node=self.node,
+            summary=_shorten(self.summary),
+            evidence=[_shorten(line) for line in self.evidence],
+            fix=CATALOG[self.id].fix,
+            layer=self.layer,
+            consequence_of=consequence_of,
+            permanent=self.permanent,
+            aside=self.aside,
+        )
+
+
+def _observation(
+    role: Literal["cause", "symptom", "suspect"],
+    id_: str,
+    node: object,
+    summary: str,
+    *evidence: str,
+    layer: Layer | None = None,
+    permanent: bool = False,
+    explains: tuple[str, ...] = (),
+    mentioning: str = "",
+    aside: bool = False,
+    fits: bool = False,
+    peers: set[str] | None = None,
+) -> Observation:
+    return Observation(
+        role,
+        id_,
+        str(node) if node else None,
+        summary,
+        list(dict.fromkeys(filter(None, evidence))),
+        layer or CATALOG[id_].layer,
+        permanent,
+        explains,
+        mentioning,
+        aside or fits,
+        fits,
+        peers or set(),
+    )
+
+
+cause = functools.partial(_observation, "cause")
+symptom = functools.partial(_observation, "symptom")
+suspect = functools.partial(_observation, "suspect")
+
+
+def _shorten(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST else f"{text[:250]} [...] {text[-340:]}"

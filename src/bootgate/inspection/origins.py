@@ -1,0 +1,137 @@
+"""Where a node's state came from: the line of a unit, a kubelet setting or a script that set it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence, parse_yaml
+
+_PATH = re.compile(r"/[\w./@+-]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]+")
+# They are in too many names and errors to tell anything.
+_COMMON = {"enabl", "kubel", "conta", "confi", "defau", "error", "faile", "serve", "false", "test"}
+# kubeadm's own, and the way to more settings.
+_PLUMBING = {"config", "config-dir", "kubeconfig", "bootstrap-kubeconfig", "apiVersion", "kind"}
+
+
+class Setting(NamedTuple):
+    # A flag's name, or a dotted key.
+    name: str
+    value: Any
+    # `path:line: text`
+    place: str
+
+
+class Job(NamedTuple):
+    """Something of the image's own that runs again and again, or all the time."""
+
+    title: str
+    # Those of its unit, and of the scripts and rule files that they lead to.
+    files: list[str]
+
+
+def where(place: str) -> str:
+    """`path:line` alone, for a summary."""
+    return place.partition(": ")[0]
+
+
+def unit_line(host: NodeEvidence, unit: dict[str, str], key: str) -> str:
+    """The last word on a unit's setting, as systemd reads its files."""
+    paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
+    lines = [host.quote(path, f"^({key})=") for path in paths]
+    defaults = (path for path in host.files if path.startswith("/etc/systemd/system.conf"))
+    lines += [host.quote(path, f"^Default({key})=") for path in defaults]
+    return next(filter(None, lines), "")
+
+
+def kubelet_settings(host: NodeEvidence) -> list[Setting]:
+    """Those that the image gives, and not kubeadm. A flag wins, so flags come first."""
+    found = []
+    for path in host.kubelet_flag_files:
+        lines = [] if path.endswith("kubeadm-flags.env") else host.files[path].splitlines()
+        for number, line in enumerate(lines, 1):
+            given = [] if line.lstrip().startswith("#") else _flags(line)
+            found += [Setting(*each, f"{path}:{number}: {line.strip()}") for each in given]
+    for path in reversed(host.kubelet_files):
+        with suppress(ValueError):
+            for key, value in (
+                _leaves(parse_yaml(host.files[path])) if path != KUBELET_CONFIG else ()
+            ):
+                found.append(Setting(key, value, host.quote(path, _key(key)) or path))
+    return [each for each in found if each.name not in _PLUMBING]
+
+
+def related(settings: list[Setting], text: str) -> list[Setting]:
+    """Those whose names share a word with `text`, the closest first."""
+    said = _stems(text)
+    scored = [(len(_stems(each.name) & said), each) for each in settings]
+    return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]
+
+
+def jobs(host: NodeEvidence) -> Iterator[Job]:
+    for name, unit in host.site_units.items():
+        timer = next((t for t in unit.get("TriggeredBy", "").split() if t.endswith(".timer")), "")
+        files = _reached(host, [unit.get("FragmentPath", ""), *unit.get("DropInPaths", "").split()])
+        if timer:
+            yield Job(f"{name}, which {timer} runs,", files)
+        elif unit.get("SubState") == "running":
+            yield Job(name, files)
+    for path in host.site:
+        if re.match(r"/etc/(cron|tmpfiles)", path):
+            yield Job(
+                "a cron job" if "cron" in path else "systemd-tmpfiles", _reached(host, [path])
+            )
+
+
+def rule_line(host: NodeEvidence, rule: str) -> str:
+    """The line of a script or a rule file that is most like a firewall rule."""
+    wanted = _terms(rule)
+    lines = (
+        (
+            len(wanted & _terms(line)) / len(wanted | _terms(line)),
+            f"{path}:{number}: {line.strip()}",
+        )
+        for path, text in host.site.items()
+        for number, line in enumerate(text.splitlines(), 1)
+        if wanted & _terms(line) and _numbers(rule) <= _numbers(line)
+    )
+    likeness, line = max(lines, default=(0, ""))
+    return line if likeness > 0.25 else ""
+
+
+def _reached(host: NodeEvidence, paths: list[str]) -> list[str]:
+    found = [path for path in paths if path in host.site]
+    for path in found:
+        found += sorted({*_PATH.findall(host.site[path])} & host.site.keys() - {*found})
+    return found
+
+
+def _flags(line: str) -> list[tuple[str, str]]:
+    found = re.findall(r"""(?<![\w-])--([a-z][\w-]*)(?:[= ](?!-)([^\s"']*))?""", line)
+    return [(name, value or "true") for name, value in found]
+
+
+def _key(dotted: str) -> str:
+    return rf"""\b{re.escape(dotted.rpartition(".")[2])}["']?\s*:"""
+
+
+def _leaves(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in item.items() if isinstance(item, dict) else ():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _stems(text: str) -> set[str]:
+    return {word.lower()[:5] for word in _WORD.findall(text) if len(word) > 3} - _COMMON
+
+
+def _terms(rule: str) -> set[str]:
+    return set(re.findall(r"[\w./:]{2,}", rule.lower()))
+
+
+def _numbers(rule: str) -> set[str]:
+    """Its ports, which a script spells as the kernel does."""
+    return set(re.findall(r"\d+", " ".join(re.findall(r"ports? [{ ]*([\d:, -]+)", rule))))

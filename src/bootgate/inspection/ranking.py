@@ -1,0 +1,150 @@
+"""Tell causes from their consequences, and put the first broken layer first."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from bootgate.inspection.catalog import CATALOG, LAYERS
+from bootgate.inspection.evidence.bundle import About
+from bootgate.inspection.observation import Observation
+from bootgate.report.finding import Finding
+
+# Every layer from the static pods up talks over these, so a fault here shows below itself too.
+_CARRIERS = ("routes", "firewall", "services")
+_UNANSWERED = re.compile(r"dial |time(d )?out|refused|no route|unreachable|deadline|silent")
+_ORDER = {id_: index for index, id_ in enumerate(CATALOG)}
+_MOST_CONSEQUENCES = 8
+
+
+def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
+    planes = {node.name for node in about.nodes if node.role == "control-plane"}
+    ordered = sorted(_unprovoked(observations, about, planes), key=_position)
+    ordered = list(
+        {
+            (observation.id, observation.node, observation.summary): observation
+            for observation in ordered
+        }.values()
+    )
+    parents: dict[Observation, Observation] = {}
+
+    def adopt(parent: Observation, *, by_name: bool) -> bool:
+        children = [
+            observation
+            for observation in ordered
+            if observation not in parents
+            and observation.role != "suspect"
+            and observation is not _root(parent, parents)
+            and (_names if by_name else _underlies)(parent, observation, planes)
+        ]
+        parents.update(dict.fromkeys(children, parent))
+        return bool(children)
+
+    causes = [observation for observation in ordered if observation.role == "cause"]
+    for by_name, observation in itertools.product((True, False), causes):
+        adopt(observation, by_name=by_name)
+    suspects = sorted((x for x in ordered if x.role == "suspect"), key=_weight)
+    promoted = []
+    for _, alike in itertools.groupby(suspects, _weight):
+        # The same oddity on two nodes is named on both.
+        open_ = [
+            observation
+            for observation in ordered
+            if observation not in parents and observation.role != "suspect"
+        ]
+        fitting = [each for each in alike if any(_names(each, x, planes) for x in open_)]
+        for by_name, observation in itertools.product((True, False), fitting):
+            adopt(observation, by_name=by_name)
+        promoted += fitting
+    for observation in ordered:
+        if observation.role == "symptom" and observation not in parents:
+            adopt(observation, by_name=False)
+    roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
+    for root in roots:
+        root.aside &= root not in parents.values()
+    roots.sort(key=lambda each: (each.aside and not each.fits, each.role == "symptom", each.aside))
+    findings = []
+    for root in roots:
+        following = [
+            observation
+            for observation in ordered
+            if observation in parents and _root(observation, parents) is root
+        ]
+        root.permanent |= any(observation.permanent for observation in following)
+        if root.permanent or not about.settling:
+            findings.append(root.finding())
+            findings += [
+                observation.finding(root.id) for observation in following[:_MOST_CONSEQUENCES]
+            ]
+    return findings
+
+
+def _position(observation: Observation) -> tuple[int, bool, int]:
+    # A component that only waits for its layer comes after what is said of the layer itself.
+    waits = (
+        observation.role == "symptom"
+        and observation.id == "static-pod-exits"
+        and observation.layer == "api"
+    )
+    return LAYERS.index(observation.layer), waits, _ORDER[observation.id]
+
+
+def _weight(suspect: Observation) -> tuple[bool, int]:
+    """One with harder evidence gets the first chance to explain a symptom."""
+    return not suspect.permanent, _ORDER[suspect.id]
+
+
+def _root(observation: Observation, parents: dict[Observation, Observation]) -> Observation:
+    while observation in parents:
+        observation = parents[observation]
+    return observation
+
+
+def _names(parent: Observation, observation: Observation, planes: set[str]) -> bool:
+    return (
+        observation.id in parent.explains
+        and _reaches(parent, observation, planes)
+        and bool(re.search(parent.mentioning, observation.text, re.IGNORECASE))
+    )
+
+
+def _underlies(parent: Observation, observation: Observation, planes: set[str]) -> bool:
+    if parent.aside or observation.role != "symptom" or not _reaches(parent, observation, planes):
+        return False
+    if parent.role == "symptom":
+        return parent.id != observation.id and _position(parent) < _position(observation)
+    if LAYERS.index(parent.layer) <= LAYERS.index(observation.layer):
+        return True
+    waits_for_network = observation.layer in (*_CARRIERS, "cni-config", "cni-plugins", "addresses")
+    return parent.layer in _CARRIERS and (
+        waits_for_network or bool(_UNANSWERED.search(observation.text))
+    )
+
+
+def _reaches(parent: Observation, observation: Observation, planes: set[str]) -> bool:
+    """Whether a fault in the one place can show in the other."""
+    if not (parent.node and observation.node) or {parent.node, *parent.peers} & {
+        observation.node,
+        *observation.peers,
+    }:
+        return True
+    if parent.node in planes and LAYERS.index(parent.layer) <= LAYERS.index("api"):
+        return LAYERS.index(observation.layer) >= LAYERS.index("api")
+    return observation.layer == "dns"
+
+
+def _unprovoked(
+    observations: Iterable[Observation], about: About, planes: set[str]
+) -> Iterable[Observation]:
+    """While a test holds a fault, only a plain cause on another node is sure to be none of its."""
+    faulted = {fault.node for fault in about.faults}
+    if not faulted:
+        return observations
+    if faulted & {None, *planes}:
+        faulted.add(None)
+    return [
+        observation
+        for observation in observations
+        if observation.role == "cause"
+        and observation.permanent
+        and not faulted & {observation.node, *observation.peers}
+    ]

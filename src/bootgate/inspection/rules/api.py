@@ -1,0 +1,152 @@
+"""The API server, the certificates and rights that it rests on, and the controllers behind it."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.inspection import logs
+from bootgate.inspection.case import Case
+from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence
+from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.rules.static_pods import flags_of
+
+_KUBEADMS = re.compile(
+    r"/(ca|apiserver[\w-]*|front-proxy-\w+|etcd/(ca|server|peer|healthcheck-client))\.crt$|current"
+)
+_LEASE_SECONDS = 30
+
+
+def answers(case: Case) -> Iterator[Observation]:
+    for host in filter(case.kubelet_is_due, case.control_planes):
+        answer = case.readiness.get(host.name)
+        if not answer or answer["status"] == 200:
+            continue
+        said = [*host.complaints_of(host.running("kube-apiserver"))]
+        said += host.complaints_of(host.running("etcd"))
+        if answer["status"]:
+            summary = f"the API server is not ready: {answer['text']}"
+            yield symptom("api-not-ready", host, summary, *said)
+        else:
+            port = flags_of(host, "kube-apiserver").get("secure-port", "6443")
+            moved = host.quote(f"{MANIFESTS}/kube-apiserver.yaml", "secure-port") * (port != "6443")
+            yield symptom("api-down", host, answer["text"], moved, *said)
+
+
+def certificates(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        for path, code, said in host.rows("certificates.txt", 3):
+            if code != "0" and _KUBEADMS.search(path):
+                why = re.search(r"lookup: ?(.*?)( error |$)", said)
+                yield cause(
+                    "certificate-invalid",
+                    host,
+                    f"{path} does not verify against its CA: {why[1] if why else said}",
+                    said,
+                    explains=("static-pod-exits", "kubelet-exits", "kubelet-cannot-use-api"),
+                    permanent="not yet valid" not in said,
+                    layer="kubelet" if "kubelet/pki" in path else "static-pods",
+                )
+
+
+def connections(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        for attempt in host.json("connections.json") or []:
+            other, address = case.host(attempt["to"]), attempt["address"]
+            port = address.rpartition(":")[2]
+            if not (attempt["error"] and other and _listens(other, port)):
+                continue
+            summary = (
+                f"it cannot connect to {address} on {other}, which listens: {attempt['error']}"
+            )
+            if port == "6443":
+                # A starved machine can miss the deadline, so a timeout needs a second witness.
+                heard = any(f":{port}: i/o timeout" in x for x in host.complaints("kubelet"))
+                heard |= case.api_is_ready(other) and not case.find("nodes", host.name)
+                sure = "timeout" not in attempt["error"] or heard
+                yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
+            elif other.running_for("kubelet") > 10:
+                yield symptom(
+                    "kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name}
+                )
+
+
+def endpoints(case: Case) -> Iterator[Observation]:
+    if not all(host.links for host in case.control_planes):
+        return
+    own = {a for host in case.control_planes for a in (host.address, *host.addresses())}
+    for host in case.control_planes:
+        address = flags_of(host, "kube-apiserver").get("advertise-address")
+        if address and address not in own and address in case.endpoints("kubernetes", "default"):
+            yield cause(
+                "api-endpoint-wrong",
+                host,
+                f"the Service default/kubernetes leads to {address}; the node is {host.address}",
+                host.quote(f"{MANIFESTS}/kube-apiserver.yaml", "--advertise-address"),
+                permanent=True,
+            )
+
+
+def permissions(case: Case) -> Iterator[Observation]:
+    denied: dict[str, list[str]] = {}
+    for review in case.items("permissions") if case.reached("no-cni") else ():
+        absent = review["user"].endswith(":kube-proxy") and case.about.kube_proxy_mode == "none"
+        if not (review["allowed"] or absent):
+            denied.setdefault(review["user"], []).append(f"{review['verb']} {review['resource']}")
+    for user, rights in denied.items():
+        # What another CNI needs is not known.
+        known = case.about.cni != "custom" or re.search("kube-(proxy|sched|contr)|coredns", user)
+        yield (cause if known else suspect)(
+            "permission-missing",
+            None,
+            f"RBAC does not let {user} {' or '.join(rights)}",
+            explains=("service-rules-missing", "addon-exits", "pod-not-ready"),
+            mentioning="forbidden",
+            permanent=True,
+        )
+
+
+def accounts(case: Case) -> Iterator[Observation]:
+    for title in case.workloads if case.knows("serviceaccounts") and case.reached("no-cni") else ():
+        workload, namespace = case.workload(title), title.split("/")[1]
+        name = workload and workload["spec"]["template"]["spec"].get("serviceAccountName")
+        if name and not case.find("serviceaccounts", name, namespace):
+            summary = f"the ServiceAccount {namespace}/{name} of {title} does not exist"
+            explains = ("service-rules-missing", "addon-exits")
+            yield cause("permission-missing", None, summary, explains=explains, permanent=True)
+
+
+def controllers(case: Case) -> Iterator[Observation]:
+    if not (case.knows("leases") and case.api_is_ready()):
+        return
+    for name in ("kube-controller-manager", "kube-scheduler"):
+        lease = case.find("leases", name, "kube-system")
+        renewed = case.since(lease["spec"].get("renewTime")) if lease else None
+        for host in case.control_planes:
+            given, running = flags_of(host, name), host.running(name)
+            off = [each for each in given.get("controllers", "*").split(",") if each[:1] == "-"]
+            if off or "*" not in given.get("controllers", "*"):
+                yield suspect(
+                    "controller-disabled",
+                    host,
+                    f"{name} runs with --controllers={given['controllers']}",
+                    explains=("workload-has-no-pod", "endpoints-not-published", "pod-cidr-missing"),
+                    permanent=True,
+                )
+            stale = renewed is None or renewed > _LEASE_SECONDS
+            if running and stale and given.get("leader-elect") != "false":
+                lasted, said = host.now - running.created, host.complaints_of(running)
+                if lasted > 20:
+                    ago = "has no lease" if renewed is None else f"last led {renewed:.0f} s ago"
+                    summary = f"{name} runs, and {ago}" + (f": {said[0]}" if said else "")
+                    rejected = bool(said and logs.REJECTED.search(said[0]))
+                    yield symptom(
+                        "controller-not-leading", host, summary, *said[1:], permanent=rejected
+                    )
+
+
+def _listens(host: NodeEvidence, port: str) -> bool:
+    """For more than the node itself."""
+    ends = (row[4] for row in host.rows("net/listeners.txt", 6))
+    return any(end.endswith(f":{port}") and not end.startswith("127.") for end in ends)
+
+
+RULES = (answers, certificates, connections, endpoints, permissions, accounts, controllers)

@@ -1,0 +1,181 @@
+"""The CNI's files on each node: its configuration, its credentials and its state."""
+
+import json
+import re
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from bootgate.cni import ANY_CNI
+from bootgate.inspection import logs
+from bootgate.inspection.case import Case
+from bootgate.inspection.node_evidence import NodeEvidence, Object
+from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+CONFIGS = "/etc/cni/net.d"
+_WRITE_SECONDS = 3
+
+
+def folder(host: NodeEvidence) -> str:
+    return host.runtime_config.network_folder
+
+
+def configs(host: NodeEvidence, inside: str | None = None) -> list[str]:
+    """In the runtime's order. It uses only the first."""
+    found = host.folder(inside or folder(host))
+    return [path for path in found if path.endswith((".conf", ".conflist", ".json"))]
+
+
+def network(host: NodeEvidence, path: str) -> Object:
+    """Always in the form of a list of plugins. Raises ValueError."""
+    loaded = json.loads(host.files[path])
+    if not isinstance(loaded, dict):
+        raise ValueError("it is not a JSON object")
+    plugins = loaded.get("plugins") if path.endswith(".conflist") else [loaded]
+    if not (plugins and isinstance(plugins, list)):
+        raise ValueError("it has no list of plugins")
+    if not all(isinstance(each, dict) and each.get("type") for each in plugins):
+        raise ValueError("a plugin has no type")
+    if not loaded.get("name"):
+        raise ValueError("it has no name")
+    return {**loaded, "plugins": plugins}
+
+
+def configuration(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        found = [path for path in configs(host) if path in host.files]
+        if not case.aims_at("networked"):
+            if found and case.about.goal == "no-cni" and case.kubelet_is_due(host):
+                summary = f"{found[0]} gives the node a network before any CNI is installed"
+                yield cause("cni-config-foreign", host, summary, aside=True)
+        elif found:
+            yield from _first(case, host, found)
+        elif folder(host) != CONFIGS and configs(host, CONFIGS):
+            summary = f"containerd reads CNI configuration from {folder(host)}; it is in {CONFIGS}"
+            place = host.runtime_config.place("cri.cni.conf_dir")
+            yield cause("cni-folder-mismatch", host, summary, place, permanent=True)
+        elif host.has("listing.txt") and not configs(host):
+            due = case.ready_for(case.about.agent, host) > 5
+            others = ", ".join(host.folder(folder(host)))
+            yield (cause if due else symptom)(
+                "cni-config-missing",
+                host,
+                f"{folder(host)} has no CNI configuration, so no pod can get a network",
+                f"it has only {others}" if others else "",
+                "the CNI's pod is ready, and writes it only when it starts" if due else "",
+                permanent=due,
+            )
+
+
+def credentials(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        tried = {path: (code, said) for path, code, said in host.rows("credentials.txt", 3)}
+        for path in (
+            p for p in host.folder(CONFIGS) if p.endswith("kubeconfig") and p in host.files
+        ):
+            code, said = tried.get(path, ("0", ""))
+            if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host.files[path]):
+                why = "has an empty token"
+            elif code != "0" and re.search(
+                "x509|logged in|Unauthorized|Forbidden|Username|loading", said
+            ):
+                why = f"is refused by the API: {logs.plain(said)}"
+            else:
+                continue
+            sure = host.age(path) > _WRITE_SECONDS
+            yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
+
+
+def state(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        if host.files and case.agent_has_settled(host) and (why := _stale(case, host)):
+            explains = ("address-out-of-range", "bridge-address-wrong")
+            yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
+        for place, observation in (
+            *((place, cause) for place in ANY_CNI.sandbox_folders),
+            ("/var/lib/cni/results", suspect),
+        ):
+            empty = [p for p in host.folder(place) if not host.listing[p].size and host.age(p) > 1]
+            # One that no sandbox owns any more is never read again.
+            if empty := [p for p in empty if any(box.id in p for box in host.sandboxes)]:
+                yield observation(
+                    "cni-state-corrupt",
+                    host,
+                    f"{len(empty)} CNI state file(s) in {place} are empty, as after a power cut, "
+                    "so their pods cannot be torn down",
+                    *empty[:3],
+                    explains=("pod-not-removed",),
+                    aside=True,
+                    permanent=observation is cause,
+                )
+
+
+def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observation]:
+    path = found[0]
+    sure = host.age(path) > _WRITE_SECONDS
+    try:
+        loaded = network(host, path)
+    except ValueError as error:
+        summary = f"{path}, the first CNI configuration, is not valid: {error}"
+        yield cause("cni-config-invalid", host, summary, permanent=sure)
+        return
+    wanted, first = case.cni.plugin, loaded["plugins"][0]["type"]
+    if (
+        wanted
+        and first != wanted
+        and not any(word in path.rpartition("/")[2] for word in ANY_CNI.config_names)
+    ):
+        summary = f"the runtime uses {path}, of the plugin {first}, in place of {case.about.cni}'s"
+        explains = (
+            "cni-plugin-missing",
+            "address-out-of-range",
+            "bridge-address-wrong",
+            "route-wrong",
+        )
+        yield cause(
+            "cni-config-foreign",
+            host,
+            summary,
+            *(f"ignored: {p}" for p in found[1:]),
+            explains=explains,
+            permanent=sure,
+        )
+    ready = host.runtime_conditions.get("NetworkReady")
+    status = (host.json("cri/info.json") or {}).get("lastCNILoadStatus", "")
+    if ready and not ready["status"] and host.age(path) > case.scaled(2 * _WRITE_SECONDS):
+        summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
+        yield cause("cni-config-not-loaded", host, summary, status, permanent=True)
+    source, shipped = case.cni_setting("cni-conf.json")
+    if shipped and re.sub(r"\s", "", shipped) != re.sub(r"\s", "", host.files[path]):
+        yield suspect(
+            "cni-config-changed",
+            host,
+            f"{path} is not what the ConfigMap {source} holds",
+            f"the node has: {host.files[path]}",
+            f"the ConfigMap has: {shipped}",
+            explains=(
+                "pod-network-fails",
+                "pod-unreachable",
+                "cross-node-traffic-fails",
+                "service-unreachable",
+                "large-packets-lost",
+            ),
+        )
+
+
+def _stale(case: Case, host: NodeEvidence) -> str:
+    lease, name_file = case.cni.lease_file, case.cni.node_name_file
+    if lease:
+        if lease not in host.files:
+            return f"{lease} is missing, and the CNI's pod writes it only when it starts"
+        digits = r"[\da-f]*:[\da-f:]+" if case.family == "ipv6" else r"[\d.]+"
+        match = re.search(rf"(?m)^\w+_SUBNET=({digits}/\d+)", host.files[lease])
+        cidr = case.pod_cidr(host)
+        if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
+            found = match[0] if match else "no subnet"
+            return f"{lease} has {found}; the node's range is {cidr}"
+    elif name_file and host.files.get(name_file, "").strip() != host.name:
+        return f"{name_file} is {host.files.get(name_file, 'missing')!r}, and should be {host}"
+    return ""
+
+
+RULES = (configuration, credentials, state)

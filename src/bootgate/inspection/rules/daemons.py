@@ -1,0 +1,149 @@
+"""What the kubelet and containerd run with, where that keeps a workload from what it is promised.
+
+Each may be a site's choice, so it counts only beside a failure that fits it.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from bootgate.inspection import origins
+from bootgate.inspection.case import Case, name_of
+from bootgate.inspection.node_evidence import NodeEvidence
+from bootgate.inspection.observation import Observation, cause
+
+_POD_ERRORS = (
+    *("container-not-created", "pod-crashes", "volume-not-mounted", "sandbox-fails"),
+    "pull-fails",
+)
+
+
+class _Confinement(NamedTuple):
+    # A key of daemons.txt, and whether its value, beside that of PID 1, is the bad one.
+    key: str
+    is_bad: Callable[[str, str], bool]
+    said: str
+    # The settings of a unit that bring it about, and what a failure that follows from it says.
+    settings: str
+    sign: str
+
+
+_CONFINEMENTS = (
+    _Confinement(
+        "own-mnt",
+        lambda value, _: value == "yes",
+        "has a mount namespace of its own, so mounts do not propagate between it and the node",
+        r"MountFlags|Private(Mounts|Tmp|Devices)|Protect(System|Home|Kernel\w+|ControlGroups)"
+        r"|(ReadOnly|ReadWrite|Inaccessible|Bind|BindReadOnly|NoExec)Paths|TemporaryFileSystem",
+        r"mount|propagat|volume|read-only",
+    ),
+    _Confinement(
+        "Umask",
+        lambda value, _: bool(int(value, 8) & 0o055),
+        "has the umask {}, so only root can read the files that it makes for pods",
+        "UMask",
+        r"permission denied",
+    ),
+    _Confinement(
+        "NoNewPrivs",
+        lambda value, _: value == "1",
+        "may not gain privileges, and nor may its containers",
+        r"NoNewPrivileges|SystemCallFilter|Restrict\w+",
+        r"not permitted|privileg|setuid",
+    ),
+    _Confinement(
+        "CapBnd",
+        lambda value, init: bool(init) and value != init,
+        "has fewer capabilities than the node ({})",
+        "CapabilityBoundingSet",
+        r"not permitted|capabilit",
+    ),
+    _Confinement(
+        "open-files",
+        lambda value, _: value.rpartition(":")[2].isdigit() and int(value.split(":")[1]) <= 8192,
+        "and its containers may have few open files (soft:hard is {})",
+        "LimitNOFILE",
+        r"too many open files|rlimit",
+    ),
+)
+
+
+def confinements(case: Case) -> Iterator[Observation]:
+    for host in case.hosts if case.about.failure else ():
+        for rule in _CONFINEMENTS:
+            for name in ("containerd", "kubelet") if _fits(case, rule.sign) else ():
+                value = host.daemons.get(f"{name}.{rule.key}")
+                if value and rule.is_bad(value, host.daemons.get(f"init.{rule.key}", "")):
+                    line = origins.unit_line(host, host.units.get(name, {}), rule.settings)
+                    source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
+                    summary = f"{name} {rule.said.format(value)}{source}"
+                    yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
+
+
+def proxies(case: Case) -> Iterator[Observation]:
+    for host in case.hosts if _fits(case, r"proxyconnect|Bad Gateway|Proxy Auth") else ():
+        for name, unit in host.units.items():
+            if any(re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key) for key in host.daemons):
+                line = origins.unit_line(
+                    host, unit, r"Environment(?=.*(?i:_proxy))|EnvironmentFile"
+                )
+                summary = f"{name} sends the cluster's own traffic to a proxy; see "
+                summary += origins.where(line) or "its environment"
+                yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
+
+
+def kubelet_api(case: Case) -> Iterator[Observation]:
+    for host in case.hosts if case.about.failure else ():
+        value, place = host.kubelet_setting("enable-debugging-handlers", "enableDebuggingHandlers")
+        if _is(value, "false") and _fits(case, r"Debug endpoints|\b40[45]\b|Method Not Allowed"):
+            summary = "the kubelet serves no logs, exec, attach or port-forward, since "
+            summary += f"{origins.where(place)} switches its debugging handlers off"
+            yield cause("kubelet-feature-off", host, summary, place, fits=True)
+        value, place = host.kubelet_setting("rotate-server-certificates", "serverTLSBootstrap")
+        if _is(value, "true") and (waiting := _unapproved(case, host)) and _fits(case, r"\btls\b"):
+            summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
+            summary += f"ask for one, and nothing has approved {waiting}"
+            yield cause("serving-certificate-pending", host, summary, place, fits=True)
+
+
+def reported(case: Case) -> Iterator[Observation]:
+    """What only a trial on the live node can show."""
+    ids = {"pull-settings": "pull-settings-invalid", "feature": "feature-not-started"}
+    if (seen := case.about.observed) and seen.kind in ids:
+        first, *more = seen.detail.splitlines()
+        host = case.host(seen.node)
+        own = origins.kubelet_settings(host) if host and seen.kind == "feature" else []
+        places = [each.place for each in origins.related(own, first)[:2]]
+        first += f"; see {origins.where(places[0])}" if places else ""
+        yield cause(ids[seen.kind], seen.node, first, *places, *more, fits=True)
+
+
+def unpinned_pause_image(case: Case) -> Iterator[Observation]:
+    seen = case.about.observed
+    if seen and seen.kind == "pause-image" and (host := case.host(seen.node)):
+        place = host.runtime_config.place("cri.pinned_images.sandbox")
+        summary = f"image garbage collection can remove the pause image: {seen.detail}"
+        summary += f"; see {origins.where(place)}" if place else ""
+        yield cause("pause-image-unpinned", host, summary, place, fits=True)
+
+
+def _unapproved(case: Case, host: NodeEvidence) -> str:
+    requests = (
+        name_of(each)
+        for each in case.items("certificatesigningrequests")
+        if each["spec"].get("signerName") == "kubernetes.io/kubelet-serving"
+        and each["spec"].get("username") == f"system:node:{host}"
+        and not (each.get("status") or {}).get("conditions")
+    )
+    return next(requests, "")
+
+
+def _fits(case: Case, sign: str) -> bool:
+    return bool(re.search(sign, case.about.failure, re.IGNORECASE))
+
+
+def _is(value: object, wanted: str) -> bool:
+    return str(value).lower() == wanted
+
+
+RULES = (confinements, proxies, kubelet_api, reported, unpinned_pause_image)

@@ -1,0 +1,42 @@
+"""What to say of a failure that no rule explains."""
+
+from collections.abc import Iterator, Sequence
+
+from bootgate.inspection import logs, origins
+from bootgate.inspection.case import Case, is_a_tests
+from bootgate.inspection.node_evidence import NodeEvidence
+from bootgate.inspection.observation import Observation, symptom
+from bootgate.report.finding import UNKNOWN
+
+
+def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Observation]:
+    about = case.about
+    if not about.failure:
+        return
+    named = [h for h in case.hosts if case.is_in_failure(h.name) or _failed_pods(case, h)]
+    held = dict.fromkeys(f"a test was holding a fault: {f.name} on {f.node}" for f in about.faults)
+    said = [f"on {host}, kubelet: {line}" for host in named for line in _of_its_pods(case, host)]
+    said += [
+        f"on {host}, {line}"
+        for host in named or case.hosts
+        for unit in ("kubelet", "containerd")
+        for line in host.complaints(unit, 60)
+    ]
+    odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
+    own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
+    odd += [f"the image sets {s.place}" for s in origins.related(own, about.failure)[:2]]
+    node = named[0] if len(named) == 1 else None
+    summary = "no known cause found"
+    yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])
+
+
+def _failed_pods(case: Case, host: NodeEvidence) -> list[str]:
+    pods = dict.fromkeys(box.pod for box in host.sandboxes if is_a_tests(box.namespace))
+    return [pod for pod in pods if case.has_failed(host, pod)]
+
+
+def _of_its_pods(case: Case, host: NodeEvidence) -> list[str]:
+    """The kubelet's last error about each pod that the failure names, at whatever level."""
+    errors = [line.text for line in host.journals["kubelet"] if " err=" in line.text]
+    last = {pod: text for pod in _failed_pods(case, host) for text in errors if f'/{pod}"' in text}
+    return [logs.plain(text) for text in last.values()]

@@ -1,0 +1,61 @@
+"""IP families: the rules about addresses once more for the second, and IPv6 that is turned off."""
+
+from collections.abc import Iterator
+
+from bootgate.core.families import TITLES, pick
+from bootgate.inspection.case import Case
+from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.rules import addresses, firewall, links, pod_networks, routes
+from bootgate.inspection.rules.traffic import LOST
+
+# Each goes by the family of the case that it is given.
+_BY_FAMILY = (
+    *(addresses.ranges, addresses.leases, addresses.pods, pod_networks.insides),
+    *(links.states, links.tunnels, links.switches, *routes.RULES, firewall.foreign_rules),
+)
+_WITHOUT_IPV6 = (
+    *("node-address-wrong", "tunnel-missing", "tunnel-mismatch", "bridge-address-wrong"),
+    *(
+        "route-missing",
+        "route-wrong",
+        "pod-link-detached",
+        "addon-exits",
+        "static-pod-exits",
+        *LOST,
+    ),
+)
+
+
+def second_family(case: Case) -> Iterator[Observation]:
+    for family in case.families[1:]:
+        other = case.over(family)
+        for rule in _BY_FAMILY:
+            yield from rule(other)
+
+
+def ipv6_switch(case: Case) -> Iterator[Observation]:
+    if "ipv6" not in case.families:
+        return
+    for host in case.over("ipv6").hosts:
+        keys = (f"net/ipv6/conf/{link}/disable_ipv6" for link in ("all", "default"))
+        if key := next((key for key in keys if host.sysctls.get(key) == "1"), ""):
+            summary = f"{key.replace('/', '.')} is 1, and the cluster needs IPv6"
+            place = links.sysctl_source(host, key)
+        elif host.links and host.address and host.address not in host.addresses():
+            summary, place = f"the node lacks its IPv6 address {host.address}", ""
+        else:
+            continue
+        # A new address may still be on its way while the node boots.
+        sure = bool(key) or case.reached("no-cni")
+        yield cause("ipv6-disabled", host, summary, place, explains=_WITHOUT_IPV6, permanent=sure)
+
+
+def new_pods(case: Case) -> Iterator[Observation]:
+    for pod in case.probes.get("pods", []):
+        for family in case.families if pod["addresses"] else ():
+            if not pick(pod["addresses"], family):
+                summary = f"a new pod has {pod['addresses'][0]}, and no {TITLES[family]} address"
+                yield symptom("pod-network-fails", pod["node"], summary)
+
+
+RULES = (second_family, ipv6_switch, new_pods)

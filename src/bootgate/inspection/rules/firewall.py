@@ -1,0 +1,127 @@
+"""Foreign firewall rules, judged by the packets that they took; and the two iptables back ends."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.cni import ANY_CNI
+from bootgate.inspection import origins, packet_rules
+from bootgate.inspection.case import Case
+from bootgate.inspection.node_evidence import NodeEvidence
+from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.rules.traffic import LOST
+
+_WAITING = (
+    *("addon-exits", "static-pod-exits", "pod-not-ready", "pod-network-fails", "api-down"),
+    *("api-not-ready", "node-not-registered", "node-silent", "kubelet-cannot-use-api"),
+)
+_MOST_RULES = 3
+
+
+def foreign_rules(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        own = tuple(case.about.cni_chains)
+        before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall", own)}
+        probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
+        rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall", own)
+        counted = [_counted(rule, before.get((rule.place, rule.text)) or 0) for rule in rules]
+        observations = [
+            _judge(case, host, rule, grew if probed else None)
+            for rule, grew in sorted(counted, key=lambda each: -(each[0].packets or 0))
+            if rule.packets != 0
+        ]
+        yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
+
+
+def back_ends(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
+        writers = dict(sorted([("kube-proxy", "KUBE-SERVICES"), *ANY_CNI.policy_chains]))
+        used = {
+            who: [e for e in saved if f"-A {mark}" in saved[e]] for who, mark in writers.items()
+        }
+        if len({end for ends in used.values() for end in ends}) > 1:
+            story = "; ".join(f"{who}'s are in {' and '.join(e)}" for who, e in used.items() if e)
+            # Rules that their writer has left behind go on deciding, and know no new pod.
+            left = any(len(ends) > 1 for ends in used.values())
+            yield (cause if left else suspect)(
+                "iptables-backends-split",
+                host,
+                f"the rules are split between the legacy and nft iptables back ends: {story}",
+                f"the node's own is {host.facts.get('iptables')}",
+                explains=(*LOST, "policy-not-enforced"),
+                permanent=left,
+            )
+
+
+def _counted(rule: packet_rules.Rule, before: int) -> tuple[packet_rules.Rule, int]:
+    """With all its packets, and those since `before`. A restore of its table zeroes the counter."""
+    now = rule.packets or 0
+    return (rule._replace(packets=before + now), now) if now < before else (rule, now - before)
+
+
+def _judge(
+    case: Case, host: NodeEvidence, rule: packet_rules.Rule, grew: int | None
+) -> Observation:
+    took = "it has no counter" if rule.packets is None else f"it has taken {rule.packets} packet(s)"
+    evidence = took + (f", {grew} of them while the probes ran" if grew else "")
+    source = origins.rule_line(host, rule.text)
+    where = f"`{rule.text}` ({rule.place})" + f", from {origins.where(source)}" * bool(source)
+    port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
+    everyone = {other.name for other in case.hosts}
+    if rule.drops and re.search(r"\blength\b", rule.text):
+        summary = f"long packets are dropped by {where}, as on a path whose MTU is too small"
+        return suspect(
+            "large-packets-lost",
+            host,
+            summary,
+            evidence,
+            explains=LOST,
+            peers=everyone,
+            permanent=bool(grew),
+        )
+    if port and rule.drops and int(port[1]) == case.about.overlay_port:
+        # With probes at hand, they decide; and a rule for some sources may spare the nodes.
+        plain = rule.packets and grew is None and not re.search(r"-[si] |saddr|iif", rule.text)
+        return (cause if plain else suspect)(
+            "overlay-port-blocked",
+            host,
+            f"the overlay's UDP port {port[1]} is blocked by {where}",
+            evidence,
+            explains=LOST,
+            peers=everyone,
+            permanent=True,
+        )
+    if rule.drops and rule.packets and (asked := _port_in_failure(case, rule)):
+        summary = f"port {asked} is blocked by {where}"
+        explains = (*_WAITING, "kubelet-unreachable", "api-unreachable")
+        return cause(
+            "firewall-drops", host, summary, evidence, explains=explains, peers=everyone, fits=True
+        )
+    # One that the probes did not touch can still explain an error that names its port.
+    idle = grew == 0 and rule.packets is not None
+    named = (
+        rf":{port[1]}\b"
+        if port
+        else r"time(d )?out|refused|no route|permitted|deadline|unreachable"
+    )
+    return suspect(
+        "firewall-drops" if rule.drops else "firewall-diverts",
+        host,
+        f"traffic is {'dropped' if rule.drops else 'diverted'} by {where}",
+        evidence,
+        explains=(*_WAITING, *(("api-unreachable", "kubelet-unreachable") if idle else LOST)),
+        mentioning="" if grew else named + "|:443|:53" * bool(port and not idle),
+        peers=everyone,
+        permanent=bool(grew) and case.reached("networked"),
+    )
+
+
+def _port_in_failure(case: Case, rule: packet_rules.Rule) -> int:
+    """One that the rule names, and that the failure could not connect to."""
+    listed = re.search(r"(?<!! )(?:--dports?|\bdport) [{ ]*([\d:, -]*\d)", rule.text)
+    spans = [re.split("[:-]", each) for each in re.split("[, ]+", listed[1])] if listed else []
+    asked = map(int, re.findall(r"[\d\]]:(\d{2,5})\b(?![:.]\d)", case.about.failure))
+    return next((n for n in asked for span in spans if int(span[0]) <= n <= int(span[-1])), 0)
+
+
+RULES = (foreign_rules, back_ends)

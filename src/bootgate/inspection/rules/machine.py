@@ -1,0 +1,103 @@
+"""The machine itself: whether it answers, its disks, its clock and its identity."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.inspection.case import Case
+from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+# A component's own error, which a fault of the machine may lie behind.
+ERRORS = (
+    *("runtime-exits", "kubelet-exits", "static-pod-exits", "addon-exits", "sandbox-fails"),
+    *("container-not-created", "pod-network-fails", "volume-not-mounted", "pod-not-removed"),
+)
+_LEAST_KILOBYTES = 1024
+_SKEW_SECONDS = 120
+_WRITTEN = re.compile(r"/(var(/lib|/log)?|etc|opt)(/(kube|cni|containerd|etcd|pods)\S*)?")
+
+
+def unreachable(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        if not any(map(host.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt"))):
+            if not (why := host.gap("facts.txt")):
+                raise LookupError(f"the bundle has nothing of {host}, and does not say why")
+            console = host.text("console.log").strip().splitlines()[-3:]
+            yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
+
+
+def disks(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        unit = "KiB"
+        for _, total, _, free, _, mount in host.rows("disks.txt", 6):
+            if not (total.isdigit() and free.isdigit()):
+                unit = "inodes" if total == "Inodes" else "KiB"
+            elif int(total) and int(free) < min(_LEAST_KILOBYTES, int(total) / 100):
+                summary = f"{mount} is full: {free} of {total} {unit} are free"
+                explains = (*ERRORS, "node-pressure")
+                yield cause("disk-full", host, summary, explains=explains, permanent=True)
+        for _, mount, _, options, _ in host.rows("mounts.txt", 5):
+            if "ro" in options.split(",") and _WRITTEN.fullmatch(mount):
+                summary = f"{mount} is mounted read-only"
+                yield suspect(
+                    "folder-read-only", host, summary, explains=ERRORS, mentioning="read-only"
+                )
+
+
+def clocks(case: Case) -> Iterator[Observation]:
+    offsets = {host: host.now - case.about.taken for host in case.hosts if "time" in host.facts}
+    for host, offset in offsets.items():
+        if abs(offset) > _SKEW_SECONDS:
+            summary = f"its clock is {abs(offset):.0f} s {'ahead' if offset > 0 else 'behind'}"
+            # If all nodes agree, the clock that is wrong may be that of whoever collected this.
+            alone = any(abs(offset - other) > _SKEW_SECONDS for other in offsets.values())
+            explains = ("certificate-invalid", "kubelet-cannot-use-api", "node-silent")
+            yield (cause if alone else suspect)("clock-wrong", host, summary, explains=explains)
+
+
+def identities(case: Case) -> Iterator[Observation]:
+    first: dict[str, str] = {}
+    for host in case.hosts:
+        id_ = host.facts.get("machine-id", "")
+        if len(id_) == 32 and first.setdefault(id_, host.name) != host.name:
+            summary = f"/etc/machine-id is {id_}, as on {first[id_]}; each node needs its own"
+            yield cause("machine-id-shared", host, summary, aside=True, permanent=True)
+
+
+def kernel(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        if swaps := host.text("swaps.txt").splitlines()[1:]:
+            yield suspect(
+                "swap-on",
+                host,
+                f"swap is on ({swaps[0].split()[0]}), and the kubelet refuses to run with it",
+                host.quote("/etc/fstab", r"\sswap\s"),
+                explains=("kubelet-exits", "preflight-failed"),
+                mentioning="swap on|swap is",
+            )
+        bridged = "br_netfilter" in case.kernel_features and case.aims_at("networked")
+        if bridged and host.sysctls and "net/bridge/bridge-nf-call-iptables" not in host.sysctls:
+            yield (cause if case.cni.bridges else suspect)(
+                "module-missing",
+                host,
+                f"br_netfilter is not loaded, and {case.about.cni} needs it",
+                "/proc/sys/net/bridge/bridge-nf-call-iptables does not exist",
+                explains=("addon-exits",),
+                permanent=True,
+            )
+
+
+def preflight(case: Case) -> Iterator[Observation]:
+    if (seen := case.about.observed) and seen.kind == "preflight":
+        errors = seen.detail.splitlines()
+        summary = f"kubeadm's preflight checks failed: {errors[0]}"
+        yield symptom(
+            "preflight-failed",
+            seen.node,
+            summary,
+            *errors[1:],
+            layer="kubelet",
+            permanent=True,
+        )
+
+
+RULES = (unreachable, disks, clocks, identities, kernel, preflight)

@@ -1,0 +1,44 @@
+"""Each running pod's own network, as seen from inside, against what the API says of it."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.core.families import TITLES
+from bootgate.inspection.case import Case
+from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.rules.traffic import LOST
+
+_WIRED_SECONDS = 10
+_FOLLOWING = (*LOST, "pod-not-ready", "addon-exits", "route-missing")
+
+
+def insides(case: Case) -> Iterator[Observation]:
+    which = f"{TITLES[case.family]} " * (len(case.families) > 1)
+    for host in case.hosts if case.about.cni != "custom" else ():
+        views = dict(host.rows("net/pods.txt", 2))
+        working = {each.uid for each in host.containers if each.running}
+        for box in host.sandboxes:
+            wired = box.live and box.uid in working and host.now - box.created > _WIRED_SECONDS
+            if not (wired and (view := views.get(box.id))):
+                continue
+            pod = case.find("pods", box.pod, box.namespace)
+            shown = case.pod_ip(pod) if pod else ""
+            inside = re.findall(r"eth0 inet6? (?!fe80)([\da-f.:]+)", view)
+            title = f"the pod {box.namespace}/{box.pod}"
+            if not inside:
+                id_, summary = (
+                    "pod-link-detached",
+                    f"{title} runs, and has no {which}address inside",
+                )
+                summary += f"; the API still shows {shown}" * bool(shown)
+            elif " default " not in view:
+                id_, summary = "pod-route-missing", f"{title} has {inside[0]}, and no default route"
+            elif shown and shown not in inside and host.now - box.created > 30:
+                id_, summary = "address-stale", f"{title} has {inside[0]}; the API shows {shown}"
+            else:
+                continue
+            vital = case.is_systems(box.namespace) and id_ != "address-stale"
+            yield cause(id_, host, summary, aside=not vital, explains=_FOLLOWING, permanent=vital)
+
+
+RULES = (insides,)

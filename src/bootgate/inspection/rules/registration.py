@@ -1,0 +1,122 @@
+"""Each machine against its Node object."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.core.families import family_of
+from bootgate.inspection import logs
+from bootgate.inspection.case import Case, condition, name_of
+from bootgate.inspection.catalog import Layer
+from bootgate.inspection.node_evidence import NodeEvidence, Object, flags
+from bootgate.inspection.observation import Observation, cause, symptom
+
+_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
+_SILENT_SECONDS = 40
+
+
+def hard_taints(node: Object) -> list[Object]:
+    taints = node["spec"].get("taints") or []
+    return [each for each in taints if each["effect"] in ("NoSchedule", "NoExecute")]
+
+
+def credentials(case: Case) -> Iterator[Observation]:
+    for host in case.hosts if case.api_is_ready() else ():
+        for path, code, said in host.rows("credentials.txt", 3):
+            if path == _KUBECONFIG and code != "0" and case.reached("no-pod-cidr"):
+                waits = logs.DEPENDENT.search(said) and not logs.REJECTED.search(said)
+                yield (symptom if waits else cause)(
+                    "kubelet-cannot-use-api",
+                    host,
+                    f"{path} does not get the node into the API: {logs.plain(said)}",
+                    host.quote(path, "server:"),
+                    *host.complaints("kubelet"),
+                    permanent=not waits,
+                )
+
+
+def nodes(case: Case) -> Iterator[Observation]:
+    for host in filter(case.kubelet_is_due, case.hosts) if case.knows("nodes") else ():
+        node = case.find("nodes", host.name)
+        given, place = host.kubelet_setting("hostname-override", "")
+        name = str(given or host.facts.get("hostname") or host.name).lower()
+        if name != host.name and host.running_for("kubelet"):
+            summary = f"the kubelet calls the node {name}, and the cluster knows it as {host}"
+            yield cause("node-name-mismatch", host, summary, place, permanent=True)
+        yield from _registered(case, host, node) if node else _unregistered(host)
+
+
+def schedulable(case: Case) -> Iterator[Observation]:
+    every = case.items("nodes")
+    for node in every:
+        if node["spec"].get("unschedulable"):
+            summary = "the node is cordoned, so no new pod is scheduled on it"
+            explains = ("pod-unschedulable",)
+            yield cause("node-cordoned", name_of(node), summary, aside=True, explains=explains)
+    # A taint is somebody's choice, unless it leaves no place for an ordinary pod.
+    for node in every if all(map(hard_taints, every)) else ():
+        for taint in hard_taints(node):
+            if not re.match(r"node(-role)?\.kubernetes\.io/", taint["key"]):
+                yield cause(
+                    "node-tainted",
+                    name_of(node),
+                    f"the taint {taint['key']}:{taint['effect']} leaves ordinary pods no node",
+                    aside=True,
+                    explains=("pod-unschedulable", "workload-excluded"),
+                )
+
+
+def _unregistered(host: NodeEvidence) -> Iterator[Observation]:
+    wanted, place = host.kubelet_setting("register-node", "registerNode")
+    if str(wanted).lower() == "false":
+        summary = "the kubelet is told not to register its node"
+        yield cause("node-not-registered", host, summary, place, permanent=True)
+        return
+    started = next((each.words for each in host.processes if each.program == "kubelet"), None)
+    if started and host.running_for("kubelet") > 10 and "kubeconfig" not in flags(started):
+        summary = "the kubelet runs without --kubeconfig, so it knows no API server"
+        yield cause("node-not-registered", host, summary, " ".join(started), permanent=True)
+        return
+    tries = [
+        line
+        for line in host.journals["kubelet"]
+        if re.search("register node|certificate", line.text)
+    ]
+    said = logs.complaints(tries, host.now - 30) or host.complaints("kubelet")
+    summary = "the API has no such node" + (f"; the kubelet says: {said[0]}" if said else "")
+    refused = bool(said and logs.REJECTED.search(said[0])) and host.running_for("kubelet") > 15
+    yield symptom("node-not-registered", host, summary, *said[1:], permanent=refused)
+
+
+def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observation]:
+    published = [
+        a["address"] for a in node["status"].get("addresses") or [] if a["type"] == "InternalIP"
+    ]
+    given, place = host.kubelet_setting("node-ip", "")
+    for address in dict.fromkeys([*published, *str(given or "").split(",")]):
+        if (
+            re.search("[.:]", address)
+            and family_of(address) == case.family
+            and address not in ("0.0.0.0", "::")
+            and host.links
+            and address not in host.addresses()
+        ):
+            summary = f"the node's address is given as {address}, and it has {host.address}"
+            explains = ("addon-exits", "tunnel-mismatch")
+            yield cause(
+                "node-address-wrong", host, summary, place, explains=explains, permanent=True
+            )
+    lease = case.find("leases", host.name, "kube-node-lease")
+    silent = case.since(lease["spec"].get("renewTime")) if lease else 0
+    ready = condition(node, "Ready")
+    message = ready.get("message", "")
+    if silent > _SILENT_SECONDS or ready.get("status") == "Unknown":
+        summary = f"the kubelet has been silent for {silent:.0f} s"
+        yield symptom("node-silent", host, summary, *host.complaints("kubelet"))
+    elif ready.get("status") == "False":
+        network = bool(re.match(r"\[?(container )?runtime network not ready[^,]*$", message))
+        if case.aims_at("networked") or not (network or case.age(node) < 30):
+            layer: Layer = "cni-plugins" if network else "registration"
+            yield symptom("node-not-ready", host, f"the node is NotReady: {message}", layer=layer)
+
+
+RULES = (credentials, nodes, schedulable)

@@ -1,0 +1,162 @@
+"""Follow the way from each node to every pod range: the route, the neighbour, the tunnel's end."""
+
+import itertools
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from bootgate.cni import ANY_CNI
+from bootgate.core.families import Network, family_of, is_within
+from bootgate.inspection.case import Case
+from bootgate.inspection.node_evidence import NodeEvidence, Object
+from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.rules.addresses import wired_pods
+from bootgate.inspection.rules.links import tunnel, uplink
+from bootgate.inspection.rules.traffic import LOST
+
+_DEAD_ENDS = ("blackhole", "unreachable", "prohibit")
+_STUCK = (*LOST, "addon-exits", "pod-not-ready", "node-silent", "kubelet-cannot-use-api")
+
+
+def to_other_nodes(case: Case) -> Iterator[Observation]:
+    known = [h for h in case.hosts if h.has("net/routes.json") and case.network_is_due(h)]
+    for host, other in itertools.permutations(known, 2):
+        for target in _ranges(case, other):
+            yield from _way(host, other, target)
+
+
+def to_own_pods(case: Case) -> Iterator[Observation]:
+    for host in case.hosts if case.cni.pod_links else ():
+        for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
+            address = case.pod_ip(pod)
+            route = _best(host, ip_network(address))
+            if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
+                summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
+                summary += f" `{_shown(route)}`" if route else " missing"
+                foreign = route.get("dst", "default") != "default"
+                yield cause("route-wrong" if foreign else "route-missing", host, summary)
+                break
+
+
+def oddities(case: Case) -> Iterator[Observation]:
+    for host in (host for host in case.hosts if host.has("net/routes.json")):
+        for rule in host.json("net/rules.json") or []:
+            if rule.get("table") not in ("local", "main", "default"):
+                said = " ".join(f"{key} {value}" for key, value in rule.items())
+                held = [
+                    _shown(r)
+                    for r in host.json("net/routes.json")
+                    if r.get("table") == rule.get("table", "")
+                ]
+                summary = f"a routing rule comes before the main table: {said}"
+                yield suspect("routing-rule-foreign", host, summary, *held[:3], explains=_STUCK)
+        services = ip_network(case.service_subnet)
+        ends = [
+            ip_network(each.address) for each in case.hosts if each.address and each is not host
+        ]
+        for target in (services, *ends):
+            dead = [
+                r
+                for r in _main(host)
+                if r.get("type") in _DEAD_ENDS and _range(r, target).overlaps(target)
+            ]
+            if dead:
+                summary = f"the route `{_shown(dead[0])}` cuts the node off from {target}"
+                yield suspect("route-wrong", host, summary, explains=_STUCK, permanent=True)
+            elif not _best(host, target):
+                summary = f"the node has no route to {target}, not even a default one"
+                yield suspect("route-missing", host, summary, explains=_STUCK, permanent=True)
+        for other in case.hosts:
+            entry, real = _neighbour(host, other.address), uplink(other).get("address")
+            if "PERMANENT" in entry.get("state", []) and real and entry.get("lladdr") != real:
+                summary = (
+                    f"it has {other.address} at {entry.get('lladdr')}, and {other} is at {real}"
+                )
+                yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
+
+
+def _ranges(case: Case, host: NodeEvidence) -> list[Network]:
+    found = [case.pod_cidr(host)] if case.cni.uses_pod_cidr else []
+    for block in case.items("blockaffinities"):
+        spec = block["spec"]
+        claimed = (spec.get("node"), spec.get("state")) == (host.name, "confirmed")
+        if claimed and case.age(block) > case.scaled(10):
+            found.append(spec["cidr"])
+    return [ip_network(each) for each in found if each and family_of(each) == case.family]
+
+
+def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[Observation]:
+    def wrong(id_: str, summary: str) -> Observation:
+        return cause(id_, host, summary, peers={other.name}, permanent=True)
+
+    route, link, far = _best(host, target), tunnel(host), tunnel(other)
+    if route.get("dst", "default") == "default":
+        yield wrong("route-missing", f"it has no route to {target}, the pods of {other}")
+        return
+    gateways = (other.address, *other.addresses())
+    narrower = [
+        each
+        for each in _main(host)
+        if is_within(_range(each, target), target) and each is not route
+    ]
+    for each in (route, *(r for r in narrower if _range(r, target) != target)):
+        lent = each is not route and each.get("dev", "").startswith(ANY_CNI.lending_links)
+        through = each.get("dev") == link.get("ifname") or each.get("gateway") == other.address
+        if (
+            not lent
+            and other.links
+            and not (each.get("gateway") in gateways and (through or not link))
+        ):
+            yield wrong(
+                "route-wrong", f"the route `{_shown(each)}` does not lead to {target} on {other}"
+            )
+            return
+    if not (link and far and route.get("dev") == link["ifname"]):
+        return
+    name, mac, gateway = link["ifname"], far["address"], route.get("gateway", "")
+    protocol = "NDP" if host.family == "ipv6" else "ARP"
+    held = _neighbour(host, gateway).get("lladdr")
+    ends = [
+        e.get("dst")
+        for e in host.json("net/fdb.json") or []
+        if (e["mac"], e["ifname"]) == (mac, name)
+    ]
+    if host.has("net/neighbours.json") and held != mac:
+        summary = f"the neighbour ({protocol}) entry on {name} for {gateway} is {held or 'missing'}"
+        yield wrong("tunnel-entry-wrong", f"{summary}; the tunnel of {other} has {mac}")
+    elif host.has("net/fdb.json") and not set(ends) & set(gateways):
+        summary = f"the FDB entry on {name} for {mac} is {ends[0] if ends else 'missing'}"
+        yield wrong(
+            "tunnel-entry-wrong", f"{summary}; it should lead to {other} at {other.address}"
+        )
+
+
+def _main(host: NodeEvidence) -> list[Object]:
+    return [route for route in host.json("net/routes.json") if "table" not in route]
+
+
+def _range(route: Object, like: Network) -> Network:
+    everything = "::/0" if like.version == 6 else "0.0.0.0/0"
+    return ip_network(everything if route["dst"] == "default" else route["dst"], strict=False)
+
+
+def _best(host: NodeEvidence, target: Network) -> Object:
+    covering = [route for route in _main(host) if is_within(target, _range(route, target))]
+    return max(
+        covering, key=lambda r: (_range(r, target).prefixlen, -r.get("metric", 0)), default={}
+    )
+
+
+def _neighbour(host: NodeEvidence, address: str) -> Object:
+    return next((e for e in host.json("net/neighbours.json") or [] if e["dst"] == address), {})
+
+
+def _shown(route: Object) -> str:
+    words = [
+        route.get("type"),
+        route["dst"],
+        *(f"{w} {route[k]}" for w, k in (("via", "gateway"), ("dev", "dev")) if k in route),
+    ]
+    return " ".join(filter(None, words))
+
+
+RULES = (to_other_nodes, to_own_pods, oddities)

@@ -1,0 +1,48 @@
+"""Whether kube-proxy has turned Services into rules on each node."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import ip_network
+
+from bootgate.inspection import logs
+from bootgate.inspection.case import Case
+from bootgate.inspection.observation import Observation, cause
+
+_CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
+_FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
+
+
+def rules(case: Case) -> Iterator[Observation]:
+    address = case.cluster_ip("kubernetes", "default")
+    table = "ip6" if case.family == "ipv6" else "ip"
+    for host in case.hosts if address and case.aims_at("no-cni") else ():
+        proxy = host.running("kube-proxy")
+        lasted = host.now - proxy.created if proxy else 0
+        if not all(host.has(f"firewall/{name}") for name in _FILES) or lasted < 10:
+            continue
+        saved = "\n".join(host.text(f"firewall/{name}") for name in _FILES)
+        said = host.complaints_of(proxy)
+        if "kube-ipvs0" in host.links or (
+            f"table {table} kube-proxy" in saved and address in saved
+        ):
+            continue
+        lines = saved.splitlines()
+        unhooked = [
+            chain
+            for chain in ("PREROUTING", "OUTPUT")
+            if not any(f"-A {chain} " in x and x.endswith("-j KUBE-SERVICES") for x in lines)
+        ]
+        if f"-A KUBE-SERVICES -d {ip_network(address)}" not in saved:
+            why = f"there is no rule for the API's Service at {address}"
+        elif unhooked:
+            why = f"nat's {unhooked[0]} chain does not jump to KUBE-SERVICES"
+        else:
+            continue
+        failing = any(_CANNOT_SYNC.search(x) and not logs.DEPENDENT.search(x) for x in said)
+        summary = f"kube-proxy runs, and {why}" + (f": {said[0]}" if said else "")
+        yield cause(
+            "service-rules-missing", host, summary, *said[1:], permanent=failing and lasted > 15
+        )
+
+
+RULES = (rules,)

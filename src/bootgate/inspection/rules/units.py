@@ -1,0 +1,210 @@
+"""The units of the kubelet and containerd: loaded, started, and staying up."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.inspection import logs, origins
+from bootgate.inspection.case import Case, is_a_tests
+from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence
+from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+_EXITS = {"kubelet": "kubelet-exits", "containerd": "runtime-exits"}
+_ENDED = re.compile(r"Failed with result|Scheduled restart job")
+_OVER = re.compile(r"Failed with result|Deactivated successfully")
+_BEGUN = re.compile(r"Scheduled restart job|^Starting |^Stopped ")
+_SYSTEMD_SAYS = re.compile(
+    r"Failed (at step|to (load|locate|execute|spawn|run))|Unable to locate|process exited"
+    r"|timed out|OOM|Refusing|condition|Dependency failed|Assertion failed"
+)
+_STARVED = (
+    *("sandbox-fails", "container-not-created", "pod-not-started"),
+    *("runtime-not-answering", "node-silent", "node-not-ready"),
+)
+_CANNOT_EXECUTE = "203"
+_STARTING_SECONDS = 20
+
+
+def states(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        for name, unit in host.units.items():
+            if unit["LoadState"] != "loaded":
+                yield _not_loaded(host, name, unit)
+            elif unit.get("FreezerState", "running") != "running":
+                summary = f"{name}.service is frozen"
+                yield cause("process-stopped", host, summary, permanent=True)
+            elif name == "containerd" or case.kubelet_is_due(host):
+                yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
+
+
+def limits(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        for name, unit in host.units.items():
+            explains = (_EXITS[name], *_STARVED)
+            tight = {"TasksMax": 200, "MemoryMax": 200 << 20, "LimitNOFILE": 1000}
+            for key, least in tight.items():
+                if unit.get(key, "").isdigit() and int(unit[key]) < least:
+                    summary = f"{name}.service has {key}={unit[key]}, which is too little"
+                    yield suspect(
+                        "unit-limited",
+                        host,
+                        summary,
+                        origins.unit_line(host, unit, key),
+                        explains=explains,
+                    )
+            used, most = (unit.get(key, "") for key in ("TasksCurrent", "TasksMax"))
+            if used.isdigit() and most.isdigit() and 0.9 * int(most) < int(used) <= int(most):
+                summary = f"{name}.service has {used} of the {most} tasks that it may have"
+                source = origins.unit_line(host, unit, "TasksMax")
+                yield cause("unit-limited", host, summary, source, explains=explains, aside=True)
+            if re.fullmatch(r"\d{1,2}(\.\d+)?ms|\d+us", unit.get("CPUQuotaPerSecUSec", "")):
+                summary = f"{name}.service may use {unit['CPUQuotaPerSecUSec']} of CPU a second"
+                source = origins.unit_line(host, unit, "CPUQuota")
+                yield suspect("unit-limited", host, summary, source, explains=explains)
+
+
+def restarts(case: Case) -> Iterator[Observation]:
+    """It fixes itself, so it counts only as the cause of a failure."""
+    for host in case.hosts if case.about.failure and case.reached("standalone") else ():
+        booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
+        for name, unit in host.units.items():
+            if not 0 < (lasted := host.running_for(name)) < min(booted - 30, 180):
+                continue
+            started = host.now - lasted
+            ended = [
+                each
+                for each in host.containers
+                if -8 < logs.seconds(each.status.get("finishedAt")) - started < 2
+                # A young one may just have done its work, unless a signal ended it.
+                and (each.created < started - 8 or each.status.get("exitCode") in (137, 143))
+            ]
+            hooks = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
+            mode = unit.get("KillMode") if name == "containerd" else "process"
+            # Tests end some of their own pods around a restart, and keep others.
+            older = [c for c in host.containers if c.running and c.created < started]
+            all_of_them = not any(is_a_tests(each.namespace) for each in older)
+            plain = any(not is_a_tests(each.namespace) for each in ended)
+            observation = cause if plain or (all_of_them and len(ended) > 1) else suspect
+            if ended:
+                yield observation(
+                    "restart-stops-pods",
+                    host,
+                    f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}",
+                    f"the unit has KillMode={mode}" * (mode != "process"),
+                    hooks,
+                    aside=True,
+                )
+
+
+def _not_loaded(host: NodeEvidence, name: str, unit: dict[str, str]) -> Observation:
+    if unit["LoadState"] == "masked":
+        summary = f"{name}.service is masked, so systemd will not start it"
+        return cause("unit-masked", host, summary, unit.get("FragmentPath", ""), permanent=True)
+    said = _systemd_says(host.journals[name])
+    summary = f"{name}.service cannot be loaded ({unit['LoadState']}): {unit.get('LoadError', '')}"
+    return cause("unit-invalid", host, summary, *said, _drop_ins(unit), permanent=True)
+
+
+def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observation]:
+    lines = host.journals[name]
+    # What went wrong before kubeadm wrote the kubelet's configuration does not count.
+    written = host.listing.get(KUBELET_CONFIG) if name == "kubelet" else None
+    since = max(host.now - 45, written.modified if written else 0)
+    ends = [x.time for x in lines if x.program == "systemd" and _ENDED.search(x.text)]
+    restarts = {round(time) for time in ends if time > since}
+    failed = unit["ActiveState"] == "failed"
+    # A usage text can push all but the last run out of the journal's tail.
+    looping = len(restarts) > 2 or (bool(restarts) and int(unit.get("NRestarts") or 0) > 2)
+    # containerd counts as running only once it has said that it is ready.
+    up = unit["SubState"] == "running" and (name == "containerd" or host.running_for(name) > 5)
+    if up or not (failed or unit["SubState"] == "auto-restart" or looping):
+        return []
+    run = _last_run(lines)
+    said, error = _systemd_says(run), logs.last_words([x for x in run if x.program != "systemd"])
+    if any("Control process" in each for each in said):
+        said.insert(0, origins.unit_line(host, unit, "ExecStartPre"))
+    if unit.get("ExecMainStatus") == _CANNOT_EXECUTE or any("203/EXEC" in each for each in said):
+        summary = f"systemd cannot execute the program of {name}.service: {error}"
+        return [cause("program-missing", host, summary, *said, _drop_ins(unit), permanent=True)]
+    summary = f"{name} {'has exited' if failed else 'keeps exiting'}: {error or ' '.join(said)}"
+    named = _settings_named(host, name, error)
+    summary += f"; see {origins.where(named[0])}" if named else ""
+    evidence = (
+        *named,
+        host.port_holder(error),
+        *said,
+        "" if named else _drop_ins(unit),
+    )
+    waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
+    observation = symptom if waits or not (failed or looping) else cause
+    return [observation(_EXITS[name], host, summary, *evidence, permanent=observation is cause)]
+
+
+def _last_run(lines: list[logs.Line]) -> list[logs.Line]:
+    """The lines of the last start that has ended."""
+    marks = [line for line in lines if line.program == "systemd"]
+    end = max((x.time for x in marks if _ENDED.search(x.text)), default=0)
+    ends = [x.time for x in marks if x.time <= end and _OVER.search(x.text)]
+    end = ends[-1] if ends else end
+    start = max((x.time for x in marks if x.time < end and _BEGUN.search(x.text)), default=0)
+    # A program's last output can reach the journal just after the news of its end.
+    return [line for line in lines if start <= line.time <= end + 0.05]
+
+
+def _not_running(
+    case: Case, host: NodeEvidence, name: str, unit: dict[str, str]
+) -> list[Observation]:
+    if unit["SubState"] == "running":
+        return []
+    changed = int(unit.get("StateChangeTimestampMonotonic") or 0) / 1e6
+    lasted = float(host.facts.get("uptime") or changed) - changed
+    booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
+    stuck = min(lasted, booted) > _STARTING_SECONDS
+    if unit["ActiveState"] != "inactive" and not (stuck or (case.reached("no-cni") and lasted > 5)):
+        return []
+    tested = int(unit.get("ConditionTimestampMonotonic") or 0) / 1e6
+    unmet = unit.get("ConditionResult") == "no" and bool(tested)
+    if name == "kubelet" and not case.reached("no-cni"):
+        # At boot it is rightly skipped, since kubeadm has not written its configuration.
+        unmet &= float(host.facts.get("uptime") or "inf") - tested < host.age(KUBELET_CONFIG)
+    summary = f"{name}.service is not running: it is {unit['ActiveState']} ({unit['SubState']})"
+    summary += ", and a condition of its start is not met" * unmet
+    summary += ", and it is disabled" * (unit.get("UnitFileState") == "disabled")
+    jobs = [line for line in host.text("jobs.txt").splitlines() if " start " in line]
+    # During bootstrap, kubeadm and the provider stop a kubelet on purpose.
+    meant = not case.reached("no-cni") and name == "kubelet" and unit["ActiveState"] == "inactive"
+    queued = jobs or not host.has("jobs.txt") or unit["ActiveState"] != "inactive"
+    hopeless = min(lasted, booted) > case.scaled(2 * _STARTING_SECONDS) if queued else booted > 8
+    permanent = unmet or (hopeless and not meant)
+    holds = origins.unit_line(
+        host, unit, r"(Condition|Assert)\w+" if unmet else "ExecStartPre"
+    ) * bool(unmet or queued)
+    ties = [origins.unit_line(host, unit, key) for key in ("BindsTo|PartOf|Requisite", "Restart")]
+    if ties[0] and not holds:
+        summary += f"; {origins.where(ties[0])} stops it with another unit, and nothing starts it"
+    ties = ties if ties[0] else []
+    evidence = (holds, *ties, *_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
+    return [cause("unit-not-running", host, summary, *evidence, permanent=permanent)]
+
+
+def _systemd_says(lines: list[logs.Line]) -> list[str]:
+    said = [x.text for x in lines[-8:] if x.program == "systemd" and _SYSTEMD_SAYS.search(x.text)]
+    return list(dict.fromkeys(said))[-2:]
+
+
+def _drop_ins(unit: dict[str, str]) -> str:
+    return f"drop-ins: {unit['DropInPaths']}" if unit.get("DropInPaths") else ""
+
+
+def _settings_named(host: NodeEvidence, name: str, error: str) -> list[str]:
+    """The lines of the program's own settings that hold a flag or a key which its error names."""
+    words = set(re.findall(r"--[a-z][\w-]+|\b[a-z]+(?:[A-Z_][A-Za-z]+)+\b", error))
+    paths = [path for path in host.files if name in path]
+    paths += host.kubelet_files + host.kubelet_flag_files if name == "kubelet" else []
+    found = [host.quote(path, re.escape(word)) for word in sorted(words) for path in paths]
+    # An error may only describe the setting, as "invalid kernel flag" does.
+    own = origins.kubelet_settings(host) if name == "kubelet" else []
+    found += [each.place for each in origins.related(own, error)]
+    return list(dict.fromkeys(filter(None, found)))[:3]
+
+
+RULES = (states, limits, restarts)

@@ -1,0 +1,406 @@
+"""Findings that take a few changes to a healthy cluster's recording, or a symptom beside them."""
+
+import json
+import re
+
+import pytest
+import recordings
+
+from bootgate.core.errors import Observed
+from bootgate.inspection import diagnose
+
+NODE, LEADER = "bootgate-lab-worker", "bootgate-lab-control-plane"
+WORKER, PLANE = f"nodes/{NODE}/", f"nodes/{LEADER}/"
+MANIFESTS = "/etc/kubernetes/manifests"
+NOW = 1798187071
+COREDNS = "coredns-7fc8d48fc8-5q8cz", "36aade6f-f315-440b-a297-1b2370d6464c"
+SANDBOX = "d6acd928e30b3a2987413cf0421e70d23d6495b01706cdc7c41accdca426fb0c"
+LONG_AGO = "2026-12-25T08:00:00Z"
+
+
+def sub(path, pattern, replacement):
+    def change(bundle):
+        bundle.files[path], count = re.subn(pattern, replacement, bundle.files[path])
+        assert count, pattern
+
+    return change
+
+
+def add(path, text):
+    return lambda bundle: bundle.files.update({path: bundle.files.get(path, "") + text})
+
+
+def edit(path, change):
+    return lambda bundle: recordings.edit_json(bundle, path, change)
+
+
+def lose(*starts):
+    def change(bundle):
+        bundle.files = {p: text for p, text in bundle.files.items() if not p.startswith(starts)}
+
+    return change
+
+
+def about(**fields):
+    return lambda bundle: vars(bundle.about).update(fields)
+
+
+def gap(path, why):
+    return lambda bundle: bundle.about.gaps.update({path: why})
+
+
+def probes(**seen):
+    return lambda bundle: bundle.files.update({"probes.json": json.dumps(seen)})
+
+
+def lost(what, **more):
+    tried = {"what": what, "from": NODE, "to": NODE, "address": "", "error": "i/o timeout"}
+    return probes(traffic=[tried], **more)
+
+
+def unstarted(*events):
+    item = {"spec": {"nodeName": NODE}, "status": {}}
+    pod = {"node": NODE, "name": "p", "error": "no", "addresses": [], "object": item}
+    return probes(pods=[pod | {"events": events}])
+
+
+def named(items, name):
+    return next(each for each in items if each["metadata"]["name"].startswith(name))
+
+
+def worker(change):
+    return edit("api/nodes.json", lambda nodes: change(named(nodes, NODE)))
+
+
+def ready(item, **fields):
+    next(c for c in item["status"]["conditions"] if c["type"] == "Ready").update(fields)
+
+
+def without_pods(start):
+    def change(pods):
+        pods[:] = [pod for pod in pods if not pod["metadata"]["name"].startswith(start)]
+
+    return edit("api/pods.json", change)
+
+
+def said(unit, text, *ago):
+    return add(f"{WORKER}journal/{unit}.log", "".join(f"{NOW - s}.0 {text}\n" for s in ago))
+
+
+def unit_is(name, active, state):
+    pattern = rf"(?s)(Id={name}.service.*?ActiveState=)active(.*?SubState=)running"
+    return sub(WORKER + "units.txt", pattern, rf"\g<1>{active}\g<2>{state}")
+
+
+def static_pod_fails(step):
+    """A pod of the site's, which has no sandbox."""
+    pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: a}]}\n"
+    return [
+        add(f"{WORKER}files{MANIFESTS}/web.yaml", pod),
+        add(WORKER + "listing.txt", f"f 80 644 {NOW - 60} {MANIFESTS}/web.yaml\n"),
+        said("kubelet", f"kubelet[1]: {step}", 20, 5),
+    ]
+
+
+def sync_error(error):
+    return f'"Error syncing pod, skipping" err="{error}" pod="default/web-{NODE}" podUID="ab12"'
+
+
+def crashing_test_pod(listed):
+    labels = {"name": "app", "namespace": "bootgate-000000", "uid": "u"}
+    listed["containers"].append(
+        {
+            "id": "c",
+            "metadata": {"name": "main"},
+            "labels": {f"io.kubernetes.pod.{key}": value for key, value in labels.items()},
+            "state": "CONTAINER_EXITED",
+            "createdAt": "1",
+            "status": {"exitCode": 1},
+        }
+    )
+
+
+# The first finding, what it must say, and the changes.
+CASES = [
+    ("node-unreachable", "is off", lose(WORKER), gap(WORKER + "facts.txt", "it is off")),
+    (
+        *("folder-read-only", "/var/lib/cni"),
+        add(WORKER + "mounts.txt", "tmpfs /var/lib/cni tmpfs ro,relatime 0 0\n"),
+        unstarted({"reason": "FailedCreatePodSandBox", "message": "read-only file system"}),
+    ),
+    ("unit-limited", "11 of the 12", sub(WORKER + "units.txt", "TasksMax=28903", "TasksMax=12")),
+    ("unit-not-running", "kubelet.service", unit_is("kubelet", "inactive", "dead")),
+    (
+        *("runtime-exits", "no space"),
+        unit_is("containerd", "failed", "failed"),
+        said("containerd", "containerd[1]: containerd: no space for the index", 3),
+        said("containerd", "systemd[1]: containerd.service: Failed with result 'exit-code'.", 2),
+    ),
+    (
+        *("runtime-config-invalid", "line 3"),
+        gap(WORKER + "containerd-config.toml", "failed to load TOML: line 3"),
+    ),
+    (
+        *("runtime-not-answering", "busy"),
+        edit(
+            WORKER + "cri/info.json",
+            lambda info: info["status"]["conditions"][0].update(status=False, message="busy"),
+        ),
+    ),
+    (
+        *("runtime-endpoint-wrong", "/etc/default/kubelet:1"),
+        lose(WORKER + "files/etc/default/kubelet"),
+        add(WORKER + "files/etc/default/kubelet", "X=--container-runtime-endpoint=/run/crio.sock"),
+        sub(
+            WORKER + "processes.txt",
+            "--node-labels=",
+            "--container-runtime-endpoint=/run/crio.sock",
+        ),
+        *static_pod_fails("nothing"),
+    ),
+    ("static-pod-not-started", "web.yaml", *static_pod_fails("nothing")),
+    (
+        *("image-missing", "not present"),
+        *static_pod_fails(
+            sync_error(
+                r"failed to \"StartContainer\" for \"a\" with ErrImageNeverPull: not present"
+            )
+        ),
+        sub(WORKER + "processes.txt", " 37 /usr/bin/kubelet", " 22 /usr/bin/kubelet"),
+    ),
+    (
+        *("volume-not-mounted", "type check failed"),
+        *static_pod_fails(
+            f'MountVolume.SetUp failed for volume "v" x pod "web-{NODE}" (UID: "ab12") : '
+            "hostPath type check failed"
+        ),
+        sub(WORKER + "processes.txt", " 37 /usr/bin/kubelet", " 22 /usr/bin/kubelet"),
+    ),
+    ("pod-not-started", "has not taken it up", unstarted()),
+    (
+        *("pod-network-fails", "no luck"),
+        unstarted({"reason": "FailedCreatePodSandBox", "message": "setup network: no luck"}),
+    ),
+    (
+        *("pod-crashes", "starting | no licence"),
+        about(failure="app did not answer"),
+        edit(WORKER + "cri/containers.json", crashing_test_pod),
+        add(
+            WORKER + "logs/bootgate-000000_app_u/main/0.log",
+            f"{LONG_AGO} stdout F starting\n{LONG_AGO} stderr F no licence\n",
+        ),
+    ),
+    (
+        *("proxy-in-the-way", "proxy.conf:2"),
+        about(failure="proxyconnect tcp: i/o timeout"),
+        add(WORKER + "daemons.txt", "containerd.env.HTTPS_PROXY=http://proxy:3128\n"),
+        sub(WORKER + "units.txt", "DropInPaths=\n", "DropInPaths=/etc/proxy.conf\n"),
+        add(WORKER + "files/etc/proxy.conf", "[Service]\nEnvironment=HTTPS_PROXY=http://proxy\n"),
+    ),
+    (
+        *("feature-not-started", "/etc/default/kubelet:"),
+        about(observed=Observed("feature", NODE, "", "Failed to start node shutdown manager")),
+        add(WORKER + "files/etc/default/kubelet", "\nX=--shutdown-grace-period=30s\n"),
+    ),
+    (
+        *("pod-logs-deleted", "0.log"),
+        about(failure="its logs are empty"),
+        add(WORKER + "daemons.txt", "containerd.deleted-logs=/var/log/pods/a/b/0.log\n"),
+    ),
+    ("static-pod-runs-twice", "web", about(observed=Observed("ran-twice", NODE, "web", "two"))),
+    (
+        *("static-pod-deadlock", "->"),
+        sub("api/readyz.json", '"status":200', '"status":0'),
+        sub(PLANE + "cri/containers.json", '"name":"kube-apiserver"', '"name":"gone"'),
+        sub(PLANE + "listing.txt", r"\S+( \S+/kube-apiserver.yaml)", rf"{NOW - 30}\1"),
+        add(PLANE + "journal/kubelet.log", f"{NOW - 2}.0 kubelet[1]: Unable to register node\n"),
+    ),
+    (
+        *("api-endpoint-wrong", "172.18.9.9"),
+        sub(
+            f"{PLANE}files{MANIFESTS}/kube-apiserver.yaml",
+            r"(advertise-address=)\S+",
+            r"\g<1>172.18.9.9",
+        ),
+        sub("api/pods.json", r"(advertise-address=)[\d.]+", r"\g<1>172.18.9.9"),
+        sub("api/endpointslices.json", r"172\.18\.0\.3", "172.18.9.9"),
+    ),
+    (
+        "api-not-ready",
+        "etcd",
+        sub("api/readyz.json", '200,"text":"ok"', '500,"text":"etcd failed"'),
+    ),
+    ("endpoints-not-published", "no endpoints", lost("pod to Service", endpoints=[])),
+    (
+        *("controller-disabled", "-endpointslice"),
+        sub(
+            f"{PLANE}files{MANIFESTS}/kube-controller-manager.yaml",
+            r"controllers=\*",
+            r"\g<0>,-endpointslice",
+        ),
+        sub("api/pods.json", r"controllers=\*", r"\g<0>,-endpointslice"),
+        lost("pod to Service", endpoints=[]),
+    ),
+    (
+        *("node-tainted", "site:NoSchedule"),
+        worker(lambda node: node["spec"].update(taints=[{"key": "site", "effect": "NoSchedule"}])),
+    ),
+    (
+        "node-not-registered",
+        "no such node",
+        edit("api/nodes.json", lambda n: n.remove(named(n, NODE))),
+    ),
+    ("node-silent", "silent", worker(lambda node: ready(node, status="Unknown"))),
+    ("node-not-ready", "PLEG", worker(lambda node: ready(node, status="False", message="PLEG"))),
+    (
+        *("kubelet-unreachable", ":10250"),
+        sub(PLANE + "connections.json", r'(0\.2:10250","error":")', r"\1dial tcp: refused"),
+    ),
+    (
+        *("range-overlap", "Service range"),
+        about(service_subnet="172.18.0.0/16"),
+        lost("pod to Service"),
+    ),
+    ("cni-config-foreign", "before any CNI", about(stage="no-cni", goal="no-cni")),
+    (
+        *("cni-config-not-loaded", "has not loaded"),
+        edit(WORKER + "cri/info.json", lambda i: i["status"]["conditions"][1].update(status=False)),
+    ),
+    (
+        *("cni-config-changed", "ConfigMap"),
+        sub(
+            WORKER + "files/etc/cni/net.d/10-flannel.conflist", r'(hairpinMode": *)true', r"\1false"
+        ),
+        lost("pod to its own Service"),
+    ),
+    (
+        *("workload-excluded", "nodeSelector"),
+        without_pods("kube-proxy"),
+        edit(
+            "api/daemonsets.json",
+            lambda sets: named(sets, "kube-proxy")["spec"]["template"]["spec"].update(
+                nodeSelector={"site": "a"}
+            ),
+        ),
+    ),
+    ("workload-has-no-pod", "coredns", without_pods("coredns")),
+    (
+        "pod-unschedulable",
+        "Insufficient cpu",
+        edit(
+            "api/pods.json",
+            lambda pods: named(pods, COREDNS[0]).update(
+                spec={},
+                status={"conditions": [{"type": "PodScheduled", "message": "Insufficient cpu"}]},
+            ),
+        ),
+    ),
+    (
+        *("pod-not-ready", COREDNS[0]),
+        edit(
+            "api/pods.json",
+            lambda p: ready(named(p, COREDNS[0]), status="False", lastTransitionTime=LONG_AGO),
+        ),
+    ),
+    (
+        *("cni-plugin-hangs", "/opt/cni/bin/bridge"),
+        add(WORKER + "processes-after.txt", "9 1 S 30 /opt/cni/bin/bridge\n"),
+        unstarted(),
+    ),
+    (
+        *("cni-plugin-differs", "differs between nodes"),
+        sub(WORKER + "plugins.txt", r"bridge 0 \d+", "bridge 0 1"),
+        unstarted(),
+    ),
+    (
+        *("addresses-leaked", "248 of the 253"),
+        add(
+            WORKER + "listing.txt",
+            "".join(f"f 70 644 1 /var/lib/cni/networks/cbr0/10.244.1.{n}\n" for n in range(4, 252)),
+        ),
+    ),
+    ("address-out-of-range", "10.244.9.3", sub("api/pods.json", r"10\.244\.1\.3", "10.244.9.3")),
+    ("address-duplicated", "10.244.1.2", sub("api/pods.json", r"10\.244\.1\.3", "10.244.1.2")),
+    (
+        *("address-stale", "10.244.1.9"),
+        sub(WORKER + "cri/sandboxes.json", "1798187057122767950", "1798187007122767950"),
+        add(WORKER + "net/pods.txt", f"{SANDBOX} seen eth0 inet 10.244.1.9/24 default via x .\n"),
+    ),
+    (
+        *("neighbour-wrong", "02:00"),
+        sub(
+            WORKER + "net/neighbours.json",
+            r'02:42(:ac:12:00:03","state":\[")\w+',
+            r"02:00\1PERMANENT",
+        ),
+        lost("node to pod"),
+    ),
+    (
+        *("traffic-shaped", "netem"),
+        add(WORKER + "net/queues.txt", "qdisc netem 8001: dev eth0 root limit 1000 loss 100%\n"),
+        lost("node to pod"),
+    ),
+    ("pod-unreachable", "node to pod", lost("node to pod")),
+    ("service-unreachable", "API Service", lost("pod to API Service")),
+    (
+        *("firewall-diverts", "REDIRECT"),
+        add(WORKER + "firewall-after/iptables-legacy.txt", "*nat\n[9:90] -A OUTPUT -j REDIRECT\n"),
+        lost("node to pod"),
+    ),
+    (
+        "conntrack-full",
+        "99999999",
+        sub(WORKER + "sysctls.txt", r"conntrack_count:\d+", "conntrack_count:99999999"),
+    ),
+    (
+        *("sysctl-suspect", "50-kubernetes.conf:"),
+        sub(WORKER + "sysctls.txt", r"default_ttl:\d+", "default_ttl:1"),
+        add(WORKER + "files/etc/sysctl.d/50-kubernetes.conf", "net.ipv4.ip_default_ttl = 1\n"),
+        lost("node to pod"),
+    ),
+    ("policy-not-enforced", "still answers", probes(policy=[{"node": NODE, "answered": True}])),
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_it_is_named_first(case):
+    id_, words, *changes = case
+    bundle = recordings.load("healthy-kind-flannel")
+    del bundle.files["probes.json"]
+    for change in changes:
+        change(bundle)
+
+    first, *_ = diagnose(bundle)
+
+    assert first.id == id_
+    assert words in " ".join((first.summary, *first.evidence))
+
+
+def test_a_kubelet_drop_in_wins_over_the_file_and_a_flag_over_both():
+    bundle = recordings.load("healthy-kind-flannel")
+    sub(WORKER + "processes.txt", "--node-labels=", "--config-dir=/etc/site")(bundle)
+    add(WORKER + "files/etc/site/10-a.conf", "staticPodPath: /first\n")(bundle)
+    add(WORKER + "files/etc/site/20-b.conf", "# Later.\nstaticPodPath: /second\n")(bundle)
+    assert diagnose(bundle)[0].evidence[0] == "/etc/site/20-b.conf:2: staticPodPath: /second"
+
+    sub(WORKER + "processes.txt", "--config-dir=", "--pod-manifest-path=/third --config-dir=")(
+        bundle
+    )
+    assert "/third" in diagnose(bundle)[0].summary
+
+
+@pytest.mark.parametrize(("mode", "found"), [("iptables", ["permission-missing"]), ("none", [])])
+def test_kube_proxy_needs_its_rights_only_where_it_is_installed(mode, found):
+    bundle = recordings.load("healthy-kind-flannel")
+    sub("api/permissions.json", r'(:kube-proxy",.*?"allowed":)true', r"\1false")(bundle)
+    bundle.about.kube_proxy_mode = mode
+    assert [each.id for each in diagnose(bundle)] == found
+
+
+def test_an_unpinned_pause_image_is_followed_to_its_setting():
+    bundle = recordings.load("healthy-kind-flannel")
+    seen = Observed("pause-image", NODE, "pause", "the runtime does not report it as pinned")
+    about(failure="it is not spared", observed=seen)(bundle)
+    first, *_ = diagnose(bundle)
+    assert (first.id, first.node) == ("pause-image-unpinned", NODE)
+    assert "/etc/containerd/config.toml:" in first.summary
