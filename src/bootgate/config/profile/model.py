@@ -57,77 +57,124 @@ NameStart = Annotated[str, AfterValidator(values.name_start)]
 Workload = Annotated[str, AfterValidator(values.workload)]
 
 
-class SshHost(SettingsFile):
+class SshHost(SettingsFile, use_attribute_docstrings=True):
     ssh: Annotated[str, AfterValidator(_ssh)]
+    """`[USER@]HOST[:PORT]`, or a name from `sshConfig`. It takes no ssh options."""
     role: Annotated[Role, BeforeValidator(values.one_of(*get_args(Role)))]
+    """`control-plane` or `worker`. The node counts follow from these."""
     disposable: bool = False
-    # Where the other nodes reach this one, if that is not where ssh does.
+    """Must be `true`: bootgate resets, reboots and breaks the machine."""
     address: Annotated[str, AfterValidator(values.address)] | None = None
+    """The IPv4 address at which other nodes reach it, if ssh uses another."""
     identity_file: File | None = None
-    # False for a machine that would not come back as it was.
+    """A private key."""
     reboots: bool = True
-    # Held back, to join once the cluster is networked.
+    """`false` for a machine that would not come back as it was. Reboots are then not covered."""
     late: bool = False
+    """`true` on one worker holds it back, for the scenarios in which a node joins late."""
 
     @property
     def target(self) -> values.SshTarget:
         return values.ssh_target(self.ssh)
 
 
-class NodeSpec(SettingsFile):
+class NodeSpec(SettingsFile, use_attribute_docstrings=True):
     """With neither an image nor a version, it runs the image under test."""
 
     role: Annotated[Role, BeforeValidator(values.one_of(*get_args(Role)))]
+    """`control-plane` or `worker`."""
     image: Annotated[str, AfterValidator(_image)] | None = None
+    """This node's own image: a reference, an archive or a disk."""
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
+    """This node's own version, with that release's image."""
 
     @property
     def has_own_image(self) -> bool:
         return bool(self.image or self.kubernetes)
 
 
-class Profile(SettingsFile):
+class Profile(SettingsFile, use_attribute_docstrings=True):
+    """What cluster to build. Paths are relative to the profile, and must exist."""
+
     name: str = ""
-    # What `load` takes to give this profile again.
+    """What reports and waivers call the profile. The default is the file's name."""
     origin: str = ""
+    """Set by bootgate and refused in a file: the name or path that gives this profile again."""
     provider: Annotated[Provider, BeforeValidator(values.one_of(*get_args(Provider)))]
+    """`kind` or `kubeadm`."""
     cni: Annotated[Cni, BeforeValidator(values.one_of(*get_args(Cni)))]
+    """`flannel`, `calico`, `calico-ipip`, `canal`, or `custom` for your own."""
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
+    """`1.34.3`, or `1.34` for the newest pinned patch. The default is the image's version, or
+    `default_kubernetes` in `clusters/versions.yaml`."""
     image: Annotated[str, AfterValidator(_image)] | None = None
+    """The node image: a reference, an archive or a disk. The default is the release's own."""
     control_planes: int = 1
+    """How many control planes. More than 1 needs kubeadm."""
     workers: int = 1
+    """How many workers, which may be 0. A cluster has at most 32 nodes."""
     nodes: tuple[NodeSpec, ...] = ()
-    # In front of a single control plane too, so that others can join it.
+    """In place of `controlPlanes` and `workers`, a list in which each node can have its own
+    image."""
     load_balancer: bool = False
+    """Put one in front of a single control plane too, so that others can join it (kubeadm)."""
     ip_family: Annotated[IpFamily, BeforeValidator(values.one_of(*get_args(IpFamily)))] = "ipv4"
-    # With a comma between the two ranges of dual stack. The defaults follow `ip_family`.
+    """`ipv4`, `ipv6` or `dual`. canal has only `ipv4`."""
     pod_subnet: Subnet = "10.244.0.0/16"
+    """For IPv4, /8 or smaller, with a /24 for each node. For IPv6, /48 or smaller, with a /64 for
+    each node, and `fd00:10:244::/56` by default. Dual stack takes one of each, the primary
+    first."""
     service_subnet: Subnet = "10.96.0.0/16"
+    """Apart from `podSubnet`, with the families in the same order. For IPv4, /12 to /27. For IPv6,
+    /108 to /123, and `fd00:10:96::/112` by default."""
     kube_proxy_mode: Annotated[ProxyMode, BeforeValidator(values.one_of(*get_args(ProxyMode)))] = (
         "iptables"
     )
+    """`iptables`, `nftables` (from Kubernetes 1.31), `ipvs`, or `none` for a CNI that serves
+    Services itself."""
     hosts: tuple[SshHost, ...] = ()
+    """Your own machines, in place of containers (kubeadm)."""
     # Set, by `ClusterOptions.resolve` if need be, exactly when the image is a disk.
     vm: Vm | None = None
+    """What each virtual machine gets when the image is a disk (kubeadm)."""
     ssh_config: File | None = None
+    """An ssh configuration file for `hosts` (kubeadm)."""
     control_plane_endpoint: Annotated[str, AfterValidator(values.endpoint)] | None = None
+    """`HOST[:PORT]` of your own load balancer. Several control planes on `hosts` or virtual
+    machines need it (kubeadm)."""
     registry_mirror: Annotated[str, AfterValidator(values.mirror)] | None = None
+    """`HOST[:PORT][/PATH]` to pull through, with `http://` in front for one without TLS."""
     image_repository: Annotated[str, AfterValidator(values.repository)] | None = None
+    """kubeadm's `imageRepository`."""
     registry_ca: File | None = None
-    # References or archives, which every node gets for the user's own tests.
+    """The mirror's CA certificate."""
     pod_images: Annotated[
         tuple[Annotated[str, AfterValidator(_image)], ...], BeforeValidator(_as_list)
     ] = ()
+    """References or archives to load into every node, for your own tests."""
     approve_serving_certificates: bool = False
+    """Approve the kubelets' requests for serving certificates."""
     kind_config: File | None = None
+    """Your own kind configuration. Each setting takes effect or is refused by name (kind)."""
     kubeadm_config: File | None = None
+    """Your own kubeadm configuration. Each setting takes effect or is refused by name (kubeadm)."""
     kubeadm_patches: Annotated[Path, AfterValidator(_folder)] | None = None
+    """A folder of kubeadm patches, such as `kube-apiserver+merge.yaml` (kubeadm)."""
     cni_manifest: File | None = None
+    """Your own manifest for the CNI, with any `cni`. `custom` needs one."""
     cni_ready: Annotated[tuple[Workload, ...], BeforeValidator(_as_list)] = ()
+    """The CNI's workloads that must be ready, as `daemonset/NAMESPACE/NAME` or
+    `deployment/NAMESPACE/NAME`. `custom` needs them."""
     cni_policy: bool = False
+    """Whether a `custom` CNI enforces NetworkPolicy."""
     cni_images: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    """Images to load that the CNI's manifest does not name, such as those that an operator
+    starts."""
     cni_chains: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+    """How the names of a `custom` CNI's iptables chains and nftables tables begin, so that they are
+    not taken for the image's."""
     cni_links: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+    """How the names of a `custom` CNI's network links begin."""
 
     @property
     def families(self) -> tuple[Family, ...]:

@@ -39,14 +39,19 @@ def _key(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
-class Vm(SettingsFile):
+class Vm(SettingsFile, use_attribute_docstrings=True):
     cpus: int = 2
-    # In MiB.
+    """For each node, 2 to 128."""
     memory: Annotated[int, BeforeValidator(_mebibytes)] = 3072
+    """For each node, as `4G` or `4096M`, from `2G` to `1024G`. A plain number is MiB."""
     firmware: Annotated[Firmware, BeforeValidator(values.one_of(*get_args(Firmware)))] = "auto"
-    # An account that the disk already has. Without one, cloud-init is asked to make one.
+    """`bios` or `uefi`, without Secure Boot. `auto` is UEFI for a GPT disk with no BIOS boot
+    code."""
     user: Annotated[str, AfterValidator(_user)] | None = None
+    """An account that the disk has: root, or one with passwordless sudo. Without it, cloud-init is
+    asked to make the account `bootgate`."""
     identity_file: Annotated[Path, AfterValidator(_key)] | None = None
+    """The private key of `user`, which only you may read. Set both or neither."""
 
     @model_validator(mode="after")
     def _check(self) -> "Vm":
