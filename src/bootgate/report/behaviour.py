@@ -1,4 +1,4 @@
-"""What nodes and pods really got, as report.json holds it."""
+"""What nodes and pods really got, as report.json holds it, and how two such records differ."""
 
 from typing import Literal
 
@@ -9,7 +9,14 @@ class Area(BaseModel):
     """One kind of fact, such as the kubelet's settings, on one node."""
 
     values: dict[str, str] = {}
-    # The names whose values come from the host, since the image leaves them as they are.
+    # What the host hands to a node that leaves the value alone, and the most that it allows.
+    given: dict[str, str] = {}
+    ceilings: dict[str, str] = {}
+    # The names whose values are their program's own defaults.
+    defaults: list[str] = []
+    # The files and units that set a value, by its name or the start of its name.
+    sources: dict[str, list[str]] = {}
+    # In records that did not measure the host's share, the names that were taken for the host's.
     inherited: list[str] = []
     # Why it could not be read.
     unread: str = ""
@@ -17,6 +24,18 @@ class Area(BaseModel):
 
 # By the node's role, then by the area's name.
 Behaviour = dict[str, dict[str, Area]]
+
+
+class Cause(BaseModel):
+    """Something that differs between two images."""
+
+    kind: Literal["file", "unit", "package", "release"]
+    # A path, a unit, a package, or a program such as "Kubernetes" or "containerd".
+    name: str
+    # Such as "added", "changed" or "1.7.24 → 2.2.0".
+    summary: str = ""
+    # The changed lines of a file that may be shown, each after "+" or "-".
+    lines: list[str] = []
 
 
 class Difference(BaseModel):
@@ -27,11 +46,35 @@ class Difference(BaseModel):
     roles: list[str]
     old: str | None
     new: str | None
-    # "host" is for a value that comes from the host, and so says nothing about the images.
-    status: Literal["worse", "changed", "host"]
-    # What makes it worse.
+    # "worse" is a loss or more exposure; it and "changed" need acceptance. The others pass unasked:
+    # a plain gain, a release's own default that takes nothing away, and what the host handed down.
+    status: Literal["worse", "changed", "gain", "default", "host"]
+    # What it means for workloads.
     why: str = ""
+    # What can have caused it, the likeliest first. Empty if nothing that was recorded explains it.
+    causes: list[Cause] = []
+
+    @property
+    def needs_acceptance(self) -> bool:
+        return self.status in ("worse", "changed")
 
     def describe(self) -> str:
         change = f"{self.old or 'absent'} → {self.new or 'absent'} on {' and '.join(self.roles)}"
         return f"{change}: {self.why}" if self.why else change
+
+
+class Gap(BaseModel):
+    """Something that could not be compared, which is never a pass."""
+
+    # Whose record falls short. For "hosts", the baseline has to run on the candidate's host.
+    side: Literal["baseline", "candidate", "hosts"]
+    # A clause, such as "the baseline did not record account, ssh".
+    why: str
+
+
+class Comparison(BaseModel):
+    # Those that need acceptance come first. One that several roles share is listed once.
+    differences: list[Difference] = []
+    gaps: list[Gap] = []
+    # All that is known to differ between the images, whether or not it had an effect.
+    causes: list[Cause] = []
