@@ -3,8 +3,6 @@
 import os
 import re
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,10 +17,9 @@ from bootgate.core.converge import converge
 from bootgate.machines.engine import open_engine
 from bootgate.report import files, markdown
 from bootgate.report.model import Report
-from bootgate.runner import split
+from bootgate.runner import child, split
 
 _GATED = "localhost/bootgate/bench:gated"
-_BOOTGATE = [sys.executable, "-m", "bootgate"]
 
 
 @dataclass(frozen=True)
@@ -88,11 +85,9 @@ class Bench:
             times = []
             for _ in range(5):
                 began = time.monotonic()
-                done = subprocess.run([*_BOOTGATE, *arguments], capture_output=True, check=False)
+                exited = child.call(arguments, _unheard)
                 times.append(time.monotonic() - began)
-            yield Figure(
-                what, statistics.median(times) if done.returncode == code else None, 0.5, "s"
-            )
+            yield Figure(what, statistics.median(times) if exited == code else None, 0.5, "s")
 
     def _noticing(self) -> Iterator[Figure]:
         """A pod notes when it starts to answer, by the same clock as ours."""
@@ -169,10 +164,8 @@ class Bench:
                     version = str(pins()["default_kubernetes"])
                     build_node_image(engine, version, self._out / "setup.sh", tag)
                 began = time.monotonic()
-                with subprocess.Popen(
-                    [*_BOOTGATE, "diff", *tags], stdout=subprocess.DEVNULL
-                ) as run:
-                    _, code, usage = os.wait4(run.pid, 0)
+                with child.started(["diff", *tags], _unheard) as run:
+                    _, code, usage = os.wait4(run.process.pid, 0)
                 seconds.append(time.monotonic() - began)
                 engine.run("rmi", *tags)
             yield Figure(
@@ -186,8 +179,8 @@ class Bench:
             out = self._out / re.sub("[ /]", "-", name)
             arguments = ["run", f"--profile={profile}", f"--suite={suite}", f"--out={out}"]
             began, busy = time.monotonic(), _busy_seconds()
-            with subprocess.Popen([*_BOOTGATE, *arguments, *more]) as run:
-                usage = os.wait4(run.pid, 0)[2]
+            with child.started([*arguments, *more]) as run:
+                usage = os.wait4(run.process.pid, 0)[2]
             self.costs[name] = Cost(
                 report=files.read(out),
                 seconds=time.monotonic() - began,
@@ -219,9 +212,13 @@ def _timeline(report: Report) -> str:
     return markdown.table(("From", "Seconds", "Step", ""), rows)
 
 
+def _unheard(_line: str) -> None:
+    pass
+
+
 def _timed(*arguments: str) -> float | None:
     began = time.monotonic()
-    return None if subprocess.call([*_BOOTGATE, *arguments]) else time.monotonic() - began
+    return None if child.call(arguments) else time.monotonic() - began
 
 
 def _bare_kind() -> float:

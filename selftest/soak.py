@@ -13,9 +13,9 @@ from pathlib import Path
 
 from bootgate.core import atomic
 from bootgate.core.errors import BootgateError, UsageError
-from bootgate.gate import child
 from bootgate.report import files, markdown, terminal, text
 from bootgate.report.model import Report
+from bootgate.runner import child
 
 # It ends by itself if bootgate is killed.
 _BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**6))"

@@ -13,7 +13,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import atomic, converge, interrupts
 from bootgate.core.errors import HostError
 from bootgate.kube.stages import Stage, rank
-from selftest.prove import children
+from bootgate.runner import child
 
 
 class _Note(BaseModel):
@@ -61,7 +61,7 @@ class SharedCluster:
 
     def _up(self, name: str, options: ClusterOptions, stage: Stage) -> None:
         arguments = ["up", "--name", name, "--stage", stage, *options.argv()]
-        if children.call([*arguments, f"--timeout-scale={converge.scaled(1)}"], self._log):
+        if child.logged([*arguments, f"--timeout-scale={converge.scaled(1)}"], self._log):
             said = self._log.read_text(errors="replace").rpartition("bootgate: ")[2]
             raise HostError(f"the healthy cluster did not come up: {said.strip()[-600:]}")
 

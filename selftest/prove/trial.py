@@ -20,7 +20,8 @@ from bootgate.inspection.behaviour import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
 from bootgate.report.behaviour import Behaviour
-from selftest.prove import children, scenarios
+from bootgate.runner import child
+from selftest.prove import fault_options, scenarios
 from selftest.prove.model import Attempt, Boot, KnownFault, SuiteRun
 from selftest.prove.results import StoredResults, fingerprint
 from selftest.prove.sabotage import agents
@@ -41,7 +42,7 @@ class Trials:
 
     def make(self, fault: KnownFault) -> Attempt:
         attempt = Attempt(fingerprint=fingerprint(), timeout_scale=self.timeout_scale)
-        options = children.plain_options(fault, self.assets)
+        options = fault_options.plain_options(fault, self.assets)
         # The run is told where its reports go, so that folder must not bear the fault's name.
         with tempfile.TemporaryDirectory(prefix="bootgate-") as folder:
             trial = _Trial(fault, options, attempt, self.bench, Path(folder))
@@ -100,18 +101,18 @@ class _Trial:
         assert self.fault.boot
         self.bench.clear()
         before = self._behaviour_without(self.fault.boot) if self.fault.behaviour else None
-        options = children.boot_options(self.options, self.fault.boot, self.folder)
-        with children.on_its_disk(options, self.fault.boot, self.folder) as options:
+        options = fault_options.boot_options(self.options, self.fault.boot, self.folder)
+        with fault_options.on_its_disk(options, self.fault.boot, self.folder) as options:
             self._boot_and_run(options)
         if before:
             found = compare.differences(before, files.read(self.folder / "run-1").behaviour)
             self.attempt.worse = [each.name for each in found if each.status == "worse"]
 
     def _behaviour_without(self, boot: Boot) -> Behaviour:
-        options = children.boot_options(self.options, Boot(boot.profile), self.folder)
+        options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)
         out, log = self.folder / "baseline", self.folder / "baseline.log"
         arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
-        if children.call(["run", *arguments], log):
+        if child.logged(["run", *arguments], log):
             raise HostError(f"the baseline did not pass: {log.read_text(errors='replace')[-600:]}")
         return files.read(out).behaviour
 
@@ -147,7 +148,7 @@ class _Trial:
         scale = self.attempt.timeout_scale
         arguments = [*where, f"--suite={suite}", f"--out={out}", f"--timeout-scale={scale}"]
         with events.span("step", "bootgate run"):
-            code = children.call(["run", *arguments, "--jobs=1", "--", *tests], log)
+            code = child.logged(["run", *arguments, "--jobs=1", "--", *tests], log)
         if not (out / "report.json").exists():
             raise HostError(f"the run exited {code}: {log.read_text(errors='replace')[-600:]}")
         report = files.read(out)

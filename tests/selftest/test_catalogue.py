@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from selftest import prove
-from selftest.prove import catalogue, children, scenarios
+from selftest.prove import catalogue, fault_options, scenarios
 from selftest.prove.sabotage import nodes
 
 FAULTS = catalogue.faults()
@@ -22,7 +22,9 @@ def test_names_are_unique_and_every_catcher_is_a_scenario():
 @pytest.mark.parametrize("fault", [each for each in FAULTS if each.boot], ids=lambda f: f.name)
 def test_options_of_a_boot_are_valid_and_do_not_name_the_fault(fault, tmp_path_factory):
     folder = tmp_path_factory.mktemp("boot")
-    options = children.boot_options(children.plain_options(fault, None), fault.boot, folder)
+    options = fault_options.boot_options(
+        fault_options.plain_options(fault, None), fault.boot, folder
+    )
 
     options.resolve()
 

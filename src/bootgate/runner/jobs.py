@@ -2,20 +2,17 @@
 
 import re
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from bootgate.core import lifeline
 from bootgate.core.errors import BootgateError
 from bootgate.report import files
 from bootgate.report.model import Report
+from bootgate.runner import child
 
 
 class Assignment(BaseModel):
@@ -33,7 +30,7 @@ class Job:
     report: Report | None = None
     # It was told to stop, so that it did not finish is no fault.
     cut_short: bool = False
-    process: "subprocess.Popen[str] | None" = None
+    running: child.Child | None = None
     follower: threading.Thread | None = field(default=None, repr=False)
 
     @property
@@ -50,7 +47,6 @@ class Jobs:
         self._out, self._say, self._ended = out, say, ended
         self.all: list[Job] = []
         self._stopping = False
-        self._lock = threading.RLock()
 
     def add(self, assignment: Assignment) -> None:
         self.all.append(Job(len(self.all) + 2, assignment))
@@ -63,11 +59,10 @@ class Jobs:
 
     def stop(self) -> None:
         """Each cleans up and reports what it has."""
-        with self._lock:
-            self._stopping = True
-            for job in self.all:
-                if job.process:
-                    job.process.terminate()
+        self._stopping = True
+        for job in self.all:
+            if job.running:
+                job.running.process.terminate()
 
     def wait(self) -> None:
         for job in self.all:
@@ -91,27 +86,12 @@ class Jobs:
         if job.report and not job.cut_short:
             self._ended(job.report)
 
-    def _run(self, job: Job, arguments: Sequence[str]) -> int:
-        with lifeline.offered() as (line, env):
-            with self._lock:
-                if self._stopping:
-                    return -signal.SIGTERM
-                job.process = child = subprocess.Popen(
-                    [sys.executable, "-m", "bootgate", *arguments],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    errors="replace",
-                    pass_fds=[line],
-                    env=env,
-                    # Or Ctrl-C would reach it twice.
-                    start_new_session=True,
-                )
-            assert child.stdin
-            assert child.stdout
-            with suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(job.assignment.model_dump_json())
-            with child.stdout:
-                for said in filter(str.strip, child.stdout):
-                    self._say(re.sub(r"^ *\d+:\d\d  ", f"[{job.number}] ", said))
-            return child.wait()
+    def _run(self, job: Job, words: Sequence[str]) -> int:
+        def hear(said: str) -> None:
+            if said.strip():
+                self._say(re.sub(r"^ *\d+:\d\d  ", f"[{job.number}] ", said))
+
+        with child.started(words, hear, job.assignment.model_dump_json()) as job.running:
+            if self._stopping:
+                self.stop()
+            return job.running.wait()

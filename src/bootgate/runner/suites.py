@@ -2,9 +2,9 @@
 
 import functools
 import os
-import sys
 
 from bootgate.core import process
+from bootgate.runner import child
 
 
 @functools.cache
@@ -15,7 +15,7 @@ def members(suite: str, name: str | None = None, profile: str = "kind-flannel") 
     """
     run = ["run", "--suite", suite, f"--name={name}" if name else f"--profile={profile}"]
     listed = process.run(
-        [sys.executable, "-m", "bootgate", *run, "--", "--collect-only"],
+        [*child.PROGRAM, *run, "--", "--collect-only"],
         timeout=300,
         env={name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
     )

@@ -13,9 +13,10 @@ print("cleaned up after", int(signal.sigwait(stops)))
 """
 PARENT = f"""
 import signal, sys
-from bootgate.gate import child
+from bootgate.runner import child
 signal.signal(signal.SIGINT, signal.default_int_handler)
-child.call([sys.executable, "-c", {CHILD!r}])
+child.PROGRAM = (sys.executable, "-c", {CHILD!r})
+child.call([])
 print("went on")
 """
 

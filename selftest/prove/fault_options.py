@@ -1,8 +1,7 @@
-"""bootgate's own commands as child processes, and the options that make a fault's cluster."""
+"""The options that make a fault's cluster."""
 
 import dataclasses
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,13 +12,8 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.config.versions import pins
 from bootgate.core import events, paths
 from bootgate.core.errors import HostError
-from bootgate.gate import child
+from bootgate.runner import child
 from selftest.prove.model import Boot, KnownFault
-
-
-def call(arguments: Sequence[str], log: Path) -> int:
-    command = [sys.executable, "-m", "bootgate", *arguments]
-    return child.call(["sh", "-c", 'exec "$@" >"$0" 2>&1', str(log), *command])
 
 
 def plain_options(fault: KnownFault, assets: Path | None) -> ClusterOptions:
@@ -64,6 +58,6 @@ def on_its_disk(options: ClusterOptions, boot: Boot, folder: Path) -> Iterator[C
         disk = str(scratch / "node.qcow2")
         flags = ["--format=qcow2", f"--kubernetes={version}", f"--setup={script}", f"--tag={disk}"]
         with events.span("step", "bootgate image build"):
-            if call(["image", "build", *flags], log):
+            if child.logged(["image", "build", *flags], log):
                 raise HostError(f"the disk was not built: {log.read_text(errors='replace')[-600:]}")
         yield dataclasses.replace(options, image=disk)
