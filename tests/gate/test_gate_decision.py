@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootgate.core.errors import HostError, UsageError
-from bootgate.gate import changes, child, compare, output, runs, timing, waivers
+from bootgate.gate import changes, compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import WHOLE_RUN
 from bootgate.report import files
 from bootgate.report.finding import Finding
 from bootgate.report.model import HostFacts, Image, NotCovered, Setting, TestResult
+from bootgate.runner import child
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 DAY = date(2027, 1, 31)

@@ -9,9 +9,9 @@ from stored_reports import PASS, bootgate, passed, variant
 from bootgate.config import profile
 from bootgate.config.profile import checksums
 from bootgate.core import paths
-from bootgate.gate import child, stored
+from bootgate.gate import stored
 from bootgate.report import files
-from bootgate.runner import suites
+from bootgate.runner import child, suites
 
 RELEASED_SMOKE = [
     line.split()[1] for line in stored._FIRST_RELEASE.read_text().splitlines() if "smoke " in line

@@ -48,8 +48,8 @@ def command(
     from bootgate.changes import compare, images
     from bootgate.changes.bisect import model, output, session, trials
     from bootgate.core import interrupts
-    from bootgate.gate import child
     from bootgate.report import folder
+    from bootgate.runner import child
 
     if options.image is not None:
         raise UsageError("bisect takes its images from --good and --bad, not --image")

@@ -12,12 +12,12 @@ from bootgate.changes.compare import Comparison
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import atomic, interrupts
 from bootgate.core.errors import BootgateError, UsageError
-from bootgate.gate import child
 from bootgate.gate.model import WHOLE_RUN, Change, Gate
 from bootgate.gate.runs import Source
 from bootgate.report import folder
 from bootgate.report.model import Report
 from bootgate.report.scrub import scrubbed
+from bootgate.runner import child
 
 DIFF, BISECT = "diff.json", "bisect"
 _MOST_CHANGES = 300

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from bootgate.cluster import lifecycle
 from bootgate.core import interrupts
 from bootgate.core.errors import ClusterError, HostError
-from bootgate.gate import child, seen
+from bootgate.gate import seen
 from bootgate.gate.runs import Course, Source
 from bootgate.report import terminal
 from bootgate.report.model import Image, Report
-from bootgate.runner import capacity, reporting
+from bootgate.runner import capacity, child, reporting
 from bootgate.runner.settings import RunSettings
 
 ROLLOUT = "rollout"

@@ -12,11 +12,12 @@ from pathlib import Path
 from bootgate.changes.bisect.symptom import BOOT_TEST
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError, UsageError
-from bootgate.gate import child, compare, timing, waivers
+from bootgate.gate import compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report
+from bootgate.runner import child
 
 BOOT_TIMINGS = ("bootstrap", "networked")
 # More failures than this are no flake, and would take long to run again.

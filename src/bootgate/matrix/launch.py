@@ -1,7 +1,6 @@
 """Run one cell. Whatever happens, it leaves a report."""
 
 import re
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,9 @@ from bootgate.artifacts import tools
 from bootgate.config.versions import Version
 from bootgate.core import paths, process
 from bootgate.core.errors import BootgateError, HostError
-from bootgate.gate import child
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files, terminal
+from bootgate.runner import child
 
 
 def run(cell: Cell, flags: Sequence[str], out: Path, limit: Sequence[str] = ()) -> None:
@@ -50,6 +49,6 @@ def _image_flags(cell: Cell, scratch: Path) -> list[str]:
         return ["--kubernetes", cell.kubernetes]
     disk = str(scratch / "node.qcow2")
     build = ["image", "build", "--kubernetes", cell.kubernetes, "--format", "qcow2", "--tag", disk]
-    if code := child.call([sys.executable, "-m", "bootgate", *build]):
+    if code := child.call(build):
         raise HostError(f"`bootgate image build` exited {code}")
     return ["--image", disk]
