@@ -8,7 +8,7 @@ inputs:
   profile:
     description: A built-in profile, or a file. An image runs kind-flannel by default; a stored report must fit the one given.
   suite:
-    description: smoke, default or full. The default is full.
+    description: smoke, default or full. The default is full, also for stored reports and shards.
   waivers:
     description: A file of known problems that may ship.
   tests:
@@ -33,14 +33,26 @@ inputs:
     description: The folder for gate.json, the reports and the evidence.
     default: results
   artifact:
-    description: The name under which that folder is uploaded; unique in the run. Empty for none.
+    description: The name under which this run's reports are uploaded; unique in the run. Empty for none.
     default: bootgate
+  upload-evidence:
+    description: Set it to true to also upload the evidence bundles and consoles, which hold the nodes' logs.
   prepare-runner:
     description: Load kernel modules, install mmdebstrap and open /dev/kvm with sudo. Set it to false on a machine that you keep.
     default: "true"
 runs:
   using: composite
   steps:
+    - id: start
+      run: |
+        work=$(mktemp -d -p "$RUNNER_TEMP")
+        touch "$work/started"
+        echo "work=$work" >> "$GITHUB_OUTPUT"
+        echo "artifact=$ARTIFACT${SHARD:+-shard-${SHARD%%/*}}" | head -n 1 >> "$GITHUB_OUTPUT"
+      shell: bash
+      env:
+        ARTIFACT: ${{ inputs.artifact }}
+        SHARD: ${{ inputs.shard }}
     - if: inputs.prepare-runner == 'true'
       run: sh "$GITHUB_ACTION_PATH/.github/prepare-runner.sh"
       shell: bash
@@ -53,19 +65,13 @@ runs:
       uses: actions/download-artifact@v8
       with:
         pattern: ${{ inputs.artifact }}-shard-*
-        path: ${{ runner.temp }}/bootgate-shards
-    - id: name
-      run: echo "artifact=$ARTIFACT${SHARD:+-shard-${SHARD%%/*}}" | head -n 1 >> "$GITHUB_OUTPUT"
-      shell: bash
-      env:
-        ARTIFACT: ${{ inputs.artifact }}
-        SHARD: ${{ inputs.shard }}
+        path: ${{ steps.start.outputs.work }}/shards
     - name: Gate
       run: exec bash "$GITHUB_ACTION_PATH/.github/gate.sh"
       shell: bash
       env:
         BOOTGATE: ${{ runner.temp }}/bootgate/bin/bootgate
-        DOWNLOADS: ${{ runner.temp }}/bootgate-shards
+        DOWNLOADS: ${{ steps.start.outputs.work }}/shards
         CANDIDATE: ${{ inputs.candidate }}
         BASELINE: ${{ inputs.baseline }}
         PROFILE: ${{ inputs.profile }}
@@ -82,14 +88,17 @@ runs:
         SHARDS: ${{ inputs.shards }}
         OUT: ${{ inputs.out }}
         ARTIFACT: ${{ inputs.artifact }}
-    - if: always()
-      run: test ! -f "$OUT/gate.json" || cat "$OUT/summary.md" >> "$GITHUB_STEP_SUMMARY"
+        UPLOAD_EVIDENCE: ${{ inputs.upload-evidence }}
+    - if: always() && steps.start.outcome == 'success'
+      run: bash "$GITHUB_ACTION_PATH/.github/publish.sh"
       shell: bash
       env:
         OUT: ${{ inputs.out }}
-    - if: always() && inputs.artifact != ''
+        WORK: ${{ steps.start.outputs.work }}
+        UPLOAD_EVIDENCE: ${{ inputs.upload-evidence }}
+    - if: always() && steps.start.outcome == 'success' && inputs.artifact != ''
       uses: actions/upload-artifact@v7
       with:
-        name: ${{ steps.name.outputs.artifact }}
-        path: ${{ inputs.out }}
+        name: ${{ steps.start.outputs.artifact }}
+        path: ${{ steps.start.outputs.work }}/publish
         if-no-files-found: ignore

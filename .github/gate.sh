@@ -12,6 +12,9 @@ switch() {
     esac
 }
 
+# Only checked here, since publish.sh acts on it.
+(switch upload-evidence "${UPLOAD_EVIDENCE:-}")
+
 flags=("--out=$OUT")
 add profile "${PROFILE:-}"
 add jobs "${JOBS:-}"
@@ -41,7 +44,7 @@ if [ -n "${SHARDS:-}" ]; then
 fi
 
 add baseline "${BASELINE:-}"
-add suite "${SUITE:-}"
+add suite "${SUITE:-full}"
 add waivers "${WAIVERS:-}"
 switch rollout "${ROLLOUT:-}"
 switch bisect "${BISECT:-}"

@@ -63,7 +63,10 @@ jobs:
         uses: actions/upload-artifact@v7
         with:
           name: cell-${{ matrix.job }}
-          path: results/matrix/cells
+          path: |
+            results/matrix/cells
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/evidence-*.tar.gz' || '' }}
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/console.log' || '' }}
           overwrite: true
           retention-days: 14
 

@@ -31,8 +31,11 @@ jobs:
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
-          name: evidence
-          path: results
+          name: reports
+          path: |
+            results
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/evidence-*.tar.gz' || '' }}
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/console.log' || '' }}
           if-no-files-found: ignore
           overwrite: true
           retention-days: 14

@@ -9,22 +9,32 @@ permissions:
   contents: read
 
 jobs:
-  prove:
+  slow:
+    name: make ${{ matrix.target }}
     runs-on: ubuntu-24.04
     timeout-minutes: 300
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [prove, test-long, test-vm]
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
         with:
-          cache: prove
-      - run: make prove
+          cache: ${{ matrix.target }}
+      - run: make "$TARGET"
+        env:
+          TARGET: ${{ matrix.target }}
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
-          name: evidence
-          path: results
+          name: reports-${{ matrix.target }}
+          path: |
+            results
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/evidence-*.tar.gz' || '' }}
+            ${{ vars.BOOTGATE_UPLOAD_EVIDENCE != 'true' && '!results/**/console.log' || '' }}
           if-no-files-found: ignore
           overwrite: true
           retention-days: 14

@@ -1,6 +1,8 @@
 """bootgate merge"""
 
+import glob
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -24,23 +26,29 @@ def command(places: tuple[Path, ...], out: Path) -> None:
     with folder.claimed(out, folder.REPORTS, sources):
         given = {str(source): files.read(source) for source in sources}
         whole = merge.shards(given)
-        for source, part in given.items():
-            _copy_bundles(part, Path(source).parent, out)
-        whole.bundles = [name for name in whole.bundles if (out / name).is_file()]
+        bundles = dict(pair for each in given.items() for pair in _bundles(*each))
+        folder.clear(out, [glob.escape(name) for name in bundles], [*sources, *bundles.values()])
+        for name, file in bundles.items():
+            _copy(file, out / name)
+        whole.bundles = sorted(bundles)
         files.write(whole, out)
     terminal.show(whole)
     terminal.say(f"report: {out / 'report.html'}", indent=2)
     raise SystemExit(EXIT_CODES[whole.verdict])
 
 
-def _copy_bundles(part: Report, source: Path, out: Path) -> None:
+def _bundles(source: str, part: Report) -> Iterator[tuple[str, Path]]:
+    """Each under the name of its copy. The shards' own folders may lie in --out, by any name."""
     assert part.shard
-    for name in part.bundles:
-        file, target = (source / name).resolve(), out / merge.folder_of(part.shard.index) / name
-        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-        if inside and file.is_file() and file != target.resolve():
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)
-            except OSError as error:
-                raise HostError(f"cannot write {target}: {error.strerror}") from error
+    for name in map(Path, part.bundles):
+        file = Path(source).parent / name
+        if not name.is_absolute() and ".." not in name.parts and file.is_file():
+            yield f"merged-evidence/{merge.folder_of(part.shard.index)}/{name}", file
+
+
+def _copy(file: Path, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    except OSError as error:
+        raise HostError(f"cannot write {target}: {error.strerror}") from error

@@ -88,14 +88,18 @@ def merge(
 
 
 def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
-    whole, shards = folder / "report.json", sorted(folder.glob("shard-*/report.json"))
-    if not (whole.exists() or shards):
-        return None
     try:
-        parts = {str(each): files.read(each) for each in shards if not whole.exists()}
-        report = merging.shards(parts) if parts else files.read(whole)
+        found = [files.read(whole) for whole in folder.glob("report.json")]
+        if shards := sorted({file.parent for file in folder.glob("shard-*/*") if file.is_file()}):
+            found.append(merging.shards({str(each): files.read(each) for each in shards}))
     except UsageError as error:
         return files.not_run(str(error))
+    if not found:
+        return None
+    report = found[-1]
+    # They agree if `bootgate merge` made the one of the others.
+    if any((each.verdict, each.image) != (report.verdict, report.image) for each in found):
+        return files.not_run(f"{folder} holds a whole run and another's shards; remove the older")
     if report.verdict != "error" and (why := _misfit(cell, report, suite)):
         return files.not_run(f"its report {why}")
     return report

@@ -11,6 +11,8 @@ from bootgate.runner import verdict
 
 T = TypeVar("T")
 _WORST_FIRST = ("failed", "error", "skipped", "passed")
+# They follow from the machine. The added tests are told by their content, in `Shard.inputs`.
+_EACH_SHARDS_OWN = {"jobs", "nodes", "added_tests"}
 
 
 def problem(part: Report) -> list[tuple[verdict.Blame, str]]:
@@ -97,7 +99,9 @@ def _in_order(given: Mapping[str, Report]) -> dict[int, Report]:
         for what, value in _traits(report).items():
             other, expected = seen.setdefault(what, (place, value))
             if value != expected:
-                shown = f": {expected} against {value}" if isinstance(value, (str, int)) else ""
+                shown = (
+                    f": {expected} against {value}" if isinstance(value, (str, int, float)) else ""
+                )
                 raise UsageError(
                     f"{other} and {place} are not shards of one run; they differ in {what}{shown}"
                 )
@@ -111,15 +115,19 @@ def _traits(report: Report) -> dict[str, object]:
         "the number of shards": report.shard.count,
         "bootgate's release": report.bootgate,
         "the suite": setting.suite,
+        "--timeout-scale": setting.timeout_scale,
     }
     # A shard that broke down before it had an image knows no more, and is an error anyway.
     if report.shard.planned or report.verdict != "error":
         traits |= {
             "the image": report.image.digest,
-            "the profile": setting.profile,
-            "Kubernetes": setting.kubernetes,
+            "the nodes' images": [node.image.digest for node in report.nodes],
+            "the number of nodes": len(setting.nodes),
             "the architecture": report.host.arch,
-            "the selection": setting.selection,
+            **{
+                f"the setting {name}": value
+                for name, value in setting.model_dump(exclude=_EACH_SHARDS_OWN).items()
+            },
             "bootgate's code": report.shard.code,
             "the profile's settings, the cluster options or the added tests": report.shard.inputs,
             "the tests": report.shard.planned,

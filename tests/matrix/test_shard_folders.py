@@ -1,0 +1,63 @@
+"""Merging takes only shards of one run, and loses nothing of theirs."""
+
+import json
+from pathlib import Path
+
+import pytest
+from stored_reports import RECORDED, bootgate, variant
+
+TESTS = json.loads(RECORDED.read_text())["tests"]
+CELL = Path("results/matrix/cells/kind-flannel-1.34")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def shard(index, place, **fields):
+    about = {"index": index, "count": 2, "code": "c", "inputs": "i"}
+    about["planned"] = sorted(each["id"] for each in TESTS)
+    tests = TESTS[index - 1 :: 2]
+    variant(Path(place, "report.json"), of=RECORDED, tests=tests, shard=about, **fields)
+    return place
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"timeout_scale": 4}, {"cni": "calico"}, {"nodes": ["one"]}, {"profile_keys": {"a": "b"}}],
+)
+def test_shards_that_were_not_run_alike_are_refused(setting):
+    assert bootgate("merge", shard(1, "a"), shard(2, "b", setting=setting)) == 2
+
+
+def test_each_machine_takes_as_many_jobs_as_it_can():
+    assert bootgate("merge", shard(1, "a"), shard(2, "b", setting={"jobs": 4})) == 0
+
+
+@pytest.mark.parametrize("places", [("shard-0", "shard-1"), ("shard-2", "shard-1")])
+def test_the_evidence_of_shards_inside_the_output_folder_is_kept(places):
+    bundles = [Path("results", place, "evidence-1.tar.gz") for place in places]
+    for index, bundle in enumerate(bundles, 1):
+        shard(index, bundle.parent, bundles=[bundle.name], verdict="fail", reason="it failed")
+        bundle.write_text(str(index))
+    assert bootgate("merge", *(bundle.parent for bundle in bundles)) == 1
+    copies = json.loads(Path("results/report.json").read_text())["bundles"]
+    assert [bundle.read_text() for bundle in bundles] == ["1", "2"]
+    assert [Path("results", copy).read_text() for copy in copies] == ["1", "2"]
+
+
+def test_an_old_report_does_not_stand_for_shards_that_failed_or_left_none():
+    variant(CELL / "report.json", of=RECORDED)
+    (CELL / "shard-1").mkdir()
+    assert bootgate("matrix", "merge", CELL.name) == 0
+    (CELL / "shard-1/console.log").touch()
+    assert bootgate("matrix", "merge", CELL.name) == 3
+    for index in (1, 2):
+        shard(index, CELL / f"shard-{index}", verdict="fail", reason="it failed")
+    assert bootgate("matrix", "merge", CELL.name) == 3
+
+
+def test_a_cells_shards_may_have_been_merged_already():
+    assert bootgate("merge", *(shard(n, CELL / f"shard-{n}") for n in (1, 2)), "--out", CELL) == 0
+    assert bootgate("matrix", "merge", CELL.name) == 0
