@@ -1,0 +1,74 @@
+"""The machine itself: its clock, its identity, its kernel and what it runs in."""
+
+import re
+from functools import cached_property
+
+from bootgate.inspection.subject import Reading, Subject, pairs
+
+_FACTS = """
+echo "time=$(date +%s.%N)"; read -r up _ </proc/uptime; echo "uptime=$up"
+echo "hostname=$(uname -n)"; echo "kernel=$(uname -r)"
+echo "machine-id=$(cat /etc/machine-id 2>/dev/null)"
+[ -e /sys/fs/cgroup/cgroup.controllers ] && echo cgroups=cgroup2fs || echo cgroups=tmpfs
+echo "iptables=$(iptables --version 2>&1)"; echo "cores=$(nproc)"
+read -r _ memory _ </proc/meminfo; echo "memory=$memory"
+read -r _ _ users </proc/1/uid_map; echo "users=$users"
+echo "container=$(systemd-detect-virt --container 2>/dev/null)"
+grep -qs 'rm .*/etc/machine-id' /usr/local/bin/entrypoint && echo renews-machine-id=yes
+for p in kubelet kubeadm containerd containerd-shim-runc-v2 runc crictl ctr ip mount; do
+    echo "program.$p=$(command -v $p)"
+done
+"""
+
+
+class Machine(Subject):
+    READINGS = (
+        Reading("facts.txt", _FACTS, before_boot=True),
+        Reading("swaps.txt", "cat /proc/swaps", before_boot=True),
+    )
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        """hostname, kernel, cgroups, iptables, cores, memory (KiB), users and program.NAME."""
+        return pairs(self.text("facts.txt"))
+
+    @property
+    def silent(self) -> str:
+        """Why the node took no command; empty if it took one."""
+        told = any(map(self.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt")))
+        if not (told or self.gap("facts.txt")):
+            raise LookupError(f"the bundle has nothing of {self.node}, and does not say why")
+        return "" if told else self.gap("facts.txt")
+
+    @property
+    def time(self) -> float:
+        return float(self.facts.get("time") or 0)
+
+    @property
+    def uptime(self) -> float:
+        return float(self.facts.get("uptime") or 0)
+
+    @property
+    def id(self) -> str:
+        """Empty if it has none yet."""
+        written = self.facts.get("machine-id", "")
+        return written if re.fullmatch("[0-9a-f]{32}", written) else ""
+
+    @property
+    def renews_id(self) -> bool:
+        """kind's entrypoint makes a new one at every start."""
+        return "renews-machine-id" in self.facts
+
+    @property
+    def container(self) -> str:
+        """The kind of container that the node is; empty for a machine of its own."""
+        return self.facts.get("container", "").removeprefix("none")
+
+    @property
+    def swaps(self) -> list[str]:
+        return [device for device, _ in self.rows("swaps.txt", 2)[1:]]
+
+    @property
+    def console(self) -> list[str]:
+        """Its last lines. They come from the engine, since the node may take no commands."""
+        return self.text("console.log").strip().splitlines()
