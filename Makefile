@@ -9,7 +9,7 @@ CLUSTER := $${PROFILE+--profile "$$PROFILE"} $${K8S+--kubernetes "$$K8S"} \
 
 .PHONY: smoke-bare test-quick rehearse
 .PHONY: e2e test test-long test-vm lint unit smoke example install gate matrix bench soak prove lock \
-	promises
+	reference
 
 e2e: install
 	@$(BIN)/bootgate run $(CLUSTER) $${IMAGE+--image "$$IMAGE"} $(if $(ARGS),-- $(ARGS))
@@ -89,5 +89,5 @@ lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.10 --no-annotate --extra dev \
 		--custom-compile-command 'make lock' --output-file constraints.txt pyproject.toml $(ARGS)
 
-promises: install
-	$(BIN)/python -m selftest.promises > docs/promises.md
+reference: install
+	$(BIN)/python -m selftest.reference

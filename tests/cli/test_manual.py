@@ -1,11 +1,11 @@
 """The manual's links lead somewhere."""
 
 import re
-import sys
 
 import pytest
 
-from bootgate.core import paths, process
+from bootgate.core import paths
+from selftest import reference
 
 PAGES = [paths.DATA / "README.md", *sorted((paths.DATA / "docs").rglob("*.md"))]
 
@@ -25,6 +25,6 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     assert not broken
 
 
-def test_the_list_of_promises_is_up_to_date():
-    written = process.run([sys.executable, "-m", "selftest.promises"], timeout=120).stdout
-    assert (paths.DATA / "docs/promises.md").read_text() == written, "run `make promises`"
+def test_the_reference_is_up_to_date():
+    written = {page: page.read_text() for page in reference.FOLDER.iterdir()}
+    assert written == reference.pages(), "run `make reference`"

@@ -67,7 +67,7 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="bootgate", message="bootgate %(version)s")
-def _bootgate() -> None:
+def commands() -> None:
     """May this node image, with this CNI, go into production? If not, why?
 
     \b
@@ -76,7 +76,7 @@ def _bootgate() -> None:
     """
 
 
-def main(group: click.Group = _bootgate, name: str = "bootgate") -> None:
+def main(group: click.Group = commands, name: str = "bootgate") -> None:
     streams.guard()
     lifeline.hold()
     try:
