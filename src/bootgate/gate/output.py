@@ -4,7 +4,6 @@ from pathlib import Path
 
 from bootgate.changes.bisect import output as bisection
 from bootgate.core import atomic
-from bootgate.core.redact import public
 from bootgate.gate import timing
 from bootgate.gate.model import Gate
 from bootgate.report import files, junit, markdown, page, terminal
@@ -67,13 +66,13 @@ def show(gate: Gate) -> None:
         terminal.say(
             f"{label}: {change.what}: {change.summary}", style="bold" if change.suspect else ""
         )
-        terminal.say(public.words("\n".join(change.lines[:10])), indent=4)
+        terminal.say(("\n".join(change.lines[:10])), indent=4)
     if len(gate.changes) > _SHOWN_CHANGES:
         terminal.say(f"... and {len(gate.changes) - _SHOWN_CHANGES} more changes in the report")
     for note in gate.notes:
         terminal.say(f"note: {note}", style="yellow")
     if gate.bisect:
-        bisection.show(gate.bisect, public.words)
+        bisection.show(gate.bisect)
     terminal.verdict(gate.verdict, HEADLINES[gate.verdict])
     terminal.say(gate.reason, indent=2)
     terminal.say("\n".join(gate.coverage), indent=2, style="dim")
@@ -102,13 +101,13 @@ def _summary(gate: Gate) -> str:
     parts = [
         markdown.heading(gate.verdict, HEADLINES[gate.verdict]),
         *(bisection.summary(gate.bisect) if gate.bisect else ()),
-        plain(public.words(gate.reason)),
+        plain((gate.reason)),
     ]
     parts += [plain(f"{role.title()}: {image.ref} {image.digest}") for role, image in _images(gate)]
     parts += markdown.section(
         "Blocking",
         ("Kind", "What", "Detail"),
-        [(r.kind, r.name, public.words(r.detail)) for r in gate.regressions],
+        [(r.kind, r.name, (r.detail)) for r in gate.regressions],
     )
     parts += [_ACCEPT, markdown.block(gate.waiver, "yaml")] if gate.waiver else []
     parts += markdown.causes(gate.findings)
@@ -126,7 +125,7 @@ def _summary(gate: Gate) -> str:
     parts += markdown.section(
         "Behaviour against the baseline",
         ("What", "Status", "Change"),
-        [(d.name, BEHAVIOUR[d.status], public.words(d.describe())) for d in gate.behaviour],
+        [(d.name, BEHAVIOUR[d.status], (d.describe())) for d in gate.behaviour],
     )
     parts += markdown.section(
         "Not covered", ("What", "Why"), [(gap.what, gap.why) for gap in gate.not_covered]
@@ -137,7 +136,7 @@ def _summary(gate: Gate) -> str:
         label = "Likely cause: " if change.suspect else ""
         parts.append(f"{label}**{plain(change.what)}**: {plain(change.summary)}")
         if change.lines:
-            parts.append(markdown.quoted("\n".join(change.lines), "diff"))
+            parts.append(markdown.block("\n".join(change.lines), "diff"))
     return markdown.document(parts)
 
 

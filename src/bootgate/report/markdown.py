@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from bootgate.core.redact import public
 from bootgate.report import authorship, coverage, text
 from bootgate.report.finding import Finding
 from bootgate.report.model import Report, Verdict
@@ -23,11 +22,6 @@ def block(words: str, language: str = "text") -> str:
     body = text.shorten(text.printable(words), 4000).strip("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}{language}\n{body}\n{fence}"
-
-
-def quoted(words: str, language: str = "text", nodes: Sequence[str] = ()) -> str:
-    """A block of what came from a node. A summary is public, so only public words are in it."""
-    return block(public.words(text.shorten(text.printable(words), 8000), nodes), language)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -56,7 +50,6 @@ def document(parts: Iterable[str]) -> str:
             kept.append("The rest is too long for a summary; see the JSON file beside it.")
             break
         kept.append(part)
-    kept.append(f"Words from a node may be left out here, as {public.HIDDEN}; the JSON has them.")
     return authorship.stamped("\n\n".join(kept))
 
 
@@ -67,22 +60,20 @@ def causes(findings: Sequence[Finding]) -> list[str]:
 
 def finding(found: Finding) -> list[str]:
     where = f" on {plain(found.node)}" if found.node else ""
-    nodes = [found.node or ""]
     follows = f" (follows from {plain(found.consequence_of)})" if found.consequence_of else ""
     return [
-        f"**{plain(found.id)}**{where}{follows}: {plain(public.words(found.summary, nodes))}",
-        quoted("\n".join(found.evidence), nodes=nodes) if found.evidence else "",
-        found.fix and f"Fix: {plain(public.words(found.fix, nodes))}",
+        f"**{plain(found.id)}**{where}{follows}: {plain(found.summary)}",
+        block("\n".join(found.evidence)) if found.evidence else "",
+        found.fix and f"Fix: {plain(found.fix)}",
     ]
 
 
 def render(report: Report) -> str:
-    nodes = report.setting.nodes
     parts = [
         heading(report.verdict, text.HEADLINES[report.verdict]),
         plain(": ".join(filter(None, (text.subject(report), text.tally(report))))),
         report.image.ref and plain(f"Image: {report.image.ref} {report.image.digest}"),
-        report.reason and quoted(text.reason(report), nodes=nodes),
+        report.reason and block(text.reason(report)),
         *causes(report.findings),
         *map(plain, coverage.lines(report)),
         *section("Rollout", ("Step", "Traffic"), text.rollout_steps(report)),
@@ -90,9 +81,9 @@ def render(report: Report) -> str:
     if failed := text.failed_tests(report):
         parts.append("### Failed tests")
         for test in failed:
-            parts += [f"**{plain(test.id)}**", test.message and quoted(test.message, nodes=nodes)]
+            parts += [f"**{plain(test.id)}**", test.message and block(test.message)]
             parts.append(test.repeat and block(test.repeat, "sh"))
-    parts += [f"Warning: {plain(public.words(each, nodes))}" for each in report.warnings]
+    parts += [f"Warning: {plain(each)}" for each in report.warnings]
     tables = (
         ("Not covered", ("What", "Why"), [(gap.what, gap.why) for gap in report.not_covered]),
         ("Timings", ("What", "Seconds"), [(k, f"{v:.1f}") for k, v in report.timings.items()]),

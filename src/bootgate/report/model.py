@@ -42,6 +42,8 @@ class TestResult(BaseModel):
     message: str = ""
     attempts: int = 1
     repeat: str = ""
+    # When its whole failure is that these units failed, so that each can be waived alone.
+    failed_units: list[str] = []
 
 
 class NotCovered(BaseModel):
