@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from bootgate.core.redact import public
 from bootgate.matrix.merge import Matrix, Result
 from bootgate.report import markdown, terminal, text
-from bootgate.report.markdown import block, plain, quoted
+from bootgate.report.markdown import block, plain
 
 _WORDS = {
     "pass": "passed",
@@ -90,7 +90,7 @@ def _cause(cell: Result) -> str:
 
 def _failed(cell: Result) -> list[str]:
     failures = [f"{each.name}: {each.detail}" for each in cell.regressions]
-    parts = [_title(cell), quoted("\n".join(_some(failures)))]
+    parts = [_title(cell), block("\n".join(_some(failures)))]
     if not cell.last_green:
         parts.append("It has no green run on record.")
     elif not cell.changes:

@@ -42,7 +42,7 @@ def summary(result: Bisection) -> list[str]:
     parts = [f"### {headline(result)}"]
     for each in result.culprits:
         parts.append(f"**{markdown.plain(each.path)}**: {markdown.plain(label(result, each))}")
-        parts += [markdown.quoted("\n".join(each.lines), "diff")] if each.lines else []
+        parts += [markdown.block("\n".join(each.lines), "diff")] if each.lines else []
     parts.append(markdown.plain(public.words(result.reason)))
     if result.suspects:
         parts.append(markdown.plain(f"Suspects, not confirmed: {', '.join(result.suspects)}"))
