@@ -23,7 +23,7 @@ def api_has_its_address(cluster, pod):
         listed = " and ".join(each["ip"] for each in shown) or None
         return Seen(inside == listed, f"{inside} inside, {listed} in the API")
 
-    return Condition(f"the API shows the address that {pod} really has", look)
+    return Condition(f"the API shows the address that {pod} really has", look, pod.about())
 
 
 def keeps_running(pod):
@@ -35,7 +35,9 @@ def keeps_running(pod):
         seen = containers.look()
         return Seen(pod.address == address, pod.address) if seen.ok else seen
 
-    return Condition(f"{pod} keeps its containers and the address {address}", look)
+    return Condition(
+        f"{pod} keeps its containers and the address {address}", look, pod.about("pod-stays")
+    )
 
 
 class Guarded:

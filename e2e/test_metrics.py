@@ -41,7 +41,7 @@ def test_statistics_cover_the_node_and_each_container(cluster):
             gaps += lacking("its container", (own.get("containers") or [{}])[0], OF_CONTAINER)
             return Seen(not gaps, f"it lacks {', '.join(gaps) or 'nothing'}")
 
-        return sparingly(Condition(f"the kubelet's statistics cover {pod}", look))
+        return sparingly(Condition(f"the kubelet's statistics cover {pod}", look, pod.about()))
 
     each(lambda pod: converge(covers(pod), timeout=GATHERED), residents(cluster))
 
@@ -66,7 +66,9 @@ def test_metrics_cover_each_container(cluster, page):
             ]
             return Seen(not gaps, f"it lacks {', '.join(gaps) or 'nothing'}")
 
-        return sparingly(Condition(f"the kubelet's /metrics/{page} covers {pod}", look))
+        return sparingly(
+            Condition(f"the kubelet's /metrics/{page} covers {pod}", look, pod.about())
+        )
 
     each(lambda pod: converge(covers(pod), timeout=GATHERED), apps(cluster))
 

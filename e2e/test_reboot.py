@@ -54,7 +54,7 @@ def starts_its_kubelet(node):
             no_unit_has_failed(node).look()
         return seen
 
-    return Condition(running.wants, look)
+    return Condition(running.wants, look, running.about)
 
 
 def outage(cluster, together, which, how):

@@ -85,7 +85,10 @@ def test_logs_go_on_after_rotation(cluster):
             start = pod.access("peer").first_of_logs(200)
             return Seen("has started" not in start, f"it begins with {start[:80]!r}")
 
-        converge(sparingly(Condition(f"the log of {peer} is rotated", look)), timeout=90)
+        converge(
+            sparingly(Condition(f"the log of {peer} is rotated", look, pod.about("logs"))),
+            timeout=90,
+        )
         peer.say(after)
         converge(pod.has_logged(after, "peer"), timeout=SOON)
 

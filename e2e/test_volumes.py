@@ -62,7 +62,7 @@ def test_config_map_and_secret_follow_their_updates(cluster):
                 return seen
 
             # A kubelet may be set to cache them for a minute, in place of watching.
-            converge(sparingly(Condition(updated.wants, look)), timeout=150)
+            converge(sparingly(Condition(updated.wants, look, updated.about)), timeout=150)
 
     each(follow, pods)
 

@@ -5,7 +5,7 @@ import re
 import pytest
 import recordings
 
-from bootgate.core.errors import Observed
+from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
 
 WORKER, PLANE = "nodes/bootgate-lab-worker/", "nodes/bootgate-lab-control-plane/"
@@ -160,7 +160,7 @@ def test_cni_that_waits_for_ready_nodes_is_a_cycle():
 
 def test_refusal_by_kubeadms_preflight_is_named():
     bundle = recordings.load("healthy-standalone")
-    bundle.about.observed = Observed("preflight", "bootgate-lab-worker", "kubeadm", "Port-10250: x")
+    bundle.about.failed = Failure("preflight", ("bootgate-lab-worker",), seen="Port-10250: x")
 
     assert [(each.id, each.node) for each in diagnose(bundle)] == [
         ("preflight-failed", "bootgate-lab-worker")

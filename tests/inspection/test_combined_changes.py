@@ -6,7 +6,7 @@ import re
 import pytest
 import recordings
 
-from bootgate.core.errors import Observed
+from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
 
 NODE, LEADER = "bootgate-lab-worker", "bootgate-lab-control-plane"
@@ -183,7 +183,7 @@ CASES = [
     ),
     (
         *("pod-crashes", "starting | no licence"),
-        about(failure="app did not answer"),
+        about(failed=Failure("pod-starts", pods=("app",))),
         edit(WORKER + "cri/containers.json", crashing_test_pod),
         add(
             WORKER + "logs/bootgate-000000_app_u/main/0.log",
@@ -192,22 +192,22 @@ CASES = [
     ),
     (
         *("proxy-in-the-way", "proxy.conf:2"),
-        about(failure="proxyconnect tcp: i/o timeout"),
+        about(failed=Failure(seen="proxyconnect tcp: i/o timeout")),
         add(WORKER + "daemons.txt", "containerd.env.HTTPS_PROXY=http://proxy:3128\n"),
         sub(WORKER + "units.txt", "DropInPaths=\n", "DropInPaths=/etc/proxy.conf\n"),
         add(WORKER + "files/etc/proxy.conf", "[Service]\nEnvironment=HTTPS_PROXY=http://proxy\n"),
     ),
     (
         *("feature-not-started", "/etc/default/kubelet:"),
-        about(observed=Observed("feature", NODE, "", "Failed to start node shutdown manager")),
+        about(failed=Failure("features", (NODE,), seen="Failed to start node shutdown manager")),
         add(WORKER + "files/etc/default/kubelet", "\nX=--shutdown-grace-period=30s\n"),
     ),
     (
         *("pod-logs-deleted", "0.log"),
-        about(failure="its logs are empty"),
+        about(failed=Failure("logs")),
         add(WORKER + "daemons.txt", "containerd.deleted-logs=/var/log/pods/a/b/0.log\n"),
     ),
-    ("static-pod-runs-twice", "web", about(observed=Observed("ran-twice", NODE, "web", "two"))),
+    ("static-pod-runs-twice", "web", about(failed=Failure("one-copy", (NODE,), ("web",)))),
     (
         *("static-pod-deadlock", "->"),
         sub("api/readyz.json", '"status":200', '"status":0'),
@@ -399,8 +399,8 @@ def test_kube_proxy_needs_its_rights_only_where_it_is_installed(mode, found):
 
 def test_an_unpinned_pause_image_is_followed_to_its_setting():
     bundle = recordings.load("healthy-kind-flannel")
-    seen = Observed("pause-image", NODE, "pause", "the runtime does not report it as pinned")
-    about(failure="it is not spared", observed=seen)(bundle)
+    seen = Failure("pause-image", (NODE,), seen="the runtime does not report it as pinned")
+    about(failed=seen)(bundle)
     first, *_ = diagnose(bundle)
     assert (first.id, first.node) == ("pause-image-unpinned", NODE)
     assert "/etc/containerd/config.toml:" in first.summary

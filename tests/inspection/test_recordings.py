@@ -7,6 +7,7 @@ import pytest
 import recordings
 
 from bootgate.core import paths
+from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import CATALOG
@@ -74,6 +75,21 @@ def test_cause_comes_first(name):
     assert words in " ".join((first.summary, *first.evidence))
 
 
+@pytest.mark.parametrize("name", sorted(EXPECTED))
+@pytest.mark.parametrize("words", ["", f"logs restart dial 10.0.0.1:6443 mount tls 405 {PLANE}"])
+def test_wording_of_the_failure_changes_no_diagnosis(name, words):
+    def without_the_quote(bundle):
+        return [
+            each.model_copy(update={"evidence": []}) if each.id == "unknown" else each
+            for each in diagnose(bundle)
+        ]
+
+    reworded = recordings.load(name)
+    reworded.about.failure = words
+
+    assert without_the_quote(reworded) == without_the_quote(recordings.load(name))
+
+
 def test_what_follows_from_a_cause_is_marked_so():
     first, *rest = diagnose(recordings.load("blackhole-route"))
 
@@ -122,7 +138,7 @@ def test_evidence_of_any_shape_raises_nothing():
 
 def test_failure_with_no_broken_layer_is_unknown():
     bundle = recordings.load("healthy-kind-flannel")
-    bundle.about.failure = f"the pod on {WORKER} said something else"
+    bundle.about.failed = Failure(nodes=(WORKER,))
 
     (only,) = diagnose(bundle)
 
@@ -132,7 +148,7 @@ def test_failure_with_no_broken_layer_is_unknown():
 @pytest.mark.parametrize(("faulted", "found"), [(WORKER, []), (PLANE, ["cni-plugin-missing"])])
 def test_node_on_which_a_test_holds_a_fault_is_not_blamed(faulted, found):
     bundle = recordings.load("bridge-removed")
-    bundle.about.failure, bundle.about.faults = "", [OpenFault(name="any", node=faulted)]
+    bundle.about.failed, bundle.about.faults = None, [OpenFault(name="any", node=faulted)]
 
     assert [each.id for each in diagnose(bundle)] == found
 

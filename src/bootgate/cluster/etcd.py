@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from bootgate.core.converge import Condition, Seen, converge, scaled
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
 from bootgate.workloads.node import Node
 
@@ -40,7 +41,8 @@ def reaches_peer(node: Node, peer: Node) -> Condition:
         return Seen(done.ok, "it does" if done.ok else done.stderr.strip() or "no answer")
 
     where = with_port(peer.address, _PEER_PORT)
-    return Condition(f"{node} reaches etcd's peer port on {peer}, at {where}", look)
+    about = Failure("traffic", (peer.name, node.name), port=_PEER_PORT)
+    return Condition(f"{node} reaches etcd's peer port on {peer}, at {where}", look, about)
 
 
 def remove_member(through: Node, node: Node) -> None:

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import tenacity
 
 from bootgate.core import events, starvation
-from bootgate.core.errors import ClusterError, Observed
+from bootgate.core.errors import ClusterError
+from bootgate.core.failure import UNSAID, Failure
 
 DEFAULT_TIMEOUT = 60
 POLL_SECONDS = 0.25
@@ -25,6 +26,8 @@ _LONGEST_CONFIRMATION = 4
 class Seen(NamedTuple):
     ok: bool
     text: str
+    # What this look adds to the condition's `about`.
+    failure: Failure = UNSAID
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Condition:
 
     wants: str
     look: Callable[[], Seen]
+    # `wants` as facts, for diagnosis.
+    about: Failure = UNSAID
 
     def __bool__(self) -> bool:
         # Otherwise `assert pod.answers()` would pass whatever the pod does.
@@ -40,19 +45,20 @@ class Condition:
 
     def observe(self) -> Seen:
         try:
-            ok, text = self.look()
-            return Seen(bool(ok), text)
-        except Impossible:
+            seen = Seen(*self.look())
+            return Seen(bool(seen.ok), seen.text, self.about | seen.failure)
+        except Impossible as error:
+            error.failure = self.about | error.failure
             raise
         except ClusterError as error:
-            return Seen(False, str(error))
+            return Seen(False, str(error), self.about | error.failure)
 
 
 class NotConverged(ClusterError):
     """A wait ended without the state that it wanted."""
 
-    def __init__(self, message: str, last_seen: str = "", observed: Observed | None = None) -> None:
-        super().__init__(message, observed=observed)
+    def __init__(self, message: str, last_seen: str = "", failure: Failure = UNSAID) -> None:
+        super().__init__(message, failure=failure)
         self.last_seen = last_seen
 
 
@@ -168,7 +174,7 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
     with _Wait(conditions).shown(holding=True) as wait:
         if wait.poll(until=False, seconds=hold):
             broke = f"after {time.monotonic() - started:.0f} of {hold:g} s, " if hold else ""
-            raise NotConverged(wait.describe(f"{broke}expected that"), wait.saw)
+            raise NotConverged(wait.describe(f"{broke}expected that"), wait.saw, wait.failure)
 
 
 def always(condition: Condition) -> Condition:
@@ -177,7 +183,8 @@ def always(condition: Condition) -> Condition:
     def look() -> Seen:
         seen = condition.observe()
         if not seen.ok:
-            raise Impossible(f"it stopped being so that {condition.wants}: {seen.text}")
+            said = f"it stopped being so that {condition.wants}: {seen.text}"
+            raise Impossible(said, failure=seen.failure)
         return seen
 
     return Condition(condition.wants, look)
@@ -205,6 +212,7 @@ class _Wait:
             raise TypeError(f"{wrong[0]!r} is no Condition; unpack a list of them with *")
         self._conditions = conditions
         self._wants, self.saw = conditions[0].wants, "nothing yet"
+        self.failure = conditions[0].about
         self._event = events.Event("wait", "")
 
     @contextmanager
@@ -216,7 +224,7 @@ class _Wait:
                 yield self
             except Impossible as error:
                 said = f"{error}\n{self.describe('stopped ' + self._verb)}"
-                raise NotConverged(said, self.saw, error.observed) from None
+                raise NotConverged(said, self.saw, self.failure | error.failure) from None
 
     def poll(self, *, until: bool, seconds: float) -> bool:
         """Look until a round gives `until`; False if none did in time."""
@@ -242,7 +250,7 @@ class _Wait:
             waited, lost = time.monotonic() - began, starvation.lost_since(began)
             owed = limit * _FAIR_SHARE - (waited - lost)
             if owed <= 0 or not _patience.get().confirms:
-                return Overdue(self.describe(late), self.saw)
+                return Overdue(self.describe(late), self.saw, self.failure)
             missed, left = self.describe(late), limit * _LONGEST_CONFIRMATION - waited
             if left <= 0 or self.poll(until=True, seconds=min(left, max(owed, 2))):
                 then = "" if left <= 0 else f"; it was so after {time.monotonic() - began:.0f} s"
@@ -250,6 +258,7 @@ class _Wait:
                     f"other work took {lost / waited:.0%} of this host's time{then}. "
                     f"Run again on a quieter host, or with --timeout-scale: {missed}",
                     self.saw,
+                    self.failure,
                 )
 
     def describe(self, observation: str) -> str:
@@ -260,10 +269,10 @@ class _Wait:
         self._looked_at = time.monotonic()
         for condition in self._conditions:
             try:
-                ok, saw = condition.observe()
+                ok, saw, self.failure = condition.observe()
             except Impossible as error:
                 said = f"{error}\nstopped {self._verb} {condition.wants}"
-                raise NotConverged(said, str(error), error.observed) from None
+                raise NotConverged(said, str(error), error.failure) from None
             self._wants, self.saw = condition.wants, saw
             if not ok:
                 break

@@ -1,17 +1,8 @@
 """Who is at fault, as exceptions that carry the exit code."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-
-@dataclass(frozen=True)
-class Observed:
-    """What a failure saw that leaves no trace in the cluster, so that diagnosis must be told."""
-
-    kind: Literal["ran-twice", "preflight", "pull-settings", "feature", "pause-image"]
-    node: str
-    subject: str
-    detail: str
+from bootgate.core.failure import UNSAID, Failure
 
 
 class BootgateError(Exception):
@@ -25,9 +16,9 @@ class ClusterError(BootgateError):
 
     exit_code = 1
 
-    def __init__(self, *args: object, observed: Observed | None = None) -> None:
+    def __init__(self, *args: object, failure: Failure = UNSAID) -> None:
         super().__init__(*args)
-        self.observed = observed
+        self.failure = failure
 
 
 class Explained(ClusterError):

@@ -7,6 +7,7 @@ from typing import Any
 
 from bootgate.cni import ANY_CNI, CNIS
 from bootgate.config.profile import subnets
+from bootgate.core.failure import UNSAID, Wanted
 from bootgate.core.families import Family, pick
 from bootgate.inspection import logs
 from bootgate.inspection.catalog import Layer
@@ -36,6 +37,7 @@ class Case:
     def __init__(self, bundle: Bundle, family: Family | None = None) -> None:
         """Addresses and ranges are those of `family`; by default, of the primary one."""
         self.about, self._files = bundle.about, bundle.files
+        self.failure, self.is_of_a_failure = self.about.failed or UNSAID, bool(self.about.failed)
         self.families = subnets.families_of(self.about.service_subnet)
         self.family = family or self.families[0]
         self.pod_subnet = pick(self.about.pod_subnet.split(","), self.family)
@@ -80,12 +82,15 @@ class Case:
     def age(self, item: Object) -> float:
         return self.since(item["metadata"].get("creationTimestamp"))
 
-    def is_in_failure(self, name: str) -> bool:
-        return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.about.failure))
+    def wanted(self, *kinds: Wanted) -> bool:
+        return self.failure.wanted in kinds
+
+    def saw(self, error: str) -> bool:
+        """Whether the kernel, the runtime, the kubelet or the API answered the failure with it."""
+        return bool(re.search(error, self.failure.seen, re.IGNORECASE))
 
     def has_failed(self, host: NodeEvidence, pod: str) -> bool:
-        """The failure names that pod. A static one may go by its name in the file."""
-        return self.is_in_failure(pod) or self.is_in_failure(pod.removesuffix(f"-{host}"))
+        return bool({pod, pod.removesuffix(f"-{host}")} & {*self.failure.pods})
 
     def knows(self, kind: str) -> bool:
         return f"api/{kind}.json" in self._files

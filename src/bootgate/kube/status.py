@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bootgate.core.converge import Condition, Impossible, Seen
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 
@@ -18,12 +19,14 @@ def is_ready(item: Object) -> bool:
     return condition_of(item, "Ready").get("status") == "True"
 
 
-def describe_pod(api: Api, pod: Object) -> str:
+def seen_pod(ok: bool, api: Api, pod: Object) -> Seen:
     """Its state and, unless it is ready, the last warning about it."""
     about, status = pod["metadata"], pod.get("status", {})
     words = [f"{about['name']} is {status.get('phase')}", status.get("message")]
+    node = pod["spec"].get("nodeName")
+    failure = Failure(None, (node,) if node else (), (about["name"],))
     if is_ready(pod):
-        return f"{words[0]} and ready"
+        return Seen(ok, f"{words[0]} and ready", failure)
     for container in (
         *status.get("initContainerStatuses", []),
         *status.get("containerStatuses", []),
@@ -33,8 +36,9 @@ def describe_pod(api: Api, pod: Object) -> str:
     everyones = api.warnings(about["namespace"])
     if warnings := [w for w in everyones if w["involvedObject"].get("uid") == about["uid"]]:
         last = max(warnings, key=lambda event: event.get("lastTimestamp") or "")
-        words.append(f"last warning: {last.get('message', '')[:400]}")
-    return "; ".join(filter(None, words))
+        failure |= Failure(seen=last.get("message", "")[:400])
+        words.append(f"last warning: {failure.seen}")
+    return Seen(ok, "; ".join(filter(None, words)), failure)
 
 
 @dataclass(frozen=True)
@@ -51,24 +55,25 @@ class PodStatus:
     def is_ready(self, ready: bool = True) -> Condition:
         def look() -> Seen:
             pod = self.get()
-            return Seen(is_ready(pod) == ready, describe_pod(self.api, pod))
+            return seen_pod(is_ready(pod) == ready, self.api, pod)
 
         return Condition(f"the API shows {self.name} as {'' if ready else 'not '}ready", look)
 
     def has_phase(self, phase: str) -> Condition:
         def look() -> Seen:
             pod = self.get()
-            now, seen = pod["status"].get("phase"), describe_pod(self.api, pod)
+            now = pod["status"].get("phase")
+            seen = seen_pod(now == phase, self.api, pod)
             if now == "Failed" and phase != "Failed":
-                raise Impossible(seen)
-            return Seen(now == phase, seen)
+                raise Impossible(seen.text, failure=seen.failure)
+            return seen
 
         return Condition(f"the API shows {self.name} as {phase}", look)
 
     def is_seen_by_the_kubelet(self) -> Condition:
         def look() -> Seen:
             pod = self.get()
-            return Seen("startTime" in pod["status"], describe_pod(self.api, pod))
+            return seen_pod("startTime" in pod["status"], self.api, pod)
 
         return Condition(f"a kubelet has reported on {self.name}", look)
 
@@ -82,7 +87,11 @@ class PodStatus:
             count = sum(each["restartCount"] for each in statuses if "running" in each["state"])
             return Seen(count > 0, f"{count} restarts of running containers")
 
-        return Condition(f"the API shows that a container of {self.name} runs again", look)
+        return Condition(
+            f"the API shows that a container of {self.name} runs again",
+            look,
+            Failure("pod-starts", pods=(self.name,)),
+        )
 
     def has_warning(self, reason: str) -> Condition:
         def look() -> Seen:
@@ -91,8 +100,8 @@ class PodStatus:
                 for event in self.api.warnings(self.namespace)
                 if (event["involvedObject"].get("name"), event.get("reason")) == (self.name, reason)
             ]
-            return Seen(
-                bool(found), found[0]["message"] if found else describe_pod(self.api, self.get())
+            return (
+                Seen(True, found[0]["message"]) if found else seen_pod(False, self.api, self.get())
             )
 
         return Condition(f"{self.name} has had a {reason} event", look)
@@ -100,9 +109,9 @@ class PodStatus:
     def is_absent(self) -> Condition:
         def look() -> Seen:
             pod = self.api.find("Pod", self.name, self.namespace)
-            return Seen(pod is None, describe_pod(self.api, pod) if pod else "no such pod")
+            return seen_pod(False, self.api, pod) if pod else Seen(True, "no such pod")
 
-        return Condition(f"{self.name} is gone from the API", look)
+        return Condition(f"{self.name} is gone from the API", look, Failure("pod-goes"))
 
 
 @dataclass(frozen=True)
@@ -143,10 +152,10 @@ class Workload:
                 wanted = max(1, workload["spec"]["replicas"])
             for pod in pods:
                 if not is_ready(pod):
-                    return Seen(False, describe_pod(api, pod))
+                    return seen_pod(False, api, pod)
             return Seen(len(pods) >= wanted, f"{len(pods)} of {wanted} pods")
 
-        return Condition(f"every pod of {self} is ready", look)
+        return Condition(f"every pod of {self} is ready", look, Failure("pod-starts"))
 
     def _pods(self, api: Api, workload: Object) -> list[Object]:
         labels = workload["spec"]["selector"].get("matchLabels", {})
@@ -173,7 +182,9 @@ def node_is_ready(api: Api, name: str, ready: bool = True) -> Condition:
         said = condition_of(node, "Ready").get("message", "no status yet")
         return Seen(is_ready(node) == ready, said)
 
-    return Condition(f"node {name} is {'Ready' if ready else 'NotReady'}", look)
+    return Condition(
+        f"node {name} is {'Ready' if ready else 'NotReady'}", look, Failure(nodes=(name,))
+    )
 
 
 def node_is_registered(api: Api, name: str, *, with_pod_cidr: bool) -> Condition:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from bootgate.core.converge import Condition, Seen, scaled
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.workloads.traffic import NoAnswer
 
 if TYPE_CHECKING:
@@ -35,12 +36,12 @@ class ProbeContainer:
         try:
             return self.pod.ask(op, scaled(_SECONDS), container=self.name, **fields)
         except NoAnswer as error:
-            raise NoAnswer(f"in {self}: {error}") from None
+            raise NoAnswer(f"in {self}: {error}", failure=error.failure) from None
 
     def read(self, path: str) -> str:
         found = self.ask("read", path=path)
         if not found["exists"]:
-            raise ClusterError(f"{self} has no {path}")
+            raise ClusterError(f"{self} has no {path}", failure=self.pod.about("files"))
         return base64.b64decode(found["content"] or "").decode(errors="replace")
 
     def write(self, path: str, text: str) -> None:
@@ -82,30 +83,31 @@ class ProbeContainer:
             got = page["status"] == HTTPStatus.OK and text in page["start"]
             return Seen(got, f"status {page['status']}: {page['start']!r}")
 
-        return Condition(f"{self} gets {url} with its token", look)
+        return Condition(f"{self} gets {url} with its token", look, self.pod.about("traffic"))
 
     def reads(self, path: str, text: str) -> Condition:
         def look() -> Seen:
             content = self.read(path)
             return Seen(text in content, repr(content[:300]))
 
-        return Condition(f"{self} reads {text!r} in {path}", look)
+        return Condition(f"{self} reads {text!r} in {path}", look, self.pod.about("files"))
 
     def can(self, ability: str, path: str = "") -> Condition:
         """`ability` is one of those in the probe's abilities.go."""
 
         def look() -> Seen:
             refusal = self._try(ability, path)
-            return Seen(not refusal, refusal or "it can")
+            return Seen(not refusal, refusal or "it can", Failure(seen=refusal))
 
-        return Condition(f"{self} can {ability} {path}".strip(), look)
+        about = self.pod.about("files" if path else "rights")
+        return Condition(f"{self} can {ability} {path}".strip(), look, about)
 
     def cannot(self, ability: str, path: str = "") -> Condition:
         def look() -> Seen:
             refusal = self._try(ability, path)
             return Seen(bool(refusal), refusal or "it can")
 
-        return Condition(f"{self} cannot {ability} {path}".strip(), look)
+        return Condition(f"{self} cannot {ability} {path}".strip(), look, self.pod.about("rights"))
 
     def _try(self, ability: str, path: str) -> str:
         return str(self.ask("try", name=ability, path=path).get("refusal", ""))

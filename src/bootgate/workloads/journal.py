@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.failure import Failure
 from bootgate.node.shell import Shell
 
 
@@ -23,8 +24,9 @@ class Entry:
 
 
 class Journal:
-    def __init__(self, shell: Shell, folder: str, pod: str) -> None:
+    def __init__(self, shell: Shell, folder: str, pod: str, node: str) -> None:
         self._shell, self._folder, self._pod = shell, folder, pod
+        self._about = Failure(None, (node,), (pod,))
 
     def entries(
         self, event: str | None = None, *, container: str | None = None, detail: str | None = None
@@ -50,7 +52,7 @@ class Journal:
             return Seen(count >= times, self._tail(count) if count < times else f"{count}")
 
         what = " ".join(filter(None, (container, event, detail)))
-        return Condition(f"{self._pod} has noted `{what}` {times} time(s)", look)
+        return Condition(f"{self._pod} has noted `{what}` {times} time(s)", look, self._about)
 
     def lacks(
         self, event: str, *, container: str | None = None, detail: str | None = None
@@ -63,7 +65,7 @@ class Journal:
                 raise Impossible(f"{self._pod} noted `{found[0]}`; {self._tail(len(found))}")
             return Seen(True, "none")
 
-        return Condition(f"{self._pod} has never noted `{what}`", look)
+        return Condition(f"{self._pod} has never noted `{what}`", look, self._about)
 
     def lately(self, container: str) -> list[Entry]:
         """What a container has noted since it last started."""
@@ -78,14 +80,18 @@ class Journal:
             passed = any((e.event, e.detail) == (event, "ok") for e in self.lately(container))
             return Seen(passed, "it has" if passed else self._tail(0))
 
-        return Condition(f"{container} of {self._pod} has passed `{event}` since it started", look)
+        return Condition(
+            f"{container} of {self._pod} has passed `{event}` since it started", look, self._about
+        )
 
     def lacks_lately(self, event: str, container: str) -> Condition:
         def look() -> Seen:
             count = sum(entry.event == event for entry in self.lately(container))
             return Seen(not count, self._tail(count) if count else "none")
 
-        return Condition(f"{container} of {self._pod} has had no `{event}` since it started", look)
+        return Condition(
+            f"{container} of {self._pod} has had no `{event}` since it started", look, self._about
+        )
 
     def switch(self, name: str, on: bool = True) -> None:
         """`fail-CHECK` fails a probe or a hook, and `block-NAME` keeps a `note` from ending."""

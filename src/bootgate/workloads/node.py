@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from bootgate.core.failure import Failure, Wanted
 from bootgate.core.families import Family
 from bootgate.machines.base import Machine
 from bootgate.node.base import NodeHost
@@ -34,6 +35,9 @@ class Node(NodeHost, Client):
 
     def ask(self, op: str, timeout: float, **fields: object) -> Any:
         return result_of(self.agent.call(op, timeout, **fields), self)
+
+    def about(self, wanted: Wanted | None = None) -> Failure:
+        return Failure(wanted, (self.name,))
 
     def place(self) -> str:
         return f"node {self.name}"

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from bootgate.core import process
 from bootgate.core.converge import Condition, Impossible, Seen, scaled
-from bootgate.core.errors import ClusterError, Observed, UsageError
+from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.failure import Failure
 from bootgate.core.families import TITLES, Family, pick
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
@@ -44,7 +45,7 @@ class ProbePod(RuntimePod, Client):
         self.port = int(str(values.get("port", self.port)))
         ports = {"port": self.port, "http_port": self.port + 2, "tcp_port": self.port + 3}
         self._values = {"reply": "hello", **ports, **values}
-        self.journal = Journal(node.shell, self.kit.state_folder(self.label), self.label)
+        self.journal = Journal(node.shell, self.kit.state_folder(self.label), self.label, node.name)
         super().__init__(node.runtime, self.label, namespace or self.kit.namespace)
 
     def __str__(self) -> str:
@@ -93,7 +94,7 @@ class ProbePod(RuntimePod, Client):
             )
 
         which = "previous logs" if previous else "logs"
-        return Condition(f"the {which} of {self} have {text[:60]!r}", look)
+        return Condition(f"the {which} of {self} have {text[:60]!r}", look, self.about("logs"))
 
     def exec(
         self,
@@ -108,7 +109,9 @@ class ProbePod(RuntimePod, Client):
             raise UsageError(f"exec in {self} needs a command")
         done = self.access(container).run(words, timeout)
         if check and not done.ok:
-            raise CommandFailed(f"in {self}, {done.describe()}")
+            raise CommandFailed(
+                f"in {self}, {done.describe()}", failure=self.about() | Failure(seen=done.stderr)
+            )
         return done
 
     def place(self) -> str:
@@ -143,7 +146,7 @@ class ProbePod(RuntimePod, Client):
         """It gives a real echo to its own node."""
         reached = self.node.reaches(self, reply=reply)
         saying = "" if reply is None else f" {reply!r}"
-        return Condition(f"{self} answers{saying}", reached.look)
+        return Condition(f"{self} answers{saying}", reached.look, self.about("pod-starts"))
 
     def says(self, reply: str) -> Condition:
         """As `answers`, for a pod that opens no port."""
@@ -152,7 +155,7 @@ class ProbePod(RuntimePod, Client):
             said = self.inside()["reply"]
             return Seen(said == reply, f"it says {said!r}")
 
-        return Condition(f"{self} says {reply!r}", look)
+        return Condition(f"{self} says {reply!r}", look, self.about("pod-starts"))
 
     def has_started_no_more(self) -> Condition:
         """No container starts from now on. It costs the node less than asking the runtime."""
@@ -163,7 +166,7 @@ class ProbePod(RuntimePod, Client):
                 raise Impossible(f"the container {new[0].container} of {self} started again")
             return Seen(True, f"{before} start(s)")
 
-        return Condition(f"no container of {self} starts again", look)
+        return Condition(f"no container of {self} starts again", look, self.about("pod-stays"))
 
     def never_ran_twice(self) -> Condition:
         """A container notes it when it starts while another copy of it still holds their lock."""
@@ -171,10 +174,8 @@ class ProbePod(RuntimePod, Client):
         def look() -> Seen:
             if self.journal.entries("overlap"):
                 story = ", ".join(f"{e} ({e.instance})" for e in self.journal.entries()[-8:])
-                said = f"two copies of {self} ran at once: {story}"
-                raise Impossible(
-                    said, observed=Observed("ran-twice", self.node.name, self.label, said)
-                )
+                twice = self.about("one-copy") | Failure(seen=story)
+                raise Impossible(f"two copies of {self} ran at once: {story}", failure=twice)
             return Seen(True, "one copy at a time")
 
         return Condition(f"no two copies of {self} ever run at once", look)

@@ -8,14 +8,15 @@ from pathlib import Path
 from bootgate.core import paths, scope
 from bootgate.core.converge import Condition, Impossible, Seen, scaled, sparingly
 from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.failure import Failure
 from bootgate.core.families import TITLES, Family, pick
 from bootgate.kube import manifests
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
-from bootgate.kube.status import describe_pod, is_ready
+from bootgate.kube.status import is_ready, seen_pod
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
-from bootgate.workloads.traffic import Endpoint
+from bootgate.workloads.traffic import Endpoint, NotRunning
 
 # Long enough for the kubelet to have tried again.
 _FAILING_SECONDS = 20
@@ -66,14 +67,14 @@ class ApiPod(ProbePod):
             silent = (probe.answers().observe() for probe in probes)
             if is_ready(pod):
                 return next((seen for seen in silent if not seen.ok), Seen(True, "it is"))
-            if not (failure := self._failure_to_start(pod)):
-                return Seen(False, describe_pod(self._api, pod))
+            if not (error := self._failure_to_start(pod)):
+                return seen_pod(False, self._api, pod)
             began_failing = began_failing or time.monotonic()
             if time.monotonic() - began_failing > scaled(_FAILING_SECONDS):
-                raise Impossible(f"{self} cannot start: {failure}")
-            return Seen(False, failure)
+                raise Impossible(f"{self} cannot start: {error}", failure=Failure(seen=error))
+            return Seen(False, error, Failure(seen=error))
 
-        return sparingly(Condition(f"{self} is up", look), 0.5)
+        return sparingly(Condition(f"{self} is up", look, self.about("pod-starts")), 0.5)
 
     def _failure_to_start(self, pod: Object) -> str:
         for status in pod["status"].get("containerStatuses", []):
@@ -90,13 +91,13 @@ class ApiPod(ProbePod):
         answered = super().answers(reply)
 
         def look() -> Seen:
-            seen = answered.observe()
-            if seen.ok or "is not running" not in seen.text:
-                return seen
-            pod = self._api.get("Pod", self.name, self.namespace)
-            return Seen(False, f"its container does not answer; {describe_pod(self._api, pod)}")
+            try:
+                return answered.look()
+            except NotRunning:
+                seen = seen_pod(False, self._api, self._api.get("Pod", self.name, self.namespace))
+                return seen._replace(text=f"its container does not answer; {seen.text}")
 
-        return Condition(answered.wants, look)
+        return Condition(answered.wants, look, answered.about)
 
 
 @dataclass(frozen=True)

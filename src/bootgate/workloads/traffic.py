@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 
 from bootgate.core.converge import Condition, Seen, scaled
 from bootgate.core.errors import ClusterError, UsageError
+from bootgate.core.failure import Failure, Wanted
 from bootgate.core.families import with_port
 from bootgate.workloads.kit import Kit
 
@@ -36,12 +37,20 @@ class NoAnswer(ClusterError):
     """The client was asked and did send; what came back was wrong, or nothing."""
 
 
+class NotRunning(ClusterError):
+    """The client could not even be asked."""
+
+
 class Client(ABC):
     kit: Kit
 
     @abstractmethod
     def ask(self, op: str, timeout: float, **fields: object) -> Any:
         """Have the probe here do something. A failure of that something is NoAnswer."""
+
+    def about(self, wanted: Wanted | None = None) -> Failure:
+        """The facts that name it in a failure."""
+        return Failure(wanted)
 
     @abstractmethod
     def place(self) -> str:
@@ -62,15 +71,20 @@ class Client(ABC):
         if second_port and end.via == "NodePort":
             raise UsageError("a NodePort leads to the first echo port alone")
         address = with_port(end.address, end.port + second_port)
-        answer: dict[str, str] = self.ask(
-            "echo",
-            scaled(timeout),
-            address=address,
-            protocol=protocol,
-            nonce=nonce,
-            size=size,
-            keep=keep_socket,
-        )
+        try:
+            answer: dict[str, str] = self.ask(
+                "echo",
+                scaled(timeout),
+                address=address,
+                protocol=protocol,
+                nonce=nonce,
+                size=size,
+                keep=keep_socket,
+            )
+        except NoAnswer as error:
+            nodes, pods = (end.node, *error.failure.nodes), (end.pod, *error.failure.pods)
+            error.failure |= Failure("traffic", nodes, pods, port=end.port + second_port)
+            raise
         if (answer.get("nonce"), answer.get("pod")) != (nonce, end.pod):
             raise ClusterError(f"{address} should be {end.pod}, but answered {answer}")
         return answer
@@ -104,7 +118,7 @@ class Client(ABC):
 
         how = f"{protocol.upper()}{f' with {size} bytes' if size else ''}"
         saying = "" if reply is None else f" and hears {reply!r}"
-        return Condition(f"{self} reaches {target} over {how}{saying}", look)
+        return Condition(f"{self} reaches {target} over {how}{saying}", look, self.about())
 
     def is_seen_by(self, target: Target, address: str) -> Condition:
         """Its connections arrive from that address."""
@@ -127,7 +141,8 @@ class Client(ABC):
 
         def control() -> None:
             if not (seen := while_.observe()).ok:
-                raise ClusterError(f"cannot tell, as it is not so that {while_.wants}: {seen.text}")
+                said = f"cannot tell, as it is not so that {while_.wants}: {seen.text}"
+                raise ClusterError(said, failure=seen.failure)
 
         def look() -> Seen:
             control()
@@ -138,7 +153,7 @@ class Client(ABC):
                 # A server that is only slow has let the handshake through.
                 kept_out = protocol == "udp" or str(error).startswith("dial tcp")
                 return Seen(kept_out and any(sign in str(error) for sign in _BLOCKED), str(error))
-            return Seen(False, "it answered")
+            return Seen(False, "it answered", self.about("denial"))
 
         return Condition(f"{self} is denied {protocol.upper()} to {target}", look)
 
@@ -166,9 +181,8 @@ class Client(ABC):
             return Seen(found == [address], f"{name} is {', '.join(found)}")
 
         where = f" at {server}" if server else ""
-        return Condition(
-            f"{self} resolves {name} to {address} over {protocol.upper()}{where}", look
-        )
+        wants = f"{self} resolves {name} to {address} over {protocol.upper()}{where}"
+        return Condition(wants, look, self.about("traffic") | Failure(port=53))
 
     def reaches_api(self, address: str, authority: bytes) -> Condition:
         """A server at `HOST:PORT` has a certificate from the cluster's CA, and answers."""
@@ -179,12 +193,13 @@ class Client(ABC):
             # A cluster may well turn away a client that has no credentials.
             return Seen(status in (200, 401, 403), f"status {status}")
 
-        return Condition(f"{self} reaches the API server at {address}", look)
+        about = self.about("traffic") | Failure(port=int(address.rpartition(":")[2]))
+        return Condition(f"{self} reaches the API server at {address}", look, about)
 
     def _remember(self, end: Endpoint, protocol: Transport, seen: Seen) -> None:
         over = ", IPv6" if ip_address(end.address).version == 6 else ""
         cell = self.place(), end.node, f"{end.via}, {protocol.upper()}{over}"
-        self.kit.reach.setdefault(cell, {})[f"{self} to {end.pod}"] = seen
+        self.kit.reach.setdefault(cell, {})[f"{self} to {end.pod}"] = seen.ok, seen.text
 
 
 @dataclass(frozen=True)
@@ -195,9 +210,10 @@ class _Fixed:
         return self.end
 
 
-def result_of(response: dict[str, Any], who: object) -> Any:
+def result_of(response: dict[str, Any], who: Client) -> Any:
     if response.get("unasked"):
-        raise ClusterError(f"the probe in {who} is not running: {response['error']}")
+        said = f"the probe in {who} is not running: {response['error']}"
+        raise NotRunning(said, failure=who.about("pod-starts"))
     if "error" in response:
-        raise NoAnswer(response["error"])
+        raise NoAnswer(response["error"], failure=who.about() | Failure(seen=response["error"]))
     return response["result"]

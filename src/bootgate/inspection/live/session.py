@@ -4,12 +4,12 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, interrupts, redact, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
+from bootgate.core.failure import Failure
 from bootgate.inspection import checks, diagnose
 from bootgate.inspection.evidence import bundle as bundles
 from bootgate.inspection.live import boot
@@ -107,8 +107,8 @@ class LiveDiagnosis:
                 # The failure itself must still be reported.
                 events.record("warning", f"no evidence could be collected: {trouble!r}")
                 return
-        if isinstance(error, ClusterError) and (observed := error.observed):
-            bundle.about.observed = replace(observed, detail=redact.text(observed.detail))
+        facts = error.failure if isinstance(error, ClusterError) else Failure()
+        bundle.about.failed = facts | Failure(seen=redact.text(facts.seen))
         found = diagnose(bundle)
         earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
         if found and owner is not None and not bundle.about.faults:

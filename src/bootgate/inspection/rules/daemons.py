@@ -69,9 +69,9 @@ _CONFINEMENTS = (
 
 
 def confinements(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.about.failure else ():
+    for host in case.hosts:
         for rule in _CONFINEMENTS:
-            for name in ("containerd", "kubelet") if _fits(case, rule.sign) else ():
+            for name in ("containerd", "kubelet") if case.saw(rule.sign) else ():
                 value = host.daemons.get(f"{name}.{rule.key}")
                 if value and rule.is_bad(value, host.daemons.get(f"init.{rule.key}", "")):
                     line = origins.unit_line(host, host.units.get(name, {}), rule.settings)
@@ -81,7 +81,7 @@ def confinements(case: Case) -> Iterator[Observation]:
 
 
 def proxies(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if _fits(case, r"proxyconnect|Bad Gateway|Proxy Auth") else ():
+    for host in case.hosts if case.saw(r"proxyconnect|Bad Gateway|Proxy Auth") else ():
         for name, unit in host.units.items():
             if any(re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key) for key in host.daemons):
                 line = origins.unit_line(
@@ -93,14 +93,16 @@ def proxies(case: Case) -> Iterator[Observation]:
 
 
 def kubelet_api(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.about.failure else ():
+    for host in case.hosts:
         value, place = host.kubelet_setting("enable-debugging-handlers", "enableDebuggingHandlers")
-        if _is(value, "false") and _fits(case, r"Debug endpoints|\b40[45]\b|Method Not Allowed"):
+        if _is(value, "false") and (
+            case.failure.status in (404, 405) or case.saw("Debug endpoints")
+        ):
             summary = "the kubelet serves no logs, exec, attach or port-forward, since "
             summary += f"{origins.where(place)} switches its debugging handlers off"
             yield cause("kubelet-feature-off", host, summary, place, fits=True)
         value, place = host.kubelet_setting("rotate-server-certificates", "serverTLSBootstrap")
-        if _is(value, "true") and (waiting := _unapproved(case, host)) and _fits(case, r"\btls\b"):
+        if _is(value, "true") and (waiting := _unapproved(case, host)) and case.saw(r"\btls\b"):
             summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
             summary += f"ask for one, and nothing has approved {waiting}"
             yield cause("serving-certificate-pending", host, summary, place, fits=True)
@@ -108,21 +110,20 @@ def kubelet_api(case: Case) -> Iterator[Observation]:
 
 def reported(case: Case) -> Iterator[Observation]:
     """What only a trial on the live node can show."""
-    ids = {"pull-settings": "pull-settings-invalid", "feature": "feature-not-started"}
-    if (seen := case.about.observed) and seen.kind in ids:
-        first, *more = seen.detail.splitlines()
-        host = case.host(seen.node)
-        own = origins.kubelet_settings(host) if host and seen.kind == "feature" else []
+    ids = {"pull-settings": "pull-settings-invalid", "features": "feature-not-started"}
+    if (wanted := case.failure.wanted) and wanted in ids:
+        first, *more = case.failure.seen.splitlines()
+        host = case.host(case.failure.nodes[0])
+        own = origins.kubelet_settings(host) if host and wanted == "features" else []
         places = [each.place for each in origins.related(own, first)[:2]]
         first += f"; see {origins.where(places[0])}" if places else ""
-        yield cause(ids[seen.kind], seen.node, first, *places, *more, fits=True)
+        yield cause(ids[wanted], host, first, *places, *more, fits=True)
 
 
 def unpinned_pause_image(case: Case) -> Iterator[Observation]:
-    seen = case.about.observed
-    if seen and seen.kind == "pause-image" and (host := case.host(seen.node)):
+    if case.wanted("pause-image") and (host := case.host(case.failure.nodes[0])):
         place = host.runtime_config.place("cri.pinned_images.sandbox")
-        summary = f"image garbage collection can remove the pause image: {seen.detail}"
+        summary = f"image garbage collection can remove the pause image: {case.failure.seen}"
         summary += f"; see {origins.where(place)}" if place else ""
         yield cause("pause-image-unpinned", host, summary, place, fits=True)
 
@@ -136,10 +137,6 @@ def _unapproved(case: Case, host: NodeEvidence) -> str:
         and not (each.get("status") or {}).get("conditions")
     )
     return next(requests, "")
-
-
-def _fits(case: Case, sign: str) -> bool:
-    return bool(re.search(sign, case.about.failure, re.IGNORECASE))
 
 
 def _is(value: object, wanted: str) -> bool:

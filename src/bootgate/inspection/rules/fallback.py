@@ -11,9 +11,9 @@ from bootgate.report.finding import UNKNOWN
 
 def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Observation]:
     about = case.about
-    if not about.failure:
+    if not case.is_of_a_failure:
         return
-    named = [h for h in case.hosts if case.is_in_failure(h.name) or _failed_pods(case, h)]
+    named = [h for h in case.hosts if h.name in case.failure.nodes or _failed_pods(case, h)]
     held = dict.fromkeys(f"a test was holding a fault: {f.name} on {f.node}" for f in about.faults)
     said = [f"on {host}, kubelet: {line}" for host in named for line in _of_its_pods(case, host)]
     said += [
@@ -24,7 +24,7 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
     ]
     odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
     own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
-    odd += [f"the image sets {s.place}" for s in origins.related(own, about.failure)[:2]]
+    odd += [f"the image sets {s.place}" for s in origins.related(own, case.failure.seen)[:2]]
     node = named[0] if len(named) == 1 else None
     summary = "no known cause found"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])

@@ -120,7 +120,9 @@ def _port_in_failure(case: Case, rule: packet_rules.Rule) -> int:
     """One that the rule names, and that the failure could not connect to."""
     listed = re.search(r"(?<!! )(?:--dports?|\bdport) [{ ]*([\d:, -]*\d)", rule.text)
     spans = [re.split("[:-]", each) for each in re.split("[, ]+", listed[1])] if listed else []
-    asked = map(int, re.findall(r"[\d\]]:(\d{2,5})\b(?![:.]\d)", case.about.failure))
+    # The API server quotes the kubelet's address in its own error.
+    quoted = re.findall(r"dial \w+ \S+:(\d+):", case.failure.seen)
+    asked = [case.failure.port] if case.failure.port else map(int, quoted)
     return next((n for n in asked for span in spans if int(span[0]) <= n <= int(span[-1])), 0)
 
 

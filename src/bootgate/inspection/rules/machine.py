@@ -87,12 +87,12 @@ def kernel(case: Case) -> Iterator[Observation]:
 
 
 def preflight(case: Case) -> Iterator[Observation]:
-    if (seen := case.about.observed) and seen.kind == "preflight":
-        errors = seen.detail.splitlines()
+    if case.wanted("preflight"):
+        errors = case.failure.seen.splitlines()
         summary = f"kubeadm's preflight checks failed: {errors[0]}"
         yield symptom(
             "preflight-failed",
-            seen.node,
+            case.failure.nodes[0],
             summary,
             *errors[1:],
             layer="kubelet",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bootgate.core.failure import Wanted
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case
 from bootgate.inspection.node_evidence import NodeEvidence
@@ -22,8 +23,8 @@ class _Act(NamedTuple):
     does: str
     # The line of a script that does it.
     line: str
-    # What a failure that follows from it says, and what the other rules then see.
-    sign: str
+    # What can fail for it, and what the other rules then see.
+    harms: tuple[Wanted, ...]
     explains: tuple[str, ...] = ()
 
 
@@ -32,25 +33,25 @@ _ACTS = (
         "erases the rules of kube-proxy and the CNI",
         r"flush ruleset|ip6?tables\S* .*(-F|--flush) *($|[;&|]|-t |PRE|POST|OUT|FORW)"
         r"|ip6?tables\S*-restore(?!.* (-n|--noflush)\b)|firewall-cmd --complete-reload",
-        r"dial |lookup |reaches|resolves|traffic|denied",
+        ("traffic", "denial"),
         ("service-rules-missing", "policy-not-enforced", *LOST),
     ),
     _Act(
         "removes the logs of running pods",
         rf"{_REMOVES}/var/log(/pods|/containers|/?\*?(\s|$))",
-        r"\blogs?\b",
+        ("logs",),
         ("pod-logs-deleted",),
     ),
     _Act(
         "removes files that running pods use",
         rf"{_REMOVES}/var/lib/(kubelet|containerd|cni)",
-        r"no such file|emptied|volume",
+        ("files",),
         ("volume-not-mounted", "pod-network-fails"),
     ),
     _Act(
         "stops pods or their daemons",
         r"(systemctl .*(restart|stop|kill)|p?kill(all)?) .*(kubelet|containerd)|crictl .*(stop|rm)",
-        r"restart|new process|keeps its running",
+        ("pod-stays", "unit-stays"),
         ("restart-stops-pods",),
     ),
 )
@@ -61,14 +62,14 @@ def failed_units(case: Case) -> Iterator[Observation]:
         for name, unit in host.site_units.items():
             users = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "RequisiteOf"))
             held = [d for d in host.units if f"{d}.service" in users and not host.running_for(d)]
-            if unit.get("ActiveState") == "failed" and (held or case.is_in_failure(name)):
+            if unit.get("ActiveState") == "failed" and (held or name in case.failure.units):
                 yield _failed(host, name, unit, held)
 
 
 def jobs(case: Case) -> Iterator[Observation]:
     """What they did may have healed, so they count only beside a failure that fits."""
-    for host in case.hosts if case.about.failure else ():
-        for act in (each for each in _ACTS if re.search(each.sign, case.about.failure)):
+    for host in case.hosts:
+        for act in (each for each in _ACTS if case.wanted(*each.harms)):
             for job in origins.jobs(host):
                 lines = list(filter(None, (host.quote(path, act.line) for path in job.files)))
                 if lines:
@@ -85,11 +86,11 @@ def jobs(case: Case) -> Iterator[Observation]:
 
 
 def deleted_logs(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if re.search(r"\blogs?\b", case.about.failure) else ():
+    for host in case.hosts if case.wanted("logs") else ():
         # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
         gone = host.daemons.get("containerd.deleted-logs", "").split()
-        if not gone and host.name in case.about.failure:
-            gone = _KUBELET_MISSES_A_LOG.findall(case.about.failure)
+        if not gone and host.name in case.failure.nodes:
+            gone = _KUBELET_MISSES_A_LOG.findall(case.failure.seen)
         if gone:
             summary = f"{len(gone)} log(s) of running pods were deleted"
             yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)

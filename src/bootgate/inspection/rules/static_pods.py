@@ -105,7 +105,7 @@ def control_plane(case: Case) -> Iterator[Observation]:
 def against_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         # A test that has failed leaves its file as it wanted the pod to be.
-        tests = manifests(host, of_tests=True) if case.about.failure else []
+        tests = manifests(host, of_tests=True) if case.is_of_a_failure else []
         for each in (*manifests(host), *tests) if host.runtime_answers else ():
             if each.problem or _refusal(host, each.path) or any(_references(each.pod["spec"])):
                 continue
@@ -149,9 +149,9 @@ def deadlock(case: Case) -> Iterator[Observation]:
 
 
 def twice(case: Case) -> Iterator[Observation]:
-    if (seen := case.about.observed) and seen.kind == "ran-twice":
-        summary = f"the kubelet started the new {seen.subject} while the old one still ran"
-        yield cause("static-pod-runs-twice", seen.node, summary, seen.detail, aside=True)
+    if (failure := case.failure).wanted == "one-copy":
+        summary = f"the kubelet started the new {failure.pods[0]} while the old one still ran"
+        yield cause("static-pod-runs-twice", failure.nodes[0], summary, failure.seen, aside=True)
 
 
 @functools.lru_cache(maxsize=64)

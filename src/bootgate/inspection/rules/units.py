@@ -64,7 +64,7 @@ def limits(case: Case) -> Iterator[Observation]:
 
 def restarts(case: Case) -> Iterator[Observation]:
     """It fixes itself, so it counts only as the cause of a failure."""
-    for host in case.hosts if case.about.failure and case.reached("standalone") else ():
+    for host in case.hosts if case.is_of_a_failure and case.reached("standalone") else ():
         booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
         for name, unit in host.units.items():
             if not 0 < (lasted := host.running_for(name)) < min(booted - 30, 180):
