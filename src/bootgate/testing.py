@@ -10,6 +10,7 @@ from bootgate.cni.felix import CREDENTIALS as CALICO_CREDENTIALS
 from bootgate.core import events, families
 from bootgate.core.converge import Condition, Impossible, Seen, always, converge, expect, sparingly
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
 from bootgate.inspection.checks.enabled import features_have_started, no_unit_has_failed
@@ -38,6 +39,7 @@ __all__ = [
     "Cluster",
     "ClusterError",
     "Condition",
+    "Failure",
     "Impossible",
     "NoAnswer",
     "Node",

@@ -13,6 +13,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import paths
 from bootgate.core.converge import Condition, Seen, expect, scaled
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
 from bootgate.workloads.scheduled import ApiPod, Service
 
@@ -101,7 +102,9 @@ class Standing:
             restarted = [*self._restarted, *self._lately_restarted()]
             return Seen(not restarted, f"a new process of {', '.join(restarted) or 'none'}")
 
-        return Condition("no kubelet or runtime has restarted by itself", look)
+        return Condition(
+            "no kubelet or runtime has restarted by itself", look, Failure("unit-stays")
+        )
 
     def _lately_restarted(self) -> list[str]:
         return [str(d) for d, pid in zip(self._daemons, self._pids, strict=True) if d.pid != pid]
@@ -110,9 +113,10 @@ class Standing:
 def _has_its_log(pod: ApiPod) -> Condition:
     def look() -> Seen:
         log = pod.logs()
-        return Seen(pod.inside()["instance"] in log, repr(log[:300]))
+        return Seen(pod.inside()["instance"] in log, repr(log[:300]), Failure(seen=log[:600]))
 
-    return Condition(f"the log of {pod} still has the line that it wrote at its start", look)
+    wants = f"the log of {pod} still has the line that it wrote at its start"
+    return Condition(wants, look, pod.about("logs"))
 
 
 def _rounds(service: Service) -> dict[str, dict[str, object]]:
@@ -130,10 +134,17 @@ def _works(pod: ApiPod, what: str) -> Condition:
     def look() -> Seen:
         tries = [e for e in pod.journal.entries() if e.event.partition(" ")[2] == what]
         if not tries:
-            return Seen(False, f"no try yet; {pod.answers().observe().text}")
-        return Seen(tries[-1].event == f"works {what}", tries[-1].detail or "it does")
+            return Seen(
+                False, f"no try yet; {pod.answers().observe().text}", pod.about("pod-starts")
+            )
+        error = tries[-1].detail
+        return Seen(tries[-1].event == f"works {what}", error or "it does", _failure(what, error))
 
-    return Condition(f"{pod} has {what}", look)
+    return Condition(f"{pod} has {what}", look, pod.about())
+
+
+def _failure(what: str, error: str) -> Failure:
+    return Failure("files" if what == _FILES else "traffic", port=53 * (what == _DNS), seen=error)
 
 
 def _has_stood(pod: ApiPod) -> Condition:
@@ -146,14 +157,16 @@ def _has_stood(pod: ApiPod) -> Condition:
 
 def _had_no_break(pod: ApiPod, excused: list[Period]) -> Condition:
     def look() -> Seen:
-        found = [
-            f"{what} failed for {seconds:.0f} s, {time.time() - period.start:.0f} s ago: {error}"
-            for what, period, error in _breaks(pod)
-            if (seconds := unexcused(period, excused)) >= scaled(_BREAK_SECONDS)
-        ]
-        return Seen(not found, "; ".join(found[:4]) or "no break")
+        found, failure = [], Failure()
+        for what, period, error in _breaks(pod):
+            if (seconds := unexcused(period, excused)) >= scaled(_BREAK_SECONDS):
+                ago, failure = time.time() - period.start, _failure(what, error)
+                found.append(f"{what} failed for {seconds:.0f} s, {ago:.0f} s ago: {error}")
+        return Seen(not found, "; ".join(found[:4]) or "no break", failure)
 
-    return Condition(f"{pod} has had {_SERVICE}, {_DNS} and {_FILES} with no break", look)
+    return Condition(
+        f"{pod} has had {_SERVICE}, {_DNS} and {_FILES} with no break", look, pod.about()
+    )
 
 
 def _breaks(pod: ApiPod) -> Iterator[tuple[str, Period, str]]:
@@ -187,4 +200,4 @@ def _started_once(pod: ApiPod) -> Condition:
         now = pod.node.now()
         return Seen(len(story) == 1, ", ".join(f"{e} {now - e.time:.0f} s ago" for e in story))
 
-    return Condition(f"{pod} was never stopped or restarted", look)
+    return Condition(f"{pod} was never stopped or restarted", look, pod.about("pod-stays"))

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from bootgate.core.converge import Condition, Seen, scaled
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure, Wanted
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.node import runtime_config
 from bootgate.node.agent import Agent
@@ -192,6 +193,9 @@ class RuntimePod:
     def __str__(self) -> str:
         return self.name
 
+    def about(self, wanted: Wanted | None = None) -> Failure:
+        return Failure(wanted, (self.runtime.node_name,), (self.name,))
+
     def containers(self) -> list[Container]:
         own = (self.name, self.namespace)
         return [c for c in self.runtime.containers() if (c.pod, c.namespace) == own]
@@ -216,7 +220,8 @@ class RuntimePod:
             running = [c for c in self.running(container) if c.id != other_than]
             return Seen(bool(running), _listed(running or self.containers()))
 
-        return Condition(f"{self} runs {'a new' if other_than else 'its'} container", look)
+        which = "a new" if other_than else "its"
+        return Condition(f"{self} runs {which} container", look, self.about("pod-starts"))
 
     def has_one_live_sandbox(self, *, uid_other_than: str = "") -> Condition:
         def look() -> Seen:
@@ -224,14 +229,14 @@ class RuntimePod:
             return Seen(uid != uid_other_than, f"one, of UID {uid}")
 
         new = ", with a new UID" if uid_other_than else ""
-        return Condition(f"{self} has exactly one live sandbox{new}", look)
+        return Condition(f"{self} has exactly one live sandbox{new}", look, self.about())
 
     def is_not_running(self) -> Condition:
         def look() -> Seen:
             running = self.running()
             return Seen(not running, _listed(running))
 
-        return Condition(f"no container of {self} runs", look)
+        return Condition(f"no container of {self} runs", look, self.about("pod-goes"))
 
     def is_gone(self) -> Condition:
         def look() -> Seen:
@@ -240,7 +245,9 @@ class RuntimePod:
             live = self.live_sandboxes()
             return Seen(not live, f"{len(live)} live sandboxes")
 
-        return Condition(f"{self} has no running container and no live sandbox", look)
+        return Condition(
+            f"{self} has no running container and no live sandbox", look, self.about("pod-goes")
+        )
 
     def keeps_its_containers(self) -> Condition:
         """True for as long as exactly the containers that run now keep running."""
@@ -252,7 +259,7 @@ class RuntimePod:
             now = self.containers()
             return Seen({c.id for c in now if c.state == "running"} == before, _listed(now))
 
-        return Condition(f"{self} keeps its running containers", look)
+        return Condition(f"{self} keeps its running containers", look, self.about("pod-stays"))
 
 
 def _listed(containers: Iterable[Container]) -> str:

@@ -10,6 +10,7 @@ from testinfra.backend.base import BaseBackend, CommandResult
 from bootgate.core import process
 from bootgate.core.converge import scaled
 from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.failure import Failure
 from bootgate.machines.base import Machine
 from bootgate.node.agent import Agent
 
@@ -43,7 +44,8 @@ class Shell:
         outputs = (base64.b64decode(done[stream] or "") for stream in ("stdout", "stderr"))
         result = process.Result(command, done["code"], *outputs)
         if check and not result.ok:
-            raise CommandFailed(f"on {self._machine.name}, {result.describe()}")
+            failure = Failure(nodes=(self._machine.name,), seen=result.stderr[-600:])
+            raise CommandFailed(f"on {self._machine.name}, {result.describe()}", failure=failure)
         return result
 
     def read(self, path: str) -> bytes | None:

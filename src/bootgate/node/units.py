@@ -2,6 +2,7 @@
 
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
 from bootgate.node.shell import Shell
 
 
@@ -44,4 +45,5 @@ class Unit:
             ok = state["SubState"] == "running" and int(state["MainPID"]) != other_than
             return Seen(ok, f"{state['SubState']}, process {state['MainPID']}")
 
-        return Condition(f"{self} runs{' as a new process' if other_than else ''}", look)
+        about = Failure("unit-runs", (self.node_name,), units=(self.name,))
+        return Condition(f"{self} runs{' as a new process' if other_than else ''}", look, about)

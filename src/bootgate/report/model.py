@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from bootgate.core.events import Kind
+from bootgate.core.failure import Failure
 from bootgate.report.behaviour import Behaviour
 from bootgate.report.finding import Finding
 
@@ -44,6 +45,8 @@ class TestResult(BaseModel):
     repeat: str = ""
     # When its whole failure is that these units failed, so that each can be waived alone.
     failed_units: list[str] = []
+    # `message` as facts, where the failure gave any. What was seen is in `message` alone.
+    failure: Failure | None = None
 
 
 class NotCovered(BaseModel):

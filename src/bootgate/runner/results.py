@@ -1,12 +1,13 @@
 """Each required test's result, from pytest's reports of its phases."""
 
+import dataclasses
 import traceback
 from collections.abc import Callable
 
 import pytest
 
 from bootgate.core import paths, redact
-from bootgate.core.errors import BootgateError
+from bootgate.core.errors import BootgateError, ClusterError
 from bootgate.kube.stages import Stage
 from bootgate.report import text
 from bootgate.report.model import BOOTSTRAP, Outcome, TestResult
@@ -62,6 +63,8 @@ class Results:
         phase = {"setup": "in set-up: ", "teardown": "afterwards: "}.get(when, "")
         self.set(item, "failed" if observed else "error", phase + message(error, item))
         self._results[item].repeat = self._command(_selection(item))
+        if isinstance(error, ClusterError):
+            self._results[item].failure = dataclasses.replace(error.failure, seen="")
 
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
         result = self._results[item]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact
 from bootgate.core.converge import Condition, Impossible, Seen
-from bootgate.core.errors import Observed
+from bootgate.core.failure import Failure
 from bootgate.kube.errors import ApiError
 from bootgate.node.units import Unit
 from bootgate.workloads.node import Node
@@ -52,13 +52,13 @@ def no_unit_has_failed(node: Node) -> Condition:
         # Pods' mounts and scopes have no file, and are not the image's.
         own = {u["Id"]: u for u in units if u["FragmentPath"] and u["Transient"] == "no"}
         failed = dict(_given_up(node)) | {n: how for n, u in own.items() if (how := _failure(u))}
-        if said := [text for n, how in failed.items() if (text := _blame(node, n, how))]:
-            raise Impossible("\n".join(said))
+        if said := {n: text for n, how in failed.items() if (text := _blame(node, n, how))}:
+            raise Impossible("\n".join(said.values()), failure=Failure(units=tuple(said)))
         for name, unit in own.items():
             lasted = int(uptime) - int(unit["ActiveEnterTimestampMonotonic"]) / 1e6
             restarts = int(unit.get("NRestarts") or 0)
             if restarts >= _RESTARTS and unit["Result"] != "success" and lasted < _STEADY_SECONDS:
-                return Seen(False, f"{name} was restarted {restarts} times")
+                return Seen(False, f"{name} was restarted {restarts} times", Failure(units=(name,)))
         if node.shell.run("systemctl is-system-running", check=False).stdout.strip() in (
             "initializing",
             "starting",
@@ -66,7 +66,9 @@ def no_unit_has_failed(node: Node) -> Condition:
             return Seen(False, node.shell.run("systemctl list-jobs --no-legend").stdout.strip())
         return Seen(True, f"{len(own)} units")
 
-    return Condition(f"{node} has finished booting, with no failed unit", look)
+    return Condition(
+        f"{node} has finished booting, with no failed unit", look, node.about("unit-runs")
+    )
 
 
 def features_have_started(cluster: Cluster, node: Node) -> Condition:
@@ -81,7 +83,7 @@ def features_have_started(cluster: Cluster, node: Node) -> Condition:
         if not problems and (unlocked := list(_graceful_shutdown(cluster, node))):
             return Seen(False, unlocked[0])
         if said := redact.text("\n".join(problems)):
-            raise Impossible(said, observed=Observed("feature", node.name, "", said))
+            raise Impossible(said, failure=Failure("features", (node.name,), seen=said))
         return Seen(True, "all have")
 
     return Condition(f"the kubelet and containerd on {node} have started all their features", look)

@@ -11,7 +11,7 @@ import yaml
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact
 from bootgate.core.converge import Condition, Impossible, Seen, scaled
-from bootgate.core.errors import Observed
+from bootgate.core.failure import Failure
 from bootgate.node.runtime import SEALED
 from bootgate.workloads.node import Node
 from bootgate.workloads.registry import hosts_folders
@@ -28,7 +28,7 @@ def pull_settings_are_usable(node: Node) -> Condition:
     def look() -> Seen:
         problems = [*_hosts_files(node), *_inline(node), *_logins(node), *_providers(node)]
         if said := redact.text("\n".join(problems)):
-            raise Impossible(said, observed=Observed("pull-settings", node.name, "", said))
+            raise Impossible(said, failure=Failure("pull-settings", (node.name,), seen=said))
         return Seen(True, "they are")
 
     return Condition(f"the mirror and credential settings of {node} are usable", look)
@@ -49,7 +49,7 @@ def keeps_its_pause_image(cluster: Cluster, node: Node) -> Condition:
             said = f"sandboxes use {name}, and the kubelet spares {flagged}"
             if spared:
                 return Seen(True, said)
-        raise Impossible(said, observed=Observed("pause-image", node.name, name, said))
+        raise Impossible(said, failure=Failure("pause-image", (node.name,), seen=said))
 
     return Condition(f"image garbage collection on {node} spares the pause image", look)
 

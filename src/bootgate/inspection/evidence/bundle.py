@@ -13,9 +13,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
-from bootgate.core.errors import HostError, Observed, UsageError
+from bootgate.core.errors import HostError, UsageError
+from bootgate.core.failure import Failure
+from bootgate.inspection import old_failures
 from bootgate.inspection.evidence import migrations
 from bootgate.kube.stages import Stage
 
@@ -67,12 +69,14 @@ class About(BaseModel):
     agent: str | None = None
     enforcer: str | None = None
     overlay_port: int | None = None
-    # The failure that it was collected for.
+    # The failure that it was collected for: its message, for people, and its facts, for rules.
     failure: str = ""
-    observed: Observed | None = None
+    failed: Failure | None = None
     faults: list[OpenFault] = []
     # What could not be collected, and why.
     gaps: dict[str, str] = {}
+
+    _with_facts = model_validator(mode="before")(old_failures.upgrade)
 
 
 @dataclass

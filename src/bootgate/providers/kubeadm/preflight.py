@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 from bootgate.core import events
 from bootgate.core.converge import NotConverged, converge
-from bootgate.core.errors import Explained, HostError, Observed
+from bootgate.core.errors import Explained, HostError
+from bootgate.core.failure import Failure
 from bootgate.node.shell import CommandFailed
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.facts import Facts
@@ -61,8 +62,8 @@ class Checks:
             message = f"kubeadm's preflight refuses {node}:\n{listed}"
             if all(error.startswith("ImagePull") for error in errors):
                 raise HostError(message) from None
-            observed = Observed("preflight", node.name, "kubeadm", listed)
-            raise Explained(message, observed=observed) from None
+            refusal = Failure("preflight", (node.name,), seen=listed)
+            raise Explained(message, failure=refusal) from None
 
     @contextmanager
     def reported(self) -> Iterator["Checks"]:
