@@ -18,7 +18,7 @@ def scrubbed(model: M) -> M:
     for content in files.values():
         redact.learn(content)
     changed = {
-        key: {path: redact.file(text) for path, text in files.items()}
+        key: {path: redact.file(text, path=path) for path, text in files.items()}
         if key == "inventory"
         else _scrubbed(value)
         for key, value in model

@@ -1,11 +1,9 @@
 """A bisect's answer, in the terminal and as Markdown."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from bootgate.changes.bisect.model import Bisection, Culprit
 from bootgate.core import atomic
-from bootgate.core.redact import public
 from bootgate.report import markdown, terminal
 from bootgate.report.scrub import scrubbed
 
@@ -28,11 +26,11 @@ def write(result: Bisection, folder: Path) -> None:
     atomic.write_json(folder / NAMES[0], scrubbed(result))
 
 
-def show(result: Bisection, quote: Callable[[str], str] = str) -> None:
+def show(result: Bisection) -> None:
     terminal.say(f"\n{headline(result)}", style="bold")
     for each in result.culprits:
         terminal.say(f"{each.path}: {label(result, each)}", indent=2, style="bold")
-        terminal.say(quote("\n".join(each.lines)), indent=6)
+        terminal.say("\n".join(each.lines), indent=6)
     terminal.say(result.reason, indent=2)
     if result.suspects:
         terminal.say(f"Suspects, not confirmed: {', '.join(result.suspects)}", indent=2)
@@ -43,7 +41,7 @@ def summary(result: Bisection) -> list[str]:
     for each in result.culprits:
         parts.append(f"**{markdown.plain(each.path)}**: {markdown.plain(label(result, each))}")
         parts += [markdown.block("\n".join(each.lines), "diff")] if each.lines else []
-    parts.append(markdown.plain(public.words(result.reason)))
+    parts.append(markdown.plain(result.reason))
     if result.suspects:
         parts.append(markdown.plain(f"Suspects, not confirmed: {', '.join(result.suspects)}"))
     return parts

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bootgate.core.redact import names, public
+from bootgate.core.redact import names
 from bootgate.core.redact.names import Span
 
 _LONGEST_NAME = 100
@@ -21,7 +21,7 @@ _BARE = re.compile(r"(?:\\ |(?!\\?\"(?:[,\]}\s]|$))\S)+")
 _IN_QUOTES = {'"': re.compile(r'(?:\\.|[^"\\\n])+'), "'": re.compile(r"[^'\n]+")}
 _LINE = re.compile(r"(?:\\\n|[^\r\n])+")
 _LINE_START = re.compile(r"[ \t#;-]*(?:export +)?")
-_LIST = re.compile(r"""\[(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\]"']){0,2000}\]?""")
+_LIST = re.compile(r"""\[(?:"(?:\\.|[^"\\])*"?|'[^']*'?|[^\]"']){0,2000}\]?""")
 _BLOCK = re.compile(r"[|>][-+0-9]*[ \t]*\r?\n(( +).*(?:\n+\2.*)*)")
 _SCHEME = re.compile(r"(?i:basic|bearer|token|negotiate|digest|api-?key) +(?=\S)")
 _ASSIGNS = re.compile(r"[\"'\\\]]*[ \t]*(?::=|=>|[:=])[ \t]*")
@@ -34,6 +34,12 @@ _UNTIL_COMMA = re.compile(r"[^,}\n]+")
 _ELEMENT = re.compile(r">([^<]+)</")
 # As in .netrc, a configuration of Redis, or a comment.
 _IN_WORDS = re.compile(r"(?i)(?:password|passwd|passphrase|requirepass)[ \t]+(?:is[ \t]+)?(\S+)")
+# How an error goes on after a colon: with a plain word, and mostly with more.
+_PROSE = re.compile(
+    r": \[?(?:[A-Za-z][a-z]{0,15}(?:/o|'t)?|EOF|x509|[45]\d\d)"
+    r"(?:(?P<more>[:,]? +(?![\w-]+=)\S)|[:,.;]?(?=\s|\\?\"|$))"
+)
+_FAILURE = re.compile(r"(?i)\b(?:fail|err|cannot|can't|could|unable|invalid|missing|refus|deni)")
 
 
 def spans(content: str, *, in_a_file: bool = False) -> Iterator[Span]:
@@ -46,12 +52,13 @@ def spans(content: str, *, in_a_file: bool = False) -> Iterator[Span]:
         end = (_REST_OF_NAME.match(content, hint.end()) or hint).end()
         if names.is_secret(name := content[start:end]):
             for span in _values(content, start, end):
+                # No second look at a value, or one long line would take minutes.
+                end = max(end, span[1])
                 if not names.is_harmless(content[slice(*span)], name):
-                    # No second look at what is masked, or a hostile log would take minutes.
-                    end = max(end, span[1])
                     yield span
     if in_a_file:
-        yield from (found.span(1) for found in _IN_WORDS.finditer(content) if _is_odd(found[1]))
+        said = _IN_WORDS.finditer(content)
+        yield from (found.span(1) for found in said if names.is_made_up(found[1]))
 
 
 def value_at(content: str, at: int, bare: re.Pattern[str] = _BARE) -> Iterator[Span]:
@@ -72,6 +79,8 @@ def value_at(content: str, at: int, bare: re.Pattern[str] = _BARE) -> Iterator[S
 def _values(content: str, start: int, end: int) -> Iterator[Span]:
     before = content[max(0, start - 200) : start]
     line = before.rpartition("\n")[2]
+    if _is_error(line, content[start:end], _PROSE.match(content, end)):
+        return
     if found := _THEN_VALUE.match(content, end):
         yield from value_at(content, found.end(), _LINE if "," not in found[0] else _UNTIL_COMMA)
     if found := _VALUE_BEFORE.search(before):
@@ -91,5 +100,13 @@ def _values(content: str, start: int, end: int) -> Iterator[Span]:
         yield found.span(1)
 
 
-def _is_odd(word: str) -> bool:
-    return not (word[0] in "=:-" or public.is_public(word))
+def _is_error(before: str, name: str, prose: re.Match[str] | None) -> bool:
+    """As in "cannot get a token: timeout" and "open /etc/passwd: no such file"."""
+    if not prose:
+        return False
+    if before.endswith("/") or (name.endswith("passwd") and prose["more"]):
+        return True
+    signs = _FAILURE.search(before), prose["more"]
+    # A password may itself be a plain word.
+    enough = all if "pass" in name.lower() else any
+    return bool(re.search(r"[a-z][ (]$", before[-2:])) and enough(signs)

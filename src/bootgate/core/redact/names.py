@@ -17,11 +17,17 @@ _WITHIN = re.compile(r"(^| )(password|passwd|passphrase|secret|token|api ?key) "
 # Of a name such as token-file, which says where or how a secret is kept.
 _ABOUT = re.compile(
     r" (file|path|dir|name|names|ref|ttl|type|id|url|mode|timeout|seconds|expiration|issuer"
-    r"|audiences?|controller|cleaner|webhook|strategy|go|volume|config|policy)$"
+    r"|audiences?|controller|cleaner|webhook|strategy|go|volume|config|policy"
+    r"|service|timer|socket|mount|target|conf|ya?ml|toml|json|sh|pem|crt)$"
 )
 _KEY = re.compile(r"[_-]key$|(^|_)KEY(_\d+)?$", re.ASCII)
-_HARMLESS = re.compile(rf"(?i:true|false|null|nil|none|<nil>)|[|>][-+]?|{MASK}\W*|")
+_HARMLESS = re.compile(rf"(?i:true|false|yes|no|null|nil|none|<nil>)|[|>][-+]?|{MASK}\W*|")
 _PATH = re.compile(r"(/[a-z0-9_.-]+){2,}")
+# As /etc/nsswitch.conf has them after "passwd:".
+_USER_DATABASES = re.compile(r"(files|compat|sss|systemd)(\s.*)?")
+_WORDS = re.compile(
+    r"(?:(?:[A-Z]?[a-z]{2,15}(?![a-z])|[A-Z]{2,15}(?![A-Za-z]))[-_.:,/]*)+|[\d.:/]+"
+)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -35,6 +41,10 @@ def is_secret(name: str) -> bool:
 def is_harmless(value: str, name: str = "") -> bool:
     """An empty value stays empty, since an empty token is itself a cause of failure."""
     value = value.strip(" \t\r\n\"',")
-    return bool(
-        _HARMLESS.fullmatch(value) or ("pass" not in name.lower() and _PATH.fullmatch(value))
-    )
+    usual = _USER_DATABASES if "pass" in name.lower() else _PATH
+    return bool(_HARMLESS.fullmatch(value) or usual.fullmatch(value))
+
+
+def is_made_up(word: str) -> bool:
+    """Whether it is so unlike a word, a number or a path that it means nothing but the secret."""
+    return 6 <= len(word) <= 1000 and word[0] not in "$/-[=:" and not _WORDS.fullmatch(word)

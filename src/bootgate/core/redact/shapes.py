@@ -8,16 +8,19 @@ from collections.abc import Iterator
 from bootgate.core.redact import assigned, names
 from bootgate.core.redact.names import Span
 
+# A variable's value that is taken for a secret whatever its name: one word, a capital and a digit.
+RANDOM = r"(?=\S*[A-Z])(?=\S*\d)[\w+=!@#%^&*-]{8,}"
 _SHAPES = [
     re.compile(pattern)
     for pattern in (
-        r"(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*-----|\Z))",
+        r"(?s)(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----"
+        r".*?(?:-----END [A-Z0-9 ]*-----|\Z))",
         r"(eyJ[\w-]{8,}(?:\.[\w-]*){0,2})",
-        r"[Bb]earer[ \t]+(?!token\b)([^\s\"'\\]+)",
+        r"[Bb]earer[ \t]+(?![a-z]{2,14}(?:[\s,.:=\"]|$))([^\s\"'\\]+)",
         # A user's name may hold @, and a password @ or /.
         r"://[^\s/:\"]{0,200}:(?!\d+(?:[/\",]|$))([^\s\"]{1,500})@",
         r"://[^\s/:\"]{1,200}:(\d+/[^\s\"/?]{0,100})@",
-        r"://([^\s/:@\"]{1,500})@(?![^\s/:\"]*:[^\s\"]*@)",
+        r"://([^\s/:@\"]{1,500})@(?!sha256:|[^\s/:\"]{0,200}:[^\s\"]{0,500}@)",
         r"(?:proxy|PROXY)[ \t]*[=:][ \t]*[\"']?[^\s/:\"]{1,200}:(?!//)([^\s\"]{1,500})@",
         r":(?<=\w:)([^\s:@/]{1,200})@(?:tcp|unix)\(",
         # kubeadm's join token.
@@ -27,7 +30,8 @@ _SHAPES = [
         r"|sk-|tskey-|ya29\.|AIza|AGE-SECRET-KEY-)[\w.-]{16,}|A[KS]IA[A-Z0-9]{16})",
         r"(\$(?:[156y]|2[aby]|apr1)\$[\w./$]{8,})",
         r"hooks\.slack\.com/services/([\w/]+)",
-        r"SetCredential\w*=[^:\n]*:(.+)",
+        r"SetCredential\w{0,9}=[^:\n]{0,255}:(.+)",
+        rf"(?m)^[ \t]*(?:export +)?[A-Z][A-Z0-9_]*=[\"']?({RANDOM})[\"']?\r?$",
     )
 ]
 _GAP = r"(?:=|(?:[ \t\0]|\\\r?\n)+|[\"'\\]*(?:,\s*|\r?\n\s*- +))"
@@ -57,12 +61,17 @@ def spans(content: str) -> Iterator[Span]:
     for pattern in _SHAPES:
         yield from (found.span(1) for found in pattern.finditer(content))
     for pattern in _ARGUMENTS:
-        for found in pattern.finditer(content):
-            yield from assigned.value_at(content, found.end())
+        end = 0
+        while found := pattern.search(content, end):
+            values = list(assigned.value_at(content, found.end()))
+            end = max([found.end(), *(span[1] for span in values)])
+            yield from values
     for found in _USER_AND_PASSWORD.finditer(content):
         password = found[found.lastindex or 0]
         # --user=1000:1000 names a user and a group.
-        if not (re.fullmatch(r"\d{1,5}|root", password) or names.is_harmless(password)):
+        if not (
+            re.fullmatch(r"\d{1,5}|root|nobody|nogroup", password) or names.is_harmless(password)
+        ):
             yield found.span(found.lastindex or 0)
     for found in _BASE64.finditer(content):
         # Container ids, and the paths and long names that hold them, have few capitals.

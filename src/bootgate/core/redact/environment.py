@@ -1,0 +1,70 @@
+"""The values of environment variables, which are hidden whatever their names."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.core.redact.names import Span
+
+_PATH = re.compile(
+    r"(^|[/._-])env(s|rc|vars|ironment)?(\.d/[^/]*|[.-](?!d/)[\w.-]{1,30})?$"
+    r"|/etc/(default|sysconfig|conf\.d)/"
+)
+# They have the form of an environment file, and only describe the system.
+_DESCRIPTION = re.compile(r"(^|/)(os|lsb)-release$|/boot/config-[^/]*$")
+_VARIABLE = r"(?:export[ \t]+)?[A-Z_][A-Z0-9_]*=(?!=)"
+_ASSIGNMENT = re.compile(rf"^[ \t]*{_VARIABLE}", re.MULTILINE)
+_OTHER_LINE = re.compile(rf"^(?<!\\\n)[ \t]*(?!{_VARIABLE})[^\s#;]", re.MULTILINE)
+_QUOTED = r"\"(?:\\[\s\S]|[^\"\\])*\"?|'[^']*'?"
+_ENTRY = re.compile(
+    rf"[ \t]*(?:[#;]+[ \t]*)?(?:export[ \t]+)?(?P<name>[A-Za-z_][\w.-]*)[ \t]*=(?!=*\r?$)[ \t]*"
+    rf"(?P<value>(?:{_QUOTED})?(?:\\\r?\n|.)*)"
+    r"|[ \t]*(?:[#;].*|(?:export[ \t]+)?[A-Z_]+=\r?$)|(?P<other>.+)",
+    re.MULTILINE,
+)
+# systemd passes over comments between continued lines.
+_DIRECTIVE = re.compile(
+    r"(?:Environment[ \t]*=|\bENV )[ \t]*(?=[\"']?\w+=|\\)((?:\\\r?\n(?:[ \t]*[#;].*\n)*|.)*)"
+)
+_WORD = re.compile(rf"(?:{_QUOTED}|\\.|[^\s\"'\\])+")
+_NAME = re.compile(r"[\"']?(\w+)=")
+# These become the kubelet's command line, of which diagnosis needs the flags, paths and numbers.
+_KUBELET = re.compile(r"KUBELET_(\w+_)?ARGS")
+_FLAG = re.compile(r"(?P<flag>--[a-z][a-z0-9-]*(?![^=\s\"'\\])=?)?(?P<value>[^\s\"'\\]*)")
+_HARMLESS = re.compile(
+    r"true|false|systemd|cgroupfs|external|\d{1,5}[a-zA-Z]{0,2}|\d{1,3}(\.\d{1,3}){3}(/\d\d?)?"
+    r"|(unix://)?(/[a-z0-9_.-]+)+/?"
+)
+_FLANNEL = re.compile(r"FLANNEL_((IPV6_)?(NETWORK|SUBNET)|MTU|IPMASQ)")
+
+
+def is_file(path: str, content: str) -> bool:
+    if _DESCRIPTION.search(path):
+        return False
+    only_variables = _ASSIGNMENT.search(content) and not _OTHER_LINE.search(content)
+    return bool(_PATH.search(path) or only_variables)
+
+
+def in_file(content: str) -> Iterator[Span]:
+    """All but the comments and the names."""
+    for entry in _ENTRY.finditer(content):
+        if entry["name"]:
+            yield from _value(content, entry["name"], *entry.span("value"))
+        elif entry["other"]:
+            yield entry.span("other")
+
+
+def in_units(content: str) -> Iterator[Span]:
+    """After a unit's Environment=, or an image's ENV."""
+    for directive in _DIRECTIVE.finditer(content):
+        for word in _WORD.finditer(content, *directive.span(1)):
+            name = _NAME.match(content, *word.span())
+            end = word.end() - (word[0][0] in "\"'" and word[0][0] == word[0][-1])
+            yield from _value(content, name[1], name.end(), end) if name else [word.span()]
+
+
+def _value(content: str, name: str, start: int, end: int) -> Iterator[Span]:
+    if _KUBELET.fullmatch(name):
+        flags = _FLAG.finditer(content, start, end)
+        yield from (each.span("value") for each in flags if not _HARMLESS.fullmatch(each["value"]))
+    elif not _FLANNEL.fullmatch(name) and content[start:end].strip("\"' \r"):
+        yield start, end
