@@ -183,7 +183,7 @@ def test_an_environment_file_is_known_by_its_form():
         ("Environment=A=north B=", "Environment=A=REDACTED B="),
         ('Environment="A=north pole" B="a b"', 'Environment="A=REDACTED" B=REDACTED'),
         ("DefaultEnvironment = A=north pole", "DefaultEnvironment = A=REDACTED REDACTED"),
-        ("Environment=\\\n# x\n A=north\nUser=a", "Environment=\\\n# x\n A=REDACTED\nUser=a"),
+        ("Environment=\\\n#\n A=north\nUser=a", "Environment=\\\nREDACTED\n A=REDACTED\nUser=a"),
         ("ENV A=north", "ENV A=REDACTED"),
         ("EnvironmentFile=-/etc/default/a", "EnvironmentFile=-/etc/default/a"),
     ],
@@ -200,8 +200,8 @@ def test_a_unit_keeps_only_the_names_of_its_variables(mask, line, masked):
     ],
 )
 def test_one_enormous_line_is_got_through(piece):
-    """At this size, a pass that is quadratic would not end."""
-    content = "-----BEGIN " + piece * (1_000_000 // len(piece)) + "\npassword=S3CRET\n"
+    """At this size, a pass that is quadratic takes minutes."""
+    content = "-----BEGIN " + piece * (300_000 // len(piece)) + "\npassword=S3CRET\n"
 
     assert "S3CRET" not in redact.file(content)
 

@@ -25,6 +25,8 @@ _ENTRY = re.compile(
 _DIRECTIVE = re.compile(
     r"(?:Environment[ \t]*=|\bENV )[ \t]*(?=[\"']?\w+=|\\)((?:\\\r?\n(?:[ \t]*[#;].*\n)*|.)*)"
 )
+# Units are shipped with options that are commented out, such as #Environment="MODE=debug".
+_EXAMPLE = re.compile(r'#Environment="\w+=[a-z]{1,10}"')
 _WORD = re.compile(rf"(?:{_QUOTED}|\\.|[^\s\"'\\])+")
 _NAME = re.compile(r"[\"']?(\w+)=")
 # These become the kubelet's command line, of which diagnosis needs the flags, paths and numbers.
@@ -56,6 +58,8 @@ def in_file(content: str) -> Iterator[Span]:
 def in_units(content: str) -> Iterator[Span]:
     """After a unit's Environment=, or an image's ENV."""
     for directive in _DIRECTIVE.finditer(content):
+        if _EXAMPLE.fullmatch(content, directive.start() - 1, directive.end()):
+            continue
         for word in _WORD.finditer(content, *directive.span(1)):
             name = _NAME.match(content, *word.span())
             end = word.end() - (word[0][0] in "\"'" and word[0][0] == word[0][-1])

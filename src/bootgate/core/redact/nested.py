@@ -62,6 +62,10 @@ def _in_toml(content: str) -> Iterator[Span]:
 def _in_yaml(content: str, also: tuple[str, ...]) -> Iterator[Span]:
     """And JSON, which is YAML. By the parser's events, so that aliases cost nothing."""
     starts = [0, *(found.end() for found in re.finditer("\r\n|[\n\r\x85\u2028\u2029]", content))]
+
+    def place(mark: Any) -> int:
+        return int(starts[mark.line] + mark.column)
+
     # For each open collection: whether it is secret, whether it is a map, and its pending key.
     enclosing: list[list[Any]] = [[False, False, None]]
     with suppress(yaml.YAMLError, ValueError, IndexError):
@@ -70,7 +74,7 @@ def _in_yaml(content: str, also: tuple[str, ...]) -> Iterator[Span]:
                 enclosing.pop()
             if len(enclosing) > _DEEPEST:
                 # The parser slows down with each level.
-                yield starts[event.start_mark.line] + event.start_mark.column, len(content)
+                yield place(event.start_mark), len(content)
                 return
             if not isinstance(event, yaml.NodeEvent):
                 continue
@@ -85,10 +89,8 @@ def _in_yaml(content: str, also: tuple[str, ...]) -> Iterator[Span]:
                 inherits = key in also or (secret and key not in ("authorization", "secret"))
                 enclosing.append([inherits, isinstance(event, yaml.MappingStartEvent), None])
             elif secret and isinstance(event, yaml.ScalarEvent):
-                marks: Any = event.start_mark, event.end_mark
-                start, end = (starts[mark.line] + mark.column for mark in marks)
                 if not names.is_harmless(event.value, key or ""):
-                    yield _inside(content, start, end)
+                    yield _inside(content, place(event.start_mark), place(event.end_mark))
 
 
 def _inside(content: str, start: int, end: int) -> Span:
