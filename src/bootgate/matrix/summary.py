@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 
-from bootgate.core.redact import public
 from bootgate.matrix.merge import Matrix, Result
 from bootgate.report import markdown, terminal, text
 from bootgate.report.markdown import block, plain
@@ -31,7 +30,7 @@ def render(matrix: Matrix) -> str:
         parts += ["### ⚠️ No result", "These say nothing about the image."]
         for cell in stopped:
             parts += [
-                f"{_title(cell)}: {plain(public.words(cell.reason))}",
+                f"{_title(cell)}: {plain(cell.reason)}",
                 block(cell.command, "sh"),
             ]
     waived = [
@@ -97,8 +96,7 @@ def _failed(cell: Result) -> list[str]:
         parts.append(f"Nothing on record changed since it was green ({plain(cell.last_green)}).")
     else:
         changed = [
-            "\n".join((f"{each.what}: {each.summary}", *map(public.words, each.lines)))
-            for each in cell.changes
+            "\n".join((f"{each.what}: {each.summary}", *each.lines)) for each in cell.changes
         ]
         parts.append(f"Changed since it was green ({plain(cell.last_green)}):")
         parts.append(block("\n".join(_some(changed)), "diff"))
