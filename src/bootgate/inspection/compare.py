@@ -1,47 +1,121 @@
 """How two records of behaviour differ, and whose doing that is. Nothing here runs anything."""
 
-import difflib
+from collections.abc import Iterator
 
-from bootgate.inspection.behaviour import compare
-from bootgate.report.behaviour import Behaviour, Cause, Comparison, Difference, Gap
+from bootgate.inspection.behaviour import causes, hosts, meaning, unasked
+from bootgate.inspection.behaviour.change import CONTAINERD, KUBERNETES, Change, Side
+from bootgate.report.behaviour import Area, Behaviour, Comparison, Difference, Gap
 from bootgate.report.model import Report
+
+_ORDER = ("worse", "changed", "gain", "default", "host")
+_RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "os": causes.SYSTEM}
+# Older records hold the kinds of error that were logged, which vary from one boot to the next.
+_NO_BEHAVIOUR = "journal"
 
 
 def between(baseline: Report, candidate: Report) -> Comparison:
-    causes = _causes(baseline, candidate)
-    found = differences(baseline.behaviour, candidate.behaviour)
-    for each in found:
-        each.causes = causes
-    gaps = [
-        Gap(side="baseline" if "baseline" in why else "candidate", why=why)
-        for why in compare.not_compared(baseline.behaviour, candidate.behaviour)
-    ]
-    return Comparison(differences=found, gaps=gaps, causes=causes)
+    old, new = (
+        {role: _side(areas, report) for role, areas in report.behaviour.items()}
+        for report in (baseline, candidate)
+    )
+    found = _compared(old, new)
+    images = causes.Causes(_side({}, baseline), _side({}, candidate))
+    found.causes = found.causes or images.all()
+    return found
 
 
 def differences(baseline: Behaviour, candidate: Behaviour) -> list[Difference]:
     """For a run that has no report yet."""
-    return compare.differences(baseline, candidate)
+    old, new = ({role: _side(each[role]) for role in each} for each in (baseline, candidate))
+    return _compared(old, new).differences
 
 
-def _causes(baseline: Report, candidate: Report) -> list[Cause]:
-    old, new = baseline.inventory, candidate.inventory
-    files = [
-        Cause(
-            kind="file",
-            name=path,
-            summary="added" if path not in old else "removed" if path not in new else "changed",
-            lines=[
-                line
-                for line in difflib.ndiff(*(s.get(path, "").splitlines() for s in (old, new)))
-                if line[0] in "+-"
-            ],
+def _side(areas: dict[str, Area], report: Report | None = None) -> Side:
+    releases = {name: at for area in areas.values() for name, at in area.releases.items()}
+    components = report.components if report else {}
+    releases = {
+        _RELEASES.get(name, name): at
+        for name, at in (releases | components).items()
+        if not name.startswith(("kube-", "kubeadm", "image "))
+    }
+    kept = {name: area for name, area in areas.items() if name != _NO_BEHAVIOUR}
+    return Side(kept, releases, report.inventory if report else {})
+
+
+def _compared(baseline: dict[str, Side], candidate: dict[str, Side]) -> Comparison:
+    found: dict[tuple[str | None, ...], Difference] = {}
+    unknown: set[str] = set()
+    result = Comparison()
+    for role in (role for role in baseline if role in candidate):
+        why = causes.Causes(baseline[role], candidate[role])
+        result.causes = causes.once([*result.causes, *why.all()])
+        for each in _of_node(baseline[role], candidate[role], why, unknown):
+            found.setdefault((each.name, each.old, each.new, each.status), each).roles.append(role)
+    result.differences = sorted(found.values(), key=lambda each: _ORDER.index(each.status))
+    result.gaps = list({gap.why: gap for gap in _gaps(baseline, candidate)}.values())
+    if unknown:
+        names = ", ".join(sorted(unknown))
+        said = (
+            f"the runs had different hosts, and nothing shows that the host alone decides {names}"
         )
-        for path in sorted(old.keys() | new.keys())
-        if old and new and old.get(path) != new.get(path)
-    ]
-    return files + [
-        Cause(kind="release", name=name, summary=f"{was} → {candidate.components[name]}")
-        for name, was in baseline.components.items()
-        if candidate.components.get(name, was) != was
-    ]
+        result.gaps.append(Gap(side="hosts", why=said))
+    return result
+
+
+def _of_node(
+    baseline: Side, candidate: Side, why: causes.Causes, unknown: set[str]
+) -> Iterator[Difference]:
+    for area, old in baseline.areas.items():
+        if not (new := candidate.areas.get(area)) or old.unread:
+            continue
+        if new.unread:
+            said = f"nothing shows that it is as good as before: {new.unread}"
+            yield Difference(
+                name=area, roles=[], old="read", new="unreadable", status="worse", why=said
+            )
+            continue
+        for key in sorted(old.values.keys() | new.values.keys()):
+            change = Change(area, key, baseline, candidate)
+            share = "host" if area == "host" else hosts.share(change)
+            if share == "unknown":
+                unknown.add(change.name)
+            elif change.old != change.new:
+                yield _judged(change, share, why)
+
+
+def _judged(change: Change, share: hosts.Share, why: causes.Causes) -> Difference:
+    each = Difference(name=change.name, roles=[], old=change.old, new=change.new, status="host")
+    if share == "host":
+        return each
+    each.why, each.causes = meaning.of(change), why.of(change)
+    if unasked.is_gain(change):
+        each.status = "gain"
+    elif unasked.is_new_default(change) and (change.new is None or not why.naming(change)):
+        each.status, each.why = "default", ""
+    else:
+        each.status = "worse" if meaning.loss(change) else "changed"
+    return each
+
+
+def _gaps(baseline: dict[str, Side], candidate: dict[str, Side]) -> Iterator[Gap]:
+    yield from _lacks(Gap(side="baseline", why="the baseline"), baseline, candidate)
+    yield from _lacks(Gap(side="candidate", why="the candidate"), candidate, baseline)
+    for role, node in baseline.items():
+        for name, area in node.areas.items():
+            if area.unread:
+                said = f"{name} could not be read on the baseline's {role} ({area.unread})"
+                yield Gap(side="baseline", why=said)
+
+
+def _lacks(who: Gap, own: dict[str, Side], other: dict[str, Side]) -> Iterator[Gap]:
+    def gap(what: str) -> Gap:
+        return Gap(side=who.side, why=f"{who.why} {what}")
+
+    if not own:
+        yield gap("recorded no behaviour")
+        return
+    for role, node in other.items():
+        if role not in own:
+            yield gap(f"has no {role}")
+        elif absent := [name for name in node.areas if name not in own[role].areas]:
+            yield gap(f"did not record {', '.join(absent)}")

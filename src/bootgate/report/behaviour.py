@@ -5,6 +5,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 
+class Source(BaseModel):
+    """A file that sets something."""
+
+    # Of its settings, without comments. Empty if a change in the value is a change in the file.
+    digest: str = ""
+    package: str = ""
+    version: str = ""
+
+
 class Area(BaseModel):
     """One kind of fact, such as the kubelet's settings, on one node."""
 
@@ -12,10 +21,13 @@ class Area(BaseModel):
     # What the host hands to a node that leaves the value alone, and the most that it allows.
     given: dict[str, str] = {}
     ceilings: dict[str, str] = {}
-    # The names whose values are their program's own defaults.
-    defaults: list[str] = []
-    # The files and units that set a value, by its name or the start of its name.
+    # What the program goes by for a setting that it knows and does not list.
+    defaults: dict[str, str] = {}
+    # The files that set a value, by its name, or that may, by the start of its name and a "*".
     sources: dict[str, list[str]] = {}
+    files: dict[str, Source] = {}
+    # Of the programs whose defaults it holds.
+    releases: dict[str, str] = {}
     # In records that did not measure the host's share, the names that were taken for the host's.
     inherited: list[str] = []
     # Why it could not be read.

@@ -1,0 +1,126 @@
+"""What differs between two images, and which of that can have changed a value."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+from bootgate.inspection.behaviour.change import CONTAINERD, KUBERNETES, Change, Side
+from bootgate.report.behaviour import Area, Cause, Source
+
+SYSTEM = "the operating system"
+# Whose release can change an area when no file of the image has. For the others, the system's.
+_RELEASES = {
+    "pod": (CONTAINERD, "runc", KUBERNETES, SYSTEM),
+    "node": (KUBERNETES,),
+    **dict.fromkeys(
+        ("port", "access", "mode", "daemon", "sysctl"), (KUBERNETES, CONTAINERD, SYSTEM)
+    ),
+}
+_NO_SETTING = ("soft", "hard", "enabled", "service")
+# difflib takes quadratic time, and a summary has no room for more.
+_MOST_LINES = 2000
+_MOST_GUESSES = 5
+
+
+class Causes:
+    def __init__(self, baseline: Side, candidate: Side) -> None:
+        self._sides = baseline, candidate
+        self._old, self._new = (
+            {path: file for area in side.areas.values() for path, file in area.files.items()}
+            for side in self._sides
+        )
+        self._releases = {
+            name: Cause(kind="release", name=name, summary=f"{old} → {new}")
+            for name, old in baseline.releases.items()
+            if (new := candidate.releases.get(name, old)) != old
+        }
+        paths = {*self._old, *self._new, *baseline.inventory, *candidate.inventory}
+        self._files = {path: self._of(path) for path in sorted(paths) if self._differs(path)}
+
+    def all(self) -> list[Cause]:
+        return once([*self._files.values(), *self._releases.values()])
+
+    def of(self, change: Change) -> list[Cause]:
+        paths = [*_sources(change.after, change.key), *_sources(change.before, change.key)]
+        own = [
+            self._files.get(path) or self._of(path)
+            for path in paths
+            if path in self._files or self._is_the_value(path)
+        ]
+        naming = self.naming(change)
+        own.sort(key=lambda cause: cause not in naming)
+        programs = (change.program,) if change.program else _RELEASES.get(change.area, (SYSTEM,))
+        releases = [self._releases[name] for name in programs if name in self._releases]
+        # A file that only may set it comes after a release whose default it is.
+        is_set = change.key in change.before.sources or change.key in change.after.sources
+        if change.program and not is_set:
+            found = [*naming, *releases, *own]
+        else:
+            found = [*own, *naming, *releases]
+        return once(found) or self._guesses()
+
+    def naming(self, change: Change) -> list[Cause]:
+        """A flag, a key and a unit's setting spell one name with other cases and dashes."""
+        parts = [part for part in change.key.split(".") if part not in _NO_SETTING]
+        word = _bare(parts[-1] if parts else "")
+        return [
+            cause
+            for cause in self._files.values()
+            if len(word) > 3 and any(word in _bare(line) for line in cause.lines)
+        ]
+
+    def _guesses(self) -> list[Cause]:
+        """What a service does at boot leaves no trace of who did it. Units come before scripts."""
+        changed = sorted(self._files.values(), key=lambda cause: "/systemd/" not in cause.name)
+        return once(changed)[:_MOST_GUESSES]
+
+    def _is_the_value(self, path: str) -> bool:
+        return not any(side.get(path, Source()).digest for side in (self._old, self._new))
+
+    def _differs(self, path: str) -> bool:
+        if not self._is_the_value(path):
+            return self._old.get(path, Source()).digest != self._new.get(path, Source()).digest
+        old, new = (side.inventory for side in self._sides)
+        return bool(old and new) and old.get(path) != new.get(path)
+
+    def _of(self, path: str) -> Cause:
+        was, now = self._old.get(path), self._new.get(path)
+        old, new = (side.inventory.get(path) for side in self._sides)
+        if package := self._package(was or Source(), now or Source()):
+            return package
+        if any(text and text.startswith("sha256:") for text in (old, new)):
+            program = {"kubelet": KUBERNETES}.get(name := path.rpartition("/")[2], name)
+            if program in self._releases:
+                return self._releases[program]
+            old, new = old and " ", new and " "
+        had, has = was or old is not None, now or new is not None
+        summary = "changed" if bool(had) == bool(has) else "added" if has else "removed"
+        before, after = (text.splitlines()[:_MOST_LINES] if text else [] for text in (old, new))
+        lines = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
+        shown = [line for line in lines if line[0] in "+-" and line[1:].strip()]
+        return Cause(kind="file", name=path, summary=summary, lines=shown)
+
+    def _package(self, was: Source, now: Source) -> Cause | None:
+        name = now.package or was.package
+        old, new = (
+            next((file.version for file in side.values() if file.package == name), "")
+            for side in (self._old, self._new)
+        )
+        if not name or old == new:
+            return None
+        summary = f"{old} → {new}" if old and new else f"{new} added" if new else f"{old} removed"
+        own = self._releases.get(KUBERNETES if name.startswith("kube") else name.partition(".")[0])
+        return own or Cause(kind="package", name=name, summary=summary)
+
+
+def once(causes: Iterable[Cause]) -> list[Cause]:
+    return list({(cause.kind, cause.name): cause for cause in causes}.values())
+
+
+def _sources(area: Area, key: str) -> list[str]:
+    starts = [name for name in area.sources if name.endswith("*") and key.startswith(name[:-1])]
+    return [path for name in (key, *starts) for path in area.sources.get(name, [])]
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).lower()

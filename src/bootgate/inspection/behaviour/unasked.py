@@ -1,0 +1,57 @@
+"""The changes that pass without being accepted. Whatever this does not name blocks."""
+
+import math
+import re
+
+from bootgate.inspection.behaviour.change import GATE, KUBERNETES, Change
+from bootgate.inspection.behaviour.quantity import amount
+
+# More of these takes nothing from anyone, up to the number beside each.
+_CAPACITIES = {
+    # Beyond this, programs that close or allocate every descriptor hang or run out of memory.
+    r".*\.(rlimit\.nofile\.\w+|LimitNOFILE|DefaultLimitNOFILE|maxOpenFiles|fs\.nr_open)": 2**20,
+    r".*\.(rlimit\.(nproc|sigpending)\.\w+|LimitNPROC)|daemon\.\w+\.TasksMax": math.inf,
+    r"service\.(kubelet|containerd)\.service\.TasksMax": math.inf,
+    r"sysctl\.fs\.(aio-max-nr|file-max|inotify\.\w+)": math.inf,
+    r"sysctl\.(kernel\.(pid_max|threads-max|keys\.max\w+)|vm\.max_map_count)": math.inf,
+    r"(pod\.)?sysctl\.net\.core\.(somaxconn|netdev_max_backlog|[rw]mem_max)": math.inf,
+    r"(pod\.)?sysctl\.net\..*\.(tcp_max_syn_backlog|gc_thresh3|nf_conntrack_max)": math.inf,
+    # A node's usual /24 has no addresses for more.
+    r"kubelet\.maxPods|node\.allocatable\.pods": 250,
+}
+_EXPOSES = re.compile(
+    r"auth|admission|address|port\b|tcp|tls|unsafe|privileg|handler|debug|profil|query|insecure",
+    re.IGNORECASE,
+)
+_FORBIDS = re.compile(r"disable|restrict|\bfail|deny|protect|serial|seccomp|strict", re.IGNORECASE)
+
+
+def is_gain(change: Change) -> bool:
+    if change.area == "program":
+        return change.old is None
+    if change.area == "mode" and change.key.startswith("/opt/cni/bin/"):
+        return change.old is None and change.new == "root:root 0755"
+    old, new = amount(change.old), amount(change.new)
+    return any(
+        re.fullmatch(names, change.name) and 0 < old < new <= most
+        for names, most in _CAPACITIES.items()
+        if old is not None and new is not None
+    )
+
+
+def is_new_default(change: Change) -> bool:
+    """The caller sees to it that no changed file of the image names the setting."""
+    old, new, key = change.old, change.new, change.key
+    if change.name.startswith(GATE):
+        was_on = old == "true" == change.before.defaults.get(key)
+        is_gone = change.after.defaults and new is None
+        return bool(was_on and is_gone) and change.is_new_release(KUBERNETES, 2)
+    is_set = key in change.before.sources or key in change.after.sources
+    # An older record does not say what its image sets, and a patch release seldom adds a setting.
+    if is_set or not change.is_new_release(change.program, 3 if change.after.sources else 2):
+        return False
+    if new is None:
+        return old in ("false", "0", "0s")
+    if _EXPOSES.search(key) or _FORBIDS.search(key):
+        return old is None and new == "false"
+    return old is None or (old, new) == ("false", "true") or new.startswith(f"{old}:")
