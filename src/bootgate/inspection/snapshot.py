@@ -99,14 +99,15 @@ def collectors(
             return {f"{path}/{name.lstrip('/')}": text for name, text in found.items()}
         return {path: found if isinstance(found, str) else json.dumps(found)}
 
-    every = list(subjects)
+    named = list(subjects)
+    every = list(named)
     for subject in every:
         every += [each for each in subject.NEEDS if each not in every]
     return {
         folder + reading.name: functools.partial(collect, folder + reading.name, reading)
         for subject in every
         for reading in subject.READINGS
-        if wanted(reading)
+        if wanted(reading) and (subject in named or not reading.on_request)
     }
 
 

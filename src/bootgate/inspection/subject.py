@@ -39,6 +39,8 @@ class Reading:
     before_boot: bool = False
     # Left out of the bundles of a cluster without IPv6.
     ipv6: bool = False
+    # Taken only where its subject is asked for by name, and so never for a bundle.
+    on_request: bool = False
 
 
 class Target:

@@ -24,7 +24,9 @@ config=$(cat {_UNIT_FILES} 2>/dev/null | grep '^ExecStart=.' | tail -n 1 |
 : "${{config:={DEFAULT_PATH}}}"
 """
 # containerd itself merges imports, migrates old schemas and fills in defaults.
-DUMP = f'{FIND}echo "# $config"; containerd --config "$config" config dump'
+DUMP = f"""{FIND}echo "# $config"; dump=$(containerd --config "$config" config dump) && {{
+    case $dump in *cri.v1.runtime*) echo "# $(containerd --version)" ;; esac; printf '%s\\n' "$dump"
+}}"""
 
 # The tables that hold the CRI's settings. containerd 2 split the first into three.
 _CRI = ("cri", "io.containerd.grpc.v1.cri")
@@ -37,6 +39,10 @@ _MOVED = {
     "cri.containerd.discard_unpacked_layers": "cri.discard_unpacked_layers",
     "cri.containerd.disable_snapshot_annotations": "cri.disable_snapshot_annotations",
 }
+_CONFIG_PATH, _USUAL_HOSTS = (
+    "cri.registry.config_path",
+    "/etc/containerd/certs.d:/etc/docker/certs.d",
+)
 _REFUSED = re.compile("toml|failed to load|invalid|unmarshal", re.IGNORECASE)
 
 
@@ -51,6 +57,11 @@ class RuntimeConfig:
         self.path = named[1] if named else DEFAULT_PATH
         self.error = error
         self._dumped, self._files = _read(dump), files
+        release = re.search(r"(?m)^# containerd \S+ v?(\d+)\.(\d+)\.(\d+)", dump)
+        mirrors = any(key.startswith("cri.registry.mirrors.") for key in self._dumped)
+        # From 2.2.2 the plugin fills this default in when it starts, so no dump shows it.
+        if release and tuple(map(int, release.groups())) >= (2, 2, 2) and not mirrors:
+            self._dumped[_CONFIG_PATH] = self._dumped.get(_CONFIG_PATH) or _USUAL_HOSTS
 
     @property
     def refused(self) -> bool:
@@ -71,6 +82,26 @@ class RuntimeConfig:
                 number = _line_of(key, text)
                 return f"{path}:{number + 1}: {text.splitlines()[number].strip()}"
         return ""
+
+    @property
+    def ignored(self) -> list[str]:
+        """The CRI's settings that a file gives, and that containerd passes over in silence."""
+        written = [(path, *each) for path in self._loaded for each in _meant(self._files[path])]
+        taken = {name for _, _, name, value in written if self._dumped.get(name) == value}
+        return [
+            f"{name.removeprefix('cri.')} under {table} in {path}"
+            for path, table, name, _ in (written if self._dumped else ())
+            if name not in taken
+            and (
+                name.startswith("cri.registry.")
+                or (name in self._dumped and self._is_foreign(table))
+            )
+        ]
+
+    def _is_foreign(self, table: str) -> bool:
+        """The table is that of another schema than the configuration's."""
+        schema = _read(self._files[self.path]).get("version", 1)
+        return (table in _CRI_FROM_SCHEMA_3) != (schema not in (1, 2))
 
     def runtime_key(self, key: str) -> str:
         """The full key of a setting of the runtime that pods get by default."""
@@ -114,6 +145,11 @@ class RuntimeConfig:
         return str(self.settings.get("cri.cni.conf_dir") or NETWORK_FOLDER).rstrip("/")
 
     @property
+    def hosts_folders(self) -> list[str]:
+        """Where containerd looks for each registry's hosts.toml."""
+        return list(filter(None, str(self.settings.get(_CONFIG_PATH) or "").split(":")))
+
+    @property
     def needs_loopback_plugin(self) -> bool:
         return not self.settings.get("cri.cni.use_internal_loopback")
 
@@ -134,6 +170,21 @@ def _read(text: str) -> dict[str, Any]:
     with suppress(tomli.TOMLDecodeError):
         return _settings(tomli.loads(text))
     return {}
+
+
+def _meant(text: str) -> Iterator[tuple[str, str, Any]]:
+    """The table, the key and the value of whatever is meant for the CRI, in any schema's words."""
+    tables = "|".join(map(re.escape, (*_CRI, *_CRI_FROM_SCHEMA_3)))
+    with suppress(tomli.TOMLDecodeError):
+        for key, value in _leaves(tomli.loads(text)):
+            found = re.fullmatch(rf"plugins\.({tables}|.+?(?=\.registry\.))\.(.+)", key)
+            if found and value:
+                name = f"cri.{found[2]}"
+                yield (
+                    found[1],
+                    _MOVED.get(name, name),
+                    [value] if name == "cri.cni.bin_dir" else value,
+                )
 
 
 def _settings(document: dict[str, Any]) -> dict[str, Any]:

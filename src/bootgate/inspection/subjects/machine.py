@@ -16,7 +16,7 @@ read -r _ _ users </proc/1/uid_map; echo "users=$users"
 echo "container=$(systemd-detect-virt --container 2>/dev/null)"
 grep -qs 'rm .*/etc/machine-id' /usr/local/bin/entrypoint && echo renews-machine-id=yes
 for p in kubelet kubeadm containerd containerd-shim-runc-v2 runc crictl ctr ip mount; do
-    echo "program.$p=$(command -v $p)"
+    echo "program.$p=$(PATH=${IMAGE_PATH:-$PATH} command -v $p)"
 done
 """
 

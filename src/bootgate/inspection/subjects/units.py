@@ -1,0 +1,115 @@
+"""systemd's units: the kubelet's and containerd's in detail, and the state of all the others."""
+
+from functools import cached_property
+
+from bootgate.inspection.subject import Reading, Subject, pairs
+from bootgate.inspection.subjects.processes import Processes
+
+Unit = dict[str, str]
+DAEMONS = ("kubelet", "containerd")
+_OF_ALL = (
+    "Id,LoadState,ActiveState,SubState,Result,NRestarts,ExecMainStatus,FragmentPath,DropInPaths,"
+    "ExecMainStartTimestampMonotonic,Requires,Requisite,BindsTo"
+)
+_OF_DAEMONS = (
+    "LoadError,UnitFileState,MainPID,StateChangeTimestampMonotonic,ConditionResult,FreezerState,"
+    "ConditionTimestampMonotonic,Restart,KillMode,MemoryMax,MemoryHigh,TasksMax,TasksCurrent,"
+    "CPUQuotaPerSecUSec,LimitNOFILE,EnvironmentFiles,PartOf,UMask,Delegate,OOMScoreAdjust,Slice"
+)
+# Pods' mounts and scopes are many, and not the image's.
+_ALL = rf"""
+systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf,Transient -- \
+    '*.service' '*.socket' '*.timer' '*.path' '*.swap' \
+    $(cd /etc/systemd/system && ls -d *.mount 2>/dev/null) \
+    $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)
+"""
+_ENABLED = """
+systemctl list-unit-files --state=enabled --no-legend | cut -d ' ' -f 1
+cd /etc/systemd/system && for link in *.wants/*@?*.*; do [ -L "$link" ] && echo "${link##*/}"; done
+true
+"""
+# systemd need not be running for this. Another unit may pull in one that is not enabled.
+_INSTALLED = rf"""
+for unit in {" ".join(DAEMONS)}; do
+    state=$(systemctl is-enabled $unit.service 2>/dev/null)
+    [ "$state" = disabled ] && grep -RqsE "^(Wants|Requires|BindsTo)=.*$unit.service" \
+        /etc/systemd/system /usr/lib/systemd/system && state=indirect
+    echo "$unit=${{state:-not-found}}"
+done
+echo "swap.target=$(systemctl is-enabled swap.target 2>/dev/null)"
+"""
+EVERY = Reading("site-units.txt", _ALL, kilobytes=1024, costly=True)
+
+
+class Units(Subject):
+    READINGS = (
+        Reading(
+            "units.txt", f"systemctl show --property={_OF_ALL},{_OF_DAEMONS} {' '.join(DAEMONS)}"
+        ),
+        Reading("jobs.txt", "systemctl list-jobs --no-legend"),
+        EVERY,
+        Reading("installed.txt", _INSTALLED, costly=True, before_boot=True),
+        Reading("enabled.txt", _ENABLED, on_request=True),
+        Reading("default-tasks.txt", "systemctl show --value -p DefaultTasksMax", on_request=True),
+    )
+    NEEDS = (Processes,)
+
+    @cached_property
+    def daemons(self) -> dict[str, Unit]:
+        """By "kubelet" and "containerd"."""
+        shown = parse(self.text("units.txt"))
+        return {name.removesuffix(".service"): unit for name, unit in shown.items()}
+
+    @cached_property
+    def site(self) -> dict[str, Unit]:
+        """Every other service, socket, timer and path, and whatever has failed."""
+        shown = parse(self.text(EVERY.name)).items()
+        return {name: unit for name, unit in shown if name.removesuffix(".service") not in DAEMONS}
+
+    @property
+    def jobs(self) -> list[str] | None:
+        """The starts that are still to be made."""
+        lines = self.text("jobs.txt").splitlines()
+        return [line for line in lines if " start " in line] if self.has("jobs.txt") else None
+
+    @property
+    def installed(self) -> dict[str, str]:
+        """What `systemctl is-enabled` says of the two daemons, and of swap.target."""
+        return pairs(self.text("installed.txt"))
+
+    @property
+    def enabled(self) -> list[str]:
+        return self.text("enabled.txt").split()
+
+    @property
+    def running(self) -> set[str]:
+        shown = parse(self.text(EVERY.name)).items()
+        return {n for n, unit in shown if n.endswith(".service") and unit["SubState"] == "running"}
+
+    @property
+    def default_tasks_max(self) -> str:
+        return self.text("default-tasks.txt").strip()
+
+    def environment_files(self, daemon: str) -> list[str]:
+        return [
+            w
+            for w in self.daemons.get(daemon, {}).get("EnvironmentFiles", "").split()
+            if w[0] == "/"
+        ]
+
+    def running_for(self, daemon: str) -> float:
+        """Seconds that its main process has run; 0 if it does not."""
+        state = self.daemons.get(daemon, {})
+        ages = [each.age for each in self.node[Processes].all if each.pid == state.get("MainPID")]
+        return ages[0] if ages and state.get("SubState") == "running" else 0
+
+
+def parse(shown: str) -> dict[str, Unit]:
+    """What `systemctl show` prints. A property that it gives several times is joined."""
+    units = {}
+    for block in shown.split("\n\n"):
+        unit: Unit = {}
+        for key, _, value in (line.partition("=") for line in block.splitlines()):
+            unit[key] = f"{unit[key]} {value}" if key in unit else value
+        units[unit.get("Id", "")] = unit
+    return {name: unit for name, unit in units.items() if name}

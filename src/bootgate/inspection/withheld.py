@@ -1,0 +1,209 @@
+"""What may be published of a node's files and command lines.
+
+Of a file that not everyone on the node may read, only parsed fields that are known to be harmless
+are kept. So it is with the environment and with pods' manifests, whoever may read them. What is
+kept stays on its line, so that a finding can point to it.
+"""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tomli
+import yaml
+
+from bootgate.core.redact import MASK
+
+# A switch, or a small number with its unit.
+_PLAIN = re.compile(r"(?i)|true|false|null|~|-?\d{1,5}(\.\d+)?([kmgt]i?|%)?|(\d{1,4}(ms|[hms]))+")
+_FLAG = re.compile(r"""(?<![\w-])(--?[a-z][a-z\d-]*)(?![\w-])(?:(?:=| +(?!-))["']?([^\s"']*))?""")
+_HARMLESS_FLAG = re.compile(
+    r"--([a-z-]*(config|-dir|-file|-path|-address|-cidr|-ip|-urls|-reserved|-image|-mode|-cgroups)"
+    r"|cgroup-\w+|cluster-(dns|domain)|container-runtime(-endpoint)?|etcd-servers|eviction-[a-z-]+"
+    r"|feature-gates|hostname-override|network-plugin|resolv-conf|service-cluster-ip-range|iface)"
+)
+# Of Pods, kubeconfigs, the kubelet's configuration and CNI configurations.
+_HARMLESS_KEY = re.compile(
+    r"apiVersion|kind|name(space)?|image|(mountP|p)ath|type|\w+Policy|serviceAccount(Name)?|hostname"
+    r"|server|staticPodPath|cluster(DNS|Domain)|resolvConf|cgroup(Driver|Root)|mode|\w+\.available"
+    r"|containerRuntimeEndpoint|cniVersion|subnet|dst|bridge|kubeconfig|(data|subnet)(Dir|File)"
+)
+_FREE_FORM = ("annotations", "labels", "data", "stringData", "staticPodURLHeader", "value")
+_HARMLESS_TOML = re.compile(
+    r"root|state|imports|(disabled|required)_plugins|(grpc|metrics|ttrpc)\.address|debug\.level"
+    r"|timeouts\..*|.*\.(\w+_(path|timeout|delay|dirs?|image|type|mode|name|spec|address|profile)"
+    r"|snapshotter|sandbox(er)?|BinaryName|Root)"
+)
+# Below these, even a name or a number may be a secret.
+_CLOSED_TOML = re.compile(r"(?i)auths?|headers?|env")
+_DIRECTIVE = re.compile(
+    r"\[(Unit|Service|Install|Timer|Mount|Manager)\]|(Default)?(After|Before|Wants|Requi\w+|BindsTo"
+    r"|PartOf|WantedBy|Type|Restart\w*|KillMode|Delegate|Slice|UMask|Limit\w+|TasksMax|Memory\w+"
+    r"|CPU\w+|OOM\w+|On[A-Z]\w+|Unit|Where|EnvironmentFile|MountFlags|Private\w+|Protect\w+"
+    r"|Restrict\w+|\w+Paths|NoNewPrivileges|CapabilityBoundingSet|(Condition|Assert)Path\w+)=.*"
+)
+_LINES = {
+    r"/sysctl\.": r"-?\w+[./][\w./*-]+\s*=\s*[\d\s-]+",
+    r"/modules(-load\.d/|$)": r"[a-z][a-z\d]*[_a-z]*",
+    r"resolv": r"nameserver\s+[\da-f.:]+",
+    r"^/etc/fstab$": r"\S+\s+\S+\s+swap\s.*",
+}
+_CONTROL_PLANE = re.compile(r"etcd|kube-(apiserver|controller-manager|scheduler)")
+
+
+def file(path: str, text: str, *, public: bool, environment: bool = False) -> str:
+    """`environment` is for a file that a unit takes its environment from."""
+    if environment or re.search(r"\.env$|^/etc/(default|sysconfig)/(?!ip6?tables)", path):
+        return _by_line(text, _assignment)
+    if re.search(r"/systemd/|\.(service|timer|mount)$", path):
+        return _by_line(text, functools.partial(_directive, public=public))
+    if "/manifests/" in path and not path.rpartition("/")[2].startswith("bootgate-"):
+        return _yaml(text)
+    if public:
+        return text
+    for place, harmless in _LINES.items():
+        if re.search(place, path):
+            return _by_line(text, lambda line: line * bool(re.fullmatch(harmless, line.strip())))  # noqa: B023
+    if path.endswith(".toml") and not path.endswith("/hosts.toml"):
+        return toml(text)
+    is_yaml = re.search(r"/(kube|cni/)", path) and re.search(r"(ya?ml|json|conf\w*)$", path)
+    return _yaml(text) if is_yaml else ""
+
+
+def flags(command: str) -> str:
+    """The flags' names, and the values that are known to be harmless."""
+
+    def shown(flag: str, value: str | None) -> str:
+        harmless = _PLAIN.fullmatch(value or "") or _HARMLESS_FLAG.fullmatch(flag)
+        return flag if value is None else f"{flag}={_without_login(value) if harmless else MASK}"
+
+    return " ".join(shown(*found.groups()) for found in _FLAG.finditer(command))
+
+
+def toml(text: str) -> str:
+    """containerd's settings, each with its whole key."""
+    try:
+        leaves = list(_leaves(tomli.loads(text), ()))
+    except tomli.TOMLDecodeError:
+        return ""
+    lines, kept = text.splitlines(), dict[int, str]()
+    number = -1
+    for keys, value in leaves:
+        assigned = re.compile(rf"""[^#]*?(?<![\w-]){re.escape(keys[-1])}["']?\s*=""")
+        below = range(number + 1, len(lines))
+        number = next((n for n in below if assigned.match(lines[n])), number + 1)
+        closed = next((n for n, key in enumerate(keys) if _CLOSED_TOML.fullmatch(key)), None)
+        if closed is not None:
+            keys, value = keys[: closed + 1], MASK if value else ""
+        elif keys[-1] == "endpoint" and isinstance(value, list):
+            value = [re.sub(r"(?<![:/])[/?#].*", "", _without_login(str(each))) for each in value]
+        elif not (isinstance(value, int | float) or value in ("", [])):
+            harmless = _HARMLESS_TOML.fullmatch(".".join(keys)) or _PLAIN.fullmatch(str(value))
+            value = value if harmless else MASK
+        name = ".".join(map(_toml_key, keys))
+        if closed is None or not any(line.startswith(f"{name} =") for line in kept.values()):
+            kept[number] = f"{name} = {json.dumps(value, default=str)}"
+    return "".join(f"{kept.get(n, '')}\n" for n in range(number + 1))
+
+
+def _leaves(table: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in table.items():
+        yield from (
+            _leaves(value, (*above, key)) if isinstance(value, dict) else [((*above, key), value)]
+        )
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(_without_login(key))
+
+
+def _without_login(address: str) -> str:
+    return re.sub(r"[^/\s]*@(?!sha256:)|\?.*", "", address)
+
+
+def _by_line(text: str, shown: Callable[[str], str]) -> str:
+    """A line that goes on after a backslash, or inside quotes, counts as one with the next."""
+    lines = re.findall(
+        r"""[^\S\n]*[#;].*|[\w ]+=["'][^"']*["'].*(?<!\\)$|(?:.*\\\n)*.+|\n""", text, re.M
+    )
+    return "".join(
+        line if line == "\n" else shown(re.sub(r"\\?\n", " ", line)) + "\n" * line.count("\n")
+        for line in lines
+    )
+
+
+def _assignment(line: str) -> str:
+    if not (found := re.fullmatch(r"\s*(?:export +)?([A-Z][A-Z\d_]*|[a-z]+_proxy)=(.*)", line)):
+        return ""
+    name, value = found.groups()
+    if re.fullmatch(r"KUBELET_\w*(ARGS|FLAGS|OPTS)", name):
+        return f"{name}={flags(value)}"
+    # flannel's lease, which the API shows too.
+    is_lease = name.startswith("FLANNEL_") and re.fullmatch(r"[\da-f.:/,]+|true|false", value)
+    return f"{name}={value if is_lease or not value else MASK}"
+
+
+def _directive(line: str, *, public: bool) -> str:
+    key, _, value = (part.strip() for part in line.partition("="))
+    if re.fullmatch(r"\w*Environment|SetCredential\w*", key):
+        words = re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""", value)
+        kept = (_assignment(word.strip("\"'")) for word in words)
+        return f"{key}=" + " ".join(f'"{each}"' for each in kept if each)
+    if re.match(r"[#;]\s*\w*Environment", key):
+        return ""
+    if public or _DIRECTIVE.fullmatch(line.strip()):
+        return line
+    program = value.partition(" ")[0]
+    return f"{key}={program} {flags(value)}".strip() if re.fullmatch(r"Exec\w+", key) else ""
+
+
+@functools.lru_cache(64)
+def _yaml(text: str) -> str:
+    """JSON too. Every scalar that is not known to be harmless is masked, and comments go."""
+    text = text.removeprefix("\ufeff")
+    text = text.replace("\t", " ") if text.lstrip().startswith("{") else text
+    try:
+        scalars = list(_scalars(text))
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        return "\n" * (mark.line if mark else 0) + "@ the file cannot be parsed here\n"
+    names = [each.value for keys, each in scalars if keys == ["metadata", "name"]]
+    kubeadms = bool(names and _CONTROL_PLANE.fullmatch(names[0]))
+    parts, done = [], 0
+    for keys, scalar in scalars:
+        start, end = scalar.start_mark.index, scalar.end_mark.index
+        written, key = text[start:end], keys[-1] if keys else ""
+        if not scalar.value:
+            shown = written
+        elif key in ("command", "args"):
+            is_flag = kubeadms and scalar.value.startswith("--")
+            is_program = kubeadms and _CONTROL_PLANE.fullmatch(scalar.value)
+            shown = flags(scalar.value) if is_flag else written if is_program else f'"{MASK}"'
+        elif {*_FREE_FORM} & {*keys} or not keys or "\n" in written or "?" in written:
+            shown = f'"{MASK}"'
+        else:
+            harmless = key == ":" or _HARMLESS_KEY.fullmatch(key) or _PLAIN.fullmatch(scalar.value)
+            shown = written if harmless else f'"{MASK}"'
+        parts += [re.sub("#.*", "", text[done:start]), shown, "\n" * written.count("\n")]
+        done = end
+    return "".join([*parts, re.sub("#.*", "", text[done:])])
+
+
+def _scalars(text: str) -> Iterator[tuple[list[str], Any]]:
+    """Each with the keys that lead to it. The last one is ":" for what is itself a key."""
+    # For each open mapping its present key, and None for each open list.
+    keys: list[str | None] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            keys.append(":" if isinstance(event, yaml.MappingStartEvent) else None)
+            continue
+        if isinstance(event, yaml.ScalarEvent):
+            yield [key for key in keys if key is not None], event
+        elif isinstance(event, yaml.CollectionEndEvent):
+            keys.pop()
+        elif not isinstance(event, yaml.AliasEvent):
+            continue
+        if keys and keys[-1] is not None:
+            keys[-1] = getattr(event, "value", "") if keys[-1] == ":" else ":"
