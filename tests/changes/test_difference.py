@@ -1,8 +1,12 @@
 """What `diff` makes of two images' files."""
 
+import json
+import random
 import tarfile
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tar_images import FOLDER, TarImage, dpkg, link
 
 from bootgate.changes import compare, lines, outline
@@ -24,7 +28,7 @@ def between(old, new, **how):
         ("a\n", link("/dev/null"), "file → link /dev/null"),
         (b"\0a", b"\0b", "binary content"),
         ("a" * (3 << 20), "a" * (3 << 20) + "b", "binary content"),
-        ("a\n", "a\r\n", "only a secret or the line endings differ"),
+        ("a\n", "a\r\n", "only the line endings differ"),
         (FOLDER, {**FOLDER, "mode": 0o700}, "mode 0755 → 0700"),
         (
             "a",
@@ -94,6 +98,21 @@ def test_apk_database_is_read():
     assert [(each.path, each.package) for each in found.files] == [("/lib/ld", "musl")]
 
 
+@pytest.mark.parametrize(
+    "database",
+    [
+        {"/lib/apk/db/installed": b"P:caf\xe9\nV:1\xff\nF:\xe9\nR:x\n\n", "/\udce9/x": ""},
+        {"/var/lib/dpkg/status": b"Package: caf\xe9\nStatus: ok installed\nVersion: 1\xff\n\n"},
+    ],
+)
+def test_a_package_whose_name_is_not_utf8_is_listed(database, capsys):
+    found = between({}, database)
+    outline.show(found, whole=True)
+
+    assert json.loads(found.model_dump_json())["packages"][0]["name"].startswith("caf")
+    assert "package caf" in capsys.readouterr().out
+
+
 def test_damaged_package_database_is_said_and_the_files_are_still_compared():
     found = between({"/var/lib/rpm/rpmdb.sqlite": "junk" * 100}, {"/a": ""})
 
@@ -143,23 +162,6 @@ def test_file_that_a_finding_names_leads():
     assert (first.what, second.what) == ("/srv/x.old", "/etc/default/kubelet")
 
 
-def test_secrets_are_not_shown():
-    new = {
-        "/etc/containerd/config.toml": 'password = "PLANTED1"\n',
-        "/etc/shadow": "root:$6$PLANTED2:1::\n",
-        "/etc/agent/enrol": {"content": "PLANTED3", "mode": 0o600},
-        "/opt/api.token": "PLANTED4",
-        "/opt/proxy": link("http://bob:PLANTED5@proxy"),
-    }
-
-    found = between(
-        {"/etc/containerd/config.toml": 'password = "PLANTED0"\n'}, new, every_line=True
-    )
-
-    assert len(found.files) == len(new)
-    assert "PLANTED" not in found.model_dump_json()
-
-
 def test_lines_apply_one_at_a_time_and_keep_their_frame():
     old, new = "[A]\nx=1\ny=1", "[A]\nx=2\ny=1\n# why\n[B]\nz=1\n"
     steps = lines.steps(old, new)
@@ -167,3 +169,50 @@ def test_lines_apply_one_at_a_time_and_keep_their_frame():
 
     assert lines.apply(steps, acting) == new
     assert lines.apply(steps, acting[-1:]) == "[A]\nx=1\ny=1\n# why\n[B]\nz=1\n"
+
+
+texts = st.lists(st.sampled_from([*"aab}", "", *map(str, range(30))]), max_size=90).map("\n".join)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(texts, texts)
+def test_the_steps_lead_from_any_text_to_any_other(old, new):
+    steps = lines.steps(old, new)
+
+    assert ("".join(each.old for each in steps), "".join(each.new for each in steps)) == (old, new)
+
+
+def test_a_moved_line_and_an_inserted_block_are_all_that_is_shown():
+    body = "".join(f"[t{n}]\non\n\n" for n in range(2000))
+    new = body.replace("[t7]", "[new]\non\n\n[t7]") + "first\n"
+
+    shown = lines.shown(f"first\n{body}", new)
+
+    assert shown == ["-1: first", "+22: [new]", "+23: on", "+24: ", "+6004: first"]
+
+
+def inventory(seed):
+    dice = random.Random(seed)
+    return json.dumps([{"id": n, "v": dice.randrange(4)} for n in range(25_000)], indent=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        inventory,
+        lambda seed: "\n".join(random.Random(seed).choices([*map(str, range(150))], k=100_000)),
+        lambda seed: random.Random(seed).randbytes(200_000).hex(),
+        lambda seed: "/" * 200_000 + str(seed),
+        lambda seed: " " * 200_000 + str(seed),
+        lambda seed: "".join(f'[a{n}.auth]\nx = "Pw{seed}x{n}"\n' for n in range(20_000)),
+    ],
+    ids=["json", "few-lines-repeated", "one-word", "slashes", "spaces", "secrets"],
+)
+def test_a_large_file_is_got_through_and_little_of_it_is_shown(text):
+    """At this size, a pass that is quadratic takes minutes."""
+    found = between({"/etc/x": text(1)}, {"/etc/x": text(2)})
+    (item,) = outline.items(found, [Finding(id="unit-failed", summary="it failed")])
+
+    assert item.lines
+    assert len("".join(item.lines)) < 13_000
+    assert any(step.acts for step in lines.steps(text(1), text(2)))

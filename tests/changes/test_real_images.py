@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from tar_images import layer
 
 from bootgate.artifacts import debian
-from bootgate.artifacts.images import build_node_image
+from bootgate.artifacts.images import archives, build_node_image
 from bootgate.artifacts.images.disks import MKE2FS
+from bootgate.artifacts.tools import host_arch
 from bootgate.changes import compare, images
 from bootgate.changes.bisect.hybrids import FIXED, Atom, Hybrids
 from bootgate.changes.bisect.search import atoms
@@ -72,6 +74,22 @@ def test_container_hybrid_has_exactly_the_chosen_files(build, tmp_path):
     old, new = (build(f"set -e; cd /{script}") for script in (BEFORE, AFTER))
 
     require_hybrid_of_every_change_is_the_new_image(old, new, tmp_path)
+
+
+def test_what_an_engine_covers_or_does_not_export_is_compared(tmp_path):
+    covered = ["/etc/hostname", "/etc/hosts", "/etc/mtab", "/etc/resolv.conf"]
+
+    def image(word):
+        marked = {"content": "", "pax_headers": {"SCHILY.xattr.user.zone": word}}
+        files = dict.fromkeys(covered, f"{word}\n") | {"/srv/x": marked}
+        (part := tmp_path / f"{word}-layer").write_bytes(layer(files).read())
+        archives.assemble(tmp_path / f"{word}.tar", [], [part], host_arch(), [])
+        return tmp_path / f"{word}.tar"
+
+    with compared(image("old"), image("new")) as comparison:
+        assert comparison.paths == [*covered, "/srv/x"]
+        assert comparison.describe("/etc/hosts").lines == ["-1: old", "+1: new"]
+        assert comparison.describe("/srv/x").details == ["extended attributes user.zone"]
 
 
 def disk(folder, script):

@@ -21,6 +21,22 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
     assert userfile.read_text(tmp_path / "file") == TEXT
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-32-be"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "a: '~{'\n+AGE-\n",
+        "# Привет\ncni: calico",
+        "#!/bin/sh\necho '─────┐│ ✓ 🎉' | tr -d '\x1b'\n",
+        "# -*- coding: latin-1 -*-\n# é\n",
+    ],
+)
+def test_text_that_is_no_prose_is_not_taken_for_another_encoding(tmp_path, encoding, text):
+    (tmp_path / "file").write_bytes(text.encode(encoding))
+    assert userfile.read_text(tmp_path / "file") == text
+
+
 @pytest.mark.parametrize(
     "comment", ["日本語".encode("shift_jis"), "привет".encode("cp1251"), b"\x81\x8d x"]
 )

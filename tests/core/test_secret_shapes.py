@@ -173,6 +173,7 @@ def test_an_environment_file_is_known_by_its_path(path):
 def test_an_environment_file_is_known_by_its_form():
     assert "north" not in redact.file("# Site.\nexport ZONE=north\n", path="/etc/site.conf")
     assert "north" in redact.file("[Site]\nZONE=north\n", path="/etc/site.conf")
+    assert "north" in redact.file("-A INPUT -i north\n", path="/etc/sysconfig/iptables")
     assert "north" in redact.file("ID=north\n", path="/usr/lib/os-release")
 
 

@@ -6,7 +6,7 @@ import posixpath
 import tarfile
 from contextlib import contextmanager
 
-from bootgate.changes.images import container
+from bootgate.changes.images import layers
 
 
 def link(target):
@@ -16,13 +16,29 @@ def link(target):
 FOLDER = {"type": tarfile.DIRTYPE, "mode": 0o755}
 
 
-class TarImage:
+def layer(files):
     """`files` has, by path, a content or the fields of a TarInfo with a `content`."""
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as tar:
+        for path, given in sorted(files.items()):
+            fields = dict(given) if isinstance(given, dict) else {"content": given}
+            content = fields.pop("content", b"")
+            content = content.encode() if isinstance(content, str) else content
+            member = tarfile.TarInfo(path[1:])
+            for name, value in {"size": len(content), **fields}.items():
+                setattr(member, name, value)
+            tar.addfile(member, io.BytesIO(content))
+    stream.seek(0)
+    return stream
+
+
+class TarImage:
+    """Its lowest layer has `files`, and those `above` are streams."""
 
     fixed_part, why_not_editable = "the image's configuration", ""
 
-    def __init__(self, name, files):
-        self.name, self.files = name, dict(files)
+    def __init__(self, name, files, *above):
+        self.name, self.files, self.above = name, dict(files), above
         for path in files:
             while (path := posixpath.dirname(path)) != "/":
                 self.files.setdefault(path, FOLDER)
@@ -31,18 +47,7 @@ class TarImage:
         self.hybrid = None
 
     def walk(self):
-        stream = io.BytesIO()
-        with tarfile.open(fileobj=stream, mode="w") as tar:
-            for path, given in sorted(self.files.items()):
-                fields = dict(given) if isinstance(given, dict) else {"content": given}
-                content = fields.pop("content", b"")
-                content = content.encode() if isinstance(content, str) else content
-                member = tarfile.TarInfo(path[1:])
-                for name, value in {"size": len(content), **fields}.items():
-                    setattr(member, name, value)
-                tar.addfile(member, io.BytesIO(content))
-        stream.seek(0)
-        return container.walk_tar(stream)
+        return layers.walk([layer(self.files), *self.above])
 
     def is_fixed(self, path, text):
         return False

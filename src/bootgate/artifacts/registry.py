@@ -1,9 +1,9 @@
 """Pull images on the host with crane: no engine and no root."""
 
+import io
 import json
 import os
 import re
-import shutil
 import tarfile
 import threading
 from collections.abc import Callable
@@ -92,22 +92,23 @@ def digest_of(ref: str, access: RegistryConfig) -> str:
 
 
 def pull(ref: str, arch: str, access: RegistryConfig) -> Pulled:
-    """One platform of an image, as an archive. A cached digest needs no network."""
+    """One platform of an image, in an archive under any name. A cached digest needs no network."""
     image = Reference.parse(ref)
     source = _source(image, access)
     digest = image.digest or digest_of(ref, access)
 
     def build(folder: Path) -> None:
-        layout = folder / "layout"
+        archive, platform = folder / "image.tar", f"linux/{arch}"
+        archive.touch()
         with events.span("step", f"pull {ref.partition('@')[0]}") as step:
 
             def show_progress() -> None:
-                step.detail = f"{_megabytes(layout)} MB"
+                step.detail = f"{archive.stat().st_size // 10**6} MB"
 
-            words = ["--format=oci", f"--platform=linux/{arch}", f"{source}@{digest}", str(layout)]
+            words = [f"--platform={platform}", f"{source}@{digest}", str(archive)]
             _crane(ref, access, "pull", *words, timeout=3600, watch=show_progress)
-            _pack(layout, image.name, arch, folder / "image.tar")
-        shutil.rmtree(layout)
+        if (built_for := _platform(archive)) != platform:
+            raise HostError(f"cannot pull {image.name} for {platform}: it is built for {built_for}")
 
     folder = store.cached("pulled", [digest, arch, image.name], build)
     return Pulled(folder / "image.tar", digest)
@@ -159,45 +160,11 @@ def _crane(
     raise HostError(f"cannot pull {ref}{through}: {cause}{said}")
 
 
-def _megabytes(folder: Path) -> int:
-    try:
-        return sum(path.stat().st_size for path in folder.glob("blobs/*/*")) // 10**6
-    except FileNotFoundError:  # renamed while we looked
-        return 0
+def _platform(archive: Path) -> str:
+    with tarfile.open(archive) as tar:
 
+        def document(name: str) -> Any:
+            return json.load(tar.extractfile(name) or io.BytesIO())
 
-def _pack(layout: Path, name: str, arch: str, archive: Path) -> None:
-    """Write one tar that is an OCI layout for containerd and a `docker save` file for Docker."""
-
-    def blob(descriptor: dict[str, Any]) -> str:
-        algorithm, _, checksum = descriptor["digest"].partition(":")
-        path = f"blobs/{algorithm}/{checksum}"
-        if store.file_digest(layout / path) != checksum:
-            raise HostError(f"cannot pull {name}: wrong checksum of {descriptor['digest']}")
-        return path
-
-    index = json.loads((layout / "index.json").read_bytes())
-    entry = index["manifests"][-1]
-    manifest = json.loads((layout / blob(entry)).read_bytes())
-    config = json.loads((layout / blob(manifest["config"])).read_bytes())
-    if (built_for := f"{config.get('os')}/{config.get('architecture')}") != f"linux/{arch}":
-        raise HostError(f"cannot pull {name} for linux/{arch}: it is built for {built_for}")
-    entry = {key: entry[key] for key in ("mediaType", "digest", "size")}
-    entry["annotations"] = {
-        "io.containerd.image.name": name,
-        "org.opencontainers.image.ref.name": name.rpartition(":")[2],
-    }
-    layers = [blob(layer) for layer in manifest["layers"]]
-    saved = {"Config": blob(manifest["config"]), "RepoTags": [name], "Layers": layers}
-    (layout / "index.json").write_text(json.dumps({**index, "manifests": [entry]}))
-    (layout / "manifest.json").write_text(json.dumps([saved]))
-    with tarfile.open(archive, "w") as tar:
-        for path in sorted(layout.iterdir()):
-            tar.add(path, path.name, filter=_without_host_details)
-
-
-def _without_host_details(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    member.uid = member.gid = member.mtime = 0
-    member.uname = member.gname = ""
-    member.mode = 0o755 if member.isdir() else 0o644
-    return member
+        config = document(document("manifest.json")[0]["Config"])
+    return f"{config.get('os')}/{config.get('architecture')}"

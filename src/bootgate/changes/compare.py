@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from bootgate.artifacts.images.builder import scratch_folder
-from bootgate.changes import lines, packages, relevance, tree
+from bootgate.changes import lines, packages, relevance, secrecy, tree
 from bootgate.changes.model import Difference, FileChange, PackageChange
 from bootgate.changes.tree import Entry, Tree
 from bootgate.core import events, redact, scope
@@ -34,6 +34,7 @@ class Comparison:
     def __init__(self, old: Tree, new: Tree) -> None:
         self.old, self.new = old, new
         self._packages = packages.read(old), packages.read(new)
+        self._secrecy = secrecy.Secrecy(old), secrecy.Secrecy(new)
         every = old.entries.keys() | new.entries.keys()
         differing = {path for path in every if old.entries.get(path) != new.entries.get(path)}
         parents = {posixpath.dirname(path) for path in differing}
@@ -50,6 +51,15 @@ class Comparison:
             each.text(path) if path in each.entries else "" for each in (self.old, self.new)
         )
         return None if old is None or new is None else (old, new)
+
+    def is_private(self, path: str) -> bool:
+        """Whether, in either image, not everyone may read it."""
+        return not all(each.is_open(path) for each in self._secrecy)
+
+    def why_hidden(self, path: str) -> str:
+        if self.is_private(path):
+            return "not everyone may read it"
+        return "it may be secret" if secrecy.has_a_secrets_name(path) else ""
 
     def changed_text(self, path: str) -> str:
         """The lines that only one side has, or a link's targets. Not for showing."""
@@ -135,10 +145,11 @@ class Comparison:
     def describe(self, path: str, *, quote: bool = True, old_text: str | None = None) -> FileChange:
         """With `old_text`, the lines are those that lead from it to the new file."""
         old, new = self.sides(path)
+        details = _details(old, new, with_targets=not self.is_private(path))
         change = FileChange(
             path=lines.printable(path),
             change="changed" if old and new else "added" if new else "removed",
-            details=[redact.text(lines.printable(each)) for each in _details(old, new)],
+            details=[redact.text(lines.printable(each)) for each in details],
             package=self.owner(path),
             group=self.groups.get(path),
             relevance=self.levels[path],
@@ -148,29 +159,34 @@ class Comparison:
             return change
         if not (texts := self.texts(path)):
             change.details += ["binary content"] * (present[0].kind == "file")
-        elif any(lines.is_secret(path, texts[1] or texts[0], each.mode) for each in present):
-            change.details.append("content not shown, as it may be secret")
+        elif why := self.why_hidden(path):
+            change.details.append(f"content not shown, as {why}")
         elif quote:
-            change.lines = lines.shown(texts[0] if old_text is None else old_text, texts[1])
+            env = any(each.is_environment(path) for each in self._secrecy)
+            before = texts[0] if old_text is None else old_text
+            change.lines = lines.shown(before, texts[1], path, env=env)
             if old and new and not change.lines:
-                change.details.append("only a secret or the line endings differ")
+                change.details.append("only the line endings differ")
         if old and new and change.details and (change.lines or (texts and not quote)):
             change.details.insert(0, "content")
         return change
 
 
-def _details(old: Entry | None, new: Entry | None) -> list[str]:
+def _details(old: Entry | None, new: Entry | None, *, with_targets: bool) -> list[str]:
+    def kind(entry: Entry) -> str:
+        return f"{entry.kind} {entry.target * with_targets}".strip()
+
     if not (old and new):
         only = old or new
-        return [f"{only.kind} {only.target}".strip()] if only and only.kind != "file" else []
+        return [kind(only)] if only and only.kind != "file" else []
     if old.kind != new.kind:
-        return [f"{old.kind} {old.target}".strip() + f" → {new.kind} {new.target}".rstrip()]
+        return [f"{kind(old)} → {kind(new)}"]
     names = sorted({name for name, _ in {*old.attributes} ^ {*new.attributes}})
     said = {
         f"mode {old.mode:04o} → {new.mode:04o}": old.mode != new.mode,
         f"owner {old.uid}:{old.gid} → {new.uid}:{new.gid}": (old.uid, old.gid)
         != (new.uid, new.gid),
-        f"target {old.target} → {new.target}": old.target != new.target,
+        "target" + f" {old.target} → {new.target}" * with_targets: old.target != new.target,
         f"extended attributes {', '.join(names)}": bool(names),
     }
     return [text for text, differs in said.items() if differs]

@@ -1,24 +1,20 @@
 """A text file's change, line by line: to show it, and to apply part of it."""
 
+import bisect
 import difflib
 import itertools
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 from bootgate.core import redact
+from bootgate.core.redact import environment
 
 _SHOWN, _WIDEST = 40, 300
-# These are a secret from end to end, with nothing in them that redaction could know it by.
-_SECRET_FILE = re.compile(
-    r"(?i)shadow-?$|/\.(ssh|gnupg|aws|docker)/|netrc$|pgpass$|[._-]key$|/private/|/secrets?/"
-    r"|(token|secret|passw(or)?d|credential|\.key)[^/]*$"
-)
-_SETTINGS_FILE = re.compile(
-    r"\.(conf|conflist|toml|ya?ml|service|timer|mount|socket|sh|nft|rules|v[46])$|/kubelet$"
-)
+_STRETCH = 32
 # They hold a file together and do nothing themselves.
-_FRAME = re.compile(r"\s*([#;].*|\[[^=]*\]|[{}\[\],]*|(apiVersion|kind): .*|set -\w+( \w+)?)\s*")
+_FRAME = re.compile(r"[#;].*|\[[^=]*\]|[{}\[\],]*|(apiVersion|kind): .*|set -\w+( \w+)?")
 
 
 class Step(NamedTuple):
@@ -29,15 +25,15 @@ class Step(NamedTuple):
 
     @property
     def acts(self) -> bool:
-        return self.old != self.new and not all(map(_FRAME.fullmatch, self))
+        return self.old != self.new and not all(_FRAME.fullmatch(each.strip()) for each in self)
 
 
 def steps(old: str, new: str) -> list[Step]:
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    before, after = _split(old), _split(new)
     return [
         Step(*pair)
-        for _, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes()
-        for pair in itertools.zip_longest(before[a:b], after[c:d], fillvalue="")
+        for here, there in _aligned(before, after)
+        for pair in itertools.zip_longest(before[here], after[there], fillvalue="")
     ]
 
 
@@ -48,24 +44,77 @@ def apply(every: list[Step], chosen: Collection[int]) -> str:
     return "".join(line.removesuffix("\n") + "\n" for line in most) + last
 
 
-def is_secret(path: str, text: str, mode: int) -> bool:
-    private = not (mode & 0o004 or text.startswith("#!") or _SETTINGS_FILE.search(path))
-    return private or (path != "/etc/passwd" and bool(_SECRET_FILE.search(path)))
-
-
-def shown(old: str, new: str) -> list[str]:
-    """Such as "-12: old line" and "+12: new line", with secrets masked."""
-    before, after = (redact.file(printable(text)).splitlines() for text in (old, new))
-    lines = []
-    for tag, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        if tag != "equal":
-            lines += [f"-{index + 1}: {before[index][:_WIDEST]}" for index in range(a, b)]
-            lines += [f"+{index + 1}: {after[index][:_WIDEST]}" for index in range(c, d)]
-    if len(lines) > _SHOWN:
-        lines[_SHOWN:] = [f"... and {len(lines) - _SHOWN} more lines"]
-    return lines
+def shown(old: str, new: str, path: str = "", *, env: bool = False) -> list[str]:
+    """Such as "-12: old line" and "+12: new line", masked as `redact.file` masks them."""
+    before, after = ([line.rstrip("\r\n") for line in _split(text)] for text in (old, new))
+    changed = [
+        (side, number)
+        for here, there in _aligned(before, after)
+        if before[here] != after[there]
+        for side, part in enumerate((here, there))
+        for number in range(part.start, part.stop)
+    ]
+    if not changed:
+        return []
+    env = env or any(environment.is_file(path, text) for text in (old, new) if text)
+    masked = [_split(redact.file(printable(text), path=path, env=env)) for text in (old, new)]
+    lines = [
+        f"{'-+'[side]}{number + 1}: {masked[side][number][:_WIDEST].rstrip()}"
+        for side, number in changed[:_SHOWN]
+    ]
+    return lines + [f"... and {len(changed) - _SHOWN} more lines"] * (len(changed) > _SHOWN)
 
 
 def printable(text: str) -> str:
     """A file's name or content need not be UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _split(text: str) -> list[str]:
+    return re.findall(r"[^\n]+\n?|\n", text)
+
+
+def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[slice, slice]]:
+    """Both sides in pieces, of which each pair is equal or is a change.
+
+    This is a patience diff, since difflib's time grows with the square of a file's length. It is
+    left the short stretches between the lines that each side has once.
+    """
+    a = b = 0
+    for to_a, to_b in [*_anchors(old, new), (len(old), len(new))]:
+        head = _shared(old[a:to_a], new[b:to_b])
+        tail = _shared(old[a + head : to_a][::-1], new[b + head : to_b][::-1])
+        yield slice(a, a + head), slice(b, b + head)
+        a, b, end_a, end_b = a + head, b + head, to_a - tail, to_b - tail
+        while a < end_a and b < end_b:
+            some = old[a : min(end_a, a + _STRETCH)], new[b : min(end_b, b + _STRETCH)]
+            for _, i, j, k, m in difflib.SequenceMatcher(None, *some).get_opcodes():
+                yield slice(a + i, a + j), slice(b + k, b + m)
+            a, b = a + len(some[0]), b + len(some[1])
+        yield slice(a, end_a), slice(b, end_b)
+        a, b = to_a + 1, to_b + 1
+        yield slice(end_a, a), slice(end_b, b)
+
+
+def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """Of the lines that each side has once, the most that come in the same order."""
+    in_old, in_new = Counter(old), Counter(new)
+    places = {line: b for b, line in enumerate(new) if in_old[line] == in_new[line] == 1}
+    # For each length: the lowest place at which a run of it ends, and that run as a linked list.
+    ends: list[int] = []
+    runs: list[Any] = [None]
+    for a, line in enumerate(old):
+        if (b := places.get(line)) is not None:
+            length = bisect.bisect(ends, b)
+            ends[length : length + 1] = [b]
+            runs[length + 1 : length + 2] = [((a, b), runs[length])]
+    found, run = [], runs[-1]
+    while run:
+        pair, run = run
+        found.append(pair)
+    return found[::-1]
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    differing = (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))

@@ -4,12 +4,14 @@ import posixpath
 import re
 import sqlite3
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from email.parser import HeaderParser
 from functools import cache
 
+from bootgate.changes.lines import printable
 from bootgate.changes.tree import APK, DPKG, RPM_DATABASES, Tree
 
 # A name, a version and the paths of its files.
@@ -29,30 +31,20 @@ class Packages:
 
 
 def read(tree: Tree) -> Packages:
-    @cache
-    def real(folder: str, hops: int = 8) -> str:
-        """A package may list /lib/x where the file is /usr/lib/x."""
-        if folder == posixpath.dirname(folder):
-            return folder
-        parent = real(posixpath.dirname(folder), hops)
-        here = posixpath.join(parent, posixpath.basename(folder))
-        entry = tree.entries.get(here)
-        if hops and entry and entry.kind == "link":
-            return real(posixpath.normpath(posixpath.join(parent, entry.target)), hops - 1)
-        return here
-
-    found = Packages()
+    # A package may list /lib/x where the file is /usr/lib/x.
+    real, found = cache(tree.resolve), Packages()
+    # Several kernels may be installed under one name.
+    versions: dict[str, set[str]] = defaultdict(set)
     try:
-        for name, version, paths in (*_dpkg(tree), *_rpm(tree), *_apk(tree)):
-            # Several kernels may be installed under one name.
-            known = found.versions[name].split(", ") if name in found.versions else []
-            found.versions[name] = ", ".join(sorted({*known, version}))
+        for written, version, paths in (*_dpkg(tree), *_rpm(tree), *_apk(tree)):
+            versions[name := printable(written)].add(printable(version))
             for folder, file in map(posixpath.split, paths):
                 path = posixpath.join(real(folder), file)
                 if path in tree.entries:
                     found.owners.setdefault(path, name)
-    except (sqlite3.Error, struct.error, LookupError) as error:
+    except (sqlite3.Error, struct.error, LookupError, TypeError, ValueError) as error:
         return Packages(problem=f"its package database is damaged ({error})")
+    found.versions = {name: ", ".join(sorted(each)) for name, each in versions.items()}
     if not found.versions and any(map(_OLDER_RPM.fullmatch, tree.entries)):
         found.problem = "its rpm database is not in the SQLite format, the only one that is read"
     return found

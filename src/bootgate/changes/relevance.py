@@ -40,7 +40,9 @@ _TELLING = re.compile(
     r"kube|containerd|\bcni\b|iptables|\bnft\b|sysctl|mount\b|systemctl|/var/log|\bip (r|l|a)",
     re.IGNORECASE,
 )
-_NAMED = re.compile(r"/[\w.@+/-]*\w|[\w.@-]+\.(?:service|timer|socket|mount|path)\b")
+_NAMED = re.compile(
+    r"/[\w.@+/-]+|(?<![\w.@-])[\w.@-]{1,255}\.(?:service|timer|socket|mount|path)\b"
+)
 # A file that names more changed files than this is a list of them, not their user.
 _MOST_NAMED = 8
 
@@ -65,7 +67,8 @@ def blame(path: str, lines: Sequence[str], findings: Sequence[Finding]) -> int:
     if not said:
         return 0
     # Words such as disabled_plugins or SystemdCgroup, not plain English.
-    keys = re.findall(r"\w*(?:[a-z]_[a-z]|[a-z][A-Z])\w*|--\w+-[\w-]+", " ".join(lines))
+    words = set(re.findall(r"--\w[\w-]*|\w+", " ".join(lines)))
+    keys = filter(re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|^--\w+-").search, words)
     named = "/" in path and re.search(rf"{re.escape(path)}(?![\w/-]|\.\w)", said)
     quoted = f'"{posixpath.basename(path)}"' in said
     return 2 * bool(named or quoted) + any(key in said for key in keys)
@@ -83,7 +86,7 @@ def linked(texts: Mapping[str, str]) -> list[list[str]]:
             by_name[key].add(path)
     sets = {path: [path] for path in texts}
     for path, text in texts.items():
-        names = _NAMED.findall(text)
+        names = [name.rstrip(".@+/-") or "/" for name in _NAMED.findall(text)]
         if path.endswith((".timer", ".socket", ".path")):
             names.append(f"{posixpath.basename(path).rpartition('.')[0]}.service")
         # A folder stands for its files only if it is the file's own, and not /etc or /var/log.
@@ -93,6 +96,7 @@ def linked(texts: Mapping[str, str]) -> list[list[str]]:
         others = {other for some in named if len(some) <= _MOST_NAMED for other in some}
         for other in sorted(others) if len(others) <= _MOST_NAMED else ():
             if sets[other] is not sets[path]:
-                sets[path] += (joining := sets[other])
-                sets.update(dict.fromkeys(joining, sets[path]))
+                smaller, larger = sorted((sets[other], sets[path]), key=len)
+                larger += smaller
+                sets.update(dict.fromkeys(smaller, larger))
     return [sorted(each) for each in {id(each): each for each in sets.values()}.values()]

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Generator
+import posixpath
+from collections.abc import Collection, Generator, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ Kind = Literal["file", "directory", "link", "character device", "block device", 
 RPM_DATABASES = ("/var/lib/rpm/rpmdb.sqlite", "/usr/lib/sysimage/rpm/rpmdb.sqlite")
 DPKG, APK = "/var/lib/dpkg", "/lib/apk/db/installed"
 _CHUNK = 1 << 20
+_MOST_LINKS = 40
 
 
 class Entry(NamedTuple):
@@ -35,7 +37,8 @@ class Readable(Protocol):
 
 class Found(NamedTuple):
     path: str
-    entry: Entry
+    # None removes what an earlier one gave.
+    entry: Entry | None
     content: Readable | None = None
     # The earlier path that this is a hard link to.
     same_as: str = ""
@@ -76,6 +79,20 @@ class Tree:
     entries: dict[str, Entry] = field(default_factory=dict)
     # By digest: the offset and size in the spool.
     kept: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # By digest: where in a walk of the image that content comes.
+    places: dict[str, int] = field(default_factory=dict)
+
+    def resolve(self, path: str) -> str:
+        """With every link in it followed, as far as the kernel would."""
+        here, left, hops = "/", path.split("/")[::-1], _MOST_LINKS
+        while left:
+            step = posixpath.normpath(posixpath.join(here, left.pop()))
+            if hops and (entry := self.entries.get(step)) and entry.kind == "link":
+                here = "/" if entry.target.startswith("/") else here
+                left, hops = left + entry.target.split("/")[::-1], hops - 1
+            else:
+                here = step
+        return here
 
     def content(self, path: str) -> bytes | None:
         """Of a text file or a package database."""
@@ -99,33 +116,43 @@ class Tree:
             if (content := self.content(path)) is not None:
                 (folder / self.entries[path].digest).write_bytes(content)
                 wanted.discard(self.entries[path].digest)
+        places = {self.places[digest]: digest for digest in wanted}
         with closing(self.image.walk()) as walk:
-            while wanted and (found := next(walk, None)):
-                if found.content and (digest := self.entries[found.path].digest) in wanted:
-                    wanted.remove(digest)
-                    with (folder / digest).open("wb") as file:
+            for place, found in zip(range(max(places, default=-1) + 1), walk, strict=False):
+                if found.content and place in places:
+                    with (folder / places[place]).open("wb") as file:
                         while chunk := found.content.read(_CHUNK):
                             file.write(chunk)
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """The nearest first, and without the root."""
+    while (path := posixpath.dirname(path)) not in ("/", ""):
+        yield path
 
 
 def read(image: Image, spool: Path) -> Tree:
     tree = Tree(image, spool)
     with spool.open("wb") as kept, closing(image.walk()) as walk:
-        for path, entry, content, same_as in walk:
+        for place, (path, entry, content, same_as) in enumerate(walk):
             if interrupts.received():
                 raise interrupts.Interrupted(f"reading {image.name}")
+            if not entry:
+                del tree.entries[path]
+                continue
             if not content:
-                tree.entries[path] = tree.entries[same_as] if same_as else entry
+                tree.entries[path] = tree.entries.get(same_as, entry)
                 continue
             start, digest, chunk = kept.tell(), hashlib.sha256(), content.read(_CHUNK)
             is_text = len(chunk) < _CHUNK and b"\0" not in chunk
-            keep = is_text or path in (*RPM_DATABASES, f"{DPKG}/status", APK)
+            keep = is_text or path in (*RPM_DATABASES, f"{DPKG}/status", APK, f"/usr{APK}")
             while chunk:
                 digest.update(chunk)
                 if keep:
                     kept.write(chunk)
                 chunk = content.read(_CHUNK)
             tree.entries[path] = entry._replace(digest=digest.hexdigest())
+            tree.places.setdefault(digest.hexdigest(), place)
             if keep:
                 tree.kept[tree.entries[path].digest] = start, kept.tell() - start
     return tree

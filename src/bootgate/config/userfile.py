@@ -1,16 +1,15 @@
 """Read users' text and YAML as people really save them, and refuse the rest by file and line."""
 
 import difflib
-import logging
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from json import detect_encoding
 from pathlib import Path
 from typing import Any, TypeVar
 
+import charset_normalizer
 import yaml
-from bs4.dammit import UnicodeDammit
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
@@ -26,8 +25,7 @@ _CHARACTERS_PER_VALUE = 100
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
-# It warns even of an empty file.
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+_ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le utf_32_be cp1252 latin_1"
 
 
 class Refusal(ValueError):
@@ -84,12 +82,21 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise UsageError(f"{path}: cannot read it: {getattr(error, 'strerror', error)}") from error
     if len(data) > limit:
         raise UsageError(f"{path}: larger than the limit of {limit >> 10} KiB")
-    text = (
-        UnicodeDammit(data, user_encodings=[detect_encoding(data), "cp1252"]).unicode_markup or ""
+    # The library expects prose, and would give up on the symbols of a script or of YAML.
+    readings = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=128,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS.split(),
+        preemptive_behaviour=False,
     )
-    if "\0" in text:
-        raise UsageError(f"{path}: not a text file")
-    return re.sub(r"\r+\n|\r", "\n", text)
+    for text in map(str, readings):
+        if "\0" not in text and min(text, default="").isascii():
+            # A comment in some other code page must not spoil the rest.
+            text = re.sub("[\x80-\x9f]", "\ufffd", text.removeprefix("ï»¿"))
+            return re.sub(r"\r+\n|\r", "\n", text)
+    raise UsageError(f"{path}: not a text file")
 
 
 def read_settings(path: Path, model: type[S]) -> S:

@@ -9,7 +9,8 @@ from pathlib import Path
 from bootgate.artifacts.images import NodeImage, Request
 from bootgate.artifacts.images.builder import ImageBuilder, scratch_folder
 from bootgate.changes import compare, images
-from bootgate.changes.images.container import ContainerImage, write_tar
+from bootgate.changes.images import layers
+from bootgate.changes.images.container import ContainerImage
 from bootgate.changes.tree import Edit, Image
 from bootgate.cluster.model import Cluster
 from bootgate.core.errors import HostError
@@ -72,8 +73,8 @@ def between(cluster: Cluster, old: NodeImage, new: NodeImage) -> Iterator[Packag
         first = {path: edits.pop(path) for path in list(edits) if path.endswith("/kubeadm")}
         added = (path for path, (before, after) in sides.items() if after and not before)
         yield Packages(
-            write_tar(scratch / "kubeadm.tar", first),
-            write_tar(scratch / "rest.tar", edits),
+            layers.write(scratch / "kubeadm.tar", first),
+            layers.write(scratch / "rest.tar", edits),
             # The node may have put files of its own in a folder.
             [p for p, (was, now) in sides.items() if not now and was and was.kind != "directory"],
             [posixpath.basename(p) for p in added if p.startswith(_ENABLED) and ".wants/" in p],

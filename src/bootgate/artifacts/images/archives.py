@@ -87,6 +87,12 @@ def rewrite(member: Member, target: Path, ref: str) -> None:
             out.addfile(info, content)
 
 
+def layers_of(member: Member) -> Iterator[IO[bytes]]:
+    """The lowest first. Each may be compressed."""
+    with _reading(member.archive) as tar:
+        yield from map(tar.open, member.layer_paths)
+
+
 def _index(refs: Sequence[str], config: bytes, layer_names: Sequence[str]) -> dict[str, bytes]:
     config_name = f"{hashlib.sha256(config).hexdigest()}.json"
     manifest = [{"Config": config_name, "RepoTags": list(refs), "Layers": list(layer_names)}]

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from bootgate.changes import lines, relevance
 from bootgate.changes.bisect.search import Part
 from bootgate.changes.compare import PRELOADED, Comparison
-from bootgate.changes.tree import Edit, Entry
+from bootgate.changes.tree import Edit, Entry, folders_above
 from bootgate.report.finding import Finding
 
 # Beside the number of a line's step: all of a file, and its mode and owner alone.
@@ -91,7 +90,7 @@ class Hybrids:
                         digest=digest
                     )
                 wanted[path] = new if leader in pieces else old
-        filled = {up for path, entry in wanted.items() if entry for up in _parents(path)}
+        filled = {up for path, entry in wanted.items() if entry for up in folders_above(path)}
         for path in comparison.implied - wanted.keys():
             old, new = comparison.sides(path)
             if self._leader(path) != FIXED:
@@ -105,7 +104,7 @@ class Hybrids:
         if comparison.groups.get(path) == PRELOADED:
             return relevance.IMAGE_STORE
         # A folder that became a link, or the reverse, cannot change apart from what is in it.
-        for parent in _parents(path):
+        for parent in folders_above(path):
             old, new = comparison.sides(parent)
             if old and new and old.kind != new.kind:
                 return parent
@@ -126,10 +125,10 @@ class Hybrids:
 
     def _lines(self, path: str) -> list[Part[Atom]]:
         old, new = self._comparison.sides(path)
-        if self.covered[path] != [path] or not new or not (texts := self._comparison.texts(path)):
+        if self.covered[path] != [path] or not new or not self._comparison.texts(path):
             return []
         # Most lines of a new unit are needed to run it at all, and each costs a boot to show that.
-        if lines.is_secret(path, texts[1], new.mode) or (not old and path.endswith(_UNIT)):
+        if self._comparison.why_hidden(path) or (not old and path.endswith(_UNIT)):
             return []
         said = " ".join(" ".join((each.summary, *each.evidence)) for each in self._findings)
         parts = []
@@ -149,8 +148,3 @@ def _joined(name: str, members: list[Part[Atom]], *, linked: bool = False) -> Pa
     atoms = frozenset(atom for member in members for atom in member.atoms)
     weight = max(member.weight for member in members)
     return Part(lines.printable(name), atoms, weight, members, linked)
-
-
-def _parents(path: str) -> Iterator[str]:
-    while (path := posixpath.dirname(path)) not in ("/", ""):
-        yield path

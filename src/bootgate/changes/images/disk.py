@@ -89,7 +89,10 @@ class DiskImage:
             for each in partitions:
                 place = "" if each is root else f"(partition {each.number})"
                 if each.volume:
-                    yield from _walk(each.volume.root_directory, place)
+                    top = each.volume.root_directory
+                    if place:
+                        yield Found(place, Entry("directory", stat.S_IMODE(top.file_mode)))
+                    yield from _walk(top, place)
                 else:
                     each.window.seek(0)
                     yield Found(place, Entry("file", 0o644), each.window)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from bootgate.core.redact.names import Span
 
-_PATH = re.compile(
-    r"(^|[/._-])env(s|rc|vars|ironment)?(\.d/[^/]*|[.-](?!d/)[\w.-]{1,30})?$"
-    r"|/etc/(default|sysconfig|conf\.d)/"
-)
+_PATH = re.compile(r"(^|[/._-])env(s|rc|vars|ironment)?(\.d/[^/]*|[.-][\w.-]{1,30})?$")
+# These folders hold other files too, such as a firewall's rules.
+_FOLDER = re.compile(r"/etc/(default|sysconfig|conf\.d)/")
+_ANY_ASSIGNMENT = re.compile(r"^[ \t#]*(export[ \t]+)?\w+[ \t]*=", re.MULTILINE)
 # They have the form of an environment file, and only describe the system.
 _DESCRIPTION = re.compile(r"(^|/)(os|lsb)-release$|/boot/config-[^/]*$")
 _VARIABLE = r"(?:export[ \t]+)?[A-Z_][A-Z0-9_]*=(?!=)"
@@ -42,6 +42,8 @@ _FLANNEL = re.compile(r"FLANNEL_((IPV6_)?(NETWORK|SUBNET)|MTU|IPMASQ)")
 def is_file(path: str, content: str) -> bool:
     if _DESCRIPTION.search(path):
         return False
+    if _FOLDER.search(path) and (not content or _ANY_ASSIGNMENT.search(content)):
+        return True
     only_variables = _ASSIGNMENT.search(content) and not _OTHER_LINE.search(content)
     return bool(_PATH.search(path) or only_variables)
 

@@ -88,9 +88,8 @@ def _in_yaml(content: str, also: tuple[str, ...]) -> Iterator[Span]:
             if isinstance(event, yaml.CollectionStartEvent):
                 inherits = key in also or (secret and key not in ("authorization", "secret"))
                 enclosing.append([inherits, isinstance(event, yaml.MappingStartEvent), None])
-            elif secret and isinstance(event, yaml.ScalarEvent):
-                if not names.is_harmless(event.value, key or ""):
-                    yield _inside(content, place(event.start_mark), place(event.end_mark))
+            elif secret and not names.is_harmless(getattr(event, "value", ""), key or ""):
+                yield _inside(content, place(event.start_mark), place(event.end_mark))
 
 
 def _inside(content: str, start: int, end: int) -> Span:
