@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import tarfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class ContainerImage:
             try:
                 member = next(m for m in archives.members(saved) if m.arch == self.image.arch)
                 yield from layers.walk(archives.layers_of(member))
-            except (UsageError, *layers.DAMAGED) as error:
+            except (UsageError, tarfile.TarError) as error:
                 raise HostError(
                     f"cannot read {self.name} as the engine saves it: {error}"
                 ) from None

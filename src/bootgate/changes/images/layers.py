@@ -12,8 +12,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-import zstandard
-
 from bootgate.changes.tree import Edit, Entry, Found, Kind, folders_above
 
 _KINDS: dict[bytes, Kind] = {
@@ -27,7 +25,7 @@ _TYPES = {kind: code for code, kind in _KINDS.items()}
 _ATTRIBUTE = "SCHILY.xattr."
 _OVERLAYS_OWN = (f"{_ATTRIBUTE}trusted.overlay.", f"{_ATTRIBUTE}user.overlay.")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
-DAMAGED = (tarfile.TarError, zstandard.ZstdError)
+_ZSTD = b"\x28\xb5\x2f\xfd"
 
 
 def walk(layers: Iterable[IO[bytes]]) -> Generator[Found]:
@@ -88,9 +86,11 @@ def write(target: Path, edits: dict[str, Edit]) -> Path:
 
 
 def _members(stream: IO[bytes]) -> Iterator[Found]:
-    start = stream.read(len(zstandard.FRAME_HEADER))
+    start = stream.read(len(_ZSTD))
     stream.seek(0)
-    if start == zstandard.FRAME_HEADER:
+    if start == _ZSTD:
+        import zstandard
+
         stream = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
     if not start:
         return
