@@ -15,6 +15,7 @@ from loopback_http import closed_port, serving
 from sealed_engine import sealed_engine
 
 from bootgate.artifacts import gomod, newer_pins, registry, tools
+from bootgate.artifacts.images import archives, origins
 from bootgate.artifacts.registry import RegistryConfig
 from bootgate.core import events, paths, process
 from bootgate.core.errors import HostError
@@ -82,14 +83,15 @@ def test_one_platform_is_taken_from_an_index(host, digest, arch):
 def test_docker_and_containerd_load_the_archive_under_its_name(host):
     with sealed_engine() as engine:
         pulled = registry.pull("example.test/team/app:v1", engine.arch, RegistryConfig(mirror=host))
-        engine.run("load", stdin=pulled.archive)
+        archive = origins.renamed(*archives.members(pulled.archive), "example.test/team/app:v1")
+        engine.run("load", stdin=archive)
         engine.run("create", "--name=loaded", "example.test/team/app:v1")
         assert engine.arch in engine.run("cp", "loaded:/arch", "-").stdout
 
         pid = engine.network_namespace.parts[2]
         ctr = ["nsenter", "-t", pid, "-m", "-p", "/usr/bin/ctr"]
         ctr += ["--address=/run/docker/containerd/containerd.sock", "images"]
-        process.run([*ctr, "import", "-"], stdin=pulled.archive, timeout=60)
+        process.run([*ctr, "import", "-"], stdin=archive, timeout=60)
         listed = process.run([*ctr, "ls", "-q"], timeout=60).stdout.split()
         assert listed == ["example.test/team/app:v1"]
 

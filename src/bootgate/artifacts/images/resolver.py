@@ -268,7 +268,7 @@ class ImageResolver:
         member, digest = self._origins.pull(ref)
         name = Reference.parse(ref).name
         _note(f"{name} is from its registry ({digest})")
-        return PodImage(name, member.id, member.archive, "registry")
+        return PodImage(name, member.id, origins.renamed(member, name), "registry")
 
     def _served(self, ref: str) -> bool:
         return not ref.startswith("localhost/") and self._origins.registry_serves(ref)
