@@ -42,18 +42,19 @@ def copy(
     for ref in sorted(_held(source) - _held(target)):
         if last_part(ref) not in parts:
             continue
-        if ref in packaged:
-            # Such a node image keeps only the unpacked layers.
-            target.runtime.load_image(packaged[ref].archive)
-        elif archive := source.runtime.export_image(ref):
-            with scratch_folder() as folder:
-                (folder / "image.tar").write_bytes(archive)
+        with scratch_folder() as folder:
+            if source.runtime.export_image(ref, folder / "image.tar"):
+                how = "copied from a node"
                 target.runtime.load_image(folder / "image.tar")
-        elif last_part(ref) == "pause":
-            target.runtime.tag_image(target.runtime.config().sandbox_image, ref)
-        else:
-            continue
-        events.record("added", f"the image {ref}, on nodes whose own image lacks it")
+            elif ref in packaged:
+                how = "built from packages"
+                target.runtime.load_image(packaged[ref].archive)
+            elif last_part(ref) == "pause":
+                how = "as another name of their own"
+                target.runtime.tag_image(target.runtime.config().sandbox_image, ref)
+            else:
+                continue
+        events.record("added", f"the image {ref} ({how}), on nodes whose own image lacks it")
 
 
 def _differ(one: NodeImage, other: NodeImage) -> bool:

@@ -118,9 +118,7 @@ class Runtime:
 
     def load_image(self, archive: Path) -> None:
         config = self.config()
-        # containerd 2's transfer service unpacks only for its default snapshotter.
-        local = ["--local"] if config.settings.get("version", 1) >= 3 else []
-        options = [*local, f"--snapshotter={config.snapshotter}"]
+        options = [*_without_transfer_service(config), f"--snapshotter={config.snapshotter}"]
         self._shell.stream(archive, *CTR.split(), "images", "import", *options, "-")
 
     def tag_image(self, image: str, name: str) -> None:
@@ -140,11 +138,18 @@ class Runtime:
         logged = self._shell.run(script, check=False, timeout=10).stdout
         return list(dict.fromkeys(_PULL.findall(logged)))
 
-    def export_image(self, ref: str) -> bytes | None:
-        """None if the runtime has kept only its unpacked layers."""
-        script = f'{CTR} images export - "$1"'
-        done = self._shell.run(script, ref, timeout=300, check=False)
-        return done.stdout_bytes if done.ok else None
+    def export_image(self, ref: str, archive: Path) -> bool:
+        """False if the runtime has kept only its unpacked layers."""
+        # Not in /tmp, which may be memory.
+        there = f"/var/tmp/bootgate-{secrets.token_hex(8)}.tar"
+        words = [*_without_transfer_service(self.config()), there, ref]
+        try:
+            done = self._shell.run(f'{CTR} images export "$@"', *words, timeout=300, check=False)
+            if done.ok:
+                self._shell.download(there, archive)
+            return done.ok
+        finally:
+            self._shell.run('rm -f "$1"', there)
 
     def checksum_in_image(self, image: str, path: str) -> str:
         """The SHA-256 of one of its files. The image needs no shell for this."""
@@ -260,6 +265,11 @@ class RuntimePod:
             return Seen({c.id for c in now if c.state == "running"} == before, _listed(now))
 
         return Condition(f"{self} keeps its running containers", look, self.about("pod-stays"))
+
+
+def _without_transfer_service(config: RuntimeConfig) -> list[str]:
+    """containerd 2's unpacks only for its default snapshotter, and can cut an export short."""
+    return ["--local"] if config.settings.get("version", 1) >= 3 else []
 
 
 def _listed(containers: Iterable[Container]) -> str:

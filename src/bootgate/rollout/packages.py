@@ -1,5 +1,6 @@
 """The new image's files, put on a running node as an upgrade of its packages would."""
 
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from bootgate.artifacts.images.builder import ImageBuilder, scratch_folder
 from bootgate.changes import compare, images
 from bootgate.changes.images import layers
 from bootgate.changes.images.container import ContainerImage
-from bootgate.changes.tree import Edit, Image
+from bootgate.changes.tree import Edit, Image, folders_above
 from bootgate.cluster.model import Cluster
 from bootgate.core.errors import HostError
 from bootgate.workloads.node import Node
@@ -35,13 +36,15 @@ _UNPACK = (
     "-f",
     "-",
 )
-_RELOAD = "ldconfig; systemctl daemon-reload; systemctl try-restart systemd-sysctl; true"
+_RELOAD = "ldconfig; systemctl daemon-reexec; systemctl try-restart systemd-sysctl; true"
 
 
 @dataclass(frozen=True)
 class Packages:
     kubeadm: Path
     rest: Path
+    # Folders in whose place the new image has a file or a link.
+    in_the_way: list[str]
     removed: list[str]
     # Units that only the new image enables. A package starts its own.
     started: list[str]
@@ -50,8 +53,10 @@ class Packages:
         node.shell.stream(self.kubeadm, *_UNPACK)
 
     def install_the_rest(self, node: Node) -> None:
-        node.shell.run("xargs -0 -r rm -rf --", stdin="\0".join(self.removed).encode())
+        _remove(node, self.in_the_way)
         node.shell.stream(self.rest, *_UNPACK)
+        # Only now, since the old tar may need any of them.
+        _remove(node, self.removed)
         node.shell.run(_RELOAD)
         if self.started:
             node.shell.run('systemctl start -- "$@"', *self.started, timeout=120)
@@ -61,24 +66,38 @@ class Packages:
 def between(cluster: Cluster, old: NodeImage, new: NodeImage) -> Iterator[Packages]:
     with scratch_folder() as scratch:
         with _opened(cluster, old, new) as pair, compare.comparing(*pair) as comparison:
-            differing = {*comparison.paths, *comparison.implied}
-            paths = sorted(path for path in differing if not path.startswith(_OWN))
-            comparison.new.fetch(paths, scratch)
-            sides = {path: comparison.sides(path) for path in paths}
-        edits = {
-            path: Edit(entry, scratch / entry.digest if entry.digest else None)
-            for path, (_, entry) in sides.items()
-            if entry
-        }
-        first = {path: edits.pop(path) for path in list(edits) if path.endswith("/kubeadm")}
-        added = (path for path, (before, after) in sides.items() if after and not before)
-        yield Packages(
-            layers.write(scratch / "kubeadm.tar", first),
-            layers.write(scratch / "rest.tar", edits),
-            # The node may have put files of its own in a folder.
-            [p for p, (was, now) in sides.items() if not now and was and was.kind != "directory"],
-            [posixpath.basename(p) for p in added if p.startswith(_ENABLED) and ".wants/" in p],
-        )
+            found = of(comparison, scratch)
+        yield found
+
+
+def of(comparison: compare.Comparison, scratch: Path) -> Packages:
+    differing = {*comparison.paths, *comparison.implied}
+    paths = sorted(path for path in differing if not path.startswith(_OWN))
+    comparison.new.fetch(paths, scratch)
+    before, after = comparison.old.entries, comparison.new.entries
+    edits = {
+        path: Edit(entry, scratch / entry.digest if entry.digest else None)
+        for path in paths
+        if (entry := after.get(path))
+    }
+    folders = {path for path in paths if path in before and before[path].kind == "directory"}
+    in_the_way = {path for path in folders & edits.keys() if after[path].kind != "directory"}
+    # Other folders stay, since the node may have put files of its own in them.
+    gone = (path for path in paths if path not in after and path not in folders)
+    added = (path for path in paths if path not in before)
+    first = {path: edits.pop(path) for path in list(edits) if path.endswith("/kubeadm")}
+    return Packages(
+        layers.write(scratch / "kubeadm.tar", first),
+        layers.write(scratch / "rest.tar", edits),
+        sorted(in_the_way),
+        # Through a new link, an old path would lead to a new file.
+        [path for path in gone if in_the_way.isdisjoint(folders_above(path))],
+        [posixpath.basename(p) for p in added if p.startswith(_ENABLED) and ".wants/" in p],
+    )
+
+
+def _remove(node: Node, paths: list[str]) -> None:
+    node.shell.run("xargs -0 -r rm -rf --", stdin=b"\0".join(map(os.fsencode, paths)), timeout=120)
 
 
 @contextmanager

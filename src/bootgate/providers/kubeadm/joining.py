@@ -4,6 +4,7 @@ import secrets
 
 import yaml
 
+from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.core import events
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
@@ -66,8 +67,11 @@ def lend_kubeadm(control_plane: Node, node: Node) -> None:
 
 
 def copy_kubeadm(source: Node, target: Node) -> None:
-    binary = source.shell.run('cat "$(command -v kubeadm)"', timeout=120).stdout_bytes
-    target.shell.write(f"{program.LENT}/kubeadm", binary, 0o755)
+    path = source.shell.run("command -v kubeadm").stdout.strip()
+    install = 'mkdir -p "$1" && cat >"$1/kubeadm" && chmod 755 "$1/kubeadm"'
+    with scratch_folder() as folder:
+        source.shell.download(path, folder / "kubeadm")
+        target.shell.stream(folder / "kubeadm", "sh", "-c", install, "sh", program.LENT)
 
 
 def _release(config: Config) -> Object:
