@@ -1,6 +1,7 @@
 """Commands and files on a node, and the testinfra back end on top of them."""
 
 import base64
+import itertools
 import shlex
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +16,7 @@ from bootgate.machines.base import Machine
 from bootgate.node.agent import Agent
 
 DEFAULT_TIMEOUT = 30
+_PIECE_MIB = 8
 
 
 class CommandFailed(ClusterError):
@@ -55,6 +57,15 @@ class Shell:
             raise CommandFailed(f"on {self._machine.name}: {answer['error']}")
         found = answer["result"]
         return base64.b64decode(found["content"] or "") if found["exists"] else None
+
+    def download(self, path: str, target: Path) -> None:
+        """Fetch a file of any size, in pieces that an answer can hold."""
+        script = 'dd if="$1" bs=1M skip="$2" count="$3" iflag=fullblock'
+        with target.open("wb") as file:
+            for start in itertools.count(0, _PIECE_MIB):
+                piece = self.run(script, path, str(start), str(_PIECE_MIB), timeout=120)
+                if file.write(piece.stdout_bytes) < _PIECE_MIB << 20:
+                    return
 
     def write(self, path: str, content: bytes | str, mode: int = 0o644) -> None:
         """Replace a file in one step. Watchers such as the kubelet skip the dot file."""
