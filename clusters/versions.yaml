@@ -12,6 +12,12 @@ conda:
   go:
     version: 1.26.3
     linux-64: {build: h1a1113d_0, sha256: 79ca91d63d14f0eb151a6e3e199b880e277e8485083f7001321b6c3178f877da}
+  kubernetes-helm:
+    version: 4.2.0
+    linux-64: {build: h519d9b9_0, sha256: 3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b}
+  kustomize:
+    version: 5.8.1
+    linux-64: {build: ha8f183a_0, sha256: be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856}
   cni-plugins:
     version: 1.3.0
     linux-64: {build: ha8f183a_0, sha256: 0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245}

@@ -9,6 +9,19 @@ pytestmark = pytest.mark.disruptive
 DAEMONS = ("kubelet", "containerd")
 # One more than systemd allows in ten seconds, unless a unit says otherwise.
 CRASH_LOOP = 6
+each_daemon = pytest.mark.parametrize(
+    "daemon",
+    [
+        pytest.param("kubelet", marks=pytest.mark.overlap("kill kubelet")),
+        pytest.param(
+            "containerd", marks=[pytest.mark.overlap("kill containerd"), pytest.mark.smoke]
+        ),
+    ],
+)
+
+
+def kill(together, daemon, nodes):
+    together(lambda: each(lambda n: faults.kill_unit(n.unit(daemon)), nodes), name=f"kill {daemon}")
 
 
 def show_recovery(cluster, nodes, harm):
@@ -19,7 +32,7 @@ def show_recovery(cluster, nodes, harm):
         # One daemon can take another with it, and the next test needs both.
         defer(lambda node=node: node.kubelet.control("start"))
 
-    each(harm, nodes)
+    harm()
 
     converge(*(node.unit(name).is_running() for node in nodes for name in DAEMONS))
     each(show_kubelet_works, nodes)
@@ -27,12 +40,12 @@ def show_recovery(cluster, nodes, harm):
     converge(*(client.reaches(server) for client in pods for server in pods))
 
 
-@pytest.mark.parametrize("daemon", ["kubelet", pytest.param("containerd", marks=pytest.mark.smoke)])
-def test_node_recovers_from_a_killed_daemon(cluster, daemon):
+@each_daemon
+def test_node_recovers_from_a_killed_daemon(cluster, together, daemon):
     """After a SIGKILL the kubelet and containerd both run again, and pods never notice."""
     nodes = {cluster.worker, cluster.control_plane}
 
-    show_recovery(cluster, nodes, lambda node: faults.kill_unit(node.unit(daemon)))
+    show_recovery(cluster, nodes, lambda: kill(together, daemon, nodes))
 
 
 @pytest.mark.slow
@@ -40,13 +53,15 @@ def test_node_recovers_from_a_killed_daemon(cluster, daemon):
 def test_node_recovers_from_a_crash_loop(cluster, worker, daemon):
     """systemd never gives up on the kubelet or containerd, however often they crash."""
 
-    def crash_again_and_again(node):
+    def crash_again_and_again():
         for _ in range(CRASH_LOOP):
-            faults.kill_unit(node.unit(daemon))
+            faults.kill_unit(worker.unit(daemon))
 
     show_recovery(cluster, [worker], crash_again_and_again)
 
 
 def test_pods_outlast_a_restart_of_the_other_daemons(cluster):
     """A restart of systemd, journald and the image's other services costs no pod its container."""
-    show_recovery(cluster, {cluster.worker, cluster.control_plane}, faults.restart_other_daemons)
+    nodes = {cluster.worker, cluster.control_plane}
+
+    show_recovery(cluster, nodes, lambda: each(faults.restart_other_daemons, nodes))

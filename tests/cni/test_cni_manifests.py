@@ -45,7 +45,7 @@ def adapted(tmp_path):
         file.write_text(yaml.safe_dump_all(documents))
         keys = {"cni_manifest": file, "pod_subnet": "10.50.0.0/16"} | keys
         profile = Profile(provider="kind", cni=cni, **keys)
-        return CNIS[cni](profile, SimpleNamespace(), None).manifest
+        return CNIS[cni](profile, SimpleNamespace(kubernetes=None), None).manifest
 
     return adapt
 

@@ -11,6 +11,7 @@ _MODULES = (
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
     "over_time",
     "switched_on",
+    "users_addons",
 )
 _GROUPS = ("control", "founding", "field", "saboteur", "behaviour", "release")
 

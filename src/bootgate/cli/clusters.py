@@ -40,6 +40,10 @@ def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -
         try:
             with live_diagnosis.watcher.watching():
                 bootstrap.advance(cluster, stage, live_diagnosis.check_nodes)
+            if stage == "networked":
+                cluster.addons.install()
+                for addon in cluster.addons:
+                    addon.await_readiness()
         except ClusterError as error:
             if interrupts.received() or not cluster.record.started:
                 raise

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
-from bootgate.artifacts.images import NodeImage
+from bootgate.addons.installed import Addons
+from bootgate.artifacts.images import NodeImage, PodImage
+from bootgate.artifacts.reference import Reference
 from bootgate.cluster import serving
-from bootgate.cluster.access import ApiAccess
+from bootgate.cluster.access import ApiAccess, kubeconfig
 from bootgate.cluster.record import Record
 from bootgate.cni import CNIS
 from bootgate.config.versions import Version
-from bootgate.core import paths, scope
+from bootgate.core import events, paths, scope
 from bootgate.core.converge import Condition, converge
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests, status
@@ -45,6 +47,7 @@ class Cluster:
         self.cni = CNIS[self.profile.cni](self.profile, leading, site.resolver)
         self.cni.node_images = self.images
         self.access = ApiAccess(self.probe.binary, site.folder)
+        self.addons = Addons(self, record.addons, record.save)
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
         self.timings: dict[str, float] = {}
@@ -98,6 +101,20 @@ class Cluster:
     @property
     def api(self) -> Api:
         return self.access.api(self.control_plane)
+
+    def kubeconfig(self) -> str:
+        """The administrator's, as text. It works for as long as this process runs."""
+        return kubeconfig(self.control_plane, self.api.port)
+
+    def load_image(self, node: Node, image: PodImage, ref: str | None = None) -> None:
+        """`ref` is for an image whose pods bootgate does not write, so cannot point elsewhere."""
+        node.runtime.load_image(image.archive)
+        if ref:
+            wanted = Reference.parse(ref)
+            by_digest = f"{wanted.registry}/{wanted.repository}@{wanted.digest}"
+            if (name := by_digest if wanted.digest else wanted.name) != image.ref:
+                node.runtime.tag_image(image.ref, name)
+        events.record("added", f"the image {image.ref} ({image.digest})")
 
     def node(self, name: str) -> Node:
         """By its name, the end of its name, or its role."""
@@ -170,6 +187,7 @@ class Cluster:
         created = []
         for document in manifests.load(manifest, values):
             about = {"name": self.kit.allocate(Path(manifest).stem)[0], "namespace": self.namespace}
+            manifests.give_probe(document, self.kit.image)
             created.append(
                 scheduled.apply(self.api, manifests.merge({"metadata": about}, document))
             )

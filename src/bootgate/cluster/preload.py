@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from bootgate.artifacts.images import PodImage
-from bootgate.artifacts.reference import Reference
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, scope
 from bootgate.core.converge import converge
@@ -24,6 +23,7 @@ def fetch(cluster: Cluster) -> None:
     fetch_control_plane(cluster)
     named = scope.each(cluster.provider.site.resolver.own_images, cluster.profile.pod_images)
     cluster.record.own_images = {ref: image for each in named for ref, image in each.items()}
+    cluster.addons.fetch(cluster.provider.site.resolver, cluster.record.own_images)
 
 
 def fetch_control_plane(cluster: Cluster) -> None:
@@ -42,16 +42,16 @@ def load_first_images(cluster: Cluster, node: Node) -> None:
         with _kubelet_held(node):
             converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
             for ref, image in control_plane.items():
-                _load(node, image, ref)
+                cluster.load_image(node, image, ref)
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
-    _load(node, cluster.probe.image)
-    for ref, image in cluster.record.own_images.items():
-        _load(node, image, ref)
+    cluster.load_image(node, cluster.probe.image)
+    for ref, image in (cluster.record.own_images | cluster.record.addon_images).items():
+        cluster.load_image(node, image, ref)
 
 
 def cni_can_wait(cluster: Cluster) -> bool:
     """Not on machines that outlast the run, nor where users' early tests may run those images."""
-    own_images = cluster.profile.cni_manifest or cluster.profile.cni_images
+    own_images = cluster.profile.own_cni or cluster.profile.cni_images
     return bool(cluster.provider.site.engine) and not own_images
 
 
@@ -74,7 +74,7 @@ def _load_cni_everywhere(cluster: Cluster) -> None:
 
 def _load_cni(cluster: Cluster, node: Node) -> None:
     for ref, image in cluster.record.cni_images.items():
-        _load(node, image, ref if ref in cluster.profile.cni_images else None)
+        cluster.load_image(node, image, ref if ref in cluster.profile.cni_images else None)
 
 
 def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodImage]:
@@ -87,17 +87,6 @@ def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodIma
     )
     images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))
-
-
-def _load(node: Node, image: PodImage, ref: str | None = None) -> None:
-    """`ref` is for an image whose pods bootgate does not write, and so cannot point elsewhere."""
-    node.runtime.load_image(image.archive)
-    if ref:
-        wanted = Reference.parse(ref)
-        by_digest = f"{wanted.registry}/{wanted.repository}@{wanted.digest}"
-        if (name := by_digest if wanted.digest else wanted.name) != image.ref:
-            node.runtime.tag_image(image.ref, name)
-    events.record("added", f"the image {image.ref} ({image.digest})")
 
 
 @contextmanager

@@ -60,7 +60,9 @@ def require_own_builds_ran(cluster: Cluster, stage: Stage) -> None:
         return
     resolver = cluster.provider.site.resolver
     images = cluster.record.pod_images
-    replaced = {ref: images[ref].digest for ref in images if resolver.is_replaced(ref)}
+    # Add-ons are installed later, and can run no other image.
+    due = images.keys() - cluster.record.addon_images.keys()
+    replaced = {ref: images[ref].digest for ref in due if resolver.is_replaced(ref)}
 
     def look() -> Seen:
         ran = set().union(*scope.each(_image_ids, cluster.nodes))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from bootgate.addons.addon import State
 from bootgate.artifacts.images import NodeImage, PodImage
 from bootgate.config.profile import Profile
 from bootgate.config.profile.options import ClusterOptions
@@ -51,12 +52,17 @@ class Record(BaseModel):
     control_plane_images: dict[str, PodImage] = {}
     cni_images: dict[str, PodImage] = {}
     own_images: dict[str, PodImage] = {}
+    addons: dict[str, State] = {}
     # By their path on the nodes.
     node_files: dict[str, NodeFile] = {}
 
     @property
     def pod_images(self) -> dict[str, PodImage]:
-        return self.control_plane_images | self.cni_images | self.own_images
+        return self.control_plane_images | self.cni_images | self.own_images | self.addon_images
+
+    @property
+    def addon_images(self) -> dict[str, PodImage]:
+        return {ref: image for each in self.addons.values() for ref, image in each.images.items()}
 
     def save(self) -> None:
         atomic.write_text(folder(self.name) / "record.json", self.model_dump_json())

@@ -4,6 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from bootgate.addons import render
 from bootgate.artifacts.images import ImageResolver, NodeImage, PodImage
 from bootgate.cni import manifest, placeholders
 from bootgate.cni.traits import Traits
@@ -11,8 +12,9 @@ from bootgate.config.profile import Profile
 from bootgate.core import events, scope
 from bootgate.core.converge import Condition, converge
 from bootgate.core.families import Family, Network, networks
+from bootgate.kube import manifests
 from bootgate.kube.api import Api
-from bootgate.kube.manifests import Object
+from bootgate.kube.manifests import PROBE_NAMES, Object
 from bootgate.kube.status import Workload
 from bootgate.node.runtime import RuntimePod, crictl_command
 from bootgate.workloads.node import Node
@@ -47,8 +49,7 @@ class Cni(ABC):
     @classmethod
     def require_supplies(cls, profile: Profile, resolver: ImageResolver) -> None:
         """Refuse quickly if its parts cannot be had. There is no node image yet."""
-        if profile.cni_manifest:
-            documents = manifest.read(profile.cni_manifest, profile)
+        if documents := manifest.own(profile):
             scope.each(resolver.require_source_for, _image_names(documents, profile))
 
     @abstractmethod
@@ -84,10 +85,12 @@ class Cni(ABC):
     @functools.cached_property
     def images(self) -> dict[str, PodImage]:
         """Fetched on the host, by the references in the manifest."""
-        if own := self.profile.cni_manifest:
+        if own := self.profile.own_cni:
             documents = self.manifest
             awaited = [] if self.profile.cni_ready else self.workloads()
             manifest.require_workable(own, documents, awaited, self.image.kubernetes)
+        for folder in render.tools(self.profile.cni_chart) if self.profile.cni_chart else ():
+            self.resolver.note_tool(folder)
         refs = _image_names(self.manifest, self.profile)
         found = scope.each(
             lambda r: self.resolver.pod_image(r, "manifest" if own else "bootgate"), refs
@@ -96,8 +99,7 @@ class Cni(ABC):
 
     @functools.cached_property
     def manifest(self) -> list[Object]:
-        own = self.profile.cni_manifest
-        documents = manifest.read(own, self.profile) if own else self.documents()
+        documents = manifest.own(self.profile, self.image.kubernetes) or self.documents()
         self.adapt(documents)
         return documents
 
@@ -108,6 +110,7 @@ class Cni(ABC):
                 if loaded := self.images.get(container["image"]):
                     container["image"] = loaded.ref
                 container["imagePullPolicy"] = "Never"
+            manifests.give_probe(document, nodes[0].kit.image)
             converge(manifest.is_applied(api, document))
 
     def ready(self, api: Api, nodes: int) -> list[Condition]:
@@ -140,7 +143,7 @@ def plugin_stamps(node: Node) -> dict[str, str]:
 
 def _image_names(documents: list[Object], profile: Profile) -> list[str]:
     named = {c["image"] for each in documents for c in manifest.containers(each)}
-    return sorted({*named, *profile.cni_images} - {placeholders.KUBE_PROXY_IMAGE})
+    return sorted({*named, *profile.cni_images} - {placeholders.KUBE_PROXY_IMAGE, *PROBE_NAMES})
 
 
 def program_version(api: Api, node: Node, workload: Workload, container: str, *command: str) -> str:

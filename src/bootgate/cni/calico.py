@@ -119,4 +119,4 @@ class CalicoIpip(_OwnNetwork):
         super().adapt(documents)
         settings = self._part(documents, "ConfigMap", "calico-config").get("data") or {}
         if settings.get("calico_backend") == "vxlan":
-            raise UsageError(f"{self.profile.cni_manifest} has no BGP or IPIP; set `cni: calico`")
+            raise UsageError(f"{self.profile.own_cni} has no BGP or IPIP; set `cni: calico`")

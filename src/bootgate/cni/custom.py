@@ -18,7 +18,7 @@ class Custom(Cni):
         self.features = frozenset({"policy"} if profile.cni_policy else ())
 
     def documents(self) -> list[Object]:
-        raise NotImplementedError("a profile with `cni: custom` always names its manifest")
+        raise NotImplementedError("a profile with `cni: custom` always names its manifest or chart")
 
     def ranges(self, api: Api, node: Node) -> list[Network]:
         """It may hand out addresses without regard to the node's pod CIDR."""

@@ -43,7 +43,7 @@ class FelixCni(Cni):
 
     @classmethod
     def require_supplies(cls, profile: Profile, resolver: ImageResolver) -> None:
-        if profile.cni_manifest:
+        if profile.own_cni:
             super().require_supplies(profile, resolver)
             return
         major, minor, *_ = str(profile.kubernetes or pins()["default_kubernetes"]).split(".")
@@ -93,6 +93,6 @@ class FelixCni(Cni):
 
     def _unlike_the_release(self, what: str) -> UsageError:
         return UsageError(
-            f"{self.profile.cni_manifest} has no {what}. `cni: {self.profile.cni}` takes a "
+            f"{self.profile.own_cni} has no {what}. `cni: {self.profile.cni}` takes a "
             f"manifest like Calico's {self.files[0]}; `cni: custom` takes any other, unchanged"
         )

@@ -64,10 +64,10 @@ class Flannel(Cni):
 
     def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
         super().__init__(profile, image, resolver)
-        if profile.cni_manifest:
+        if profile.own_cni:
             # A cluster outlives the files that it was made from.
             with suppress(UsageError):
-                self._find_parts(manifest.read(profile.cni_manifest, profile))
+                self._find_parts(manifest.own(profile, image.kubernetes))
         if "ipv6" in profile.families and (why := kube_router.why_no_ipv6(profile, resolver)):
             self.policy_gaps = {"ipv6": why}
             if profile.families[0] == "ipv6":
@@ -75,7 +75,7 @@ class Flannel(Cni):
                 self.features -= {"policy"}
 
     def adapt(self, documents: list[Object]) -> None:
-        if not self.profile.cni_manifest:
+        if not self.profile.own_cni:
             return
         self._find_parts(documents)
         flannel_manifest.fit_network(documents, network_settings(self.profile.pod_subnet))
@@ -86,11 +86,11 @@ class Flannel(Cni):
     def _find_parts(self, documents: list[Object]) -> None:
         if not (agent := flannel_manifest.running(documents, "flannel")):
             raise UsageError(
-                f"{self.profile.cni_manifest} has no DaemonSet that runs flanneld. `cni: flannel` "
+                f"{self.profile.own_cni} has no DaemonSet that runs flanneld. `cni: flannel` "
                 "takes a manifest like kube-flannel.yml; `cni: custom` takes any other, unchanged"
             )
         if manifest.find(documents, "DaemonSet", "canal"):
-            raise UsageError(f"{self.profile.cni_manifest} is canal's; set `cni: canal`")
+            raise UsageError(f"{self.profile.own_cni} is canal's; set `cni: canal`")
         enforcer = flannel_manifest.running(documents, "kube-router") or (
             self.enforcer,
             "kube-router",

@@ -42,7 +42,7 @@ def _image(profile: Profile, resolver: ImageResolver) -> PodImage:
     own: list[Object] = []
     # A cluster outlives the files that it was made from.
     with suppress(UsageError):
-        own = manifest.read(profile.cni_manifest, profile) if profile.cni_manifest else []
+        own = manifest.own(profile)
     for container in (each for document in own for each in manifest.containers(document)):
         if "kube-router" in container["image"]:
             return resolver.pod_image(container["image"], "manifest")

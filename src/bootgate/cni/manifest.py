@@ -1,10 +1,12 @@
 """A CNI's manifest that someone else wrote: read it, look things up in it, and apply it."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bootgate.addons import render
 from bootgate.config.profile import Profile
-from bootgate.config.versions import Version
+from bootgate.config.versions import Version, pins
 from bootgate.core.converge import Condition, Impossible, Seen
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
@@ -12,7 +14,6 @@ from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
 
-_WITH_PODS = ("Pod", "DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job")
 # By minor release: the old APIs that CNIs' manifests used.
 _GONE_SINCE = {
     "policy/v1beta1": 25,
@@ -20,25 +21,37 @@ _GONE_SINCE = {
     "rbac.authorization.k8s.io/v1beta1": 22,
     "apiextensions.k8s.io/v1beta1": 22,
 }
-_NEEDED_FIRST = ("Namespace", "CustomResourceDefinition")
 
 
 def read(path: Path, profile: Profile) -> list[Object]:
     """Its objects, in an order in which they can be applied."""
-    values = {"pod_subnet": profile.pod_subnet, "service_subnet": profile.service_subnet}
-    documents = [one for each in manifests.load(path.absolute(), values) for one in _unlisted(each)]
-    for number, document in enumerate(documents, 1):
-        try:
-            words = [document["apiVersion"], document["kind"], document["metadata"]["name"]]
-            words += [container["image"] for container in containers(document)]
-        except (KeyError, TypeError, AttributeError):
-            words = [None]
-        if not all(word and isinstance(word, str) for word in words):
-            raise UsageError(
-                f"{path}: object {number} lacks one of apiVersion, kind, metadata.name "
-                "and an image for each container"
-            )
-    return sorted(documents, key=lambda document: document["kind"] not in _NEEDED_FIRST)
+    return manifests.in_order(manifests.load(path.absolute(), _ranges(profile)), path)
+
+
+def own(profile: Profile, kubernetes: Version | None = None) -> list[Object]:
+    """Those of the user's manifest or chart, if there is one."""
+    if not profile.cni_chart:
+        return read(profile.cni_manifest, profile) if profile.cni_manifest else []
+    chart, version = profile.cni_chart, kubernetes or profile.kubernetes
+    documents: list[Object] = manifests.fill(
+        [
+            each
+            for each in _rendered(chart, str(version or pins()["default_kubernetes"]))
+            if manifests.is_hook(each, "-install") or not manifests.is_hook(each)
+        ],
+        _ranges(profile),
+    )
+    for about in (each["metadata"] for each in documents):
+        about["namespace"] = about.get("namespace") or chart.namespace
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": chart.namespace}}
+    return [namespace, *documents]
+
+
+_rendered = functools.cache(render.documents)
+
+
+def _ranges(profile: Profile) -> dict[str, str]:
+    return {"pod_subnet": profile.pod_subnet, "service_subnet": profile.service_subnet}
 
 
 def require_workable(
@@ -57,8 +70,7 @@ def require_workable(
 
 
 def containers(document: Object) -> Iterator[Object]:
-    """None of a custom resource, whose fields mean what its operator says."""
-    if document["kind"] in _WITH_PODS and "." not in document["apiVersion"]:
+    if manifests.has_pods(document):
         yield from manifests.containers(document)
 
 
@@ -90,10 +102,3 @@ def is_applied(api: Api, document: Object) -> Condition:
         return Seen(True, "applied")
 
     return Condition(f"the CNI's {what} is applied", look)
-
-
-def _unlisted(document: Object) -> Iterator[Object]:
-    if document.get("kind") == "List" and isinstance(document.get("items"), list):
-        yield from document["items"]
-    else:
-        yield document

@@ -4,7 +4,7 @@ import contextvars
 import copy
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,9 @@ from bootgate.core import paths
 from bootgate.core.errors import UsageError
 
 Object = dict[str, Any]
+PROBE_NAMES = ("probe", "probe:latest")
+_WITH_PODS = ("Pod", "DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob")
+_NEEDED_FIRST = ("Namespace", "CustomResourceDefinition")
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 # The running test's folder, so that a user's test finds the manifests beside it.
 beside_test: contextvars.ContextVar[Path | None] = contextvars.ContextVar("folder", default=None)
@@ -55,10 +58,80 @@ def merge(base: Any, patch: Any) -> Any:
 
 def containers(document: Object) -> Iterator[Object]:
     """Every container of a pod or a workload, to read or to change in place."""
-    spec: Any = document.get("spec") or {}
-    spec = (spec.get("template") or {}).get("spec", spec)
+    spec = pod_template(document).get("spec") or {}
     yield from spec.get("initContainers") or []
     yield from spec.get("containers") or []
+
+
+def pod_template(document: Object) -> Object:
+    """A pod is its own."""
+    spec = document.get("spec") or {}
+    inner = spec.get("jobTemplate") or spec.get("template")
+    return pod_template(inner) if inner else document
+
+
+def has_pods(document: Object) -> bool:
+    """Not so a custom resource, whose fields mean what its operator says."""
+    return document["kind"] in _WITH_PODS and "." not in document["apiVersion"]
+
+
+def in_order(documents: Iterable[Object], source: object) -> list[Object]:
+    """Someone else's objects, checked, and in an order in which they can be applied."""
+    found = [one for each in documents for one in _unlisted(each)]
+    for number, document in enumerate(found, 1):
+        try:
+            about = document["metadata"]
+            words = [document["apiVersion"], document["kind"]]
+            words += [about.get("name") or (is_hook(document) and about["generateName"])]
+            words += [each["image"] for each in containers(document)] if has_pods(document) else []
+        except (KeyError, TypeError, AttributeError):
+            words = [None]
+        if not all(word and isinstance(word, str) for word in words):
+            raise UsageError(
+                f"{source}: object {number} lacks one of apiVersion, kind, metadata.name "
+                "and an image for each container"
+            )
+    return sorted(found, key=lambda document: document["kind"] not in _NEEDED_FIRST)
+
+
+def is_hook(document: Object, *events: str) -> bool:
+    """Whether Helm runs it at one of `events`, such as "test"; with none given, at any."""
+    named = (document["metadata"].get("annotations") or {}).get("helm.sh/hook") or ""
+    return any(event in named for event in events) if events else bool(named)
+
+
+def give_probe(document: Object, image: str) -> None:
+    """Make each container with `image: probe` run `image`, with the folder that it writes to."""
+    for container in containers(document) if has_pods(document) else ():
+        if container.get("image") not in PROBE_NAMES:
+            continue
+        spec = pod_template(document)["spec"]
+        pod_name = {"fieldRef": {"fieldPath": "metadata.name"}}
+        own = [
+            {"name": "PROBE_POD", "valueFrom": pod_name},
+            {"name": "PROBE_CONTAINER", "value": container.get("name")},
+        ]
+        container.update(image=image, imagePullPolicy="Never", env=own + _list(container, "env"))
+        if all(mount.get("mountPath") != "/state" for mount in _list(container, "volumeMounts")):
+            volume = f"probe-state-{len(_list(spec, 'volumes'))}"
+            _list(spec, "volumes").append({"name": volume, "emptyDir": {}})
+            _list(container, "volumeMounts").append({"name": volume, "mountPath": "/state"})
+        # The image names no user, so the kubelet would refuse it as root's.
+        rights = container.get("securityContext") or {}
+        in_effect = (spec.get("securityContext") or {}) | rights
+        if in_effect.get("runAsNonRoot") and "runAsUser" not in in_effect:
+            container["securityContext"] = rights | {"runAsUser": 65534}
+
+
+def _list(holder: Object, key: str) -> list[Object]:
+    found: list[Object] = holder.get(key) or []
+    holder[key] = found
+    return found
+
+
+def _unlisted(document: Object) -> list[Object]:
+    is_list = str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list)
+    return document["items"] if is_list else [document]
 
 
 def _is_named_list(value: Any) -> bool:

@@ -69,7 +69,7 @@ class _Index(BaseModel):
     cni_plugins: Blob | None = None
     # By address.
     files: dict[str, Blob] = {}
-    # kind and the private engine, by their place in the cache.
+    # Programs such as kind, helm and the private engine, by their place in the cache.
     tools: dict[CacheEntry, Blob] = {}
 
 
@@ -219,7 +219,7 @@ def _store_all(
         builder.save(node.image, scratch)
         index.other_nodes[key] = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
     index.node = index.other_nodes.pop("", None)
-    for entry in _tool_entries() if builder else contents.tools:
+    for entry in [*contents.tools, *(_tool_entries() if builder else ())]:
         index.tools[f"{entry.parent.name}/{entry.name}"] = pack(entry, entry.with_suffix(".json"))
     return index
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
 from bootgate.config.profile import subnets, values
+from bootgate.config.profile.addons import Addon, Chart
+from bootgate.config.profile.fields import ONE_OR_MORE, File, Folder, Image, Workload
 from bootgate.config.profile.subnets import IpFamily
 from bootgate.config.profile.vm import Vm
 from bootgate.config.userfile import Refusal, SettingsFile
@@ -29,32 +31,17 @@ _ONLY_FOR = {
 }
 
 
-# Paths are checked only when read from a file: a stored profile outlives the files it names.
-def _file(path: Path, info: ValidationInfo) -> Path:
-    return values.existing(path, info.context["folder"]) if info.context else path
-
-
-def _folder(path: Path, info: ValidationInfo) -> Path:
-    return values.existing(path, info.context["folder"], folder=True) if info.context else path
-
-
-def _image(text: str, info: ValidationInfo) -> str:
-    return values.image(text, info.context["folder"]) if info.context else text
-
-
 def _ssh(text: str) -> str:
     values.ssh_target(text)
     return text.removeprefix("ssh://")
 
 
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+def _chart(given: Any) -> Any:
+    return {"chart": given} if isinstance(given, str) else given
 
 
-File = Annotated[Path, AfterValidator(_file)]
 Subnet = Annotated[str, BeforeValidator(values.subnets)]
 NameStart = Annotated[str, AfterValidator(values.name_start)]
-Workload = Annotated[str, AfterValidator(values.workload)]
 
 
 class SshHost(SettingsFile, use_attribute_docstrings=True):
@@ -83,7 +70,7 @@ class NodeSpec(SettingsFile, use_attribute_docstrings=True):
 
     role: Annotated[Role, BeforeValidator(values.one_of(*get_args(Role)))]
     """`control-plane` or `worker`."""
-    image: Annotated[str, AfterValidator(_image)] | None = None
+    image: Image | None = None
     """This node's own image: a reference, an archive or a disk."""
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
     """This node's own version, with that release's image."""
@@ -107,7 +94,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
     """`1.34.3`, or `1.34` for the newest pinned patch. The default is the image's version, or
     `default_kubernetes` in `clusters/versions.yaml`."""
-    image: Annotated[str, AfterValidator(_image)] | None = None
+    image: Image | None = None
     """The node image: a reference, an archive or a disk. The default is the release's own."""
     control_planes: int = 1
     """How many control planes. More than 1 needs kubeadm."""
@@ -148,9 +135,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     """kubeadm's `imageRepository`."""
     registry_ca: File | None = None
     """The mirror's CA certificate."""
-    pod_images: Annotated[
-        tuple[Annotated[str, AfterValidator(_image)], ...], BeforeValidator(_as_list)
-    ] = ()
+    pod_images: Annotated[tuple[Image, ...], ONE_OR_MORE] = ()
     """References or archives to load into every node, for your own tests."""
     approve_serving_certificates: bool = False
     """Approve the kubelets' requests for serving certificates."""
@@ -158,23 +143,33 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     """Your own kind configuration. Each setting takes effect or is refused by name (kind)."""
     kubeadm_config: File | None = None
     """Your own kubeadm configuration. Each setting takes effect or is refused by name (kubeadm)."""
-    kubeadm_patches: Annotated[Path, AfterValidator(_folder)] | None = None
+    kubeadm_patches: Folder | None = None
     """A folder of kubeadm patches, such as `kube-apiserver+merge.yaml` (kubeadm)."""
     cni_manifest: File | None = None
-    """Your own manifest for the CNI, with any `cni`. `custom` needs one."""
-    cni_ready: Annotated[tuple[Workload, ...], BeforeValidator(_as_list)] = ()
+    """Your own manifest for the CNI, with any `cni`. `custom` needs this or `cniChart`."""
+    cni_chart: Annotated[Chart, BeforeValidator(_chart)] | None = None
+    """A Helm chart in place of `cniManifest`: its path, or the keys below."""
+    cni_ready: Annotated[tuple[Workload, ...], ONE_OR_MORE] = ()
     """The CNI's workloads that must be ready, as `daemonset/NAMESPACE/NAME` or
     `deployment/NAMESPACE/NAME`. `custom` needs them."""
     cni_policy: bool = False
     """Whether a `custom` CNI enforces NetworkPolicy."""
-    cni_images: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    cni_images: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """Images to load that the CNI's manifest does not name, such as those that an operator
     starts."""
-    cni_chains: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+    cni_chains: Annotated[tuple[NameStart, ...], ONE_OR_MORE] = ()
     """How the names of a `custom` CNI's iptables chains and nftables tables begin, so that they are
     not taken for the image's."""
-    cni_links: Annotated[tuple[NameStart, ...], BeforeValidator(_as_list)] = ()
+    cni_links: Annotated[tuple[NameStart, ...], ONE_OR_MORE] = ()
     """How the names of a `custom` CNI's network links begin."""
+    addons: tuple[Addon, ...] = ()
+    """Your manifests, kustomize folders and Helm charts. They are installed in this order, and
+    tested."""
+
+    @property
+    def own_cni(self) -> Path | None:
+        """The user's manifest or chart."""
+        return self.cni_chart.chart if self.cni_chart else self.cni_manifest
 
     @property
     def families(self) -> tuple[Family, ...]:
@@ -228,6 +223,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
         self._settle_subnets()
         self._check_network()
         self._check_cni()
+        self._check_addons()
         if (
             self.kube_proxy_mode == "nftables"
             and int((self.kubernetes or "1.31").split(".")[1]) < 31
@@ -306,16 +302,24 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     def _check_network(self) -> None:
         if self.ip_family != "ipv4" and self.cni == "canal":
             raise Refusal("canal's manifest is for IPv4; use flannel or calico", "ip_family")
-        if self.kube_proxy_mode == "none" and not self.cni_manifest:
+        if self.kube_proxy_mode == "none" and not self.own_cni:
             raise Refusal(
                 "nothing would serve Services; name a CNI that does as `cniManifest`",
                 "kube_proxy_mode",
             )
 
+    def _check_addons(self) -> None:
+        names = [addon.name for addon in self.addons]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise Refusal(f"two are called {name}; give one a `name`", "addons", index)
+
     def _check_cni(self) -> None:
+        if self.cni_chart and self.cni_manifest:
+            raise Refusal("cniManifest is set too; remove one of the two", "cni_chart")
         if self.cni == "custom":
-            if not self.cni_manifest:
-                raise Refusal("custom needs cniManifest, the file that installs it", "cni")
+            if not self.own_cni:
+                raise Refusal("custom needs cniManifest or cniChart, which installs it", "cni")
             if not self.cni_ready:
                 raise Refusal(
                     "custom needs cniReady, such as [daemonset/kube-system/my-cni]", "cni"

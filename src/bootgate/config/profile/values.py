@@ -110,7 +110,9 @@ def mirror(text: str) -> str:
 
 
 def workload(text: str) -> str:
-    if not re.fullmatch(r"(daemonset|deployment)(/[a-z0-9][a-z0-9.-]*){2}", text.lower()):
+    if not re.fullmatch(
+        r"(daemonset|deployment|statefulset)(/[a-z0-9][a-z0-9.-]*){2}", text.lower()
+    ):
         raise ValueError(f"{text!r} is not daemonset/NAMESPACE/NAME or deployment/NAMESPACE/NAME")
     return text.lower()
 

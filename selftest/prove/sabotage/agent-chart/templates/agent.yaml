@@ -1,0 +1,23 @@
+# An add-on that keeps its state in a folder which the node image must provide.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  selector:
+    matchLabels: {app: {{ .Release.Name }}}
+  template:
+    metadata:
+      labels: {app: {{ .Release.Name }}}
+    spec:
+      containers:
+        - name: {{ .Release.Name }}
+          image: probe
+          args: [serve, -reply=private-argument]
+          env: [{name: MODE, value: private-variable}]
+          resources:
+            requests: {cpu: 5m}
+          volumeMounts: [{name: state, mountPath: /state}]
+      volumes:
+        - name: state
+          hostPath: {path: /run/{{ .Release.Name }}, type: Directory}

@@ -1,0 +1,1 @@
+"""The user's manifests, kustomize folders and Helm charts: render, install and judge them."""
