@@ -40,7 +40,8 @@ def test_standing_pods_were_never_restarted(cluster):
 
 @pytest.mark.smoke
 @pytest.mark.disruptive
-def test_scheduled_jobs_do_pods_no_harm(cluster):
+@pytest.mark.overlap("scheduled jobs")
+def test_scheduled_jobs_do_pods_no_harm(cluster, together):
     """The image's timers and cron jobs, run now, leave alone pods whose files look a year old."""
     pods, nodes = standing.pods(cluster), {cluster.worker, cluster.control_plane}
     converge(*pods.work(), *(cluster.status(pod).is_ready() for pod in pods.pods), timeout=120)
@@ -48,7 +49,7 @@ def test_scheduled_jobs_do_pods_no_harm(cluster):
 
     for pod in pods.pods:
         faults.age_files(pod.node, pod)
-    each(faults.run_scheduled_jobs, nodes)
+    together(lambda: each(faults.run_scheduled_jobs, nodes), name="run the scheduled jobs")
 
     expect(*pods.have_their_logs())
     pods.let_breaks_show(*kept, *pods.had_no_break(since=began))

@@ -18,6 +18,7 @@ from bootgate.inspection.checks.pulling import keeps_its_pause_image, pull_setti
 from bootgate.inspection.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
 from bootgate.kube.errors import ApiError
+from bootgate.kube.pod_access import PodAccess
 from bootgate.kube.status import DNS, condition_of, is_ready, node_is_ready, node_is_registered
 from bootgate.kube.well_known import API_PORT, CONTAINERD_SOCKET
 from bootgate.node.runtime import RuntimePod
@@ -44,6 +45,7 @@ __all__ = [
     "NoAnswer",
     "Node",
     "NodePort",
+    "PodAccess",
     "ProbePod",
     "Registry",
     "RuntimePod",

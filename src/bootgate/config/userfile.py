@@ -129,6 +129,12 @@ def parse_documents(text: str, source: Path | str) -> list[dict[str, Any]]:
         return [_ManifestLoader("").construct_document(root) for root in roots]
 
 
+def parse_generated(text: str, source: Path | str) -> list[dict[str, Any]]:
+    """The objects that a program such as helm printed. As for it, the last of two keys wins."""
+    with _yaml_errors(source):
+        return [each for each in yaml.load_all(text, _ManifestLoader) if each]
+
+
 class _ManifestLoader(yaml.SafeLoader):
     """Gives only what JSON can carry to an API server."""
 

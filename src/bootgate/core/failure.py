@@ -25,6 +25,8 @@ Wanted = Literal[
     "pull-settings",
     "features",
     "pause-image",
+    # One of the user's add-ons works. `units` has its name, and `seen` what it lacks.
+    "addon",
 ]
 
 

@@ -45,6 +45,7 @@ _FIXES: dict[Layer, dict[str, str]] = {
         "sysctl-not-persistent": "Set it in a file under /etc/sysctl.d.",
         "machine-id-shared": "Empty /etc/machine-id as the last step of building the image.",
         "leftover-state": "Run `kubeadm reset` and remove these files before saving the image.",
+        "addon-need-unmet": "Give the image what the add-on needs, or change the add-on.",
         "preflight-failed": "Fix what kubeadm names.",
     },
     "unit": {

@@ -116,7 +116,7 @@ class PodStatus:
 
 @dataclass(frozen=True)
 class Workload:
-    """A DaemonSet or a Deployment."""
+    """A DaemonSet, a Deployment or a StatefulSet."""
 
     kind: str
     namespace: str
@@ -125,7 +125,8 @@ class Workload:
     @classmethod
     def parse(cls, text: str) -> "Workload":
         kind, namespace, name = text.split("/")
-        return cls("DaemonSet" if kind.lower() == "daemonset" else "Deployment", namespace, name)
+        kinds = {each.lower(): each for each in ("DaemonSet", "Deployment", "StatefulSet")}
+        return cls(kinds[kind.lower()], namespace, name)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"

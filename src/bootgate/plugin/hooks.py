@@ -12,7 +12,7 @@ from bootgate.core import interrupts
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.plugin import options
 from bootgate.report import terminal
-from bootgate.runner import added_tests, each_family, marks
+from bootgate.runner import added_tests, each_addon, each_family, marks
 from bootgate.runner.run import Run
 from bootgate.runner.settings import RunSettings
 from bootgate.runner.waves import Together
@@ -65,12 +65,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    each_addon.multiply(metafunc, metafunc.config.stash[RUN].settings)
     each_family.multiply(metafunc, metafunc.config.stash[RUN].settings)
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     run, suite = config.stash[RUN], config.stash[RUN].settings.suite
+    items[:] = [item for item in items if not each_addon.is_void(item)]
     others = [item for item in items if not marks.is_scenario(item)]
     scenarios = [item for item in items if marks.is_scenario(item)]
     chosen = [item for item in scenarios if _is_chosen(item, run.settings)]

@@ -88,6 +88,10 @@ class Rollout:
             standing.add_clients(fresh)
         standing.converge()
         standing.await_denials(fresh)
+        for addon in cluster.addons:
+            addon.settle()
+            if step.action == "join-old":
+                addon.run_helm_tests()
         for pod in standing.restarted():
             # Which is why a node is drained first.
             excused = step.action == "restart" and self._plan.drain and pod.node is self.node

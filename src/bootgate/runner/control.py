@@ -52,7 +52,7 @@ def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[Clus
     alike = closest.resolve().model_dump(exclude=_NAMES) == profile.model_dump(exclude=_NAMES)
     if alike and replace(own, profile=closest.profile) == closest:
         return []
-    if profile.cni not in ("flannel", "custom") and (own.replace_images or profile.cni_manifest):
+    if profile.cni not in ("flannel", "custom") and (own.replace_images or profile.own_cni):
         return [closest, with_cni("flannel")]
     return [closest]
 

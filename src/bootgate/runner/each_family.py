@@ -20,7 +20,8 @@ def multiply(test: pytest.Metafunc, settings: RunSettings) -> None:
         return
     if _PARAMETER not in test.fixturenames:
         test.fixturenames.append(_PARAMETER)
-    found = _of_cluster(settings.name, settings.cluster.profile)
+    known = profile_of(settings)
+    found = known.families if known else ("ipv4",)
     # Over IPv4 a test has its plain id, so that reports of any two clusters compare.
     ids = [pytest.HIDDEN_PARAM if family == "ipv4" else family for family in found]
     test.parametrize(_PARAMETER, found, ids=ids)
@@ -38,9 +39,10 @@ def chosen_for(item: pytest.Item) -> AbstractContextManager[None]:
     return families.over(of(item))
 
 
-def _of_cluster(name: str | None, profile_name: str) -> tuple[Family, ...]:
+def profile_of(settings: RunSettings) -> profile.Profile | None:
+    name = settings.name
     try:
-        return (record.load(name).profile if name else profile.load(profile_name)).families
+        return record.load(name).profile if name else profile.load(settings.cluster.profile)
     except BootgateError:
         # The run itself refuses it, in words that a failed collection would bury.
-        return ("ipv4",)
+        return None

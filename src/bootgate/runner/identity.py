@@ -8,6 +8,7 @@ from pathlib import Path
 
 import bootgate
 from bootgate.artifacts import store
+from bootgate.config.profile import checksums
 from bootgate.core import paths
 from bootgate.runner.settings import RunSettings
 
@@ -23,10 +24,14 @@ def code() -> str:
 def inputs(settings: RunSettings) -> str:
     """Of all that the user gave, apart from the image."""
     options = settings.cluster
-    profile = options.resolve().model_dump(exclude={"image", "origin", "kubernetes", "hosts"})
+    resolved = options.resolve()
+    profile = resolved.model_dump(exclude={"image", "origin", "kubernetes", "hosts", "addons"})
+    named = [*resolved.pod_images, *(each for addon in resolved.addons for each in addon.images)]
     assets = sorted(options.assets.rglob("*")) if options.assets else []
     given = [
         profile,
+        checksums.of_keys(resolved).get("addons"),
+        [Path(each) for each in named if each.startswith("/")],
         options.node_setup,
         options.file_pairs(),
         [

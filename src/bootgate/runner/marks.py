@@ -25,6 +25,7 @@ MARKERS = (
     "needs(*features, since=None, before=None, of=None, why=''): elsewhere it is not covered",
     "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
     "each_family: runs once for each IP family of the cluster, which it may take as `ip_family`",
+    "each_addon: runs once for each add-on of the profile, whose name it takes as `addon_name`",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
     "standing: judges the pods that stand through the run, so it runs after the other tests",
     "last: ends the life of those pods, as a reboot does, so it runs after their judgement",

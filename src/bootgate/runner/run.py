@@ -93,6 +93,8 @@ class Run:
             cluster = self.manager.at(marked.stage)
             self._stop_at_a_failed_check()
             self._on_the_network(item)
+            if marked.stage == "networked":
+                cluster.addons.before_test(disruptive=marked.disruptive)
             self._diagnosis.watcher.hushed = marked.disruptive
             if self._plan.has_standing_pods and marked.stage == "networked":
                 standing.pods(cluster).note_test(disruptive=marked.disruptive)

@@ -129,7 +129,7 @@ def images(subject: Subject) -> Iterator[Problem]:
 
 def cni_folders(subject: Subject) -> Iterator[Problem]:
     # A manifest of the user's own may install anywhere.
-    standard, config = not subject.cluster.profile.cni_manifest, subject.runtime_config
+    standard, config = not subject.cluster.profile.own_cni, subject.runtime_config
     for key, used, usual in (
         ("bin_dir", config.plugin_folders, PLUGIN_FOLDER),
         ("conf_dir", [config.network_folder], CONFIG_FOLDER),

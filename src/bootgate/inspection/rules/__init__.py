@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from bootgate.inspection.case import Case
 from bootgate.inspection.observation import Observation
 from bootgate.inspection.rules import (
+    addons,
     addresses,
     api,
     cni_config,
@@ -34,7 +35,7 @@ from bootgate.inspection.rules import (
 _MODULES = (
     *(machine, units, runtime, kubelet, static_pods, containers, pod_errors, api, registration),
     *(workloads, cni_config, cni_plugins, addresses, links, routes, firewall, services, dns),
-    *(pod_networks, policy, traffic, families, site, daemons),
+    *(pod_networks, policy, traffic, families, site, daemons, addons),
 )
 RULES: list[Callable[[Case], Iterable[Observation]]] = [
     rule for module in _MODULES for rule in module.RULES
