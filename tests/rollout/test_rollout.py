@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from stored_reports import bootgate
 
+from bootgate.artifacts.images import packaged_pods, releases
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import process
 from bootgate.core.errors import ClusterError
@@ -25,6 +26,11 @@ def test_control_planes_go_first_and_the_way_back_last():
     assert steps[2:5] == ["join-control-plane", "drain-control-plane", "remove-control-plane"]
     assert steps.index("remove-control-plane3") < steps.index("update-add-ons")
     assert steps[-5:] == ["join-worker", "drain-worker", "remove-worker", "leftovers", "join-old"]
+
+
+def test_the_new_image_has_no_part_in_the_first_two_steps():
+    steps = Plan(ClusterOptions(), "1.33", "1.34").steps()
+    assert [str(step) for step in steps if not step.tries_new_image] == ["start", "rehearse-worker"]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,63 @@ def rollout(*flags):
     return done.code, json.loads(Path("results/report.json").read_text())
 
 
+def built(name, script, *flags):
+    Path("setup.sh").write_text(script)
+    tag = f"localhost/bootgate/test:{name}"
+    build = ["image", "build", "--setup=setup.sh", f"--tag={tag}", *flags]
+    process.run([sys.executable, "-m", "bootgate", *build], timeout=1800)
+    return tag
+
+
+def one_node():
+    Path("one.yaml").write_text("provider: kubeadm\ncni: flannel\nworkers: 0\n")
+    return "--profile=one.yaml"
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_an_image_of_more_than_64_mib_is_handed_to_the_old_nodes():
+    """As kindest/node does, the new image keeps kube-proxy's layers, and has containerd 2."""
+    pods = packaged_pods.control_plane(releases.choose("1.34.3", releases.in_packages(), "here"))
+    proxy = next(each for each in pods if "kube-proxy" in each.ref)
+    assert proxy.archive.stat().st_size > 64 << 20
+    script = """cd /etc/systemd/system && mkdir -p containerd.service.d
+        printf '[Service]\\nExecStartPost=ctr -n k8s.io images import --local /proxy.tar\\n' \\
+            >containerd.service.d/proxy.conf"""
+    flags = "--kubernetes=1.34.3", "--containerd=2.2.0", f"--node-file={proxy.archive}:/proxy.tar"
+
+    code, report = rollout("--from=1.33.4", f"--to={built('large', script, *flags)}", one_node())
+
+    assert code == 0, report["reason"]
+    assert any(f"{proxy.ref} (copied from a node)" in each for each in report["added"])
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_an_upgrade_in_place_may_remove_what_the_old_tar_needs():
+    script = """mkdir /usr/lib/old-release && mv /usr/bin/tar /usr/lib/old-release/
+        printf '#!/bin/sh\\nexec /usr/lib/old-release/tar "$@"\\n' >/usr/bin/tar
+        chmod 755 /usr/bin/tar"""
+    old = built("old-tar", script, "--kubernetes=1.34.3")
+
+    code, report = rollout(
+        f"--from={old}", "--to=1.34.3", "--strategy=in-place", "--no-drain", one_node()
+    )
+
+    assert code == 0, report["reason"]
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_an_old_image_that_fails_alone_gives_no_verdict_on_the_new_one():
+    old = built("broken", "echo KUBELET_EXTRA_ARGS=--no-such-flag >/etc/default/kubelet")
+
+    code, report = rollout(f"--from={old}", "--to=1.34.3", one_node())
+
+    assert code == 3
+    assert "before the new image took part" in report["reason"]
+
+
 @pytest.mark.real
 @pytest.mark.long
 @pytest.mark.parametrize("strategy", ["replace", "in-place"])
@@ -83,9 +146,7 @@ def test_one_release_follows_another(strategy):
     ("script", "cause"), [("smaller-mtu", "mtu-mismatch"), ("etcd-peers-closed", "firewall-drops")]
 )
 def test_an_image_that_fails_only_beside_old_nodes_is_named(script, cause):
-    tag, setup = f"localhost/bootgate/test:{script}", BESIDE_OLD_NODES / f"{script}.sh"
-    build = ["image", "build", f"--setup={setup}", f"--tag={tag}"]
-    process.run([sys.executable, "-m", "bootgate", *build], timeout=1800)
+    tag = built(script, (BESIDE_OLD_NODES / f"{script}.sh").read_text())
     code, report = rollout("--from=1.34.3", f"--to={tag}")
     assert (code, report["findings"][0]["id"]) == (1, cause)
     assert "at the step join-control-plane" in report["reason"]

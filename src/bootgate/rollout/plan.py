@@ -30,6 +30,10 @@ class Step:
     def __str__(self) -> str:
         return "-".join(filter(None, (self.action, self.node)))
 
+    @property
+    def tries_new_image(self) -> bool:
+        return self.action not in ("start", "rehearse")
+
 
 @dataclass(frozen=True)
 class _OnKubeadm(ClusterOptions):
@@ -69,6 +73,10 @@ class Plan:
             raise UsageError("of --from and --to, one is a disk and one is not")
         if old.kubernetes and new.kubernetes:
             require_supported(old.kubernetes, new.kubernetes)
+
+    def declared(self, given: str) -> str | None:
+        """Its Kubernetes version, if that is known without the image."""
+        return self.cluster(given).resolve().kubernetes
 
     def cluster(self, given: str) -> ClusterOptions:
         options = _OnKubeadm(**vars(self.options))

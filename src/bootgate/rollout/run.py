@@ -3,10 +3,13 @@
 import dataclasses
 import functools
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from bootgate.cluster import lifecycle
 from bootgate.report.model import NodeRan, Report
 from bootgate.rollout import plan as plans
 from bootgate.rollout.plan import Plan, Step
@@ -29,6 +32,8 @@ class RolloutRun(Run):
         self.pytest_args = []
         self._asked, self._steps = asked, asked.steps()
         self._rollout: Rollout | None = None
+        # Whether the new image has a part in what is being done, and so can be at fault.
+        self._tries_new_image = False
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         calls = [functools.partial(self._take, step) for step in self._steps]
@@ -38,23 +43,44 @@ class RolloutRun(Run):
         for item, step in zip(items, self._steps, strict=True):
             item.stash[marks.ID] = f"rollout::{step}"
         self.selection, self.own_tests = "", False
+        asked = self._asked
+        # An image that is only a version may have to be built, so the other is looked at first.
+        old_version, new_version = asked.declared(asked.old), asked.declared(asked.new)
+        if old_version and not new_version:
+            with self._getting_new_image(), lifecycle.new(asked.cluster(asked.new)) as unbooted:
+                plans.require_supported(old_version, str(unbooted.image.kubernetes))
         planned, cluster = super().plan(items, shuffle), self.manager.cluster
         assert cluster
-        new = cluster.group.image(self._asked.wanted)
+        if new_version:
+            plans.require_supported(str(cluster.image.kubernetes), new_version)
+        with self._getting_new_image():
+            new = cluster.group.image(asked.wanted)
         plans.require_supported(str(cluster.image.kubernetes), str(new.kubernetes))
         cluster.provider.check([new] * len(cluster.nodes))
         self._rollout = Rollout(self._asked, cluster, new, self._stack)
         return planned
 
+    @contextmanager
+    def _getting_new_image(self) -> Iterator[None]:
+        self._tries_new_image = True
+        yield
+        self._tries_new_image = False
+
     def _take(self, step: Step) -> None:
         __tracebackhide__ = True
         assert self._rollout
+        self._tries_new_image = step.tries_new_image
         self._rollout.take(step)
 
     def _report(self) -> Report:
         report = super()._report()
         report.setting.suite, report.setting.rollout = "", self._asked.strategy
         report.stopped_early = False
+        if report.verdict == "fail" and not self._tries_new_image:
+            report.verdict = "error"
+            report.reason = (
+                f"the old cluster failed before the new image took part: {report.reason}"
+            )
         if rollout := self._rollout:
             report.rollout, report.image = rollout.done, reporting.image_of(rollout.new)
             report.setting.kubernetes = str(rollout.new.kubernetes)
