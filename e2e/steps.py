@@ -1,8 +1,9 @@
 """Steps that several scenarios share."""
 
+import time
 from contextlib import contextmanager
 
-from bootgate.testing import Condition, Seen, condition_of, converge, expect, faults
+from bootgate.testing import Condition, Seen, condition_of, converge, expect, faults, standing
 
 
 def other_than(cluster, node):
@@ -88,6 +89,26 @@ def kubelet_stopped(together, node):
     fault = together(lambda: faults.stop_unit(node.kubelet))
     yield
     together(lambda: (fault.undo(), show_kubelet_works(node)))
+
+
+def run_scheduled_jobs(cluster, together):
+    """Under the standing pods. Gives that they keep their containers, and when it began."""
+
+    def run():
+        pods = standing.pods(cluster)
+        first, second = pods.pods
+        traffic = [first.reaches(cluster.expose(second)), second.reaches(cluster.expose(first))]
+        ready = [cluster.status(pod).is_ready() for pod in pods.pods]
+        converge(*pods.work(), *ready, *traffic, timeout=120)
+        kept, began = [pod.keeps_its_containers() for pod in pods.pods], time.time()
+        for pod in pods.pods:
+            faults.age_files(pod.node, pod)
+        # One job at a time, so that the one that does harm is known.
+        for node in dict.fromkeys(pod.node for pod in pods.pods):
+            faults.run_scheduled_jobs(node, *kept, *pods.have_their_logs(), *traffic)
+        return kept, began
+
+    return together(run, name="run the scheduled jobs")
 
 
 def next_report(cluster, node):

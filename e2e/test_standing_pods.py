@@ -1,10 +1,10 @@
 """Two pods stand from the first test with a network until the reboots, and are then judged."""
 
-import time
 
 import pytest
+from steps import run_scheduled_jobs
 
-from bootgate.testing import converge, each, expect, faults, standing
+from bootgate.testing import converge, expect, standing
 
 pytestmark = pytest.mark.standing
 
@@ -42,15 +42,10 @@ def test_standing_pods_were_never_restarted(cluster):
 @pytest.mark.disruptive
 @pytest.mark.overlap("scheduled jobs")
 def test_scheduled_jobs_do_pods_no_harm(cluster, together):
-    """The image's timers and cron jobs, run now, leave alone pods whose files look a year old."""
+    """The image's timers and cron jobs can run, and spare pods whose files look a year old."""
     pods, nodes = standing.pods(cluster), {cluster.worker, cluster.control_plane}
-    converge(*pods.work(), *(cluster.status(pod).is_ready() for pod in pods.pods), timeout=120)
-    kept, began = [pod.keeps_its_containers() for pod in pods.pods], time.time()
 
-    for pod in pods.pods:
-        faults.age_files(pod.node, pod)
-    together(lambda: each(faults.run_scheduled_jobs, nodes), name="run the scheduled jobs")
+    kept, began = run_scheduled_jobs(cluster, together)
 
-    expect(*pods.have_their_logs())
     pods.let_breaks_show(*kept, *pods.had_no_break(since=began))
     converge(*(cluster.start_pod("echo.yaml", node).answers() for node in nodes))

@@ -3,7 +3,7 @@
 import pytest
 
 from bootgate.cluster.standing import Period, unexcused
-from bootgate.faults.schedule import cron_lines
+from bootgate.faults import cron
 
 
 @pytest.mark.parametrize(
@@ -21,13 +21,53 @@ def test_only_the_part_of_a_break_inside_our_own_faults_is_excused(excused, seco
     assert unexcused(Period(10, 20), [Period(*each) for each in excused]) == seconds
 
 
+def jobs(table, path="/etc/cron.d/site"):
+    return list(cron.parse(path, table, {"PATH": "/usr/bin:/bin"}))
+
+
 def test_cron_jobs_are_told_from_the_other_lines_of_a_table():
     table = """
 # 0 0 * * * root old-job
-PATH=/usr/bin:/bin
-17 *\t* * *\troot\tcd / && run-parts --report /etc/cron.hourly
+MAILTO=""
+17 *\t* * *\troot\tcd / && run-parts /opt/jobs
 */5 1-3 * jan mon root date +\\%s >/tmp/now
-@daily backup save --all
+@daily backup A=1 save --all
 @reboot root set-up
 """
-    assert list(cron_lines(table)) == [("root", "date +%s >/tmp/now"), ("backup", "save --all")]
+    assert [(job.name, job.user, job.command) for job in jobs(table)] == [
+        ("/etc/cron.d/site:4", "root", "cd / && run-parts /opt/jobs"),
+        ("/etc/cron.d/site:5", "root", "date +%s >/tmp/now"),
+        ("/etc/cron.d/site:6", "backup", "A=1 save --all"),
+    ]
+
+
+def test_setting_holds_for_the_lines_below_it_and_is_not_expanded():
+    early, late = jobs("@daily root a\nPATH = '/opt/x:$PATH' \nSHELL=/bin/bash\n@daily root b\n")
+
+    assert early.environment == {"PATH": "/usr/bin:/bin"}
+    assert late.environment == {"PATH": "/opt/x:$PATH", "SHELL": "/bin/bash"}
+
+
+def test_percent_sign_starts_the_input():
+    (job,) = jobs("@daily root xargs rm%/a%/b\\%")
+
+    assert (job.command, job.stdin) == ("xargs rm", "/a\n/b%\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "user"),
+    [
+        ("/var/spool/cron/crontabs/ops", "0 3 * * * tidy -v", "ops"),
+        ("/etc/anacrontab", "7\t10\tweekly.tidy\ttidy -v", "root"),
+        ("/etc/anacrontab", "@monthly 15 tidy tidy -v", "root"),
+    ],
+)
+def test_other_tables_name_no_user(path, line, user):
+    assert [(job.user, job.command, job.flaw) for job in jobs(line, path)] == [
+        (user, "tidy -v", "")
+    ]
+
+
+@pytest.mark.parametrize("rest", ["/usr/bin/tidy --all", "tidy"])
+def test_system_job_without_a_user_can_never_run(rest):
+    assert [job.flaw for job in jobs(f"0 3 * * * {rest}")] == ["it names no user"]

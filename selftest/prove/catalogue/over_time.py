@@ -36,6 +36,23 @@ def cleaner_deletes_pod_logs(cluster: Cluster) -> Condition:
     return signs.journal_says(cluster.worker, "tidy", "Finished")
 
 
+@fault("field", _JOBS, causes=["job-interferes"], boot=Boot(_ALONE, nodes.script("image-has-cron")))
+def cron_job_needs_its_table(cluster: Cluster) -> Condition:
+    """A cron job deletes pods' logs, given the PATH, SHELL, HOME and input that its table sets."""
+    return signs.prints("the job has deleted", cluster.worker, "cat /srv/sweep/deleted")
+
+
+@fault("field", _JOBS, causes=["job-cannot-run"])
+def timer_lacks_its_program(cluster: Cluster) -> Condition:
+    """A weekly timer starts a unit whose program is not there."""
+    node, units = cluster.worker, "/etc/systemd/system"
+    scope.defer(lambda: node.shell.run("systemctl stop renew.timer; systemctl daemon-reload"))
+    nodes.add_file(node, f"{units}/renew.service", "[Service]\nExecStart=/opt/renew\n")
+    nodes.add_file(node, f"{units}/renew.timer", "[Timer]\nOnActiveSec=7d\n")
+    node.shell.run("systemctl daemon-reload; systemctl start renew.timer")
+    return signs.journal_says(node, "renew", "203/EXEC")
+
+
 @fault(
     "saboteur",
     _JOBS,

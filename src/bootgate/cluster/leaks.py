@@ -18,7 +18,7 @@ def live_sandboxes(node: Node) -> set[str]:
 
 
 def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
-    """Warn of what outlasts a garbage collection. Healthy clusters leak too, so nothing fails.
+    """Note what outlasts a garbage collection. Healthy clusters leak too, so nothing fails.
 
     `killed` are the sandboxes that were live until the event that `after` names.
     """
@@ -33,7 +33,7 @@ def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
     dead = [s for s in node.runtime.sandboxes() if s.id in killed and not s.live]
     events.record("step", f"{len(dead)} dead sandboxes linger after the {after}", node=node.name)
     if leaked:
-        events.record("warning", f"after the {after}, {node} has leaked {', '.join(leaked)}")
+        events.record("note", f"after the {after}, {node} has leaked {', '.join(leaked)}")
 
 
 def nothing_is_doubled(node: Node) -> Condition:

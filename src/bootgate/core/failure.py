@@ -21,6 +21,7 @@ Wanted = Literal[
     "unit-runs",
     "unit-stays",
     # What only a trial on the live node can show. `seen` then has one problem a line.
+    "job-runs",
     "preflight",
     "pull-settings",
     "features",
@@ -39,6 +40,8 @@ class Failure:
     # A static pod may go by the name in its file, without its node's.
     pods: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
+    # A timer's unit, a script of cron's, or `table:line`, after which the failure came.
+    job: str = ""
     # The port that was asked, and the HTTP status of an answer.
     port: int = 0
     status: int = 0

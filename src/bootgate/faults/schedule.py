@@ -3,12 +3,17 @@
 import re
 import shlex
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from bootgate.core import events
+from bootgate.core.converge import Condition, NotConverged, converge, scaled
+from bootgate.core.errors import Explained
+from bootgate.core.failure import Failure
+from bootgate.faults import cron
 from bootgate.node.runtime import RuntimePod
 from bootgate.workloads.node import Node
 
-_JOB_SECONDS = 60
+_JOB_SECONDS, _HARM_SECONDS = 60, 8
 # Updates would change the image under test, and a container's disks are its host's.
 _LEFT_ALONE = re.compile(
     r"\b(apt|dnf|yum|zypper|snapd|fwupd|unattended|sysupdate|ostree|bootc|update-notifier|motd"
@@ -22,13 +27,26 @@ find /var/log/pods/*_"$1" -type f -mtime +365
 # It also goes by when a file was made, which cannot be changed, unless a rule says otherwise.
 _TMPFILES = """systemd-tmpfiles --cat-config |
     awk '$6 ~ /^~?[0-9]/ { sub(/^~?/, "&aAmM:", $6) } { print }' | systemd-tmpfiles --clean -"""
-_CRON_RUNS = "systemctl is-active --quiet cron crond cronie"
-_CRON_TABLES = """cat /etc/crontab /etc/cron.d/*
-for table in /var/spool/cron/* /var/spool/cron/crontabs/*; do
-    sed -E "s/^\\s*(@\\w+|([^ \\t]+\\s+){4}[^ \\t]+)\\s/& ${table##*/} /" "$table"
-done"""
-_CRON_SCRIPTS = "find /etc/cron.hourly /etc/cron.*ly ! -type d -executable | sort -u"
-_CRON_LINE = re.compile(r"\s*(?:@(?!reboot)\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S+)\s+(.+)")
+# Only for a oneshot unit does `start` wait. Any other gets ten seconds, as it may be a daemon.
+_START = """systemctl start -- "$unit"
+show() { systemctl show --value --property=$1 -- "$unit"; }
+for _ in $(seq 50); do [ "$(show SubState)" = running ] || break; sleep 0.2; done
+[ "$(show Result)" = success ] && exit
+code=$(show ExecMainStatus); systemctl reset-failed -- "$unit"
+case $code in 127 | 203) echo "$unit: not found" >&2; exit 127 ;; esac; exit $((code ? code : 1))
+"""
+# Through a file, since what a job leaves running would hold a pipe open.
+_LIMITED = """said=$(mktemp); timeout "$1" sh -c "$2" >/dev/null 2>"$said"; code=$?
+tail -c 2000 "$said"; rm -f "$said"; exit $code"""
+# `command -v` gives the same code, and says nothing.
+_CANNOT_RUN = (126, 127), re.compile("not found|No such file|Permission denied|bad interpreter")
+
+
+class _Job(NamedTuple):
+    name: str
+    script: str
+    stdin: str = ""
+    flaw: str = ""
 
 
 def age_files(node: Node, pod: RuntimePod) -> None:
@@ -37,46 +55,72 @@ def age_files(node: Node, pod: RuntimePod) -> None:
         node.shell.run(_AGE, pod.sandbox().uid, pod.name, check=False)
 
 
-def run_scheduled_jobs(node: Node) -> list[str]:
-    """Run each once, now. One that fails may only have been too early, so that is a warning."""
-    jobs = {**dict(_timers(node)), **dict(_cron_jobs(node))}
-    for name, script in jobs.items():
-        with events.span("fault", f"run {name}", node=node.name):
-            limited = f'timeout {_JOB_SECONDS} sh -c "$1" >/dev/null 2>&1'
-            done = node.shell.run(limited, script, timeout=_JOB_SECONDS + 10, check=False)
-        if not done.ok:
-            said = f"{name} on {node} was run ahead of its time, and ended with code {done.code}"
-            events.record("warning", said, node=node.name)
-    return list(jobs)
+def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
+    """Run each once, now. After each, `spared` must be true, or that job is the one to blame.
+
+    A job that can never run is a failure too. Any other may have failed only for being early.
+    """
+    __tracebackhide__ = True
+    jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
+    for job in jobs:
+        if flaw := job.flaw or _run(node, job):
+            broken[job.name] = f"{job.name} can never run: {flaw}"
+        try:
+            if spared:
+                converge(*spared, timeout=_HARM_SECONDS)
+        except NotConverged as error:
+            error.args = (f"after {job.name} had run on {node}, {error}",)
+            error.failure |= Failure(nodes=(node.name,), job=job.name)
+            raise
+    if broken:
+        said = "\n".join(broken.values())
+        failure = Failure("job-runs", (node.name,), job=next(iter(broken)), seen=said)
+        raise Explained(f"on {node}, {said}", failure=failure)
+    return [job.name for job in jobs]
 
 
-def cron_lines(tables: str) -> Iterator[tuple[str, str]]:
-    """The user and the command of each job."""
-    for line in tables.splitlines():
-        # The scripts in the folders are run one by one.
-        if (job := _CRON_LINE.fullmatch(line)) and not re.search("run-parts|anacron", line):
-            yield job[1], job[2].replace("\\%", "%")
+def _run(node: Node, job: _Job) -> str:
+    """Why it can never run, if that is so. Its output may be secret, and is not passed on."""
+    with events.span("fault", f"run {job.name}", node=node.name):
+        done = node.shell.run(
+            _LIMITED,
+            *(f"{scaled(_JOB_SECONDS):.0f}", job.script),
+            stdin=job.stdin.encode(),
+            timeout=_JOB_SECONDS + 10,
+            check=False,
+        )
+    if done.code in _CANNOT_RUN[0] and _CANNOT_RUN[1].search(done.stdout):
+        return "a program that it calls is not on its PATH, or cannot be executed"
+    if not done.ok:
+        said = f"{job.name} was run ahead of its time, and ended with code {done.code}"
+        events.record("warning", said, node=node.name)
+    return ""
 
 
-def _timers(node: Node) -> Iterator[tuple[str, str]]:
+def _timers(node: Node) -> Iterator[_Job]:
     script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
     for line in node.shell.run(script).stdout.splitlines():
         name = node.unit(line.split()[0]).show("Unit")["Unit"]
         if name == "systemd-tmpfiles-clean.service":
-            yield name, _TMPFILES
-        elif not _LEFT_ALONE.search(name):
-            unit = shlex.quote(name)
-            yield name, f"systemctl start {unit} || {{ systemctl reset-failed {unit}; exit 1; }}"
+            yield _Job(name, _TMPFILES)
+        elif _is_run(name):
+            yield _Job(name, f"unit={shlex.quote(name)}; {_START}")
 
 
-def _cron_jobs(node: Node) -> Iterator[tuple[str, str]]:
-    if not node.shell.run(_CRON_RUNS, check=False).ok:
-        return
-    for path in node.shell.run(_CRON_SCRIPTS, check=False).stdout.splitlines():
-        if not _LEFT_ALONE.search(path):
-            yield path, shlex.quote(path)
-    tables = node.shell.run(_CRON_TABLES, check=False).stdout
-    for number, (user, command) in enumerate(cron_lines(tables), 1):
-        if not _LEFT_ALONE.search(command):
-            # The command may hold a secret, so it is not the job's name.
-            yield f"cron job {number}", shlex.join(["su", "-s", "/bin/sh", "-c", command, user])
+def _cron_jobs(node: Node) -> Iterator[_Job]:
+    lines = (node.shell.read("/etc/passwd") or b"").decode(errors="replace").splitlines()
+    users = {line.partition(":")[0]: line for line in lines}
+    for job in cron.jobs(node):
+        if job.flaw:
+            yield _Job(job.name, "", flaw=job.flaw)
+        elif job.user not in users:
+            # It may come from a directory, or be made at a machine's first boot.
+            said = f"{job.name} was not run, since its user is not in /etc/passwd"
+            events.record("warning", said, node=node.name)
+        elif _is_run(job.command):
+            yield _Job(job.name, job.script(users[job.user]), job.stdin)
+
+
+def _is_run(what: str) -> bool:
+    """anacron itself would run its table much later, and all of it."""
+    return not (_LEFT_ALONE.search(what) or re.match(r"\S*anacron\b", what))
