@@ -128,6 +128,37 @@ CASES = [
         add(WORKER + "mounts.txt", "tmpfs /var/lib/cni tmpfs ro,relatime 0 0\n"),
         unstarted({"reason": "FailedCreatePodSandBox", "message": "read-only file system"}),
     ),
+    (
+        *("folder-locked", "/var/lib/kubelet takes no writes"),
+        said("kubelet", "kubelet[1]: open /var/lib/kubelet/.263: operation not permitted", 9, 3),
+        about(failed=Failure("pod-starts")),
+        unstarted({"reason": "Failed", "message": "operation not permitted"}),
+    ),
+    (
+        *("folder-noexec", "/var/lib/kubelet is mounted noexec"),
+        add(WORKER + "mounts.txt", "/dev/vdb /var/lib/kubelet ext4 rw,noexec 0 0\n"),
+        about(failed=Failure("files", seen="fork/exec /data/script: permission denied")),
+    ),
+    (
+        "unit-failed",
+        "agent.service",
+        about(failed=Failure("unit-runs", (NODE,), units=("agent.service",))),
+    ),
+    (
+        "job-interferes",
+        "/etc/cron.d/tidy:2",
+        about(failed=Failure("logs", (NODE,), job="/etc/cron.d/tidy:2")),
+    ),
+    (
+        "job-cannot-run",
+        "renew.service",
+        about(failed=Failure("job-runs", (NODE,), seen="renew.service")),
+    ),
+    (
+        *("unit-not-running", "does not start it again"),
+        unit_is("kubelet", "failed", "failed"),
+        sub(WORKER + "units.txt", "ExecMainStatus=0", "ExecMainStatus=9"),
+    ),
     ("unit-limited", "11 of the 12", sub(WORKER + "units.txt", "TasksMax=28903", "TasksMax=12")),
     ("unit-not-running", "kubelet.service", unit_is("kubelet", "inactive", "dead")),
     (
@@ -395,6 +426,39 @@ def test_kube_proxy_needs_its_rights_only_where_it_is_installed(mode, found):
     sub("api/permissions.json", r'(:kube-proxy",.*?"allowed":)true', r"\1false")(bundle)
     bundle.about.kube_proxy_mode = mode
     assert [each.id for each in diagnose(bundle)] == found
+
+
+@pytest.mark.parametrize(
+    ("logged", "first"),
+    [
+        ("open /etc/agent: no such file", "pod-not-ready"),
+        (
+            'forbidden: User "{user}" cannot get resource "secrets"',
+            "pod-not-ready",
+        ),
+        (
+            'forbidden: User "{user}" cannot list resource "nodes"',
+            "permission-missing",
+        ),
+    ],
+)
+def test_workload_of_the_users_lacks_a_right_only_if_it_says_so(logged, first):
+    bundle = recordings.load("healthy-kind-flannel")
+    user = "system:serviceaccount:kube-system:agent"
+    review = {"user": user, "verb": "list", "resource": "nodes", "allowed": False}
+    event = {
+        "involvedObject": {"name": COREDNS[0]},
+        "reason": "Unhealthy",
+        "message": logged.format(user=user),
+    }
+    edit("api/permissions.json", lambda reviews: reviews.append(review))(bundle)
+    edit("api/events.json", lambda events: events.append(event))(bundle)
+    edit(
+        "api/pods.json",
+        lambda p: ready(named(p, COREDNS[0]), status="False", lastTransitionTime=LONG_AGO),
+    )(bundle)
+
+    assert diagnose(bundle)[0].id == first
 
 
 def test_an_unpinned_pause_image_is_followed_to_its_setting():

@@ -10,9 +10,8 @@ from bootgate.core import paths
 from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import CATALOG
+from bootgate.inspection.catalog import CATALOG, RULES
 from bootgate.inspection.evidence.bundle import OpenFault
-from bootgate.inspection.rules import RULES
 
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.
@@ -20,6 +19,13 @@ EXPECTED = {
     "agent-removes-logs": ("pod-logs-deleted", WORKER, "/echo/0.log"),
     "graceful-shutdown-without-logind": ("feature-not-started", WORKER, "node shutdown manager"),
     "layers-cannot-be-unpacked": ("pull-fails", WORKER, "libz.so.1: not found"),
+    "enabled-unit-lacks-its-program": (
+        "unit-failed",
+        PLANE,
+        "/usr/local/bin/node-problem-detector",
+    ),
+    "kill-mode-ignored": ("restart-stops-pods", PLANE, "Unknown key 'KillMode' in section [Unit]"),
+    "kubelet-folder-read-only": ("folder-read-only", PLANE, "/var/lib/kubelet is mounted"),
     "site-unit-fails": ("unit-failed", WORKER, "/etc/systemd/system/site.service"),
     "api-port-refused": ("firewall-drops", WORKER, "--dport 6443 -j REJECT"),
     "binding-deleted": ("permission-missing", None, "kube-system:coredns"),
@@ -101,7 +107,7 @@ def test_what_follows_from_a_cause_is_marked_so():
 def test_healthy_cluster_has_no_finding(name):
     bundle = recordings.load(name)
     for rule in RULES:
-        assert {observation.role for observation in rule(Case(bundle))} <= {"suspect"}
+        assert {observation.role for observation in rule.apply(Case(bundle))} <= {"suspect"}
     assert diagnose(bundle) == []
 
 
@@ -161,26 +167,15 @@ def test_while_a_cluster_settles_only_permanent_causes_count():
     assert diagnose(passing) == []
 
 
-def test_every_id_is_documented_under_its_layer():
-    sections = (paths.DATA / "docs/findings.md").read_text().split("\n## ")[1:]
-    documented = [
-        (id_, section.split()[0])
-        for section in sections
-        for id_ in re.findall(r"(?m)^\| `([\w-]+)` \| \S", section)
-    ]
-
-    assert documented == [(id_, kind.layer) for id_, kind in CATALOG.items()]
-
-
-def test_every_id_is_given_by_some_rule_or_check():
+def test_every_id_is_given_by_some_rule_and_every_rule_gives_known_ids():
     package = paths.DATA / "src/bootgate"
-    checks = (package / "inspection/checks/node.py", package / "inspection/live/boot.py")
-    checks += (package / "inspection/checks/ipv6.py", package / "gate/behaviour.py")
-    sources = (*package.glob("inspection/rules/*.py"), *checks)
-    code = "".join(source.read_text() for source in sources)
+    code = "".join(
+        each.read_text()
+        for each in (*package.glob("inspection/**/*.py"), *package.glob("gate/*.py"))
+    )
     made = re.findall(
-        r'\b(?:cause|symptom|suspect|problem|found|wrong|observation)\)?\(\s*"([\w-]+)"', code
+        r'\b(?:cause|symptom|suspect|found|wrong|observation)\)?\(\s*"([\w-]+)"', code
     )
 
     assert {*made} <= CATALOG.keys()
-    assert [id_ for id_ in CATALOG if f'"{id_}"' not in code] == ["unknown"]
+    assert [id_ for id_ in CATALOG if f'"{id_}"' not in code and id_ != "unknown"] == []

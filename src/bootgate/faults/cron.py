@@ -13,7 +13,7 @@ _ANACRON = "/etc/anacrontab"
 # The PATH of a job whose table sets none, then each table that cron reads with its mode and owner.
 # Debian's cron and run-parts pass over a name with a dot, and cronie over backups alone.
 _READ = f"""
-systemctl is-active --quiet cron crond cronie anacron.timer || pgrep -x 'crond?' >/dev/null || exit 0
+{{ systemctl is-active cron crond cronie anacron.timer || pgrep -x 'crond?'; }} >/dev/null || exit 0
 if pid=$(pgrep -of '^(/usr/sbin/)?cron .*-P'); then tr '\\0' '\\n' </proc/$pid/environ | grep ^PATH=
 elif pgrep -x crond >/dev/null; then echo PATH=/usr/bin:/bin:/usr/sbin:/sbin; dots=read
 else echo PATH=/usr/bin:/bin; fi

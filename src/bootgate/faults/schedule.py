@@ -62,6 +62,9 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     """
     __tracebackhide__ = True
     jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
+    # What is harmed already is no job's doing.
+    if spared:
+        converge(*spared, timeout=_HARM_SECONDS)
     for job in jobs:
         if flaw := job.flaw or _run(node, job):
             broken[job.name] = f"{job.name} can never run: {flaw}"

@@ -1,12 +1,14 @@
 """Pure functions from a bundle to findings. Nothing here touches a live cluster."""
 
-from bootgate.inspection import ranking
+from bootgate.inspection import baseline, ranking
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import RULES
 from bootgate.inspection.evidence.bundle import Bundle
 from bootgate.inspection.observation import Observation, symptom
-from bootgate.inspection.rules import RULES, fallback
+from bootgate.inspection.rules import fallback
 from bootgate.report.finding import UNKNOWN, Finding
 
+__all__ = ["baseline", "diagnose"]
 # What evidence of an unexpected shape raises in a rule.
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -16,9 +18,11 @@ def diagnose(bundle: Bundle) -> list[Finding]:
     case = Case(bundle)
     observations: list[Observation] = []
     unread = []
-    for rule in RULES:
+    cases = [case, *map(case.over, case.families[1:])]
+    for rule, each_family in RULES:
         try:
-            observations.extend(rule(case))
+            for one in cases if each_family else [case]:
+                observations.extend(rule(one))
         except _MISSHAPEN as error:
             unread.append(f"{rule.__module__.rpartition('.')[2]}.{rule.__name__}: {error!r}")
     findings = ranking.rank(observations, bundle.about)

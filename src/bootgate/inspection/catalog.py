@@ -1,9 +1,12 @@
-"""Every finding's id, with its layer and what to do. docs/findings.md says what each means.
+"""All findings and rules. Each module of `rules` adds its own, with `define` and `@rule()`."""
 
-An id never changes its meaning. Within a layer, the more telling ids come first.
-"""
+import re
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar, cast, get_args
 
-from typing import Literal, NamedTuple, get_args
+if TYPE_CHECKING:
+    from bootgate.inspection.case import Case
+    from bootgate.inspection.observation import Observation
 
 Layer = Literal[
     "machine",
@@ -29,197 +32,42 @@ LAYERS: tuple[Layer, ...] = get_args(Layer)
 
 class Kind(NamedTuple):
     layer: Layer
+    # Within a layer, the lower is the more telling.
+    rank: int
+    meaning: str
     fix: str
 
+    @property
+    def position(self) -> tuple[int, int]:
+        return LAYERS.index(self.layer), self.rank
 
-_FIXES: dict[Layer, dict[str, str]] = {
-    "machine": {
-        "disk-does-not-boot": "Fix what its serial console shows, or set vm.firmware.",
-        "node-unreachable": "Start the node; if it ends again, read its console log.",
-        "disk-full": "Free space or inodes there, or give the node a larger disk.",
-        "folder-read-only": "Mount it writable.",
-        "clock-wrong": "Set the clock, and enable time synchronisation in the image.",
-        "swap-on": "Turn swap off and take it out of /etc/fstab, or set failSwapOn: false.",
-        "module-missing": "Load the module, and list it in /etc/modules-load.d.",
-        "ipv6-disabled": "Remove the setting that turns IPv6 off, or use `ipFamily: ipv4`.",
-        "sysctl-not-persistent": "Set it in a file under /etc/sysctl.d.",
-        "machine-id-shared": "Empty /etc/machine-id as the last step of building the image.",
-        "leftover-state": "Run `kubeadm reset` and remove these files before saving the image.",
-        "addon-need-unmet": "Give the image what the add-on needs, or change the add-on.",
-        "preflight-failed": "Fix what kubeadm names.",
-    },
-    "unit": {
-        "unit-failed": "Fix what the unit's own output names, at a second boot too.",
-        "unit-confined": "Remove the setting from the unit, since containers inherit it.",
-        "proxy-in-the-way": "Add the nodes', pods' and Services' ranges to NO_PROXY.",
-        "job-interferes": "Have the job spare what Kubernetes and the CNI own, or disable it.",
-        "unit-masked": "Run `systemctl unmask` on the unit, then start it.",
-        "unit-invalid": "Restore the unit's file, or fix its drop-in; then reload systemd.",
-        "program-missing": "Install the program, executable and built for this architecture.",
-        "version-skew": "Install a kubelet and a kubeadm of the same minor release.",
-        "process-stopped": "Resume the process (SIGCONT, or thaw its cgroup), or restart it.",
-        "unit-limited": "Raise or remove the limit in the unit's drop-in.",
-        "restart-stops-pods": "Set KillMode=process, and remove any hook that stops containers.",
-        "unit-not-running": "Start and enable the unit; `systemctl status` shows what holds it.",
-        "unit-not-enabled": "Run `systemctl enable` on the unit in the image.",
-    },
-    "runtime": {
-        "runtime-config-invalid": "Fix /etc/containerd/config.toml, and restart containerd.",
-        "cri-disabled": "Take cri out of disabled_plugins, and restart containerd.",
-        "cri-plugin-failed": "Fix the setting that containerd names, and restart it.",
-        "runtime-exits": "Fix what containerd's error names.",
-        "runtime-not-answering": "Check containerd's socket address and journal; restart it.",
-        "cgroup-driver-mismatch": "Use cgroupDriver: systemd and SystemdCgroup = true together.",
-        "pull-settings-invalid": "Fix the file; the runtime passes over what it cannot read.",
-        "pause-image-missing": "Preload that image, or point sandbox_image at one that is there.",
-        "pause-image-unpinned": "Name the sandbox image in full, as the runtime lists it.",
-        "pull-fails": "Fix the setting, program or disk that the runtime's error names.",
-        "image-missing": "Preload the image, or correct its name.",
-        "sandbox-fails": "Fix what the runtime's error names.",
-        "container-not-created": "Fix what the runtime's error names.",
-        "pod-logs-deleted": "Find what cleans /var/log, and have it spare /var/log/pods.",
-    },
-    "kubelet": {
-        "kubelet-config-invalid": "Fix the file, and restart the kubelet.",
-        "runtime-endpoint-wrong": "Point the kubelet at containerd's socket.",
-        "static-pod-path-wrong": "Set staticPodPath to /etc/kubernetes/manifests.",
-        "kubelet-exits": "Fix the flag, setting or file that the kubelet's error names.",
-        "kubelet-feature-off": "Remove the setting, or waive the tests that need it.",
-        "serving-certificate-pending": "Run an approver, and set approveServingCertificates: true.",
-        "feature-not-started": "Provide what the feature needs, or switch it off.",
-        "kubelet-not-serving": "Check the unit's ExecStart, and what the kubelet waits for.",
-        "node-pressure": "Free the resource, or lower the kubelet's eviction threshold.",
-        "node-full": "Raise maxPods, or lower what the kubelet reserves.",
-        "pod-rejected": "Fix what the kubelet's reason names.",
-        "volume-not-mounted": "Provide the volume's source, or correct its name.",
-        "pod-crashes": "Fix what its last log lines name.",
-        "pod-not-started": "Read the kubelet's and containerd's journals in the bundle.",
-    },
-    "static-pods": {
-        "manifest-invalid": "Make the file one valid Pod, or move it out of the folder.",
-        "manifest-duplicated": "Move the copy out of the folder: the kubelet reads every file.",
-        "manifest-needs-api": "Remove the reference; use a hostPath file in its place.",
-        "manifest-missing": "Restore the file, or run `kubeadm init phase` for it.",
-        "static-pod-deadlock": "Restart the kubelet.",
-        "etcd-endpoint-wrong": "Make --etcd-servers one of etcd's --listen-client-urls.",
-        "static-pod-exits": "Fix the flag, file or image that its error names.",
-        "static-pod-runs-twice": "Use a kubelet that waits for the old pod to stop.",
-        "static-pod-stale": "Restart the kubelet, and look for what kept it from the edit.",
-        "static-pod-not-started": "Read the kubelet's journal for this pod.",
-    },
-    "api": {
-        "certificate-invalid": "Renew it with `kubeadm certs renew`, or restore the right CA.",
-        "api-endpoint-wrong": "Set --advertise-address to the control plane's own address.",
-        "permission-missing": "Restore the component's ClusterRole and ClusterRoleBinding.",
-        "controller-disabled": "Take the controller's name out of --controllers.",
-        "api-down": "Read the logs of kube-apiserver and etcd in the bundle.",
-        "api-not-ready": "Fix the check that fails; for etcd, read etcd's log.",
-        "api-refuses-pods": "Remove or fix the webhook, quota or policy that the error names.",
-        "api-unreachable": "Open the API server's port between these nodes.",
-        "controller-not-leading": "Fix what its log names, usually its kubeconfig.",
-        "pod-not-scheduled": "Read the scheduler's log.",
-        "endpoints-not-published": "Read the controller manager's log.",
-    },
-    "registration": {
-        "node-name-mismatch": "Give the node the host name that it joined with.",
-        "kubelet-cannot-use-api": "Fix the server, CA or certificate in kubelet.conf.",
-        "node-address-wrong": "Set --node-ip to an address that the node has.",
-        "node-cordoned": "Run `kubectl uncordon` on it.",
-        "node-tainted": "Remove the taint, or tolerate it.",
-        "node-not-registered": "Fix what the kubelet's error names, then restart it.",
-        "node-silent": "Check the kubelet and its way to the API server.",
-        "kubelet-unreachable": "Open port 10250 from the control planes to the node.",
-        "node-not-ready": "Fix what the node's condition names.",
-    },
-    "pod-cidr": {
-        "pod-cidr-missing": "Give kubeadm a podSubnet with room for every node.",
-        "pod-range-mismatch": "Give the CNI and the cluster the same pod range.",
-        "range-overlap": "Choose pod and Service ranges that the nodes' network does not use.",
-    },
-    "cni-config": {
-        "cni-deadlock": "Run the CNI's pods with hostNetwork, tolerating every NoSchedule taint.",
-        "cni-folder-mismatch": "Make containerd and the CNI's installer use the same folder.",
-        "cni-config-invalid": "Fix or remove the file; restarting the CNI's pod rewrites its own.",
-        "cni-config-foreign": "Remove the file: the runtime uses only the first, by name.",
-        "cni-version-unsupported": "Lower cniVersion, or install newer plugins.",
-        "cni-credentials-rejected": "Restart the CNI's pod on the node, so that it writes a token.",
-        "cni-state-wrong": "Restart the CNI's pod on the node, so that it writes the file again.",
-        "cni-state-corrupt": "Remove the empty files.",
-        "cni-config-not-loaded": "Write the file again in place, or restart containerd.",
-        "cni-config-changed": "Restart the CNI's pod on the node, so that it writes its own.",
-        "workload-missing": "Apply its manifest again.",
-        "workload-scaled-to-zero": "Scale it up.",
-        "workload-excluded": "Fix its nodeSelector or tolerations, or the node's labels.",
-        "addon-exits": "Fix the setting or file that its error names.",
-        "workload-has-no-pod": "Read its events, and the controller manager's log.",
-        "pod-unschedulable": "Fix what the scheduler's message names.",
-        "cni-config-missing": "Restart the CNI's pod on the node, so that it writes the file.",
-    },
-    "cni-plugins": {
-        "cni-plugin-missing": "Install the plugin in the runtime's plugin folder.",
-        "cni-plugin-broken": "Install the plugin again, whole and executable.",
-        "cni-plugin-hangs": "Find what the plugin waits for, or install it again.",
-        "cni-plugin-differs": "Install the plugin that the CNI ships; restart the CNI's pod.",
-        "pod-network-fails": "Fix what the plugin's error names.",
-        "pod-not-removed": "Fix what the error names; the kubelet keeps trying.",
-    },
-    "addresses": {
-        "addresses-exhausted": "Remove the leases that no sandbox holds, or widen the range.",
-        "addresses-leaked": "Remove the leases that no sandbox holds, and find what left them.",
-        "address-pool-unusable": "Enable an IPPool that selects this node.",
-        "bridge-address-wrong": "Delete the bridge, and restart the node's pods.",
-        "address-out-of-range": "Fix the CNI's range on this node, and restart the pod.",
-        "address-stale": "Restart the pod, and check the kubelet's status updates.",
-        "address-duplicated": "Restart both pods; do not clear leases while pods run.",
-    },
-    "routes": {
-        "link-down": "Set the link up, and restart the CNI's pod to restore its routes.",
-        "tunnel-missing": "Restart the CNI's pod on the node.",
-        "tunnel-mismatch": "Restart the CNI's pods, so that all publish what they have.",
-        "forwarding-off": "Set it to 1, and find the sysctl file or service that turns it off.",
-        "bridge-skips-iptables": "Set it to 1, in /etc/sysctl.d too.",
-        "route-wrong": "Delete the route, and restart the CNI's pod on the node.",
-        "route-missing": "Restore the route; restarting the CNI's pod restores its own.",
-        "tunnel-entry-wrong": "Restart the CNI's pod on the node.",
-        "mtu-mismatch": "Use one MTU between nodes, and 50 bytes less for the tunnel and pods.",
-        "pod-link-detached": "Restart the pod.",
-        "pod-route-missing": "Restart the pod, and check the routes in the CNI's configuration.",
-        "neighbour-wrong": "Delete the entry with `ip neighbour del`.",
-        "routing-rule-foreign": "Delete the rule with `ip rule del`.",
-        "traffic-shaped": "Delete the queue with `tc qdisc del`.",
-        "pod-unreachable": "Compare the node's links, routes and firewall in the bundle.",
-        "cross-node-traffic-fails": "Check that the tunnel's port is open between the nodes.",
-        "large-packets-lost": "Lower the CNI's MTU to what the path between the nodes carries.",
-    },
-    "firewall": {
-        "overlay-port-blocked": "Open the port between all nodes.",
-        "iptables-backends-split": "Use one back end for everything, and flush the other.",
-        "firewall-drops": "Remove the rule, or accept the cluster's traffic ahead of it.",
-        "firewall-diverts": "Remove the rule, or exempt the cluster's traffic from it.",
-        "sender-rewritten": "Exempt traffic within the pod range from masquerading.",
-        "conntrack-full": "Raise net.netfilter.nf_conntrack_max.",
-        "sysctl-suspect": "Restore the setting, and find the sysctl file that changes it.",
-    },
-    "services": {
-        "service-rules-missing": "Fix what kube-proxy's log names, and restart its pod.",
-        "service-unreachable": "Read kube-proxy's log, and restart its pod.",
-    },
-    "dns": {
-        "dns-loop": "Point the kubelet's resolvConf, or `forward`, at a real upstream server.",
-        "cluster-dns-wrong": "Give the kubelet the DNS Service's address and CoreDNS's domain.",
-        "corefile-wrong": "Fix the Corefile in the ConfigMap kube-system/coredns.",
-        "dns-service-broken": "Restore the Service kube-system/kube-dns.",
-        "pod-not-ready": "Fix what its log or its probe names.",
-        "dns-fails": "Read CoreDNS's log, and the pod's resolv.conf.",
-    },
-    "policy": {
-        "enforcer-missing": "Restart the pod.",
-        "policy-blocks-system": "Remove the policy, or allow DNS and the API in it.",
-        "policy-not-enforced": "Read the policy controller's log, and restart its pod.",
-    },
-    "unknown": {
-        "behaviour-changed": "Undo the change, or accept it with the waiver that the gate prints.",
-        "unknown": "Start from the failure's own message, then read the bundle.",
-    },
-}
-CATALOG = {id_: Kind(layer, fix) for layer, ids in _FIXES.items() for id_, fix in ids.items()}
+
+class Rule(NamedTuple):
+    apply: Callable[["Case"], Iterable["Observation"]]
+    # It goes by `case.family`, and is applied once for each of the cluster's.
+    each_family: bool
+
+
+# By id, in the order of their positions. An id never changes its meaning.
+CATALOG: dict[str, Kind] = {}
+RULES: list[Rule] = []
+R = TypeVar("R", bound=Callable[["Case"], Iterable["Observation"]])
+
+
+def define(findings: str) -> None:
+    """Each reads `ID, LAYER RANK: What it means. Fix: What to do.`, in indented lines."""
+    for entry in re.split(r"\n(?=\S)", findings.strip()):
+        parts = re.fullmatch(r"([\w-]+), ([\w-]+) (\d+): (.+) Fix: (.+)", " ".join(entry.split()))
+        if not parts or parts[1] in CATALOG or parts[2] not in LAYERS:
+            raise ValueError(f"this is no new finding: {entry}")
+        CATALOG[parts[1]] = Kind(cast(Layer, parts[2]), int(parts[3]), parts[4], parts[5])
+    for id_ in sorted(CATALOG, key=lambda each: CATALOG[each].position):
+        CATALOG[id_] = CATALOG.pop(id_)
+
+
+def rule(*, each_family: bool = False) -> Callable[[R], R]:
+    def add(apply: R) -> R:
+        RULES.append(Rule(apply, each_family))
+        return apply
+
+    return add

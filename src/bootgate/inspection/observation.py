@@ -46,6 +46,7 @@ class Observation:
             consequence_of=consequence_of,
             permanent=self.permanent,
             aside=self.aside,
+            symptom=self.role == "symptom",
         )
 
 

@@ -24,11 +24,14 @@ class Setting(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Something of the image's own that runs again and again, or all the time."""
+    """Something of the image's own that has run, or may have."""
 
+    name: str
     title: str
     # Those of its unit, and of the scripts and rule files that they lead to.
     files: list[str]
+    # It runs again and again, or all the time.
+    repeats: bool
 
 
 def where(place: str) -> str:
@@ -37,12 +40,21 @@ def where(place: str) -> str:
 
 
 def unit_line(host: NodeEvidence, unit: dict[str, str], key: str) -> str:
-    """The last word on a unit's setting, as systemd reads its files."""
+    """The last word on a unit's setting, and why systemd passes over it, if it does."""
     paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
-    lines = [host.quote(path, f"^({key})=") for path in paths]
+    lines = [host.quote(path, f"(?i)^ *({key}) *=") for path in paths]
     defaults = (path for path in host.files if path.startswith("/etc/systemd/system.conf"))
     lines += [host.quote(path, f"^Default({key})=") for path in defaults]
-    return next(filter(None, lines), "")
+    line = next(filter(None, lines), "")
+    why = ignored_lines(host).get(where(line))
+    return f"{line}, of which systemd says: {why}" if why else line
+
+
+def ignored_lines(host: NodeEvidence) -> dict[str, str]:
+    """What systemd has said against lines of unit files, by `path:line`."""
+    said = (x.text for lines in host.journals.values() for x in lines if x.program == "systemd")
+    found = (re.fullmatch(r"(/\S+:\d+): (.*[Ii]gnoring.*)", text) for text in said)
+    return {match[1]: match[2] for match in found if match}
 
 
 def kubelet_settings(host: NodeEvidence) -> list[Setting]:
@@ -73,15 +85,23 @@ def jobs(host: NodeEvidence) -> Iterator[Job]:
     for name, unit in host.site_units.items():
         timer = next((t for t in unit.get("TriggeredBy", "").split() if t.endswith(".timer")), "")
         files = _reached(host, [unit.get("FragmentPath", ""), *unit.get("DropInPaths", "").split()])
-        if timer:
-            yield Job(f"{name}, which {timer} runs,", files)
-        elif unit.get("SubState") == "running":
-            yield Job(name, files)
+        if unit.get("ExecMainStartTimestampMonotonic") != "0" or name.endswith(".mount"):
+            title = f"{name}, which {timer} runs," if timer else name
+            yield Job(name, title, files, bool(timer) or unit.get("SubState") == "running")
     for path in host.site:
         if re.match(r"/etc/(cron|tmpfiles)", path):
-            yield Job(
-                "a cron job" if "cron" in path else "systemd-tmpfiles", _reached(host, [path])
-            )
+            title = f"the cron job {path}" if "cron" in path else "systemd-tmpfiles"
+            yield Job(path, title, _reached(host, [path]), repeats=True)
+
+
+def acting_on(host: NodeEvidence, folder: str, verbs: str) -> tuple[str, list[str]]:
+    """A clause for a summary, and the lines of a job that names the folder and does that."""
+    named = rf"{re.escape(folder)}/?(?![\w./-])"
+    for job in jobs(host):
+        for path in job.files:
+            if (place := host.quote(path, named)) and (act := host.quote(path, verbs)):
+                return f"; {job.title} does that, at {where(act)}", [act, place]
+    return "", [host.quote("/etc/fstab", named)]
 
 
 def rule_line(host: NodeEvidence, rule: str) -> str:

@@ -12,7 +12,6 @@ from bootgate.report.finding import Finding
 # Every layer from the static pods up talks over these, so a fault here shows below itself too.
 _CARRIERS = ("routes", "firewall", "services")
 _UNANSWERED = re.compile(r"dial |time(d )?out|refused|no route|unreachable|deadline|silent")
-_ORDER = {id_: index for index, id_ in enumerate(CATALOG)}
 _MOST_CONSEQUENCES = 8
 
 
@@ -78,19 +77,19 @@ def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
     return findings
 
 
-def _position(observation: Observation) -> tuple[int, bool, int]:
+def _position(observation: Observation) -> tuple[int, bool, tuple[int, int]]:
     # A component that only waits for its layer comes after what is said of the layer itself.
     waits = (
         observation.role == "symptom"
         and observation.id == "static-pod-exits"
         and observation.layer == "api"
     )
-    return LAYERS.index(observation.layer), waits, _ORDER[observation.id]
+    return LAYERS.index(observation.layer), waits, CATALOG[observation.id].position
 
 
-def _weight(suspect: Observation) -> tuple[bool, int]:
+def _weight(suspect: Observation) -> tuple[bool, tuple[int, int]]:
     """One with harder evidence gets the first chance to explain a symptom."""
-    return not suspect.permanent, _ORDER[suspect.id]
+    return not suspect.permanent, CATALOG[suspect.id].position
 
 
 def _root(observation: Observation, parents: dict[Observation, Observation]) -> Observation:
@@ -135,7 +134,8 @@ def _reaches(parent: Observation, observation: Observation, planes: set[str]) ->
 def _unprovoked(
     observations: Iterable[Observation], about: About, planes: set[str]
 ) -> Iterable[Observation]:
-    """While a test holds a fault, only a plain cause on another node is sure to be none of its."""
+    """While a test holds a fault, only the image's own settings and a plain cause on another node
+    are sure to be none of its doing."""
     faulted = {fault.node for fault in about.faults}
     if not faulted:
         return observations
@@ -145,6 +145,8 @@ def _unprovoked(
         observation
         for observation in observations
         if observation.role == "cause"
-        and observation.permanent
-        and not faulted & {observation.node, *observation.peers}
+        and (
+            observation.fits
+            or (observation.permanent and not faulted & {observation.node, *observation.peers})
+        )
     ]

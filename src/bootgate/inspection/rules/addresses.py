@@ -7,10 +7,34 @@ from ipaddress import ip_address, ip_network
 
 from bootgate.core.families import is_within, pick
 from bootgate.inspection.case import Case, is_a_tests, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.rules.traffic import LOST
+
+define("""
+pod-cidr-missing, pod-cidr 5: The node has no `spec.podCIDR`.
+    Fix: Give kubeadm a podSubnet with room for every node.
+pod-range-mismatch, pod-cidr 10: flannel's range does not hold the nodes' ranges.
+    Fix: Give the CNI and the cluster the same pod range.
+range-overlap, pod-cidr 15: Traffic fails, and a node's address lies in the pod or Service range.
+    Fix: Choose pod and Service ranges that the nodes' network does not use.
+addresses-exhausted, addresses 5: Every address of the node's range is leased.
+    Fix: Remove the leases that no sandbox holds, or widen the range.
+addresses-leaked, addresses 10: More than 60% of a node's addresses are leased to sandboxes that are
+    gone.
+    Fix: Remove the leases that no sandbox holds, and find what left them.
+address-pool-unusable, addresses 15: Calico has no enabled IP pool.
+    Fix: Enable an IPPool that selects this node.
+bridge-address-wrong, addresses 20: `cni0` is gone, or does not have the gateway address of the
+    node's range.
+    Fix: Delete the bridge, and restart the node's pods.
+address-out-of-range, addresses 25: A pod's address lies outside its node's range.
+    Fix: Fix the CNI's range on this node, and restart the pod.
+address-duplicated, addresses 35: Two running pods have one address.
+    Fix: Restart both pods; do not clear leases while pods run.
+""")
 
 _MANAGER = "kube-controller-manager"
 
@@ -28,6 +52,7 @@ def wired_pods(case: Case, host: NodeEvidence) -> list[Object]:
     ]
 
 
+@rule()
 def pod_cidrs(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.aims_at("no-cni") else ():
         node = case.find("nodes", host.name)
@@ -51,6 +76,7 @@ def pod_cidrs(case: Case) -> Iterator[Observation]:
         )
 
 
+@rule(each_family=True)
 def ranges(case: Case) -> Iterator[Observation]:
     _, text = case.cni_setting("net-conf.json")
     key = "IPv6Network" if case.family == "ipv6" else "Network"
@@ -94,6 +120,7 @@ def ranges(case: Case) -> Iterator[Observation]:
         )
 
 
+@rule(each_family=True)
 def leases(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         cidr = case.pod_cidr(host)
@@ -141,6 +168,7 @@ def leases(case: Case) -> Iterator[Observation]:
             yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
 
 
+@rule(each_family=True)
 def pods(case: Case) -> Iterator[Observation]:
     holders: dict[str, str] = {}
     for host in case.hosts:
@@ -155,6 +183,3 @@ def pods(case: Case) -> Iterator[Observation]:
             if holders.setdefault(address, name) != name:
                 summary = f"the pods {holders[address]} and {name} both have {address}"
                 yield cause("address-duplicated", host, summary)
-
-
-RULES = (pod_cidrs, ranges, leases, pods)

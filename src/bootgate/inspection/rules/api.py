@@ -5,9 +5,36 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
+
+define("""
+certificate-invalid, api 5: One of kubeadm's certificates has expired, is unreadable, or is not its
+    CA's.
+    Fix: Renew it with `kubeadm certs renew`, or restore the right CA.
+api-endpoint-wrong, api 10: The `kubernetes` Service leads to an address that no control plane has.
+    Fix: Set --advertise-address to the control plane's own address.
+permission-missing, api 15: RBAC denies a component what it needs, even if its open watches still
+    work.
+    Fix: Restore the component's ClusterRole and ClusterRoleBinding.
+controller-disabled, api 20: The controller manager is told not to run a controller whose work is
+    missing.
+    Fix: Take the controller's name out of --controllers.
+api-down, api 25: The API server does not answer.
+    Fix: Read the logs of kube-apiserver and etcd in the bundle.
+api-not-ready, api 30: The API server answers, and a readiness check fails.
+    Fix: Fix the check that fails; for etcd, read etcd's log.
+api-unreachable, api 40: A node cannot connect to an API server that is ready.
+    Fix: Open the API server's port between these nodes.
+controller-not-leading, api 45: The scheduler or the controller manager runs, and does not renew its
+    lease.
+    Fix: Fix what its log names, usually its kubeconfig.
+kubelet-unreachable, registration 40: A control plane cannot connect to the kubelet, so logs and
+    exec fail.
+    Fix: Open port 10250 from the control planes to the node.
+""")
 
 _KUBEADMS = re.compile(
     r"/(ca|apiserver[\w-]*|front-proxy-\w+|etcd/(ca|server|peer|healthcheck-client))\.crt$|current"
@@ -15,6 +42,7 @@ _KUBEADMS = re.compile(
 _LEASE_SECONDS = 30
 
 
+@rule()
 def answers(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.control_planes):
         answer = case.readiness.get(host.name)
@@ -31,6 +59,7 @@ def answers(case: Case) -> Iterator[Observation]:
             yield symptom("api-down", host, answer["text"], moved, *said)
 
 
+@rule()
 def certificates(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for path, code, said in host.rows("certificates.txt", 3):
@@ -47,6 +76,7 @@ def certificates(case: Case) -> Iterator[Observation]:
                 )
 
 
+@rule()
 def connections(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for attempt in host.json("connections.json") or []:
@@ -69,6 +99,7 @@ def connections(case: Case) -> Iterator[Observation]:
                 )
 
 
+@rule()
 def endpoints(case: Case) -> Iterator[Observation]:
     if not all(host.links for host in case.control_planes):
         return
@@ -85,6 +116,7 @@ def endpoints(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def permissions(case: Case) -> Iterator[Observation]:
     denied: dict[str, list[str]] = {}
     for review in case.items("permissions") if case.reached("no-cni") else ():
@@ -92,18 +124,30 @@ def permissions(case: Case) -> Iterator[Observation]:
         if not (review["allowed"] or absent):
             denied.setdefault(review["user"], []).append(f"{review['verb']} {review['resource']}")
     for user, rights in denied.items():
-        # What another CNI needs is not known.
-        known = case.about.cni != "custom" or re.search("kube-(proxy|sched|contr)|coredns", user)
+        # What a user's own workload needs is not known, so it has to say so itself.
+        known = re.search("kube-(proxy|sched|contr)|:coredns$", user) or user in _cni_accounts(case)
+        kinds = "|".join(right.split()[1] for right in rights)
         yield (cause if known else suspect)(
             "permission-missing",
             None,
             f"RBAC does not let {user} {' or '.join(rights)}",
             explains=("service-rules-missing", "addon-exits", "pod-not-ready"),
-            mentioning="forbidden",
+            mentioning="forbidden"
+            if known
+            else rf'{re.escape(user)}" cannot \w+ resource "({kinds})"',
             permanent=True,
         )
 
 
+def _cni_accounts(case: Case) -> Iterator[str]:
+    """Those of the agent and the enforcer of a CNI that bootgate knows."""
+    for title in filter(None, (case.about.agent, case.about.enforcer)):
+        if workload := case.workload(title):
+            account = workload["spec"]["template"]["spec"].get("serviceAccountName", "default")
+            yield f"system:serviceaccount:{workload['metadata']['namespace']}:{account}"
+
+
+@rule()
 def accounts(case: Case) -> Iterator[Observation]:
     for title in case.workloads if case.knows("serviceaccounts") and case.reached("no-cni") else ():
         workload, namespace = case.workload(title), title.split("/")[1]
@@ -114,6 +158,7 @@ def accounts(case: Case) -> Iterator[Observation]:
             yield cause("permission-missing", None, summary, explains=explains, permanent=True)
 
 
+@rule()
 def controllers(case: Case) -> Iterator[Observation]:
     if not (case.knows("leases") and case.api_is_ready()):
         return
@@ -147,6 +192,3 @@ def _listens(host: NodeEvidence, port: str) -> bool:
     """For more than the node itself."""
     ends = (row[4] for row in host.rows("net/listeners.txt", 6))
     return any(end.endswith(f":{port}") and not end.startswith("127.") for end in ends)
-
-
-RULES = (answers, certificates, connections, endpoints, permissions, accounts, controllers)

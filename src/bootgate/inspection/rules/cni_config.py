@@ -8,8 +8,35 @@ from ipaddress import ip_network
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+define("""
+cni-folder-mismatch, cni-config 10: containerd and the CNI's installer use different folders.
+    Fix: Make containerd and the CNI's installer use the same folder.
+cni-config-invalid, cni-config 15: The first CNI configuration file does not parse, or lacks a name
+    or a plugin.
+    Fix: Fix or remove the file; restarting the CNI's pod rewrites its own.
+cni-config-foreign, cni-config 20: Another network's file sorts first, or came with the image.
+    Fix: Remove the file: the runtime uses only the first, by name.
+cni-credentials-rejected, cni-config 30: The plugin's kubeconfig has an empty token, or one that the
+    API refuses.
+    Fix: Restart the CNI's pod on the node, so that it writes a token.
+cni-state-wrong, cni-config 35: flannel's `subnet.env` or Calico's `nodename` is missing, or is not
+    this node's.
+    Fix: Restart the CNI's pod on the node, so that it writes the file again.
+cni-state-corrupt, cni-config 40: The state files of existing sandboxes are empty, as after a power
+    cut.
+    Fix: Remove the empty files.
+cni-config-not-loaded, cni-config 45: The file is valid, and containerd has not noticed it.
+    Fix: Write the file again in place, or restart containerd.
+cni-config-changed, cni-config 50: Pods fail, and the node's file is not the one in flannel's
+    ConfigMap.
+    Fix: Restart the CNI's pod on the node, so that it writes its own.
+cni-config-missing, cni-config 85: The runtime's folder has no CNI configuration.
+    Fix: Restart the CNI's pod on the node, so that it writes the file.
+""")
 
 CONFIGS = "/etc/cni/net.d"
 _WRITE_SECONDS = 3
@@ -40,6 +67,7 @@ def network(host: NodeEvidence, path: str) -> Object:
     return {**loaded, "plugins": plugins}
 
 
+@rule()
 def configuration(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         found = [path for path in configs(host) if path in host.files]
@@ -66,6 +94,7 @@ def configuration(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         tried = {path: (code, said) for path, code, said in host.rows("credentials.txt", 3)}
@@ -85,6 +114,7 @@ def credentials(case: Case) -> Iterator[Observation]:
             yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
 
 
+@rule()
 def state(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if host.files and case.agent_has_settled(host) and (why := _stale(case, host)):
@@ -176,6 +206,3 @@ def _stale(case: Case, host: NodeEvidence) -> str:
     elif name_file and host.files.get(name_file, "").strip() != host.name:
         return f"{name_file} is {host.files.get(name_file, 'missing')!r}, and should be {host}"
     return ""
-
-
-RULES = (configuration, credentials, state)

@@ -5,15 +5,32 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules import cni_config
+
+define("""
+cni-version-unsupported, cni-config 25: A plugin does not support the file's `cniVersion`.
+    Fix: Lower cniVersion, or install newer plugins.
+cni-plugin-missing, cni-plugins 5: A plugin that the configuration calls, or delegates to, is not
+    there.
+    Fix: Install the plugin in the runtime's plugin folder.
+cni-plugin-broken, cni-plugins 10: A plugin does not answer the CNI's `VERSION` command.
+    Fix: Install the plugin again, whole and executable.
+cni-plugin-hangs, cni-plugins 15: A plugin's process has been running for many seconds.
+    Fix: Find what the plugin waits for, or install it again.
+cni-plugin-differs, cni-plugins 20: A plugin differs from the other nodes', or was replaced after
+    its installer ran.
+    Fix: Install the plugin that the CNI ships; restart the CNI's pod.
+""")
 
 _PLUGINS = "/opt/cni/bin"
 _SET_UP = ("pod-network-fails", "pod-not-removed", "pod-not-started", "pod-unreachable")
 _TIMED_OUT = "124"
 
 
+@rule()
 def plugins(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.aims_at("networked") else ():
         if not (found := cni_config.configs(host)) or found[0] not in host.files:
@@ -33,6 +50,7 @@ def plugins(case: Case) -> Iterator[Observation]:
                 yield from _differs(case, host, name)
 
 
+@rule()
 def hanging(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for process in host.process_list("processes-after.txt") or host.processes:
@@ -126,6 +144,3 @@ def _differs(case: Case, host: NodeEvidence, name: str) -> Iterator[Observation]
             explains=_SET_UP,
             permanent=bool(unlike and replaced),
         )
-
-
-RULES = (plugins, hanging)

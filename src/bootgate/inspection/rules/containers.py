@@ -6,9 +6,24 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, condition, is_a_tests, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import MANIFESTS, Container, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE
+
+define("""
+process-stopped, unit 45: A daemon or a system container is stopped by a signal, paused or frozen.
+    Fix: Resume the process (SIGCONT, or thaw its cgroup), or restart it.
+pod-crashes, kubelet 65: A container that the failure names has exited with an error.
+    Fix: Fix what its last log lines name.
+static-pod-exits, static-pods 35: A static pod's container exits again and again. Its own error is
+    shown.
+    Fix: Fix the flag, file or image that its error names.
+addon-exits, cni-config 70: An add-on's container exits again and again. Its own error is shown.
+    Fix: Fix the setting or file that its error names.
+pod-not-ready, dns 25: An add-on's pod is not ready. Its last errors are shown.
+    Fix: Fix what its log or its probe names.
+""")
 
 # Ended from outside, or lost in a reboot.
 _KILLED = (0, 137, 143, 255)
@@ -18,6 +33,7 @@ _DAEMONS = re.compile(
 _UNREADY_SECONDS = 10
 
 
+@rule()
 def exits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         live = {box.uid: box for box in host.sandboxes if box.live}
@@ -35,6 +51,7 @@ def exits(case: Case) -> Iterator[Observation]:
                 yield _exit(case, host, ended, history[-1], static=live[uid].static)
 
 
+@rule()
 def crashes(case: Case) -> Iterator[Observation]:
     """A test's pod may be meant to exit, so only one that the failure names."""
     for host in case.hosts:
@@ -55,6 +72,7 @@ def _last_lines(host: NodeEvidence, ended: Container) -> list[str]:
     return [f"its log ends: {' | '.join(lines[-3:])}"] if lines else []
 
 
+@rule()
 def stopped(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         by_id = {each.id: each for each in host.containers}
@@ -81,6 +99,7 @@ def stopped(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def not_ready(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
@@ -163,6 +182,3 @@ def _exit(
         aside=case.layer_of(ended.pod) == "static-pods" and ended.name not in CONTROL_PLANE,
         permanent=own_fault and sure,
     )
-
-
-RULES = (exits, crashes, stopped, not_ready)

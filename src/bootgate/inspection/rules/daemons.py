@@ -7,10 +7,34 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from bootgate.core.failure import Wanted
 from bootgate.inspection import origins
 from bootgate.inspection.case import Case, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause
+
+define("""
+unit-confined, unit 10: The kubelet or containerd has a mount namespace, a umask or fewer rights
+    than the node, and the failure fits that.
+    Fix: Remove the setting from the unit, since containers inherit it.
+proxy-in-the-way, unit 15: A daemon has a proxy in its environment, and the failure shows the
+    cluster's traffic going there.
+    Fix: Add the nodes', pods' and Services' ranges to NO_PROXY.
+pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
+    Fix: Fix the file; the runtime passes over what it cannot read.
+pause-image-unpinned, runtime 45: The kubelet's garbage collection may remove the sandbox image.
+    Fix: Name the sandbox image in full, as the runtime lists it.
+kubelet-feature-off, kubelet 25: The kubelet's debugging handlers are off, so it serves no logs or
+    exec.
+    Fix: Remove the setting, or waive the tests that need it.
+serving-certificate-pending, kubelet 30: The kubelet has asked for a serving certificate, and
+    nothing has approved it.
+    Fix: Run an approver, and set approveServingCertificates: true.
+feature-not-started, kubelet 35: The kubelet or containerd runs on without a part that it could not
+    start.
+    Fix: Provide what the feature needs, or switch it off.
+""")
 
 _POD_ERRORS = (
     *("container-not-created", "pod-crashes", "volume-not-mounted", "sandbox-fails"),
@@ -23,9 +47,11 @@ class _Confinement(NamedTuple):
     key: str
     is_bad: Callable[[str, str], bool]
     said: str
-    # The settings of a unit that bring it about, and what a failure that follows from it says.
+    # The settings of a unit that bring it about, the error that follows from it, and what
+    # it can keep from working with no error at all.
     settings: str
     sign: str
+    harms: tuple[Wanted, ...] = ()
 
 
 _CONFINEMENTS = (
@@ -35,7 +61,8 @@ _CONFINEMENTS = (
         "has a mount namespace of its own, so mounts do not propagate between it and the node",
         r"MountFlags|Private(Mounts|Tmp|Devices)|Protect(System|Home|Kernel\w+|ControlGroups)"
         r"|(ReadOnly|ReadWrite|Inaccessible|Bind|BindReadOnly|NoExec)Paths|TemporaryFileSystem",
-        r"mount|propagat|volume|read-only",
+        r"(shared|slave) mount|propagation|read-only file system",
+        ("files",),
     ),
     _Confinement(
         "Umask",
@@ -57,6 +84,7 @@ _CONFINEMENTS = (
         "has fewer capabilities than the node ({})",
         "CapabilityBoundingSet",
         r"not permitted|capabilit",
+        ("rights",),
     ),
     _Confinement(
         "open-files",
@@ -68,18 +96,21 @@ _CONFINEMENTS = (
 )
 
 
+@rule()
 def confinements(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for rule in _CONFINEMENTS:
-            for name in ("containerd", "kubelet") if case.saw(rule.sign) else ():
-                value = host.daemons.get(f"{name}.{rule.key}")
-                if value and rule.is_bad(value, host.daemons.get(f"init.{rule.key}", "")):
-                    line = origins.unit_line(host, host.units.get(name, {}), rule.settings)
+        for kind in _CONFINEMENTS:
+            fits = case.saw(kind.sign) or (case.wanted(*kind.harms) and not case.failure.seen)
+            for name in ("containerd", "kubelet") if fits else ():
+                value = host.daemons.get(f"{name}.{kind.key}")
+                if value and kind.is_bad(value, host.daemons.get(f"init.{kind.key}", "")):
+                    line = origins.unit_line(host, host.units.get(name, {}), kind.settings)
                     source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
-                    summary = f"{name} {rule.said.format(value)}{source}"
+                    summary = f"{name} {kind.said.format(value)}{source}"
                     yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
 
 
+@rule()
 def proxies(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.saw(r"proxyconnect|Bad Gateway|Proxy Auth") else ():
         for name, unit in host.units.items():
@@ -92,6 +123,7 @@ def proxies(case: Case) -> Iterator[Observation]:
                 yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
 
 
+@rule()
 def kubelet_api(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         value, place = host.kubelet_setting("enable-debugging-handlers", "enableDebuggingHandlers")
@@ -108,6 +140,7 @@ def kubelet_api(case: Case) -> Iterator[Observation]:
             yield cause("serving-certificate-pending", host, summary, place, fits=True)
 
 
+@rule()
 def reported(case: Case) -> Iterator[Observation]:
     """What only a trial on the live node can show."""
     ids = {"pull-settings": "pull-settings-invalid", "features": "feature-not-started"}
@@ -120,6 +153,7 @@ def reported(case: Case) -> Iterator[Observation]:
         yield cause(ids[wanted], host, first, *places, *more, fits=True)
 
 
+@rule()
 def unpinned_pause_image(case: Case) -> Iterator[Observation]:
     if case.wanted("pause-image") and (host := case.host(case.failure.nodes[0])):
         place = host.runtime_config.place("cri.pinned_images.sandbox")
@@ -141,6 +175,3 @@ def _unapproved(case: Case, host: NodeEvidence) -> str:
 
 def _is(value: object, wanted: str) -> bool:
     return str(value).lower() == wanted
-
-
-RULES = (confinements, proxies, kubelet_api, reported, unpinned_pause_image)

@@ -5,7 +5,20 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import DNS, Case, condition
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect
+
+define("""
+dns-loop, dns 5: CoreDNS forwards to itself.
+    Fix: Point the kubelet's resolvConf, or `forward`, at a real upstream server.
+cluster-dns-wrong, dns 10: The kubelet gives pods another DNS address or domain than the cluster's.
+    Fix: Give the kubelet the DNS Service's address and CoreDNS's domain.
+corefile-wrong, dns 15: The Corefile does not load, or does not serve the cluster's names on port
+    53.
+    Fix: Fix the Corefile in the ConfigMap kube-system/coredns.
+dns-service-broken, dns 20: The `kube-dns` Service is missing, or has the wrong selector or ports.
+    Fix: Restore the Service kube-system/kube-dns.
+""")
 
 _FAILING = ("addon-exits", "pod-not-ready", "dns-fails")
 _PLUGINS = re.findall(
@@ -22,6 +35,7 @@ def _corefile(case: Case) -> str:
     return re.sub("#.*", "", case.setting("coredns", "Corefile") or "")
 
 
+@rule()
 def kubelets(case: Case) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     zones = re.search(r"(?m)^\s*kubernetes[ \t]+([^{\n]+)", _corefile(case))
@@ -47,6 +61,7 @@ def kubelets(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def loops(case: Case) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     itself = rf"(127\.[\d.]+|::1|{re.escape(service) or '::1'})(:53)?(\s|$)"
@@ -71,6 +86,7 @@ def loops(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def corefile(case: Case) -> Iterator[Observation]:
     if not (case.knows("configmaps") and case.workload(DNS)):
         return
@@ -109,6 +125,7 @@ def _directives(text: str) -> Iterator[str]:
         depth += line.count("{") - line.count("}")
 
 
+@rule()
 def service(case: Case) -> Iterator[Observation]:
     if not (case.knows("services") and case.reached("no-cni")):
         return
@@ -127,6 +144,3 @@ def service(case: Case) -> Iterator[Observation]:
     if why:
         summary = f"the Service kube-system/kube-dns {why}"
         yield cause("dns-service-broken", None, summary, permanent=True)
-
-
-RULES = (kubelets, loops, corefile, service)

@@ -4,9 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case, is_a_tests
+from bootgate.inspection.catalog import define
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, symptom
 from bootgate.report.finding import UNKNOWN
+
+define("""
+behaviour-changed, unknown 5: Given by the gate: a changed line of the image names a behaviour that
+    blocks.
+    Fix: Undo the change, or accept it with the waiver that the gate prints.
+unknown, unknown 10: Something failed, and the evidence shows no broken layer, or is damaged.
+    Fix: Start from the failure's own message, then read the bundle.
+""")
 
 
 def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Observation]:
@@ -25,6 +34,11 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
     odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
     own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
     odd += [f"the image sets {s.place}" for s in origins.related(own, case.failure.seen)[:2]]
+    odd += [
+        f"systemd ignores {place}: {why}"
+        for host in (named or case.hosts)[:1]
+        for place, why in origins.ignored_lines(host).items()
+    ]
     node = named[0] if len(named) == 1 else None
     summary = "no known cause found"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])

@@ -1,18 +1,20 @@
-"""IP families: the rules about addresses once more for the second, and IPv6 that is turned off."""
+"""IP families: IPv6 that is turned off, and pods that lack an address of one family."""
 
 from collections.abc import Iterator
 
 from bootgate.core.families import TITLES, pick
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, symptom
-from bootgate.inspection.rules import addresses, firewall, links, pod_networks, routes
+from bootgate.inspection.rules import links
 from bootgate.inspection.rules.traffic import LOST
 
-# Each goes by the family of the case that it is given.
-_BY_FAMILY = (
-    *(addresses.ranges, addresses.leases, addresses.pods, pod_networks.insides),
-    *(links.states, links.tunnels, links.switches, *routes.RULES, firewall.foreign_rules),
-)
+define("""
+ipv6-disabled, machine 40: The cluster needs IPv6, and the node has it turned off or has lost its
+    IPv6 address.
+    Fix: Remove the setting that turns IPv6 off, or use `ipFamily: ipv4`.
+""")
+
 _WITHOUT_IPV6 = (
     *("node-address-wrong", "tunnel-missing", "tunnel-mismatch", "bridge-address-wrong"),
     *(
@@ -26,13 +28,7 @@ _WITHOUT_IPV6 = (
 )
 
 
-def second_family(case: Case) -> Iterator[Observation]:
-    for family in case.families[1:]:
-        other = case.over(family)
-        for rule in _BY_FAMILY:
-            yield from rule(other)
-
-
+@rule()
 def ipv6_switch(case: Case) -> Iterator[Observation]:
     if "ipv6" not in case.families:
         return
@@ -50,12 +46,10 @@ def ipv6_switch(case: Case) -> Iterator[Observation]:
         yield cause("ipv6-disabled", host, summary, place, explains=_WITHOUT_IPV6, permanent=sure)
 
 
+@rule()
 def new_pods(case: Case) -> Iterator[Observation]:
     for pod in case.probes.get("pods", []):
         for family in case.families if pod["addresses"] else ():
             if not pick(pod["addresses"], family):
                 summary = f"a new pod has {pod['addresses'][0]}, and no {TITLES[family]} address"
                 yield symptom("pod-network-fails", pod["node"], summary)
-
-
-RULES = (second_family, ipv6_switch, new_pods)

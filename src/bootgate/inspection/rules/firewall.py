@@ -6,9 +6,23 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import origins, packet_rules
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.traffic import LOST
+
+define("""
+overlay-port-blocked, firewall 5: A rule drops the tunnel's UDP port.
+    Fix: Open the port between all nodes.
+iptables-backends-split, firewall 10: Rules are split between the legacy and the nft back end.
+    Fix: Use one back end for everything, and flush the other.
+firewall-drops, firewall 15: A rule or a chain's policy that is not the cluster's drops traffic that
+    fails.
+    Fix: Remove the rule, or accept the cluster's traffic ahead of it.
+firewall-diverts, firewall 20: Such a rule rewrites that traffic, queues it, or exempts it from
+    tracking.
+    Fix: Remove the rule, or exempt the cluster's traffic from it.
+""")
 
 _WAITING = (
     *("addon-exits", "static-pod-exits", "pod-not-ready", "pod-network-fails", "api-down"),
@@ -17,6 +31,7 @@ _WAITING = (
 _MOST_RULES = 3
 
 
+@rule(each_family=True)
 def foreign_rules(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         own = tuple(case.about.cni_chains)
@@ -27,11 +42,13 @@ def foreign_rules(case: Case) -> Iterator[Observation]:
         observations = [
             _judge(case, host, rule, grew if probed else None)
             for rule, grew in sorted(counted, key=lambda each: -(each[0].packets or 0))
-            if rule.packets != 0
+            # The rules with which tests cut a node off have this mark.
+            if rule.packets != 0 and "bootgate-" not in rule.text + rule.place
         ]
         yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
 
 
+@rule()
 def back_ends(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
@@ -124,6 +141,3 @@ def _port_in_failure(case: Case, rule: packet_rules.Rule) -> int:
     quoted = re.findall(r"dial \w+ \S+:(\d+):", case.failure.seen)
     asked = [case.failure.port] if case.failure.port else map(int, quoted)
     return next((n for n in asked for span in spans if int(span[0]) <= n <= int(span[-1])), 0)
-
-
-RULES = (foreign_rules, back_ends)

@@ -5,13 +5,33 @@ from collections.abc import Iterator
 
 from bootgate.core.redact import MASK
 from bootgate.inspection.case import Case, condition, is_a_tests, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import KUBELET_CONFIG, MANIFESTS, parse_yaml
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 
+define("""
+kubelet-config-invalid, kubelet 5: `/var/lib/kubelet/config.yaml` is missing or is not YAML.
+    Fix: Fix the file, and restart the kubelet.
+runtime-endpoint-wrong, kubelet 10: The kubelet looks for its runtime at another socket than
+    containerd's.
+    Fix: Point the kubelet at containerd's socket.
+static-pod-path-wrong, kubelet 15: The kubelet does not read `/etc/kubernetes/manifests`.
+    Fix: Set staticPodPath to /etc/kubernetes/manifests.
+kubelet-not-serving, kubelet 40: The unit runs, and its process opens none of the kubelet's ports.
+    Fix: Check the unit's ExecStart, and what the kubelet waits for.
+node-pressure, kubelet 45: The node reports disk, memory or PID pressure.
+    Fix: Free the resource, or lower the kubelet's eviction threshold.
+node-full, kubelet 50: The node holds as many pods as `maxPods` allows.
+    Fix: Raise maxPods, or lower what the kubelet reserves.
+pod-rejected, kubelet 55: The kubelet refused or evicted a pod.
+    Fix: Fix what the kubelet's reason names.
+""")
+
 _OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
+@rule()
 def configuration(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         text, problem = host.files.get(KUBELET_CONFIG, ""), ""
@@ -30,6 +50,7 @@ def configuration(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def endpoint(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         given, place = host.kubelet_setting(
@@ -47,6 +68,7 @@ def endpoint(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def static_pod_path(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         path, place = host.kubelet_setting("pod-manifest-path", "staticPodPath")
@@ -63,6 +85,7 @@ def static_pod_path(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def serving(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
         lasted, listeners = host.running_for("kubelet"), host.text("net/listeners.txt")
@@ -84,6 +107,7 @@ def serving(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def room(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if not (node := case.find("nodes", host.name)):
@@ -115,6 +139,7 @@ def room(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def rejections(case: Case) -> Iterator[Observation]:
     by_node = {}
     for pod in case.items("pods"):
@@ -132,6 +157,3 @@ def rejections(case: Case) -> Iterator[Observation]:
             by_node[pod["spec"].get("nodeName")] = summary
     for node, summary in by_node.items():
         yield cause("pod-rejected", node, summary)
-
-
-RULES = (configuration, endpoint, static_pod_path, serving, room, rejections)

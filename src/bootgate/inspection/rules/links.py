@@ -7,10 +7,36 @@ from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
 from bootgate.inspection import packet_rules
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.traffic import LOST
+
+define("""
+sysctl-not-persistent, machine 45: No sysctl file turns forwarding on.
+    Fix: Set it in a file under /etc/sysctl.d.
+link-down, routes 5: The node's link, the bridge, the tunnel or a pod's link is down.
+    Fix: Set the link up, and restart the CNI's pod to restore its routes.
+tunnel-missing, routes 10: The node has no VXLAN link.
+    Fix: Restart the CNI's pod on the node.
+tunnel-mismatch, routes 15: The tunnel's MAC, address, port or id is not what the node published or
+    its peers have.
+    Fix: Restart the CNI's pods, so that all publish what they have.
+forwarding-off, routes 20: IP forwarding is off, for the node or for one link.
+    Fix: Set it to 1, and find the sysctl file or service that turns it off.
+bridge-skips-iptables, routes 25: `bridge-nf-call-iptables` is 0 under flannel.
+    Fix: Set it to 1, in /etc/sysctl.d too.
+mtu-mismatch, routes 45: The tunnel's MTU is too large for the link below it, or MTUs differ.
+    Fix: Use one MTU between nodes, and 50 bytes less for the tunnel and pods.
+traffic-shaped, routes 70: Traffic fails, and a link has an unusual `tc` queue.
+    Fix: Delete the queue with `tc qdisc del`.
+conntrack-full, firewall 30: The connection tracking table is full.
+    Fix: Raise net.netfilter.nf_conntrack_max.
+sysctl-suspect, firewall 35: Traffic fails, and `rp_filter`, the TTL or a like setting is extreme or
+    unlike the other nodes'.
+    Fix: Restore the setting, and find the sysctl file that changes it.
+""")
 
 _VXLAN_BYTES = 50
 _TUNNEL = "|".join(ANY_CNI.tunnels)
@@ -40,6 +66,7 @@ def _published(case: Case, host: NodeEvidence) -> dict[str, str]:
     return {k.partition("/")[2]: v for k, v in notes.items() if k.startswith(ANY_CNI.annotations)}
 
 
+@rule(each_family=True)
 def states(case: Case) -> Iterator[Observation]:
     own = tuple(case.about.cni_links)
     for host in case.hosts:
@@ -70,6 +97,7 @@ def states(case: Case) -> Iterator[Observation]:
                 yield suspect("traffic-shaped", host, summary, explains=LOST)
 
 
+@rule(each_family=True)
 def tunnels(case: Case) -> Iterator[Observation]:
     known = [host for host in case.hosts if host.links and case.network_is_due(host)]
     six = case.family == "ipv6"
@@ -107,6 +135,7 @@ def tunnels(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def sizes(case: Case) -> Iterator[Observation]:
     largest = max(case.hosts, key=lambda host: uplink(host).get("mtu", 0))
     for host in case.hosts if case.aims_at("networked") else ():
@@ -142,6 +171,7 @@ def sizes(case: Case) -> Iterator[Observation]:
                 break
 
 
+@rule(each_family=True)
 def switches(case: Case) -> Iterator[Observation]:
     for host in filter(case.network_is_due, case.hosts):
         carriers = (*ANY_CNI.bridges, tunnel(host).get("ifname"), uplink(host).get("ifname"))
@@ -166,6 +196,7 @@ def switches(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def oddities(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         count, most = (
@@ -200,6 +231,3 @@ def sysctl_source(host: NodeEvidence, key: str) -> str:
     paths = [*reversed(paths), *host.site]
     setting = rf"{_dotted(key)}\s*=\s*{host.sysctls[key]}"
     return next(filter(None, (host.quote(path, setting) for path in paths)), "")
-
-
-RULES = (states, tunnels, sizes, switches, oddities)

@@ -1,10 +1,33 @@
 """The machine itself: whether it answers, its disks, its clock and its identity."""
 
-import re
 from collections.abc import Iterator
 
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+define("""
+disk-does-not-boot, machine 5: A virtual machine never got as far as a login. Its console is quoted.
+    Fix: Fix what its serial console shows, or set vm.firmware.
+node-unreachable, machine 10: The node takes no commands. For a container or a virtual machine, the
+    end of its console log is shown.
+    Fix: Start the node; if it ends again, read its console log.
+disk-full, machine 15: A file system that Kubernetes writes to has no space or no inodes left.
+    Fix: Free space or inodes there, or give the node a larger disk.
+clock-wrong, machine 25: The node's clock is more than two minutes off.
+    Fix: Set the clock, and enable time synchronisation in the image.
+swap-on, machine 30: Swap is on and the kubelet refuses it, or `/etc/fstab` brings it back at boot.
+    Fix: Turn swap off and take it out of /etc/fstab, or set failSwapOn: false.
+module-missing, machine 35: `br_netfilter` is not loaded, or nothing loads it after a reboot.
+    Fix: Load the module, and list it in /etc/modules-load.d.
+machine-id-shared, machine 50: Nodes have the same `/etc/machine-id`, because the image has one.
+    Fix: Empty /etc/machine-id as the last step of building the image.
+leftover-state, machine 55: The image holds kubeconfigs, manifests or etcd data of an earlier
+    cluster.
+    Fix: Run `kubeadm reset` and remove these files before saving the image.
+preflight-failed, machine 60: kubeadm's preflight checks refused the node.
+    Fix: Fix what kubeadm names.
+""")
 
 # A component's own error, which a fault of the machine may lie behind.
 ERRORS = (
@@ -13,9 +36,9 @@ ERRORS = (
 )
 _LEAST_KILOBYTES = 1024
 _SKEW_SECONDS = 120
-_WRITTEN = re.compile(r"/(var(/lib|/log)?|etc|opt)(/(kube|cni|containerd|etcd|pods)\S*)?")
 
 
+@rule()
 def unreachable(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if not any(map(host.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt"))):
@@ -25,6 +48,7 @@ def unreachable(case: Case) -> Iterator[Observation]:
             yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
 
 
+@rule()
 def disks(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         unit = "KiB"
@@ -35,14 +59,9 @@ def disks(case: Case) -> Iterator[Observation]:
                 summary = f"{mount} is full: {free} of {total} {unit} are free"
                 explains = (*ERRORS, "node-pressure")
                 yield cause("disk-full", host, summary, explains=explains, permanent=True)
-        for _, mount, _, options, _ in host.rows("mounts.txt", 5):
-            if "ro" in options.split(",") and _WRITTEN.fullmatch(mount):
-                summary = f"{mount} is mounted read-only"
-                yield suspect(
-                    "folder-read-only", host, summary, explains=ERRORS, mentioning="read-only"
-                )
 
 
+@rule()
 def clocks(case: Case) -> Iterator[Observation]:
     offsets = {host: host.now - case.about.taken for host in case.hosts if "time" in host.facts}
     for host, offset in offsets.items():
@@ -54,6 +73,7 @@ def clocks(case: Case) -> Iterator[Observation]:
             yield (cause if alone else suspect)("clock-wrong", host, summary, explains=explains)
 
 
+@rule()
 def identities(case: Case) -> Iterator[Observation]:
     first: dict[str, str] = {}
     for host in case.hosts:
@@ -63,6 +83,7 @@ def identities(case: Case) -> Iterator[Observation]:
             yield cause("machine-id-shared", host, summary, aside=True, permanent=True)
 
 
+@rule()
 def kernel(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if swaps := host.text("swaps.txt").splitlines()[1:]:
@@ -86,6 +107,7 @@ def kernel(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def preflight(case: Case) -> Iterator[Observation]:
     if case.wanted("preflight"):
         errors = case.failure.seen.splitlines()
@@ -98,6 +120,3 @@ def preflight(case: Case) -> Iterator[Observation]:
             layer="kubelet",
             permanent=True,
         )
-
-
-RULES = (unreachable, disks, clocks, identities, kernel, preflight)

@@ -6,9 +6,30 @@ from dataclasses import dataclass, field
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, is_a_tests
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE, manifests
+
+define("""
+pull-fails, runtime 50: The runtime cannot pull or unpack the image of a failed test's pod.
+    Fix: Fix the setting, program or disk that the runtime's error names.
+image-missing, runtime 55: A static pod's or an add-on's image is neither on the node nor to be
+    pulled.
+    Fix: Preload the image, or correct its name.
+sandbox-fails, runtime 60: The runtime cannot make a sandbox, for a reason other than the network.
+    Fix: Fix what the runtime's error names.
+container-not-created, runtime 65: The runtime cannot create or start a container.
+    Fix: Fix what the runtime's error names.
+volume-not-mounted, kubelet 60: A system pod waits for a volume.
+    Fix: Provide the volume's source, or correct its name.
+pod-not-started, kubelet 70: A pod has a node and does not start, for no reason that a rule knows.
+    Fix: Read the kubelet's and containerd's journals in the bundle.
+pod-network-fails, cni-plugins 25: The CNI cannot wire a pod up. The plugin's own error is shown.
+    Fix: Fix what the plugin's error names.
+pod-not-removed, cni-plugins 30: A pod cannot be torn down.
+    Fix: Fix what the error names; the kubelet keeps trying.
+""")
 
 _SYNC = re.compile(
     r'"Error syncing pod, skipping" err="(.*)" pod="([^/"]+)/([^"]+)" podUID="?([\w-]+)'
@@ -19,8 +40,7 @@ _MOUNT = re.compile(
 )
 _PULLS = ("ErrImagePull", "ImagePullBackOff")
 _IMAGE = (*_PULLS, "ErrImageNeverPull", "InvalidImageName")
-# No test brings these about in its own pods.
-_REFUSED = ("CreateContainerError", "RunContainerError")
+_BY_STEP = {"StartContainer": "container-not-created", "Mount": "volume-not-mounted"}
 # The kubelet tries again every 10 to 15 s.
 _CURRENT_SECONDS, _REPEATED_SECONDS = 40, 8
 
@@ -49,6 +69,7 @@ class _Trouble:
         return self.times[-1] - self.times[0]
 
 
+@rule()
 def troubles(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         observations: dict[tuple[str, str], Observation] = {}
@@ -139,14 +160,14 @@ def _judge(case: Case, host: NodeEvidence, trouble: _Trouble) -> Observation | N
         summary = f"the CNI cannot give {title} a network: {error}"
         sure = ours and repeated and own_fault and settled
         return symptom("pod-network-fails", host, summary, permanent=sure)
-    if is_a_tests(trouble.namespace) and trouble.reason in _REFUSED:
-        named = case.has_failed(host, trouble.pod)
-        return symptom("container-not-created", host, trouble.refusal) if named else None
-    if is_a_tests(trouble.namespace) and trouble.reason in _PULLS:
-        summary = f"the runtime cannot pull the image of {title}: {error}"
-        named = case.has_failed(host, trouble.pod)
-        return symptom("pull-fails", host, summary) if named else None
-    if not ours or is_a_tests(trouble.namespace) or trouble.reason == "CrashLoopBackOff":
+    if trouble.reason == "CrashLoopBackOff":
+        return None
+    if is_a_tests(trouble.namespace):
+        # A test may mean its pod to fail, so only the one that the failure is about.
+        id_ = "pull-fails" if trouble.reason in _PULLS else _BY_STEP.get(trouble.step)
+        named = id_ and case.has_failed(host, trouble.pod) and "root-ca.crt" not in error
+        return symptom(id_, host, f"{title} cannot start: {error}") if id_ and named else None
+    if not ours:
         return None
     layer = case.layer_of(trouble.pod)
     aside = layer == "static-pods" and not trouble.pod.startswith(CONTROL_PLANE)
@@ -181,6 +202,3 @@ def _judge(case: Case, host: NodeEvidence, trouble: _Trouble) -> Observation | N
         return None
     summary = f"the kubelet cannot start {title}: {error}"
     return symptom("pod-not-started", host, summary, permanent=repeated and own_fault)
-
-
-RULES = (troubles,)

@@ -5,13 +5,24 @@ from collections.abc import Iterator
 
 from bootgate.core.families import TITLES
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause
 from bootgate.inspection.rules.traffic import LOST
+
+define("""
+address-stale, addresses 30: The API shows another address than the pod has.
+    Fix: Restart the pod, and check the kubelet's status updates.
+pod-link-detached, routes 50: A running pod has lost its link, or the link is not on the bridge.
+    Fix: Restart the pod.
+pod-route-missing, routes 55: A running pod has no default route.
+    Fix: Restart the pod, and check the routes in the CNI's configuration.
+""")
 
 _WIRED_SECONDS = 10
 _FOLLOWING = (*LOST, "pod-not-ready", "addon-exits", "route-missing")
 
 
+@rule(each_family=True)
 def insides(case: Case) -> Iterator[Observation]:
     which = f"{TITLES[case.family]} " * (len(case.families) > 1)
     for host in case.hosts if case.about.cni != "custom" else ():
@@ -39,6 +50,3 @@ def insides(case: Case) -> Iterator[Observation]:
                 continue
             vital = case.is_systems(box.namespace) and id_ != "address-stale"
             yield cause(id_, host, summary, aside=not vital, explains=_FOLLOWING, permanent=vital)
-
-
-RULES = (insides,)

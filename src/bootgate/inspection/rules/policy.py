@@ -6,10 +6,22 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
 from bootgate.inspection.case import Case, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.traffic import LOST
 
+define("""
+enforcer-missing, policy 5: calico-node runs without Felix.
+    Fix: Restart the pod.
+policy-blocks-system, policy 10: DNS or traffic fails, and a policy applies to the cluster's own
+    pods.
+    Fix: Remove the policy, or allow DNS and the API in it.
+policy-not-enforced, policy 15: A new pod still answers under a policy that denies all.
+    Fix: Read the policy controller's log, and restart its pod.
+""")
 
+
+@rule()
 def enforcers(case: Case) -> Iterator[Observation]:
     for host, (program, flag, name) in itertools.product(case.hosts, ANY_CNI.enforcing_processes):
         pod = host.running(program)
@@ -19,6 +31,7 @@ def enforcers(case: Case) -> Iterator[Observation]:
             yield cause("enforcer-missing", host, summary, explains=(*LOST, "pod-not-ready"))
 
 
+@rule()
 def policies(case: Case) -> Iterator[Observation]:
     own = [p for p in case.items("networkpolicies") if case.is_systems(p["metadata"]["namespace"])]
     for policy in (*own, *case.items("globalnetworkpolicies")):
@@ -34,6 +47,7 @@ def policies(case: Case) -> Iterator[Observation]:
         )
 
 
+@rule()
 def enforcement(case: Case) -> Iterator[Observation]:
     for outcome in case.probes.get("policy", []):
         if (host := case.host(outcome["node"])) and outcome["answered"]:
@@ -48,6 +62,3 @@ def enforcement(case: Case) -> Iterator[Observation]:
             summary = "a new pod here still answers under a NetworkPolicy that denies all ingress"
             summary += f", over {TITLES[outcome['family']]}" if len(case.families) > 1 else ""
             yield symptom("policy-not-enforced", host, summary, *said)
-
-
-RULES = (enforcers, policies, enforcement)

@@ -6,9 +6,30 @@ from collections.abc import Iterator
 from bootgate.core.families import family_of
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, condition, name_of
-from bootgate.inspection.catalog import Layer
+from bootgate.inspection.catalog import Layer, define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object, flags
 from bootgate.inspection.observation import Observation, cause, symptom
+
+define("""
+node-name-mismatch, registration 5: The kubelet uses another name than the one that the node joined
+    with.
+    Fix: Give the node the host name that it joined with.
+kubelet-cannot-use-api, registration 10: A request with the kubelet's kubeconfig fails.
+    Fix: Fix the server, CA or certificate in kubelet.conf.
+node-address-wrong, registration 15: The node's published address, or `--node-ip`, is on none of its
+    links.
+    Fix: Set --node-ip to an address that the node has.
+node-cordoned, registration 20: The node is marked unschedulable.
+    Fix: Run `kubectl uncordon` on it.
+node-tainted, registration 25: A taint leaves ordinary pods no node at all.
+    Fix: Remove the taint, or tolerate it.
+node-not-registered, registration 30: The API has no Node for this machine.
+    Fix: Fix what the kubelet's error names, then restart it.
+node-silent, registration 35: The kubelet has stopped renewing its lease.
+    Fix: Check the kubelet and its way to the API server.
+node-not-ready, registration 45: The node is NotReady, and should not be at this stage.
+    Fix: Fix what the node's condition names.
+""")
 
 _KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 _SILENT_SECONDS = 40
@@ -19,6 +40,7 @@ def hard_taints(node: Object) -> list[Object]:
     return [each for each in taints if each["effect"] in ("NoSchedule", "NoExecute")]
 
 
+@rule()
 def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.api_is_ready() else ():
         for path, code, said in host.rows("credentials.txt", 3):
@@ -34,6 +56,7 @@ def credentials(case: Case) -> Iterator[Observation]:
                 )
 
 
+@rule()
 def nodes(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts) if case.knows("nodes") else ():
         node = case.find("nodes", host.name)
@@ -45,6 +68,7 @@ def nodes(case: Case) -> Iterator[Observation]:
         yield from _registered(case, host, node) if node else _unregistered(host)
 
 
+@rule()
 def schedulable(case: Case) -> Iterator[Observation]:
     every = case.items("nodes")
     for node in every:
@@ -117,6 +141,3 @@ def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observ
         if case.aims_at("networked") or not (network or case.age(node) < 30):
             layer: Layer = "cni-plugins" if network else "registration"
             yield symptom("node-not-ready", host, f"the node is NotReady: {message}", layer=layer)
-
-
-RULES = (credentials, nodes, schedulable)

@@ -7,16 +7,32 @@ from ipaddress import ip_network
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import Network, family_of, is_within
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.links import tunnel, uplink
 from bootgate.inspection.rules.traffic import LOST
 
+define("""
+route-wrong, routes 30: A route to pods, Services or a node is a dead end, or leads elsewhere.
+    Fix: Delete the route, and restart the CNI's pod on the node.
+route-missing, routes 35: There is no route to another node's pods, or to the Service range.
+    Fix: Restore the route; restarting the CNI's pod restores its own.
+tunnel-entry-wrong, routes 40: The neighbour or FDB entry for another node's tunnel is missing or
+    wrong.
+    Fix: Restart the CNI's pod on the node.
+neighbour-wrong, routes 60: A static ARP entry has the wrong MAC for another node.
+    Fix: Delete the entry with `ip neighbour del`.
+routing-rule-foreign, routes 65: Traffic fails, and a routing rule comes before the main table.
+    Fix: Delete the rule with `ip rule del`.
+""")
+
 _DEAD_ENDS = ("blackhole", "unreachable", "prohibit")
 _STUCK = (*LOST, "addon-exits", "pod-not-ready", "node-silent", "kubelet-cannot-use-api")
 
 
+@rule(each_family=True)
 def to_other_nodes(case: Case) -> Iterator[Observation]:
     known = [h for h in case.hosts if h.has("net/routes.json") and case.network_is_due(h)]
     for host, other in itertools.permutations(known, 2):
@@ -24,6 +40,7 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
             yield from _way(host, other, target)
 
 
+@rule(each_family=True)
 def to_own_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.cni.pod_links else ():
         for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
@@ -37,15 +54,16 @@ def to_own_pods(case: Case) -> Iterator[Observation]:
                 break
 
 
+@rule(each_family=True)
 def oddities(case: Case) -> Iterator[Observation]:
     for host in (host for host in case.hosts if host.has("net/routes.json")):
-        for rule in host.json("net/rules.json") or []:
-            if rule.get("table") not in ("local", "main", "default"):
-                said = " ".join(f"{key} {value}" for key, value in rule.items())
+        for policy in host.json("net/rules.json") or []:
+            if policy.get("table") not in ("local", "main", "default"):
+                said = " ".join(f"{key} {value}" for key, value in policy.items())
                 held = [
                     _shown(r)
                     for r in host.json("net/routes.json")
-                    if r.get("table") == rule.get("table", "")
+                    if r.get("table") == policy.get("table", "")
                 ]
                 summary = f"a routing rule comes before the main table: {said}"
                 yield suspect("routing-rule-foreign", host, summary, *held[:3], explains=_STUCK)
@@ -157,6 +175,3 @@ def _shown(route: Object) -> str:
         *(f"{w} {route[k]}" for w, k in (("via", "gateway"), ("dev", "dev")) if k in route),
     ]
     return " ".join(filter(None, words))
-
-
-RULES = (to_other_nodes, to_own_pods, oddities)

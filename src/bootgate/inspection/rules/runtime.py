@@ -5,12 +5,33 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+define("""
+program-missing, unit 35: The kubelet, kubeadm, containerd, its shim, runc or crictl is absent or
+    cannot run.
+    Fix: Install the program, executable and built for this architecture.
+runtime-config-invalid, runtime 5: containerd cannot parse its configuration.
+    Fix: Fix /etc/containerd/config.toml, and restart containerd.
+cri-disabled, runtime 10: The CRI plugin is in `disabled_plugins`.
+    Fix: Take cri out of disabled_plugins, and restart containerd.
+cri-plugin-failed, runtime 15: containerd runs, and its CRI plugin refused a setting, such as the
+    snapshotter.
+    Fix: Fix the setting that containerd names, and restart it.
+runtime-not-answering, runtime 25: containerd runs, and its socket is missing or silent.
+    Fix: Check containerd's socket address and journal; restart it.
+cgroup-driver-mismatch, runtime 30: The kubelet and containerd use different cgroup drivers.
+    Fix: Use cgroupDriver: systemd and SystemdCgroup = true together.
+pause-image-missing, runtime 40: The sandbox image is not on the node, and sandboxes do not start.
+    Fix: Preload that image, or point sandbox_image at one that is there.
+""")
 
 _STARTS = ("sandbox-fails", "container-not-created")
 
 
+@rule()
 def configuration(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         if (config := host.runtime_config).refused:
@@ -19,6 +40,7 @@ def configuration(case: Case) -> Iterator[Observation]:
             yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
 
 
+@rule()
 def interface(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         ready = host.runtime_conditions.get("RuntimeReady", {})
@@ -32,6 +54,7 @@ def interface(case: Case) -> Iterator[Observation]:
             yield _silent(host, logs.plain(error.splitlines()[-1]))
 
 
+@rule()
 def programs(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for name in host.runtime_config.programs:
@@ -40,6 +63,7 @@ def programs(case: Case) -> Iterator[Observation]:
                 yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
+@rule()
 def runc(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         said = re.search(r"(?m)^runc=(.*)", host.text("versions.txt"))
@@ -48,6 +72,7 @@ def runc(case: Case) -> Iterator[Observation]:
             yield suspect("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
+@rule()
 def cgroup_driver(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         driver, place = host.kubelet_setting("cgroup-driver", "cgroupDriver")
@@ -70,6 +95,7 @@ def cgroup_driver(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def pause_image(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         wanted, listed = host.runtime_config.sandbox_image, host.json("cri/images.json")
@@ -108,6 +134,3 @@ def _silent(host: NodeEvidence, error: str) -> Observation:
         )
     summary = f"containerd's CRI plugin did not load: {failures[-1] if failures else error}"
     return cause("cri-plugin-failed", host, summary, error, explains=explains, permanent=True)
-
-
-RULES = (configuration, interface, programs, runc, cgroup_driver, pause_image)

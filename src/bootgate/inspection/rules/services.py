@@ -6,12 +6,20 @@ from ipaddress import ip_network
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause
+
+define("""
+service-rules-missing, services 5: kube-proxy runs, and the node has no working rule for the API's
+    Service.
+    Fix: Fix what kube-proxy's log names, and restart its pod.
+""")
 
 _CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
 _FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
 
 
+@rule()
 def rules(case: Case) -> Iterator[Observation]:
     address = case.cluster_ip("kubernetes", "default")
     table = "ip6" if case.family == "ipv6" else "ip"
@@ -43,6 +51,3 @@ def rules(case: Case) -> Iterator[Observation]:
         yield cause(
             "service-rules-missing", host, summary, *said[1:], permanent=failing and lasted > 15
         )
-
-
-RULES = (rules,)

@@ -7,15 +7,30 @@ from typing import NamedTuple
 from bootgate.core.failure import Wanted
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.traffic import LOST
+
+define("""
+job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
+    table.
+    Fix: Install the program or set PATH in the table; only root may write to a system table.
+unit-failed, unit 5: A unit of the image has failed. The kubelet or containerd requires it, or the
+    failure names it.
+    Fix: Fix what the unit's own output names, at a second boot too.
+job-interferes, unit 20: A timer, a cron job or a service flushes the firewall, removes logs or
+    files of pods, or stops them, and the failure fits that.
+    Fix: Have the job spare what Kubernetes and the CNI own, or disable it.
+pod-logs-deleted, runtime 70: containerd writes to pod logs that were deleted.
+    Fix: Find what cleans /var/log, and have it spare /var/log/pods.
+""")
 
 _WITHOUT_A_KUBELET = (
     *("unit-not-running", "kubelet-config-invalid", "kubelet-exits", "runtime-exits"),
     *("kubelet-cannot-use-api", "manifest-missing", "node-silent", "node-not-ready"),
 )
-_KUBELET_MISSES_A_LOG = re.compile(r"(?:lstat|open) (/\S+\.log): no such file")
+_MISSING_LOG = re.compile(r"(?:lstat|open) (/\S+\.log): no such file")
 _REMOVES = r"(\b(find|rm|truncate|mv)\b.*|^[qQdDerR]!? +)"
 
 
@@ -49,48 +64,94 @@ _ACTS = (
         ("volume-not-mounted", "pod-network-fails"),
     ),
     _Act(
-        "stops pods or their daemons",
-        r"(systemctl .*(restart|stop|kill)|p?kill(all)?) .*(kubelet|containerd)|crictl .*(stop|rm)",
-        ("pod-stays", "unit-stays"),
-        ("restart-stops-pods",),
+        "restarts the kubelet or containerd",
+        r"(systemctl .*(restart|stop|kill)|p?kill(all)?) .*(kubelet|containerd)",
+        ("unit-stays",),
+    ),
+    _Act(
+        "kills processes or stops containers",
+        r"(?<![\w-])p?kill(all)? (?!-(s )?(SIG)?(0|HUP|USR))|\b(crictl|ctr) .*\b(stop|rm|kill)",
+        ("pod-stays",),
+        ("pod-crashes", "static-pod-exits", "addon-exits"),
     ),
 )
 
 
+@rule()
 def failed_units(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for name, unit in host.site_units.items():
+        named = case.failure.units if host.name in case.failure.nodes else ()
+        # The failure has seen them fail, even if the evidence lacks them.
+        unread: dict[str, dict[str, str]] = {
+            n: {} for n in named if n.removesuffix(".service") not in ("kubelet", "containerd")
+        }
+        for name, unit in (unread | host.site_units).items():
             users = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "RequisiteOf"))
             held = [d for d in host.units if f"{d}.service" in users and not host.running_for(d)]
-            if unit.get("ActiveState") == "failed" and (held or name in case.failure.units):
+            # What the failure names may only have waited for this one.
+            stopped = unit.get("ActiveState") == "failed" and (held or {*named} & {*users.split()})
+            if stopped or name in unread:
                 yield _failed(host, name, unit, held)
 
 
+@rule()
 def jobs(case: Case) -> Iterator[Observation]:
     """What they did may have healed, so they count only beside a failure that fits."""
-    for host in case.hosts:
-        for act in (each for each in _ACTS if case.wanted(*each.harms)):
-            for job in origins.jobs(host):
-                lines = list(filter(None, (host.quote(path, act.line) for path in job.files)))
-                if lines:
-                    summary = f"{job.title} {act.does}, at {origins.where(lines[0])}"
-                    yield cause(
-                        "job-interferes",
-                        host,
-                        summary,
-                        *lines[:3],
-                        explains=act.explains,
-                        fits=True,
-                        peers={other.name for other in case.hosts},
-                    )
+    failure, everyone = case.failure, {host.name for host in case.hosts}
+    # Somebody answered, and said no.
+    refused = failure.status or case.saw("connection refused")
+    for host in case.hosts if failure.job or not refused else ():
+        acts = [each for each in _ACTS if case.wanted(*each.harms)]
+        caught = failure.job and host.name in failure.nodes and not case.wanted("job-runs")
+        found = [
+            cause(
+                "job-interferes",
+                host,
+                f"{job.title} {act.does}, at {origins.where(lines[0])}",
+                *lines[:3],
+                explains=act.explains,
+                fits=True,
+                peers=everyone,
+            )
+            for act in acts
+            for job in origins.jobs(host)
+            if (
+                caught and job.name == failure.job.partition(":")[0] if failure.job else job.repeats
+            )
+            if (lines := list(filter(None, (host.quote(path, act.line) for path in job.files))))
+        ]
+        if caught and not found:
+            summary = f"pods were unharmed until {failure.job} was run"
+            explains = tuple(id_ for act in acts for id_ in act.explains)
+            found = [
+                cause(
+                    "job-interferes",
+                    host,
+                    summary,
+                    failure.seen,
+                    explains=explains,
+                    fits=True,
+                    peers=everyone,
+                )
+            ]
+        yield from found
 
 
+@rule()
+def scheduled_jobs(case: Case) -> Iterator[Observation]:
+    if case.wanted("job-runs"):
+        yield cause(
+            "job-cannot-run", case.failure.nodes[0], *case.failure.seen.splitlines(), fits=True
+        )
+
+
+@rule()
 def deleted_logs(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.wanted("logs") else ():
         # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
         gone = host.daemons.get("containerd.deleted-logs", "").split()
         if not gone and host.name in case.failure.nodes:
-            gone = _KUBELET_MISSES_A_LOG.findall(case.failure.seen)
+            gone = _MISSING_LOG.findall(case.failure.seen)
         if gone:
             summary = f"{len(gone)} log(s) of running pods were deleted"
             yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
@@ -98,23 +159,24 @@ def deleted_logs(case: Case) -> Iterator[Observation]:
 
 def _failed(host: NodeEvidence, name: str, unit: dict[str, str], held: list[str]) -> Observation:
     lines = logs.journal(host.text(f"journal/failed/{name}.log"))
-    said = logs.last_words([x for x in lines if x.program != "systemd"]) or unit.get("Result")
+    lines = lines or [x for x in host.journals["system"] if x.text.startswith(f"{name}: ")]
+    said = logs.last_words([x for x in lines if x.program != "systemd"]) or logs.last_words(lines)
     ties = [
         host.quote(path, rf"^(Requires|Requisite|BindsTo)=.*{re.escape(name)}")
         for daemon in held
         for path in host.units[daemon].get("DropInPaths", "").split()
     ]
     needed = f", and {held[0]}.service requires it" if held else ""
-    return cause(
+    file = f" ({unit['FragmentPath']})" if unit.get("FragmentPath") else ""
+    waited = unit.get("ActiveState") == "inactive"
+    how = "was never started" if waited else "has failed"
+    return (symptom if waited else cause)(
         "unit-failed",
         host,
-        f"{name} ({unit.get('FragmentPath')}) has failed{needed}: {said}",
+        f"{name}{file} {how}{needed}" + f": {said}" * bool(said),
         origins.unit_line(host, unit, "ExecStart|What"),
         *ties,
         explains=_WITHOUT_A_KUBELET if held else (),
-        aside=not held,
+        fits=not held,
         permanent=bool(held),
     )
-
-
-RULES = (failed_units, jobs, deleted_logs)

@@ -8,8 +8,34 @@ from typing import Any, NamedTuple
 from bootgate.core.redact import MASK
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence, Object, flags, parse_yaml
 from bootgate.inspection.observation import Observation, cause, symptom
+
+define("""
+manifest-invalid, static-pods 5: A file in the manifests folder is not a valid Pod.
+    Fix: Make the file one valid Pod, or move it out of the folder.
+manifest-duplicated, static-pods 10: Two files define the same pod, as a backup copy does, so edits
+    are hidden.
+    Fix: Move the copy out of the folder: the kubelet reads every file.
+manifest-needs-api, static-pods 15: A static pod refers to a service account, a Secret or another
+    API object.
+    Fix: Remove the reference; use a hostPath file in its place.
+manifest-missing, static-pods 20: A control plane lacks the manifest of one of its components.
+    Fix: Restore the file, or run `kubeadm init phase` for it.
+static-pod-deadlock, static-pods 25: The fixed API server waits for a kubelet that waits for the
+    API.
+    Fix: Restart the kubelet.
+etcd-endpoint-wrong, static-pods 30: The API server looks for etcd where etcd does not listen.
+    Fix: Make --etcd-servers one of etcd's --listen-client-urls.
+static-pod-runs-twice, static-pods 40: The old and the new copy of an edited pod ran at once.
+    Fix: Use a kubelet that waits for the old pod to stop.
+static-pod-stale, static-pods 45: The running pod's image, command or network settings are not its
+    file's.
+    Fix: Restart the kubelet, and look for what kept it from the edit.
+static-pod-not-started, static-pods 50: A valid manifest has no sandbox.
+    Fix: Read the kubelet's journal for this pod.
+""")
 
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _API_OBJECTS = (
@@ -53,6 +79,7 @@ def flags_of(host: NodeEvidence, component: str) -> dict[str, str]:
     return {}
 
 
+@rule()
 def files(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         seen: dict[tuple[str, str], Manifest] = {}
@@ -84,6 +111,7 @@ def files(case: Case) -> Iterator[Observation]:
                     yield found("manifest-duplicated", host, summary, explains=explains)
 
 
+@rule()
 def control_plane(case: Case) -> Iterator[Observation]:
     for host in case.control_planes if case.aims_at("no-pod-cidr") else ():
         if not (case.kubelet_is_due(host) and host.has("listing.txt") and host.files):
@@ -102,6 +130,7 @@ def control_plane(case: Case) -> Iterator[Observation]:
             yield cause("etcd-endpoint-wrong", host, summary, place, permanent=True)
 
 
+@rule()
 def against_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         # A test that has failed leaves its file as it wanted the pod to be.
@@ -124,6 +153,7 @@ def against_pods(case: Case) -> Iterator[Observation]:
                 yield symptom("static-pod-stale", host, summary, aside=True)
 
 
+@rule()
 def deadlock(case: Case) -> Iterator[Observation]:
     path = f"{MANIFESTS}/kube-apiserver.yaml"
     for host in case.control_planes if case.reached("no-pod-cidr") else ():
@@ -148,6 +178,7 @@ def deadlock(case: Case) -> Iterator[Observation]:
             )
 
 
+@rule()
 def twice(case: Case) -> Iterator[Observation]:
     if (failure := case.failure).wanted == "one-copy":
         summary = f"the kubelet started the new {failure.pods[0]} while the old one still ran"
@@ -208,6 +239,3 @@ def _change(wanted: Object, mirror: Object) -> str:
                 f"the file has {sorted(words[0] - words[1])}, the pod {sorted(words[1] - words[0])}"
             )
     return ""
-
-
-RULES = (files, control_plane, against_pods, deadlock, twice)

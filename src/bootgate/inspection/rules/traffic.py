@@ -5,9 +5,31 @@ from collections.abc import Iterator
 from bootgate.core.families import TITLES
 from bootgate.inspection import logs, packet_rules
 from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import Object
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.workloads import unscheduled
+
+define("""
+api-refuses-pods, api 35: The API does not accept a new namespace, pod or Service.
+    Fix: Remove or fix the webhook, quota or policy that the error names.
+endpoints-not-published, api 55: A new Service gets no endpoints.
+    Fix: Read the controller manager's log.
+pod-unreachable, routes 75: A new pod cannot be reached from its own node, or cannot reach a node.
+    Fix: Compare the node's links, routes and firewall in the bundle.
+cross-node-traffic-fails, routes 80: A new pod cannot reach a pod on another node.
+    Fix: Check that the tunnel's port is open between the nodes.
+large-packets-lost, routes 85: Short packets cross between nodes, and long ones do not. A rule that
+    drops them is quoted.
+    Fix: Lower the CNI's MTU to what the path between the nodes carries.
+sender-rewritten, firewall 25: A pod sees another under an address that is not its own. The iptables
+    rule that did it is quoted.
+    Fix: Exempt traffic within the pod range from masquerading.
+service-unreachable, services 10: A new pod cannot reach a Service.
+    Fix: Read kube-proxy's log, and restart its pod.
+dns-fails, dns 30: A new pod cannot resolve a Service's name.
+    Fix: Read CoreDNS's log, and the pod's resolv.conf.
+""")
 
 # By what was sent, from the simplest up.
 _IDS = {
@@ -29,6 +51,7 @@ _SENDER = "pod to pod, sender"
 LOST = (*dict.fromkeys(_IDS.values()), "api-unreachable", "kubelet-unreachable")
 
 
+@rule()
 def new_pods(case: Case) -> Iterator[Observation]:
     if refused := case.probes.get("refused"):
         observation = symptom if "did not answer" in refused else cause
@@ -48,6 +71,7 @@ def new_pods(case: Case) -> Iterator[Observation]:
         yield symptom("endpoints-not-published", None, "a new Service gets no endpoints", *said)
 
 
+@rule()
 def packets(case: Case) -> Iterator[Observation]:
     failed = [t for t in case.probes.get("traffic", []) if t["error"] and t["what"] in _IDS]
     failed.sort(key=lambda each: list(_IDS).index(each["what"]))
@@ -73,6 +97,7 @@ def packets(case: Case) -> Iterator[Observation]:
         yield symptom(id_, source, *lines[:6], peers=peers)
 
 
+@rule()
 def senders(case: Case) -> Iterator[Observation]:
     tries = (each for each in case.probes.get("traffic", []) if each["what"] == _SENDER)
     for source, each in {each["from"]: each for each in tries if each["error"]}.items():
@@ -127,6 +152,3 @@ def _not_started(case: Case, pod: Object) -> Observation:
     taken_up = "" if status.get("containerStatuses") else ", and the kubelet has not taken it up"
     summary = f"a new pod has not started in time{taken_up}"
     return symptom("pod-not-started", host, summary, *said_last, layer="cni-plugins")
-
-
-RULES = (new_pods, packets, senders)

@@ -5,8 +5,32 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence
+from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.node_evidence import KUBELET_CONFIG, Container, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+
+define("""
+unit-masked, unit 25: The kubelet's or containerd's unit is masked.
+    Fix: Run `systemctl unmask` on the unit, then start it.
+unit-invalid, unit 30: The unit does not exist, or systemd rejects one of its settings.
+    Fix: Restore the unit's file, or fix its drop-in; then reload systemd.
+version-skew, unit 40: The kubelet and kubeadm are of different minor releases.
+    Fix: Install a kubelet and a kubeadm of the same minor release.
+unit-limited, unit 50: A failing unit has a very low limit on tasks, memory, files or CPU.
+    Fix: Raise or remove the limit in the unit's drop-in.
+restart-stops-pods, unit 55: Running containers were ended just as the kubelet or containerd
+    restarted.
+    Fix: Set KillMode=process under [Service], and remove any hook that stops containers.
+unit-not-running, unit 60: The unit is stopped, skipped by a condition, or stuck starting.
+    Fix: Start and enable the unit; `systemctl status` shows what holds it.
+unit-not-enabled, unit 65: The unit does not start at boot.
+    Fix: Run `systemctl enable` on the unit in the image.
+runtime-exits, runtime 20: containerd exits. Its own error is shown.
+    Fix: Fix what containerd's error names.
+kubelet-exits, kubelet 20: The kubelet exits. Its own error is shown, with the line of any setting
+    that it names.
+    Fix: Fix the flag, setting or file that the kubelet's error names.
+""")
 
 _EXITS = {"kubelet": "kubelet-exits", "containerd": "runtime-exits"}
 _ENDED = re.compile(r"Failed with result|Scheduled restart job")
@@ -20,10 +44,12 @@ _STARVED = (
     *("sandbox-fails", "container-not-created", "pod-not-started"),
     *("runtime-not-answering", "node-silent", "node-not-ready"),
 )
+_KILLED = ("static-pod-exits", "addon-exits")
 _CANNOT_EXECUTE = "203"
 _STARTING_SECONDS = 20
 
 
+@rule()
 def states(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for name, unit in host.units.items():
@@ -36,6 +62,7 @@ def states(case: Case) -> Iterator[Observation]:
                 yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
 
 
+@rule()
 def limits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         for name, unit in host.units.items():
@@ -62,37 +89,40 @@ def limits(case: Case) -> Iterator[Observation]:
                 yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
+@rule()
 def restarts(case: Case) -> Iterator[Observation]:
     """It fixes itself, so it counts only as the cause of a failure."""
     for host in case.hosts if case.is_of_a_failure and case.reached("standalone") else ():
         booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
         for name, unit in host.units.items():
-            if not 0 < (lasted := host.running_for(name)) < min(booted - 30, 180):
+            lasted, mode = host.running_for(name), unit.get("KillMode", "process")
+            if not 0 < lasted < min(booted - 30, 600 if case.wanted("pod-stays") else 180):
                 continue
-            started = host.now - lasted
-            ended = [
-                each
-                for each in host.containers
-                if -8 < logs.seconds(each.status.get("finishedAt")) - started < 2
-                # A young one may just have done its work, unless a signal ended it.
-                and (each.created < started - 8 or each.status.get("exitCode") in (137, 143))
-            ]
-            hooks = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
-            mode = unit.get("KillMode") if name == "containerd" else "process"
-            # Tests end some of their own pods around a restart, and keep others.
-            older = [c for c in host.containers if c.running and c.created < started]
-            all_of_them = not any(is_a_tests(each.namespace) for each in older)
-            plain = any(not is_a_tests(each.namespace) for each in ended)
-            observation = cause if plain or (all_of_them and len(ended) > 1) else suspect
-            if ended:
-                yield observation(
-                    "restart-stops-pods",
-                    host,
-                    f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}",
-                    f"the unit has KillMode={mode}" * (mode != "process"),
-                    hooks,
-                    aside=True,
-                )
+            if name == "containerd" and mode not in ("process", "none"):
+                line = origins.unit_line(host, unit, "KillMode")
+                summary = f"{name} took its containers with it when it restarted, since its unit "
+                summary += f"has KillMode={mode}; see {line or unit.get('FragmentPath')}"
+                yield cause("restart-stops-pods", host, summary, explains=_KILLED)
+            elif ended := _ended_at(host, started := host.now - lasted):
+                # Tests end some of their own pods around a restart, and keep others.
+                older = [c for c in host.containers if c.running and c.created < started]
+                all_of_them = len(ended) > 1 and not any(is_a_tests(c.namespace) for c in older)
+                plain = all_of_them or any(not is_a_tests(each.namespace) for each in ended)
+                hook = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
+                summary = f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}"
+                # With no hook of the unit's to do it, somebody else may have.
+                kind = suspect if not plain else cause if hook else symptom
+                yield kind("restart-stops-pods", host, summary, hook, aside=True)
+
+
+def _ended_at(host: NodeEvidence, time: float) -> list[Container]:
+    return [
+        each
+        for each in host.containers
+        if -8 < logs.seconds(each.status.get("finishedAt")) - time < 2
+        # A young one may just have done its work, unless a signal ended it.
+        and (each.created < time - 8 or each.status.get("exitCode") in (137, 143))
+    ]
 
 
 def _not_loaded(host: NodeEvidence, name: str, unit: dict[str, str]) -> Observation:
@@ -118,6 +148,13 @@ def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observat
     up = unit["SubState"] == "running" and (name == "containerd" or host.running_for(name) > 5)
     if up or not (failed or unit["SubState"] == "auto-restart" or looping):
         return []
+    if failed and unit.get("ExecMainStatus") == "9" and unit.get("Result") != "oom-kill":
+        line = origins.unit_line(
+            host, unit, "Restart" if unit.get("Restart") == "no" else r"StartLimit\w+"
+        )
+        summary = f"{name} was killed, and systemd does not start it again ({unit.get('Result')}, "
+        summary += f"Restart={unit.get('Restart')}); see {line or unit.get('FragmentPath')}"
+        return [cause("unit-not-running", host, summary, permanent=True)]
     run = _last_run(lines)
     said, error = _systemd_says(run), logs.last_words([x for x in run if x.program != "systemd"])
     if any("Control process" in each for each in said):
@@ -205,6 +242,3 @@ def _settings_named(host: NodeEvidence, name: str, error: str) -> list[str]:
     own = origins.kubelet_settings(host) if name == "kubelet" else []
     found += [each.place for each in origins.related(own, error)]
     return list(dict.fromkeys(filter(None, found)))[:3]
-
-
-RULES = (states, limits, restarts)

@@ -3,15 +3,35 @@
 from collections.abc import Iterator
 
 from bootgate.inspection.case import KUBE_PROXY, Case, condition, name_of
+from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.registration import hard_taints
+
+define("""
+pod-not-scheduled, api 50: No scheduler has looked at a pod.
+    Fix: Read the scheduler's log.
+cni-deadlock, cni-config 5: The CNI's pod waits for a Ready node or a pod network, which only it can
+    bring.
+    Fix: Run the CNI's pods with hostNetwork, tolerating every NoSchedule taint.
+workload-missing, cni-config 55: kube-proxy, CoreDNS or a workload of the CNI does not exist.
+    Fix: Apply its manifest again.
+workload-scaled-to-zero, cni-config 60: Such a Deployment has no replicas.
+    Fix: Scale it up.
+workload-excluded, cni-config 65: Such a DaemonSet's selector or tolerations keep it off a node.
+    Fix: Fix its nodeSelector or tolerations, or the node's labels.
+workload-has-no-pod, cni-config 75: The workload should have a pod, and none was created.
+    Fix: Read its events, and the controller manager's log.
+pod-unschedulable, cni-config 80: The scheduler finds no node for a pod.
+    Fix: Fix what the scheduler's message names.
+""")
 
 _NOT_READY = "node.kubernetes.io/not-ready"
 _PATIENCE_SECONDS = 10
 _FOLLOWING = ("service-rules-missing", "cni-config-missing", "dns-service-broken")
 
 
+@rule()
 def present(case: Case) -> Iterator[Observation]:
     if not all(map(case.knows, ("daemonsets", "deployments", "pods", "nodes"))):
         return
@@ -39,6 +59,7 @@ def present(case: Case) -> Iterator[Observation]:
             yield _has_no_pod(case, title, workload, None)
 
 
+@rule()
 def scheduled(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
@@ -150,6 +171,3 @@ def _tolerates(spec: Object, taint: Object) -> bool:
         and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", ""))
         for each in spec.get("tolerations") or []
     )
-
-
-RULES = (present, scheduled)
