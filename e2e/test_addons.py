@@ -1,6 +1,7 @@
 """Each of the profile's add-ons works, and goes on working through all that befalls a node."""
 
 import pytest
+from steps import run_scheduled_jobs
 from test_crashes import each_daemon, kill
 from test_reboot import RECOVERY_SECONDS, chosen, outage, outages
 
@@ -73,10 +74,10 @@ def test_addon_never_restarts_by_itself(cluster, addon_name):
 @pytest.mark.overlap("scheduled jobs")
 def test_addon_outlasts_scheduled_jobs(cluster, together, addon_name):
     """An add-on stays ready, and does not restart, when the image's timers and cron jobs run."""
-    addon, nodes = cluster.addons[addon_name], {cluster.worker, cluster.control_plane}
+    addon = cluster.addons[addon_name]
     addon.settle()
 
-    together(lambda: each(faults.run_scheduled_jobs, nodes), name="run the scheduled jobs")
+    run_scheduled_jobs(cluster, together)
 
     addon.stay_up(always_ready=True)
 

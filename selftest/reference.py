@@ -94,7 +94,10 @@ def _findings() -> Iterator[str]:
     )
     for layer, kinds in itertools.groupby(CATALOG.items(), lambda pair: pair[1].layer):
         yield f"## {layer}"
-        yield _table(("Id", "Fix"), [(f"`{name}`", kind.fix) for name, kind in kinds])
+        yield _table(
+            ("Id", "Meaning", "Fix"),
+            [(f"`{name}`", kind.meaning, kind.fix) for name, kind in kinds],
+        )
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -19,6 +19,8 @@ class Finding(BaseModel):
     permanent: bool = False
     # True when the rest of the cluster can work in spite of it, so that no run stops for it.
     aside: bool = False
+    # True when it only says what is wrong, and its cause may lie elsewhere.
+    symptom: bool = False
 
     def __str__(self) -> str:
         return f"{self.id}{f' on {self.node}' if self.node else ''}: {self.summary}"
