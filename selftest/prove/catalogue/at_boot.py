@@ -55,21 +55,6 @@ def kubelet_on_cgroupfs(cluster: Cluster) -> Condition:
 @fault(
     "field",
     _BOOTS,
-    report="kubeadm#2801",
-    causes=["pause-image-missing"],
-    boot=Boot(
-        _ALONE,
-        f"""sed -i 's|sandbox_image = .*|sandbox_image = "localhost/pause:3.6"|' {_CONTAINERD}""",
-    ),
-)
-def other_pause_image(cluster: Cluster) -> Condition:
-    """The runtime wants a pause image that the node does not have."""
-    return signs.journal_says(cluster.control_plane, "containerd", "failed to get sandbox image")
-
-
-@fault(
-    "field",
-    _BOOTS,
     report="seen with etcd 3.5 tagged as 3.6",
     causes=["static-pod-exits"],
     boot=_cluster_patch(etcd={"local": {"extraArgs": {"snapshot-interval": "5s"}}}),

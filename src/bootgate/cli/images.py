@@ -27,6 +27,13 @@ def image() -> None:
     help="Run as root in the image.",
 )
 @click.option(
+    "--node-file",
+    "node_files",
+    multiple=True,
+    metavar="SRC:DEST",
+    help="Put a file in the image, before the set-up script runs. Repeatable.",
+)
+@click.option(
     "--format",
     "format_",
     type=click.Choice(["container", "qcow2"], case_sensitive=False),
@@ -40,6 +47,7 @@ def build(
     containerd: str | None,
     bare: bool,
     setup: Path | None,
+    node_files: tuple[str, ...],
     format_: str,
     tag: str,
     engine: Literal["auto", "host", "private"],
@@ -51,6 +59,7 @@ def build(
     from bootgate.machines.engine import open_engine
 
     ClusterOptions(kubernetes=kubernetes).resolve()
+    files = ClusterOptions(node_files=node_files).file_pairs()
     kubernetes = kubernetes or str(pins()["default_kubernetes"])
     recipe = Recipe(containerd, bare)
     if format_ == "qcow2":
@@ -60,13 +69,13 @@ def build(
         if not target.parent.is_dir() or (target.exists() and not target.is_file()):
             raise UsageError(f"--tag: {tag!r} is not a file in a folder that exists")
         with working(), open_engine(engine) as opened:
-            disks.build(opened, kubernetes, setup, target, containerd)
+            disks.build(opened, kubernetes, setup, target, containerd, files)
         click.echo(f"run with: --image {shlex.quote(str(target.absolute()))}")
         return
     if tag.lower().endswith(".qcow2"):
         raise UsageError(f"--tag: {tag} names a disk; add --format qcow2")
     with working(), open_engine(engine) as opened:
-        built = build_node_image(opened, kubernetes, setup, tag, recipe)
+        built = build_node_image(opened, kubernetes, setup, tag, recipe, files)
     click.echo(f"{tag}: Kubernetes {built.kubernetes}, {built.digest}")
 
 

@@ -13,9 +13,10 @@ from typing import Any
 
 from bootgate.config.profile.model import Role
 from bootgate.core import paths
-from bootgate.core.converge import Condition, NotConverged, Seen, converge, scaled
+from bootgate.core.converge import Condition, Impossible, NotConverged, Seen, converge, scaled
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.core.families import TITLES, Family, Network, family_of, networks, pick
+from bootgate.machines import confinement
 from bootgate.machines.base import MULTI_USER_REACHED, Machine, MachineDown
 from bootgate.machines.engine import Engine, cgroups
 from bootgate.machines.relay import Tunnel
@@ -27,7 +28,10 @@ KIND_LABEL = "io.x-k8s.kind.cluster"
 BLIND_SPOTS = {
     "the image's kernel, modules, swap and machine-wide sysctls": (
         "container nodes share the host's kernel; use virtual machines or your own hosts"
-    )
+    ),
+    "the image's time daemon, audit rules, disks and watchdog": (
+        "container nodes are kept from the host's; use virtual machines or your own hosts"
+    ),
 }
 # Podman's default of 2,048 tasks ends a node at about 70 pods (kind#2830). Docker has none.
 NO_TASK_LIMIT = "--pids-limit=-1"
@@ -39,6 +43,8 @@ _SHUTDOWN_SECONDS = 200
 # As long as kind waits for the same line on the console.
 _BOOT_SECONDS = 30
 _KILLED = 137
+# systemd makes its folders a moment before it listens.
+_SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 # What kind starts its nodes with. The image's own sysctl files come after, and so prevail.
 _IPV6_SYSCTLS = (
@@ -61,13 +67,16 @@ class Container(Machine):
         return self._address("ipv6")
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
-        return self.engine.argv("exec", "-it" if terminal else "-i", self.name, *command)
+        flags = "-it" if terminal else "-i"
+        return self.engine.argv("exec", flags, self.name, *confinement.ENTER, *command)
 
     def require_up(self) -> None:
         state = self._inspect()["State"]
         if state.get("Paused"):
             raise HostError(f"the container {self.name} is paused")
         if not state["Running"]:
+            if state["ExitCode"] == confinement.GUARD_FAILED:
+                raise HostError(f"the guard of {self.name} failed:\n{self._console()}")
             raise MachineDown(f"{self.name} is {state['Status']} (code {state['ExitCode']})")
 
     def connect(self, port: int, probe: Path) -> int | Tunnel:
@@ -114,6 +123,23 @@ class Container(Machine):
         # A silent console is no fault, and a boot that hangs is best examined from inside.
         with contextlib.suppress(NotConverged):
             converge(Condition(f"{self.name} has booted", look), timeout=_BOOT_SECONDS)
+
+    def await_systemd(self) -> None:
+        def look() -> Seen:
+            asked = (*confinement.ENTER, "sh", "-c", _SYSTEMD_ANSWERS)
+            init = self.engine.run("exec", self.name, *asked, check=False)
+            if not init.ok:
+                try:
+                    self.require_up()
+                except MachineDown as error:
+                    raise Impossible(f"{error}:\n{self._console()}") from None
+            return Seen(init.ok, "it runs" if init.ok else "its entrypoint is still at work")
+
+        converge(Condition(f"systemd runs on {self.name}", look))
+
+    def _console(self) -> str:
+        said = self.engine.run("logs", "--tail=20", self.name, check=False)
+        return (said.stdout + said.stderr).strip()
 
     def _address(self, family: Family) -> str:
         if not self._addresses.get(family):

@@ -14,6 +14,7 @@ from bootgate.core import process
 from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
 from bootgate.machines.base import Machine, MachineDown
+from bootgate.machines.confinement import SET_PATH
 from bootgate.machines.relay import Tunnel
 
 _FAILED = 255
@@ -26,8 +27,6 @@ _OPTIONS = (
     *("NoHostAuthenticationForLocalhost=no", "ServerAliveInterval=5"),
 )
 _AS_ROOT = '[ "$(id -u)" = 0 ] && exec "$@"; exec sudo -n -- "$@"'
-# Neither sshd's PATH nor sudo's need have these.
-_PATH = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
 _CAUSES = {
     r"IDENTIFICATION HAS CHANGED|[Hh]ost key for .* has changed|REVOKED": (
         "the host key of {} has changed. If the machine was reinstalled, remove the old key with "
@@ -182,7 +181,17 @@ class SshMachine(Machine):
 
 
 def as_root(command: Sequence[str], guard: str = ":") -> list[str]:
-    return ["sh", "-c", _AS_ROOT, "sh", "sh", "-c", f'{_PATH}; {guard}; exec "$@"', "sh", *command]
+    return [
+        "sh",
+        "-c",
+        _AS_ROOT,
+        "sh",
+        "sh",
+        "-c",
+        f'{SET_PATH}; {guard}; exec "$@"',
+        "sh",
+        *command,
+    ]
 
 
 def _cause(stderr: str) -> str:

@@ -13,6 +13,7 @@ from bootgate.core import process
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.machines.confinement import SET_PATH
 from bootgate.machines.engine import Engine
 from bootgate.providers.kubeadm import formats
 
@@ -66,5 +67,5 @@ def inside(engine: Engine, image: NodeImage) -> Shell:
     """In a container of the image that has no network, and is gone afterwards."""
     run = ("run", "--rm", "--interactive", "--network=none", "--pull=never", "--entrypoint=sh")
     return lambda script, stdin: engine.run(
-        *run, image.boot_ref, "-c", script, stdin=stdin, check=False
+        *run, image.boot_ref, "-c", f"{SET_PATH}; {script}", stdin=stdin, check=False
     )

@@ -1,6 +1,5 @@
 """The package-built node image, and images derived from it, in a real engine."""
 
-import json
 import secrets
 import shutil
 
@@ -15,6 +14,7 @@ from bootgate.artifacts.images import (
     build_node_image,
     derived,
     layers,
+    toolbox,
     upstream,
     userland,
 )
@@ -22,10 +22,15 @@ from bootgate.artifacts.images.builder import ImageBuilder
 from bootgate.config.versions import pins
 from bootgate.core import events, process
 from bootgate.core.errors import HostError, UsageError
+from bootgate.machines import containers
+from bootgate.machines.confinement import ENTER
 from bootgate.machines.engine import open_engine
 
 pytestmark = pytest.mark.real
 KUBELET_SYSCTL = "/proc/sys/kernel/panic_on_oops"
+# CAP_SYS_RAWIO, CAP_SYS_TIME and CAP_AUDIT_CONTROL
+HOSTS_CAPABILITIES = 1 << 17 | 1 << 25 | 1 << 30
+LACKING = ("cat", "ls", "rm", "stat", "awk", "find")
 
 
 @pytest.fixture(scope="module")
@@ -97,22 +102,109 @@ def test_a_built_image_can_be_named(engine, node_image, script, tag):
         node_image(image=tag, kubernetes="1.33")
 
 
-def test_a_foreign_image_gets_the_guard_ahead_of_its_own_entrypoint(engine, node_image, tag):
-    builder = ImageBuilder(engine)
-    command = ["rm", derived.GUARD]
-    with builder.draft(tag, builder.find(node_image().boot_ref), command) as draft:
-        draft.start()
-        draft.commit(["/bin/sh"])
+def test_a_script_has_neither_the_clock_nor_a_disk(node_image, script):
+    look = "grep ^CapBnd /proc/self/status; find /dev -type b -o -name 'rtc*' -o -name 'watchdog*'"
+    with pytest.raises(UsageError) as failed:
+        node_image(node_setup=script(f"{look}; exit 1"))
 
-    named = node_image(image=tag)
+    *_, name, bounds = str(failed.value).split()
+    assert (name, int(bounds, 16) & HOSTS_CAPABILITIES) == ("CapBnd:", 0)
 
-    # Asks what is mounted there, so that a broken guard cannot change this host.
-    look = f"stat -f -c %T {KUBELET_SYSCTL}; findmnt -no options -T /proc/sys/vm/swappiness"
-    kind, options = shell(engine, named.boot_ref, look, "--privileged").split()
-    assert (kind, options.split(",")[0]) == ("tmpfs", "ro")
-    assert named.added == ["a guard that masks machine-wide sysctls and sets ip_forward"]
-    config = json.loads(engine.run("image", "inspect", named.boot_ref).stdout)[0]["Config"]
-    assert config["Entrypoint"] == [derived.GUARD, "/bin/sh"]
+
+def test_a_build_takes_files_ahead_of_its_script(engine, script, tag, tmp_path):
+    (tmp_path / "note").write_text("from a file")
+    files = ((tmp_path / "note", "/srv/new/note"),)
+
+    build_node_image(engine, "1.34", script("mv /srv/new/note /etc/note"), tag, files=files)
+
+    assert shell(engine, tag, "cat /etc/note", "--entrypoint=sh") == "from a file"
+
+
+@pytest.fixture
+def foreign(engine, node_image, tag):
+    """An image with nothing of bootgate's in it, after a change."""
+
+    def make(change, entrypoint, command=()):
+        builder = ImageBuilder(engine)
+        words = ["sh", "-c", f"rm -r /usr/local/lib/bootgate; {change}"]
+        with builder.draft(tag, builder.find(node_image().boot_ref), words) as draft:
+            draft.start()
+            draft.commit(entrypoint, command)
+        return node_image(image=tag)
+
+    return make
+
+
+def as_a_node(engine, image, command):
+    options = [*containers.system_options(engine), f"--entrypoint={derived.GUARD}"]
+    flags = ["--rm", "--network=none", *options]
+    return engine.run("run", *flags, image.boot_ref, "/bin/sh", "-c", command).stdout.split()
+
+
+def test_the_guard_closes_the_host_for_a_foreign_image(engine, foreign):
+    """All is read and nothing is tried, so that a broken guard cannot change this host."""
+    image = foreign("rm /usr/bin/setpriv /usr/bin/mount", ["/sbin/init"])
+    look = f"""
+        stat -f -c %T {KUBELET_SYSCTL}; findmnt -no options -T /proc/sys/vm/swappiness
+        sed -n 's/^CapBnd://p' /proc/1/status; wc -l </proc/swaps
+        find /dev -xdev -type b -o -type c
+    """
+
+    kind, options, bounds, swaps, *devices = as_a_node(engine, image, look)
+
+    assert (kind, options.split(",")[0], swaps) == ("tmpfs", "ro", "1")
+    assert not int(bounds, 16) & HOSTS_CAPABILITIES
+    harmless = "null zero full random urandom tty console kmsg fuse net/tun"
+    assert {"/dev/null"} <= set(devices) <= {f"/dev/{name}" for name in harmless.split()}
+
+
+def test_a_disk_that_a_node_makes_anew_stays_closed(engine, node_image):
+    if engine.cgroup_version != 1 or engine.rootless:
+        pytest.skip("on cgroup v2 it is systemd that attaches the rule")
+    # No driver has this number, and only the permission is asked for.
+    look = "for t in b c; do mknod /dev/$t $t 60 0; [ -r /dev/$t ] && echo $t; done"
+
+    assert as_a_node(engine, node_image(), look) == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("entrypoint", "command", "after_guard"),
+    [
+        (["/srv/prepare", "/sbin/init"], [], ["/srv/prepare", "/sbin/init"]),
+        ([], ["/lib/systemd/systemd"], ["/lib/systemd/systemd"]),
+        ([], ["bash"], []),
+        (["/bin/bash"], [], []),
+    ],
+)
+def test_the_guard_hands_over_to_whatever_boots_the_image(
+    engine, foreign, entrypoint, command, after_guard
+):
+    image = foreign(":", entrypoint, command)
+
+    boot = ImageBuilder(engine).find(image.boot_ref)
+    assert [*boot.entrypoint, *boot.command] == [derived.GUARD, *after_guard]
+
+
+def test_programs_that_the_image_lacks_are_for_bootgates_commands_alone(engine, foreign):
+    image = foreign(f"cd /usr/bin && rm -r /kind {' '.join(LACKING)}", [])
+    look = (
+        f"PATH=$IMAGE_PATH command -v {' '.join(LACKING)};"
+        "stat -c %u /etc | awk '{ print $1 + 1 }'; find /kind -type f -printf '%f '; cat /kind/*"
+    )
+    flags = ["--rm", "--network=none", f"--entrypoint={ENTER[0]}"]
+
+    said = engine.run("run", *flags, image.boot_ref, *ENTER[1:], "sh", "-c", look).stdout
+
+    assert said.split() == ["1", "version", f"v{image.kubernetes}"]
+    assert image.added == [
+        "cat, ls, rm, stat, awk, find in /opt/bootgate/tools, for bootgate's own commands alone",
+        "/kind/version, which kind reads",
+    ]
+
+
+def test_a_toolbox_that_cannot_be_had_is_no_fault_of_the_image():
+    with pytest.raises(HostError, match="the image lacks stat"):
+        toolbox.files(["stat"], "s390x")
 
 
 def test_a_named_image_never_falls_back(node_image, tag):
@@ -136,7 +228,9 @@ def test_a_replacement_may_be_an_image_in_the_engine(engine):
     assert resolver.pod_image(upstream("flannel")).digest == own.digest
 
 
-def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(node_image, tmp_path, monkeypatch):
+def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(
+    engine, node_image, tmp_path, monkeypatch
+):
     files = {"kind/version": b"v1.34.3", **userland.MERGED_USR, "usr/bin/sh": layers.Link("dash")}
     layer = layers.write(tmp_path / "layer", files | userland.extract(["usr/bin/(dash|cat)"]))
     archives.assemble(tmp_path / "node.tar", ["node:test"], [layer], "amd64", ["/bin/sh"])
@@ -153,4 +247,4 @@ def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(node_image, tmp
             node_image(kubernetes="1.33", access=access)
     assert pulled.ref == f"docker.io/kindest/node:v1.34.3@{digest}"
     assert (pulled.source, pulled.digest, pulled.kubeadm) == ("registry", digest, {})
-    assert pulled.added == ["a guard that masks machine-wide sysctls and sets ip_forward"]
+    assert ImageBuilder(engine).find(pulled.boot_ref).entrypoint[0] == derived.GUARD

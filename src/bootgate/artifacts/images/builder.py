@@ -63,7 +63,7 @@ class ImageBuilder:
             ref=ref,
             id="sha256:" + found["Id"].removeprefix("sha256:"),
             arch=found["Architecture"],
-            entrypoint=tuple(config.get("Entrypoint") or ()),
+            entrypoint=tuple(filter(None, config.get("Entrypoint") or ())),
             command=tuple(config.get("Cmd") or ()),
             labels=config.get("Labels") or {},
             stop_signal=config.get("StopSignal") or "",
@@ -154,7 +154,8 @@ class Draft:
     def commit(
         self, entrypoint: Sequence[str], command: Sequence[str] = (), changes: Sequence[str] = ()
     ) -> None:
-        every = [f"ENTRYPOINT {json.dumps(entrypoint)}", f"CMD {json.dumps(command)}"]
+        # With an empty list, Docker would keep the draft's own.
+        every = [f"ENTRYPOINT {json.dumps(entrypoint or [''])}", f"CMD {json.dumps(command)}"]
         # Podman's commit drops it, and systemd would then not shut down when a node is stopped.
         every += [f"STOPSIGNAL {self.stop_signal}"] if self.stop_signal else []
         every += changes

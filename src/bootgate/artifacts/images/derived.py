@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from bootgate.artifacts import store
-from bootgate.artifacts.images import layers
+from bootgate.artifacts.images import layers, toolbox
 from bootgate.artifacts.images.builder import Draft, Image, ImageBuilder, short_hash
 from bootgate.artifacts.images.layers import Entry, File
 from bootgate.artifacts.images.model import Request
@@ -13,6 +13,7 @@ from bootgate.config import userfile
 from bootgate.config.versions import Version
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
+from bootgate.machines.confinement import CAPABILITIES
 
 KUBEADM_LABEL = "bootgate.kubeadm"
 VERSION_LABEL = "bootgate.kubernetes"
@@ -20,24 +21,39 @@ VERSION_LABEL = "bootgate.kubernetes"
 PLUGINS_LABEL = "bootgate.plugins"
 REMOVED_LABEL = "bootgate.removed-plugins"
 _REFUSED_LABEL = "bootgate.setup-was-refused"
+# What this layer holds for the report, beside the guard and the user's changes.
+_SUPPLIED_LABEL = "bootgate.supplied"
 
+# systemd shuts down in order on this one.
+STOP_SIGNAL = "STOPSIGNAL SIGRTMIN+3"
 GUARD = "/usr/local/lib/bootgate/guard"
-GUARD_FILES = {GUARD[1:]: Path(__file__).parent / "recipe/guard.sh"}
+GUARD_FILES = {
+    f"{PurePosixPath(GUARD[1:]).parent}/{path.name}": path
+    for path in (Path(__file__).parent / "recipe/harness").iterdir()
+}
 _SETUP = "/bootgate-setup"
 _MARK = "bootgate-fact:"
-# Runs the user's script, if there is one, and then says what the image holds.
+# Runs the user's script, if there is one, and then says what the image holds. Of the image's
+# programs it needs only the shell.
 _WRAPPER = f"""
 echo {_MARK}started
-before="$* $(ls /opt/cni/bin 2>/dev/null)"
-if [ -f {_SETUP} ]; then
-    shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
+for file in /opt/cni/bin/*; do [ ! -e "$file" ] || set -- "$@" "${{file##*/}}"; done
+if [ -s {_SETUP} ]; then
+    IFS= read -r line <{_SETUP}
+    case $line in '#!'*) shell= ;; *) shell=$(command -v bash || echo sh) ;; esac
     $shell {_SETUP} >&2 </dev/null || exit
-    rm -f {_SETUP}
+    rm -f {_SETUP} 2>/dev/null || : >{_SETUP}
 fi
-for plugin in $before; do [ -e "/opt/cni/bin/$plugin" ] || echo "{_MARK}removed $plugin"; done
+for plugin; do [ -e "/opt/cni/bin/$plugin" ] || echo "{_MARK}removed $plugin"; done
 exec 2>/dev/null
-echo "{_MARK}version $(cat /kind/version || kubeadm version -o short || kubelet --version)"
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin
+release=; read -r release </kind/version
+[ -n "$release" ] || echo {_MARK}not-for-kind
+echo "{_MARK}version ${{release:-$(kubeadm version -o short || kubelet --version)}}"
+{toolbox.SURVEY}
 """
+# An entrypoint or a command with one of these names is a base image's, and boots nothing.
+_SHELLS = ("sh", "bash", "dash", "ash")
 _REFUSAL = re.compile(
     r"^(sysctl|modprobe|swapoff|swapon|mount):.*"
     r"(read-only|permission denied|not permitted|not superuser|FATAL)",
@@ -62,30 +78,38 @@ class Changes:
             self.files[_SETUP[1:]] = userfile.read_text(self._setup).encode()
         self.described = described(request, arch)
 
-    def apply(self, builder: ImageBuilder, parent: Image) -> Image:
-        files = {**self.files, **GUARD_FILES}
+    def apply(self, builder: ImageBuilder, parent: Image, *, to_boot: bool = True) -> Image:
+        """`to_boot` adds what a run needs and the image lacks. A build leaves that to the run."""
         known = " ".join(parent.labels.get(label, "") for label in (PLUGINS_LABEL, REMOVED_LABEL))
         command = ["/bin/sh", "-c", _WRAPPER, "sh", *known.split()]
-        ref = f"{LOCAL}/derived:{short_hash([parent.id, layers.fingerprint(files), _WRAPPER])}"
+        key = [parent.id, layers.fingerprint(self.files | GUARD_FILES), _WRAPPER, to_boot]
+        ref = f"{LOCAL}/derived:{short_hash(key)}"
+        # An engine's defaults, which its owner can widen, have none of these.
+        options = [f"--cap-drop={name}" for name in CAPABILITIES]
 
         def make() -> None:
             with (
                 events.span("step", "prepare the node image"),
-                builder.draft(ref, parent, command) as draft,
+                builder.draft(ref, parent, command, options) as draft,
             ):
-                if not (copied := draft.put(files, check=False)).ok:
+                if self.files and not (copied := draft.put(self.files, check=False)).ok:
                     problem = UsageError if "overwrite" in copied.stderr else HostError
                     raise problem(f"cannot put files in the node image: {copied.stderr.strip()}")
-                labels = self._run(draft)
-                entrypoint = [*([] if is_guarded(parent) else [GUARD]), *parent.entrypoint]
-                draft.commit(entrypoint, parent.command, [f"LABEL {label}" for label in labels])
+                said, labels = self._run(draft)
+                files, names = _supplies(said, parent.arch) if to_boot else ({}, [])
+                # After the script, so that it cannot undo the guard.
+                draft.put(files | GUARD_FILES)
+                labels.append(f'{_SUPPLIED_LABEL}="{";".join(names)}"')
+                changes = [STOP_SIGNAL, *(f"LABEL {label}" for label in labels)]
+                draft.commit([GUARD, *_init(parent)], changes=changes)
 
         image = builder.ensure(ref, make)
         if image.labels.get(_REFUSED_LABEL) == "true":
             events.record("warning", f"part of the set-up script was refused. {_USE_A_VM}")
         return image
 
-    def _run(self, draft: Draft) -> list[str]:
+    def _run(self, draft: Draft) -> tuple[str, list[str]]:
+        """What the wrapper printed, and the labels that follow from it."""
         result = draft.start(check=False)
         refused = bool(_REFUSAL.search(result.stderr))
         output = result.stderr.strip()[-3000:]
@@ -103,11 +127,36 @@ class Changes:
             )
         removed = re.findall(rf"^{_MARK}removed ([\w.-]+)$", result.stdout, re.MULTILINE)
         found = re.search(rf"^{_MARK}version .*?v(\d+\.\d+\.\d+)", result.stdout, re.MULTILINE)
-        return [
+        return result.stdout, [
             f'{REMOVED_LABEL}="{" ".join(sorted(set(removed)))}"',
             f'{_REFUSED_LABEL}="{str(refused).lower()}"',
             *([f'{VERSION_LABEL}="{found[1]}"'] if found else []),
         ]
+
+
+def _init(image: Image) -> tuple[str, ...]:
+    """What the guard hands over to. With nothing, it looks for systemd."""
+    words = (*image.entrypoint[is_guarded(image) :], *image.command)
+    named = any(re.search("init|systemd", word) for word in words)
+    idle = not image.entrypoint or (words and PurePosixPath(words[0]).name in _SHELLS)
+    return () if idle and not named else words
+
+
+def _supplies(said: str, arch: str) -> tuple[dict[str, Entry], list[str]]:
+    release = re.search(rf"^{_MARK}version .*?(v\d+\.\d+\.\d+\S*)", said, re.MULTILINE)
+    if not release:
+        return {}, []
+    lacking = toolbox.lacking(said)
+    files: dict[str, Entry] = {**toolbox.files(lacking, arch)}
+    names = toolbox.described(lacking)
+    if f"{_MARK}not-for-kind" in said:
+        files["kind/version"] = release[1].encode()
+        names.append("/kind/version, which kind reads")
+    return files, names
+
+
+def supplied(image: Image) -> list[str]:
+    return list(filter(None, image.labels.get(_SUPPLIED_LABEL, "").split(";")))
 
 
 def described(request: Request, arch: str) -> list[str]:

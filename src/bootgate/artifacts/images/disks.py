@@ -49,13 +49,19 @@ def plain(engine: Engine, kubernetes: str, containerd: str | None = None) -> Pat
 
 
 def build(
-    engine: Engine, kubernetes: str, setup: Path | None, target: Path, containerd: str | None = None
+    engine: Engine,
+    kubernetes: str,
+    setup: Path | None,
+    target: Path,
+    containerd: str | None = None,
+    files: tuple[tuple[Path, str], ...] = (),
 ) -> None:
-    builder, changes = ImageBuilder(engine), derived.Changes(Request(node_setup=setup), engine.arch)
+    builder = ImageBuilder(engine)
+    changes = derived.Changes(Request(node_setup=setup, node_files=files), engine.arch)
     with _replacing(target) as partial:
-        if setup:
+        if changes.files:
             image = _bootable(builder, kubernetes, containerd)
-            _write(builder, changes.apply(builder, image), partial)
+            _write(builder, changes.apply(builder, image, to_boot=False), partial)
         else:
             shutil.copyfile(plain(engine, kubernetes, containerd), partial)
 

@@ -21,7 +21,7 @@ _PLUGINS = ("bandwidth", "bridge", "host-local", "loopback", "portmap", "ptp", "
 _KINDS_PLUGINS = ("host-local", "loopback", "portmap", "ptp")
 _FOR_A_KERNEL = ("etc/sysctl.d/", "etc/modules-load.d/")
 _CONTAINERD_2 = re.compile(r"v?2\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?")
-_INIT = ("/usr/local/bin/entrypoint", "/sbin/init")
+_INIT = ("/sbin/init",)
 _ENVIRONMENT = (
     "ENV container=docker",
     "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -106,7 +106,7 @@ def build(builder: ImageBuilder, version: Version, recipe: Recipe) -> Image:
             ]
             with builder.draft(ref, programs, ["true"], labels) as draft:
                 draft.put(files)
-                draft.commit([derived.GUARD, *_INIT], changes=["STOPSIGNAL SIGRTMIN+3"])
+                draft.commit([derived.GUARD, *_INIT], changes=[derived.STOP_SIGNAL])
 
     return builder.ensure(ref, make)
 

@@ -85,19 +85,23 @@ def control_plane(version: Version, *, shell: bool = True) -> list[PodImage]:
             shell or program == "kube-proxy",
         )
 
-    def debian(ref: str, pattern: str, entrypoint: list[str]) -> PodImage:
-        return _build([ref], pattern, lambda: userland.extract([pattern]), entrypoint, shell)
-
     servers = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
     return [
         *(kubernetes(program, "server") for program in servers),
         kubernetes("kube-proxy", "node"),
         kubernetes("etcd", "server", etcd_tag(version))
         if releases.is_compiled(version)
-        else debian(f"{LOCAL}/etcd:{etcd_tag(version)}", "usr/bin/etcd(ctl)?", ["/usr/bin/etcd"]),
-        debian(f"{LOCAL}/pause:catatonit", "usr/bin/catatonit", ["/usr/bin/catatonit", "-P"]),
+        else _debian(
+            f"{LOCAL}/etcd:{etcd_tag(version)}", "usr/bin/etcd(ctl)?", ["/usr/bin/etcd"], shell
+        ),
+        pause(shell=shell),
         image("coredns", tools.host_arch(), shell=shell),
     ]
+
+
+def pause(*, shell: bool = True) -> PodImage:
+    entrypoint = ["/usr/bin/catatonit", "-P"]
+    return _debian(f"{LOCAL}/pause:catatonit", "usr/bin/catatonit", entrypoint, shell)
 
 
 def identity() -> list[str]:
@@ -131,6 +135,10 @@ def require_buildable(arch: str, packages: tuple[str, ...] = ()) -> None:
         )
     if not userland.is_cached(packages):
         debian.require_builders()
+
+
+def _debian(ref: str, pattern: str, entrypoint: list[str], shell: bool) -> PodImage:
+    return _build([ref], pattern, lambda: userland.extract([pattern]), entrypoint, shell)
 
 
 def _haproxy() -> PodImage:

@@ -40,7 +40,6 @@ from bootgate.machines.engine import Engine
 
 T = TypeVar("T")
 _KUBEADMS_OWN = "registry.k8s.io"
-_GUARD = "a guard that masks machine-wide sysctls and sets ip_forward"
 _NO_REGISTRY = "no registry answers, or BOOTGATE_IMAGE_SOURCE rules them out"
 
 
@@ -90,6 +89,13 @@ class ImageResolver:
         image = self._once(("pod", ref), lambda: self._pod_image(ref, choice))
         self._handed_out.pods[ref] = image
         return image
+
+    def pause(self, wanted: str) -> PodImage:
+        """For a node that holds no pause image at all: the very one, or else one from packages."""
+        if self.has_source_for(wanted):
+            return self.pod_image(wanted)
+        packaged_pods.require_buildable(self._arch)
+        return self._once("pause", packaged_pods.pause)
 
     def own_images(self, text: str) -> dict[str, PodImage]:
         """What a reference or an archive holds, by the names that pods will give."""
@@ -195,16 +201,14 @@ class ImageResolver:
         self._handed_out.nodes[str(own or "")] = offline.Node(image, ref, digest)
         # A fresh package build is known to be fit to boot. Anything else is looked at first.
         as_it_is = source == "packages" and not changes.files
-        node = _describe(
-            image if as_it_is else changes.apply(self._builder, image), ref, digest, source
-        )
+        boot = image if as_it_is else changes.apply(self._builder, image)
+        node = _describe(boot, ref, digest, source)
         wanted = asked.kubernetes
         if wanted and not releases.fits(wanted, node.kubernetes):
             raise UsageError(
                 f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
             )
-        guard = [] if derived.is_guarded(image) else [_GUARD]
-        return replace(node, added=guard + changes.described)
+        return replace(node, added=changes.described + derived.supplied(boot))
 
     def _find(
         self, builder: ImageBuilder, asked: Wanted, key: str
@@ -294,15 +298,21 @@ def _own_build(ref: str, member: archives.Member, origin: str) -> PodImage:
 
 
 def build_node_image(
-    engine: Engine, kubernetes: str, setup: Path | None, tag: str, recipe: Recipe | None = None
+    engine: Engine,
+    kubernetes: str,
+    setup: Path | None,
+    tag: str,
+    recipe: Recipe | None = None,
+    files: tuple[tuple[Path, str], ...] = (),
 ) -> NodeImage:
-    """Build a node image from packages, run `setup` in it, and name it `tag`."""
+    """Build a node image from packages, put `files` and run `setup` in it, and name it `tag`."""
     if Reference.parse(tag).digest:
         raise UsageError(f"{tag!r} holds a digest, which cannot be given to an image")
     builder = ImageBuilder(engine)
-    changes = derived.Changes(Request(node_setup=setup), engine.arch)
+    changes = derived.Changes(Request(node_setup=setup, node_files=files), engine.arch)
     version = releases.choose(kubernetes, releases.in_packages(), "from packages")
-    image = changes.apply(builder, packaged_node.build(builder, version, recipe or Recipe()))
+    plain = packaged_node.build(builder, version, recipe or Recipe())
+    image = changes.apply(builder, plain, to_boot=False)
     builder.run("tag", image.ref, tag)
     return _describe(image, tag, image.id, "packages")
 

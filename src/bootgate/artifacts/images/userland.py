@@ -5,7 +5,7 @@ import posixpath
 import re
 import tarfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,13 @@ def extract(patterns: Iterable[str]) -> dict[str, Entry]:
         return root.taken
 
 
+def programs(names: Mapping[str, str]) -> dict[str, tuple[bytes, dict[str, bytes]]]:
+    """For each key: the program that its value names, and that one's libraries by name."""
+    with tarfile.open(root_tarball()) as tar:
+        root = _Root(tar)
+        return {key: root.program(name) for key, name in names.items()}
+
+
 class _Root:
     def __init__(self, tar: tarfile.TarFile) -> None:
         self._tar = tar
@@ -88,6 +95,15 @@ class _Root:
         content = self._tar.extractfile(self.members[path])
         assert content
         return content.read()
+
+    def program(self, name: str) -> tuple[bytes, dict[str, bytes]]:
+        content = self.read(next(filter(self.members.get, (f"usr/bin/{name}", f"usr/sbin/{name}"))))
+        libraries: dict[str, bytes] = {}
+        for needed in (queue := [posixpath.basename(each) for each in _loads(content)]):
+            if needed not in libraries:
+                libraries[needed] = self.read(self._libraries[needed])
+                queue += map(posixpath.basename, _loads(libraries[needed]))
+        return content, libraries
 
     def take(self, path: str) -> None:
         if path.split("/")[0] in MERGED_USR:

@@ -1,12 +1,12 @@
-"""--node-file and --node-setup, on a machine that is already running."""
+"""The toolbox, --node-file and --node-setup, on a machine that is already running."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from bootgate.artifacts.images import Request, derived
+from bootgate.artifacts.images import Request, derived, toolbox
 from bootgate.config import userfile
 from bootgate.core import events, process
-from bootgate.core.errors import UsageError
+from bootgate.core.errors import HostError, UsageError
 
 # Runs a script there as root. It takes the script's arguments, `stdin` and `timeout`.
 Runner = Callable[..., process.Result]
@@ -16,11 +16,23 @@ _SETUP = "/var/lib/bootgate/setup"
 _PUT = """mkdir -p "$(dirname "$1")" &&
     cat > "$1.bootgate" && chmod "$2" "$1.bootgate" && mv -f "$1.bootgate" "$1" && sync "$1"
 """
+# One that is there may be in use.
+_PUT_TOOL = '[ -x "$1" ] || { mkdir -p "${1%/*}" && cat >"$1" && chmod 755 "$1"; }'
 _RUN_SETUP = f"""
 mkdir -p {Path(_SETUP).parent} && cat > {_SETUP} && chmod 700 {_SETUP} || exit
 shell=; [ "$(head -c 2 {_SETUP})" = '#!' ] || shell=$(command -v bash || echo sh)
-cd / && $shell {_SETUP} </dev/null 2>&1
+cd / && PATH=$IMAGE_PATH $shell {_SETUP} </dev/null 2>&1
 """
+
+
+def bring_toolbox(arch: str, shown: str, run: Runner) -> None:
+    lacking = toolbox.lacking(run(toolbox.SURVEY).stdout)
+    for path, content in toolbox.files(lacking, arch).items():
+        done = run(_PUT_TOOL, f"/{path}", stdin=content)
+        if not done.ok:
+            raise HostError(f"cannot put {', '.join(lacking)} on {shown}: {done.stderr.strip()}")
+    for line in toolbox.described(lacking):
+        events.record("added", line)
 
 
 def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str = ":") -> None:
@@ -39,3 +51,5 @@ def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str 
                 f"the set-up script {script} exited {done.code} on {shown}. Its output:\n{output}"
             )
     run(_RELOAD)
+    # The script may have removed a program.
+    bring_toolbox(arch, shown, run)

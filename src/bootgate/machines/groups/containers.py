@@ -7,7 +7,6 @@ import socket
 from bootgate.artifacts.images import NodeImage, upstream
 from bootgate.config.profile.model import Role
 from bootgate.core import scope
-from bootgate.core.converge import Condition, Impossible, Seen, converge
 from bootgate.core.families import with_port
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
@@ -17,8 +16,6 @@ from bootgate.machines.groups.base import Images, Site
 
 # Places in the network's range, whose first address is the gateway's.
 _BALANCER, _FIRST_NODE = 8, 10
-# systemd makes its folders a moment before it listens.
-_SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
 
 
 class Containers(MachineGroup):
@@ -36,6 +33,9 @@ class Containers(MachineGroup):
             self.site.resolver.pod_image(upstream("haproxy"))
 
     def machines(self) -> list[Machine]:
+        return [*self._containers()]
+
+    def _containers(self) -> list[Container]:
         engine = self.site.require_engine()
         return [Container(engine, self._name(end), role) for end, role in places(self.site.profile)]
 
@@ -43,7 +43,7 @@ class Containers(MachineGroup):
         engine, profile = self.site.require_engine(), self.site.profile
         own = profile.pod_subnet, profile.service_subnet
         subnet = containers.create_fixed_network(engine, self.site.name, *own)
-        addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
+        addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self._containers())}
         scope.each(lambda m: self._boot(m, addresses[m], images[m.name]), addresses)
         if self.site.profile.is_balanced:
             haproxy.start(
@@ -100,7 +100,7 @@ class Containers(MachineGroup):
     def _address(self, place: int) -> str:
         return str(containers.subnet(self.site.require_engine(), self.site.name)[place])
 
-    def _boot(self, machine: Machine, address: str, image: NodeImage) -> None:
+    def _boot(self, machine: Container, address: str, image: NodeImage) -> None:
         engine = self.site.require_engine()
         options = containers.system_options(engine)
         if machine.role == "control-plane":
@@ -110,18 +110,7 @@ class Containers(MachineGroup):
                 options.append(f"--publish=127.0.0.1:{_free_port()}:{API_PORT}")
         containers.create(engine, self.site.name, machine.name, address, *options, image.boot_ref)
         machine.power_on()
-
-        def look() -> Seen:
-            init = engine.run("exec", machine.name, "sh", "-c", _SYSTEMD_ANSWERS, check=False)
-            if not init.ok:
-                try:
-                    machine.require_up()
-                except MachineDown as error:
-                    said = engine.run("logs", "--tail=20", machine.name, check=False)
-                    raise Impossible(f"{error}:\n{said.stdout}{said.stderr}".strip()) from None
-            return Seen(init.ok, "it runs" if init.ok else "its entrypoint is still at work")
-
-        converge(Condition(f"systemd runs on {machine.name}", look))
+        machine.await_systemd()
 
 
 def _free_port() -> int:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from bootgate.artifacts import gomod
 from bootgate.artifacts.images import NodeImage
 from bootgate.config.versions import Version, pins
+from bootgate.core import scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.kube.stages import Stage
 from bootgate.machines.groups.base import Images
+from bootgate.providers import supplies
 from bootgate.providers.base import Provider
 from bootgate.providers.kind import config, pod_cidrs
 from bootgate.providers.kind.containers import KindContainers
@@ -50,4 +52,7 @@ class Kind(Provider):
         if since == "no-pod-cidr":
             pod_cidrs.allocate(nodes[0])
         else:
-            self.group.await_cluster()
+            scope.each(lambda node: supplies.prepare(self.site, node), nodes)
+            if not nodes[0].exists("kubectl"):
+                raise HostError("kind needs kubectl in the node image; use a kubeadm profile")
+            self.group.form_cluster()

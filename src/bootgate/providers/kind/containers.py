@@ -1,47 +1,29 @@
-"""The containers that `kind create cluster` starts. It goes on to run kubeadm in them."""
+"""The containers that `kind create cluster` starts. It runs kubeadm in them when it is let."""
 
 import json
-import os
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future
-from pathlib import Path
 
 from bootgate.artifacts import gomod
-from bootgate.core import atomic, converge, events, process, scope
+from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.kube.manifests import Object
 from bootgate.machines import containers
 from bootgate.machines.base import Machine, MachineDown
-from bootgate.machines.engine import Engine
 from bootgate.machines.groups import MachineGroup, places
 from bootgate.machines.groups.base import Images
+from bootgate.providers.kind import client
 from bootgate.providers.kind import config as configuration
 
-# Past kubeadm's own limit of four minutes, so that its explanation comes first.
-_CREATE_SECONDS = 330
+# Past the slowest boot and kubeadm's own four minutes, so that its explanation comes first.
+_CREATE_SECONDS = 480
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 _NOISE = re.compile(
     r"^(I\d{4} |\s|Stack Trace|sigs\.k8s\.io/|k8s\.io/|github\.com/|runtime\.|main\.)"
 )
-
-
-def podman_path(engine: Engine, folder: Path) -> str:
-    """A PATH on which `podman run` sets no task limit, for which kind has no option.
-
-    Lifting it later would not do: systemd takes its units' limits from it as it boots.
-    """
-    atomic.write_text(
-        folder / "podman",
-        "#!/bin/sh\n"
-        f'[ "$1" != run ] || {{ shift; set -- run {containers.NO_TASK_LIMIT} "$@"; }}\n'
-        f'exec {shlex.quote(engine.program)} "$@"\n',
-    )
-    (folder / "podman").chmod(0o755)
-    return os.pathsep.join([str(folder), *os.get_exec_path(engine.env)])
 
 
 class _KindNode(containers.Container):
@@ -96,8 +78,10 @@ class KindContainers(MachineGroup):
         self._creation = scope.background(lambda: self._create(list(map(str, argv))))
         converge.converge(Condition("kind has started the nodes", self._started), timeout=120)
         scope.each(containers.Container.let_boot, self._containers())
+        scope.each(containers.Container.await_systemd, self._containers())
 
-    def await_cluster(self) -> None:
+    def form_cluster(self) -> None:
+        client.release(self.site.folder / "bin")
         self._creation.result()
 
     def destroy(self) -> None:
@@ -109,8 +93,7 @@ class KindContainers(MachineGroup):
     def _create(self, argv: list[str]) -> None:
         engine, network = self.site.require_engine(), containers.prefix(self.site.name)
         env = {**engine.env, f"KIND_EXPERIMENTAL_{engine.name.upper()}_NETWORK": network}
-        if engine.name == "podman":
-            env["PATH"] = podman_path(engine, self.site.folder / "bin")
+        env["PATH"] = client.path(engine, self.site.folder / "bin")
         # If bootgate is killed, kind must not go on making containers behind `clean`'s back.
         leash = ["setpriv", "--pdeathsig=KILL"] if shutil.which("setpriv") else []
         limit = converge.scaled(_CREATE_SECONDS)

@@ -1,7 +1,8 @@
 """The user's own `kindConfig`. kind passes over a patch that fits nothing, so none may."""
 
+import posixpath
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bootgate.config import userfile
@@ -66,6 +67,15 @@ def check_shape(file: Path, given: Any, shape: Any = _CLUSTER, path: str = "") -
 def refuse_overridden(file: Path, own: Object, written: Object) -> None:
     if own.get("name"):
         raise UsageError(f"{file}: bootgate names its clusters itself; remove `name`")
+    for mount in (
+        each for node in own.get("nodes") or () for each in node.get("extraMounts") or ()
+    ):
+        for place in (mount.get("hostPath"), mount.get("containerPath")):
+            if PurePosixPath(posixpath.normpath(place or ".")).is_relative_to("/dev"):
+                raise UsageError(
+                    f"{file}: nodes are kept from the host's devices, so {place} cannot be in "
+                    "extraMounts; use virtual machines to test with devices"
+                )
     # The nodes are the user's own, each with its image as bootgate prepared it.
     for path, ours in honoured.overridden(own | {"nodes": None}, written):
         key = path.rpartition(".")[2]

@@ -60,7 +60,7 @@ class Kubeadm(Provider):
         ).reported() as checks:
             if since is None:
                 overrides.refuse_on(first, configs[first])
-                scope.each(lambda node: _prepare(node, configs[node], first, leading), nodes)
+                scope.each(lambda node: self._prepare(node, configs[node], first, leading), nodes)
                 checks.run(first, "init phase preflight", initial(first))
             if stage == "standalone":
                 scope.each(lambda node: standalone.start(node, initial(node)), nodes)
@@ -72,7 +72,7 @@ class Kubeadm(Provider):
     def join(self, node: Node, control_plane: Node, images: Images) -> None:
         leading, key = images[control_plane.name].kubernetes, ""
         config = self.config(node, images[node.name], leading)
-        _prepare(node, config, control_plane, leading)
+        self._prepare(node, config, control_plane, leading)
         if node.role == "control-plane":
             theirs = self.config(control_plane, images[control_plane.name], leading)
             key = joining.share_certificates(control_plane, theirs)
@@ -88,16 +88,16 @@ class Kubeadm(Provider):
         theirs = own.read(profile, _speaks(image, leading), leading)
         return Config(profile, image, theirs, facts.read(node), endpoint)
 
+    def _prepare(self, node: Node, config: Config, control_plane: Node, leading: Version) -> None:
+        if _speaks(config.image, leading) != config.image.kubernetes:
+            joining.lend_kubeadm(control_plane, node)
+        program.send_patches(node, config)
+        preflight.prepare(self.site, node, config)
+
 
 def _speaks(image: NodeImage, leading: Version) -> Version:
     """The version of the kubeadm that runs on a node."""
     return image.kubernetes if formats.understands(image.kubernetes, leading) else leading
-
-
-def _prepare(node: Node, config: Config, control_plane: Node, leading: Version) -> None:
-    if _speaks(config.image, leading) != config.image.kubernetes:
-        joining.lend_kubeadm(control_plane, node)
-    joining.prepare(node, config)
 
 
 def _form_cluster(

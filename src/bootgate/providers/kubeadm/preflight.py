@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from bootgate.core import events
-from bootgate.core.converge import NotConverged, converge
 from bootgate.core.errors import Explained, HostError
 from bootgate.core.failure import Failure
+from bootgate.machines.groups.base import Site
 from bootgate.node.shell import CommandFailed
+from bootgate.providers import supplies
 from bootgate.providers.kubeadm import program
+from bootgate.providers.kubeadm.config import Config
 from bootgate.providers.kubeadm.facts import Facts
 from bootgate.workloads.node import Node
 
@@ -23,23 +25,15 @@ _MANIFESTS = "DirAvailable--etc-kubernetes-manifests"
 _FOUND = re.compile(r"\[(WARNING|ERROR) ?([^\]]*)\]: (.*)")
 
 
-def prepare(node: Node, facts: Facts) -> None:
-    # A runtime that is still starting must not fail a check. A broken one is for them to name.
-    with suppress(NotConverged):
-        converge(node.runtime.answers(), timeout=20)
-    if facts.kindest:
-        with suppress(CommandFailed):
-            _name_pause(node, facts)
-
-
-def _name_pause(node: Node, facts: Facts) -> None:
-    """kind skips preflight, so its images hold their runtime's pause image, not kubeadm's."""
-    listed = node.shell.run('kubeadm config images list --kubernetes-version "$1"', facts.release)
-    held = [name for name in node.runtime.image_names() if "/pause:" in name]
-    for wanted in listed.stdout.split():
-        if "/pause:" in wanted and held and wanted not in held:
-            node.runtime.tag_image(held[0], wanted)
-            events.record("added", f"the name {wanted} for the image's own pause image")
+def prepare(site: Site, node: Node, config: Config) -> None:
+    """The checks pull the pause image of kubeadm's choice, which need not be the runtime's."""
+    supplies.prepare(site, node)
+    repository = config.cluster().get("imageRepository", "registry.k8s.io")
+    script = 'kubeadm config images list --kubernetes-version "$1" --image-repository "$2"'
+    with suppress(CommandFailed):
+        for name in node.shell.run(script, config.facts.release, repository).stdout.split():
+            if "/pause:" in name:
+                supplies.name_pause(site, node, name)
 
 
 class Checks:

@@ -19,7 +19,7 @@ _SCRIPT = f"""
 mkdir -p /var/lib/bootgate
 umask 077; cat > {_CONFIG}; : > {LOG}; umask 022
 [ ! -s {_CONFIG} ] || set -- "$@" --config={_CONFIG}
-PATH={LENT}:$PATH kubeadm "$@" >> {LOG} 2>&1 </dev/null &
+PATH={LENT}:$IMAGE_PATH kubeadm "$@" >> {LOG} 2>&1 </dev/null &
 echo $! > /run/bootgate-kubeadm.pid
 wait $!; code=$?
 rm -f {_CONFIG} /run/bootgate-kubeadm.pid

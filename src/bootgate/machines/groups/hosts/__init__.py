@@ -132,6 +132,7 @@ class Hosts(MachineGroup):
     def _take(self, host: _Host, image: NodeImage) -> None:
         request, claim = self._request, host.claim
         claim.mark(self.site.name, self.site.profile.pod_subnet)
+        claim.bring_toolbox(self._survey.arch)
         if not (request.node_files or request.node_setup):
             return
         claim.change(request, self._survey.arch)

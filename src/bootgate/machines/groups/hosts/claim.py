@@ -36,6 +36,9 @@ class Claim:
             why = "another run was first" if "exists" in done.stderr else done.stderr.strip()
             raise HostError(f"cannot mark {self.link.shown} as this cluster's: {why}")
 
+    def bring_toolbox(self, arch: str) -> None:
+        changes.bring_toolbox(arch, self.link.shown, self._run)
+
     def change(self, request: Request, arch: str) -> None:
         changes.apply(request, arch, self.link.shown, self._run, f'sh {RESET_SCRIPT} keep "$1"')
 

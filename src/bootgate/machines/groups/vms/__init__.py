@@ -190,6 +190,7 @@ class Vms(MachineGroup):
         machine.create(disk)
         machine.power_on()
         entry.enter(machine)
+        changes.bring_toolbox("amd64", machine.name, functools.partial(_run, machine))
 
     def _change(self, machine: VirtualMachine) -> bool:
         if asked := bool(self._request.node_files or self._request.node_setup):
