@@ -28,6 +28,10 @@ class NodeHost(Host):  # type: ignore[misc]
         """The time by the node's own clock, which is what pods' journals go by."""
         return float(self.shell.run("date +%s.%N").stdout)
 
+    def exists(self, command: str) -> bool:
+        """Whether the image has the program. One that bootgate brought does not count."""
+        return self.shell.run('PATH=$IMAGE_PATH command -v "$1"', command, check=False).ok
+
     def unit(self, name: str) -> Unit:
         return Unit(name, self.name, self.shell)
 

@@ -148,7 +148,7 @@ class Rollout:
             self._share_images()
         self._packages.install_kubeadm(node)
         config = self._config()
-        preflight.prepare(node, config.facts)
+        preflight.prepare(cluster.provider.site, node, config)
         if first:
             upgrading.prepare(node, config, with_version=False)
         upgrading.upgrade(node, config, first=first)

@@ -12,6 +12,7 @@ from bootgate.inspection.checks import inventory, ipv6
 from bootgate.inspection.checks.node import CHECKS as _OF_ANY_NODE
 from bootgate.inspection.checks.node import Problem, Subject
 from bootgate.machines import containers
+from bootgate.machines.confinement import SET_PATH
 from bootgate.workloads.node import Node
 
 CHECKS = {**_OF_ANY_NODE, "ipv6": ipv6.ipv6}
@@ -77,8 +78,8 @@ def _throwaway(cluster: Cluster, image: str, number: int) -> Iterator[Node]:
     try:
         engine.run(
             *("run", "--detach", "--rm", f"--name={name}", *containers.labels(cluster.name)),
-            *("--network=none", "--user=0", "--pull=never", "--entrypoint=sleep"),
-            *(image, _THROWAWAY_SECONDS),
+            *("--network=none", "--user=0", "--pull=never", "--entrypoint=/bin/sh"),
+            *(image, "-c", f"{SET_PATH}; exec sleep {_THROWAWAY_SECONDS}"),
         )
         yield node
     finally:

@@ -20,11 +20,6 @@ def member(node: Node) -> Member:
     return Member(node.name, address, node.role, *others)
 
 
-def prepare(node: Node, config: Config) -> None:
-    program.send_patches(node, config)
-    preflight.prepare(node, config.facts)
-
-
 def join(
     node: Node, config: Config, invitation: Invitation, checks: preflight.Checks, key: str = ""
 ) -> None:
