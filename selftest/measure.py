@@ -46,6 +46,9 @@ def bench(parts: tuple[str, ...], out: Path) -> None:
 @click.option("--runs", type=click.IntRange(1, 999), default=20, show_default=True)
 @click.option("--shuffle-every", type=click.IntRange(0), default=2, show_default=True, metavar="N")
 @click.option("--load-every", type=click.IntRange(0), default=5, show_default=True, metavar="N")
+@click.option(
+    "--load", type=click.Choice(["steady", "bursts"]), default="steady", show_default=True
+)
 @out_option("results/soak", "Where the runs go, and are resumed from.")
 def soak(
     options: ClusterOptions,
@@ -54,9 +57,13 @@ def soak(
     runs: int,
     shuffle_every: int,
     load_every: int,
+    load: str,
     out: Path,
 ) -> None:
-    """Repeat a suite; every Nth round in random order, or with all cores kept busy.
+    """Repeat a suite; every Nth round in random order, or under load.
+
+    Steady load keeps each core busy. Bursts are 32 busy loops for 25 s of each minute, with a
+    synced write of 600 MB.
 
     The same command resumes it. It exits 1 unless every run passed.
     """
@@ -65,7 +72,9 @@ def soak(
 
     names = (options.profile, *also)
     profiles = [dataclasses.replace(options, profile=name).resolve().origin for name in names]
-    plan = soak.Plan(profiles, [*options.argv()[2:], "--suite", suite], shuffle_every, load_every)
+    plan = soak.Plan(
+        profiles, [*options.argv()[2:], "--suite", suite], shuffle_every, load_every, load
+    )
     click.get_current_context().with_resource(folder.claimed(out, _WRITES))
     reports = soak.repeat(plan, runs, out)
     written = soak.summary(plan, reports)

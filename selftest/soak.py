@@ -1,13 +1,10 @@
 """Repeat a suite, keep every run, and say how often and how steadily each test passes."""
 
 import json
-import os
 import statistics
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,9 +13,9 @@ from bootgate.core.errors import BootgateError, UsageError
 from bootgate.report import files, markdown, terminal, text
 from bootgate.report.model import Report
 from bootgate.runner import child
+from selftest import bursts
 
-# It ends by itself if bootgate is killed.
-_BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**6))"
+LOADS = {"steady": bursts.steady, "bursts": bursts.recurring}
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,7 @@ class Plan:
     arguments: list[str]
     shuffle_every: int
     load_every: int
+    load: str = "steady"
 
     def conditions(self, number: int) -> tuple[str, bool, bool]:
         # By rounds, or with two profiles every second run would always be the same one's.
@@ -103,7 +101,7 @@ def _run(plan: Plan, number: int, folder: Path) -> None:
     # From here on the run counts, however it ends.
     folder.mkdir()
     try:
-        with _busy_cores((os.cpu_count() or 1) if loaded else 0):
+        with LOADS[plan.load]() if loaded else nullcontext():
             child.run(["--profile", profile, *plan.arguments, *order], folder)
     except UsageError:
         folder.rmdir()
@@ -117,14 +115,3 @@ def _read(folder: Path) -> Report:
         return files.read(folder)
     except UsageError:
         return files.not_run("it was cut off, and left no report")
-
-
-@contextmanager
-def _busy_cores(count: int) -> Iterator[None]:
-    burners = [subprocess.Popen([sys.executable, "-c", _BUSY]) for _ in range(count)]
-    try:
-        yield
-    finally:
-        for burner in burners:
-            burner.kill()
-            burner.wait()

@@ -43,9 +43,9 @@ def blamed(tmp_path, monkeypatch):
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
         run = Run(RunSettings(out=tmp_path))
         run.manager.cluster = cluster
-        run.broke(ClusterError(failure))
-        run._assign_blame()
-        return next(blame for blame, _ in run._problems.values())
+        run.problems.broke(ClusterError(failure))
+        run.problems.rule_out_the_host()
+        return next(blame for blame, _ in run.problems.all())
 
     return after
 
@@ -99,9 +99,9 @@ def test_a_command_that_cannot_fork_is_put_down_to_the_task_limit(
     monkeypatch.setattr(containers, "cgroups_of", lambda *_: [tmp_path])
     run = Run(RunSettings(out=tmp_path))
     run.manager.cluster = Mock(nodes=[])
-    run.broke(HostError("fork/exec /bin/sh: resource temporarily unavailable"))
-    run._assign_blame()
-    decided, why = verdict.decide([], list(run._problems.values()))
+    run.problems.broke(HostError("fork/exec /bin/sh: resource temporarily unavailable"))
+    run.problems.rule_out_the_host()
+    decided, why = verdict.decide([], list(run.problems.all()))
     assert decided == "error"
     assert reason in why
 

@@ -10,6 +10,8 @@ from bootgate.cluster import bootstrap, lifecycle
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError
 from bootgate.runner.cluster_manager import ClusterManager
+from bootgate.runner.pace import Pace
+from bootgate.runner.settings import RunSettings
 
 
 @pytest.fixture
@@ -22,10 +24,10 @@ def booted_after(monkeypatch, tmp_path):
         raise HostError("no cluster here")
 
     def fail(options):
-        manager = ClusterManager(settings=None)
+        manager = ClusterManager(RunSettings(), Pace(), lambda: None)
         record = SimpleNamespace(options=options)
         manager.cluster = SimpleNamespace(record=record, profile=ClusterOptions().resolve())
-        assert not manager.control_boots("no-cni")
+        assert manager.host_is_in_doubt("no-cni")
         return tried
 
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))
@@ -63,12 +65,12 @@ def control(monkeypatch, tmp_path):
         (tmp_path / "own.yaml").write_text(f"provider: kubeadm\n{keys}\n")
         own, manager = (
             ClusterOptions(str(tmp_path / "own.yaml"), **options),
-            ClusterManager(settings=None),
+            ClusterManager(RunSettings(), Pace(), lambda: None),
         )
         manager.cluster = SimpleNamespace(
             record=SimpleNamespace(options=own), profile=own.resolve()
         )
-        assert bool(manager.control_boots("networked")) == bool(booted)
+        assert manager.host_is_in_doubt("networked") != bool(booted)
         return booted[0] if booted else None
 
     monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path))

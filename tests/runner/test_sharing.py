@@ -1,15 +1,19 @@
 """Jobs and shards: every test runs once, and only all the shards of one run make a pass."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from stored_reports import RECORDED, bootgate, variant
 
+from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import paths, process
-from bootgate.runner import capacity, marks, order, split
+from bootgate.runner import capacity, child, identity, marks, order, split
 from bootgate.runner.marks import Marks
+from bootgate.runner.settings import RunSettings
 
 TESTS = json.loads(RECORDED.read_text())["tests"]
 
@@ -138,3 +142,48 @@ def test_added_tests_join_the_suite_even_under_our_own_file_names():
     listed = process.run([*run, "--", "--collect-only"], timeout=120).stdout
     assert "mine/test_dns.py::test_mine" in listed
     assert "test_dns_finds_a_new_service" in listed
+
+
+def listing(*words, cwd=None):
+    run = [*child.PROGRAM, "run", "--suite=smoke", *words, "--collect-only"]
+    return process.run(run, timeout=120, check=False, cwd=cwd)
+
+
+def test_an_added_test_has_one_id_from_any_folder_and_is_found_by_it():
+    Path("ci/mine").mkdir(parents=True)
+    Path("ci/mine/test_a.py").write_text("def test_mine(cluster): ...")
+    name = "mine/test_a.py::test_mine"
+    assert name in listing("--tests=.", "--", cwd=Path("ci/mine")).stdout.splitlines()
+    assert name in listing("--tests=ci/mine/test_a.py", "--", name).stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    "words", [["--tests=empty", "--", "-k", "dns"], ["--", "test_dns.py", "empty"]]
+)
+def test_a_folder_with_no_test_is_refused(words):
+    Path("empty").mkdir()
+    Path("empty/dns_tests.py").write_text("def test_mine(cluster): ...")
+    refused = listing(*words)
+    assert (refused.code, "empty holds no test" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("file", ["app.tar", "assets/image.tar", "mine/test_a.py"])
+def test_inputs_are_told_apart_by_content_and_not_by_place(file, tmp_path):
+    def inputs(name, content):
+        folder = tmp_path / name
+        for each in ("app.tar", "assets/image.tar", "mine/test_a.py"):
+            (folder / each).parent.mkdir(parents=True, exist_ok=True)
+            (folder / each).write_text(content if each == file else "same")
+        (folder / "p.yaml").write_text("provider: kind\ncni: flannel\npodImages: [app.tar]\n")
+        options = ClusterOptions(str(folder / "p.yaml"), assets=folder / "assets")
+        return identity.inputs(RunSettings(options, tests=(folder / "mine",)))
+
+    assert inputs("here", "one") == inputs("there", "one") != inputs("changed", "two")
+
+
+@pytest.mark.parametrize(("free", "clusters"), [(1e12, 8), (14e9, 3), (1e9, 1)])
+def test_free_disk_space_limits_the_jobs(monkeypatch, free, clusters):
+    monkeypatch.setattr(capacity, "cores", lambda: 64)
+    monkeypatch.setattr(capacity, "memory", lambda: 1e12)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    assert capacity.clusters(ClusterOptions().resolve(), None) == clusters

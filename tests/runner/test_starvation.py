@@ -1,67 +1,189 @@
-"""A deadline that was missed on a starved host is confirmed, or blames nobody."""
+"""What fails on a saturated host is no evidence, and what fails on a quiet one is."""
 
+import threading
 import time
 
 import pytest
 
-from bootgate.cluster.host_load import Sample, lost_between
+from bootgate.cluster import standing
+from bootgate.cluster.host_load import Sample, Use, reading
 from bootgate.core import starvation
-from bootgate.core.converge import Condition, NotConverged, Overdue, Seen, Starved, converge
-from bootgate.core.errors import ClusterError, Explained
-from bootgate.runner import verdict
-
-
-def losing(share):
-    return starvation.measured(lambda since: share * (time.monotonic() - since))
-
-
-def true_after(seconds):
-    due = time.monotonic() + seconds
-    return Condition("it is time", lambda: Seen(time.monotonic() > due, ""))
-
-
-@pytest.mark.parametrize(
-    ("share", "after", "ending"), [(0, 1e9, Overdue), (0.5, 1e9, Overdue), (1, 1e9, Starved)]
+from bootgate.core.converge import (
+    Condition,
+    NotConverged,
+    Overdue,
+    Seen,
+    Starved,
+    converge,
+    expect,
 )
-def test_a_wait_goes_on_until_the_cluster_has_had_its_share(share, after, ending):
-    with losing(share), pytest.raises(NotConverged, match="timed out") as raised:
-        converge(true_after(after), timeout=0.3)
-    assert raised.type is ending
+from bootgate.core.errors import Explained
+from bootgate.core.process import CommandTimeout
+from bootgate.core.starvation import Period, Reading
+from bootgate.gate import timing
+from bootgate.kube.errors import ApiError
+from bootgate.report import files
+from bootgate.runner import merge, verdict
+from bootgate.runner.doubts import Doubts
+from bootgate.runner.pace import Pace
+
+NEVER = Condition("it is so", lambda: Seen(False, "it is not"))
+SILENT = ApiError(0, "the API server did not answer")
 
 
-def test_what_comes_late_on_a_starved_host_is_neither_a_pass_nor_a_fault():
-    asked = []
-    late = Condition("it is late", lambda: Seen(bool(asked), ""))
-    meter = starvation.measured(lambda since: asked.append(1) or time.monotonic() - since)
-    with meter, pytest.raises(Starved, match="it was so after") as raised:
-        converge(late, timeout=1)
+@pytest.fixture(autouse=True)
+def saturate(monkeypatch):
+    """Notes that the host was saturated between two times, which count from the test's start."""
+    monkeypatch.setattr(starvation, "_readings", [])
+    monkeypatch.setattr(starvation, "_spells", [])
+    monkeypatch.setattr(starvation, "_LATEST_READING", 0)
+    now = time.time()
+
+    def between(start, end):
+        starvation.note(Reading(now + start, now + end, 0.9, saturated=True))
+
+    between.period = lambda start, end: Period(now + start, now + end)
+    return between
+
+
+def test_a_deadline_counts_on_a_quiet_host_and_not_on_one_that_stays_saturated(saturate):
+    with pytest.raises(Overdue):
+        converge(NEVER, timeout=0.1)
+    saturate(-100, 1000)
+    with pytest.raises(Starved, match="timed out") as raised:
+        converge(NEVER, timeout=0.1)
     assert raised.value.exit_code == 3
 
 
+@pytest.fixture
+def burst_ends(saturate, monkeypatch):
+    """A burst that is under way, and ends with the condition's third look."""
+    saturate(-1, 1000)
+
+    def condition(then):
+        looks = []
+
+        def look():
+            looks.append(1)
+            if len(looks) == 3:
+                starvation._spells[-1].end = time.time()
+            return Seen(then and len(looks) >= 3, "")
+
+        return Condition("it is so", look)
+
+    return condition
+
+
+@pytest.mark.parametrize(("then", "ending"), [(True, Starved), (False, Overdue)])
+def test_a_wait_outlasts_a_burst_and_what_comes_late_is_no_pass(burst_ends, then, ending):
+    with pytest.raises(NotConverged) as raised:
+        converge(burst_ends(then), timeout=0.01)
+    assert raised.type is ending
+
+
+@pytest.mark.parametrize(("then", "ending"), [(True, Starved), (False, NotConverged)])
+def test_what_broke_in_a_burst_counts_if_it_stays_broken(burst_ends, then, ending):
+    with pytest.raises(NotConverged) as raised:
+        expect(burst_ends(then))
+    assert raised.type is ending
+
+
+def rulings(error, period, **facts):
+    doubts, given = Doubts(), []
+    while not given or given[-1] == "again":
+        given.append(doubts.weigh("test", error, period, len(given) + 1, **facts))
+    return len(given), given[-1]
+
+
 @pytest.mark.parametrize(
-    ("error", "starved", "blamed"),
+    ("error", "start", "end", "attempts", "ruling"),
     [
-        (Starved(""), False, "load"),
-        (ClusterError("kind create cluster failed"), True, "load"),
-        (ClusterError("kind create cluster failed"), False, "cluster"),
-        (Overdue(""), True, "cluster"),
-        (Explained(""), True, "cluster"),
-        (AssertionError(), True, "cluster"),
+        # Wholly before or well after the burst.
+        (SILENT, -200, -110, 1, "sure"),
+        (SILENT, -30, -10, 1, "sure"),
+        # Soon after it, when the cluster may still have been unwell.
+        (SILENT, -60, -50, 2, "sure"),
+        # Inside it.
+        (SILENT, -120, -80, 5, "undecided"),
+        (CommandTimeout(), -120, -80, 5, "undecided"),
+        (AssertionError(), -95, -76, 5, "undecided"),
+        (Starved(""), -30, -10, 5, "undecided"),
+        (Explained(""), -90, -80, 1, "sure"),
+        # A test that is longer than the quiet gaps.
+        (SILENT, -120, -40, 2, "sure"),
+        (Overdue(""), -160, -80, 2, "sure"),
+        (AssertionError(), -160, -80, 3, "sure"),
     ],
 )
-def test_only_what_starvation_can_cause_is_put_down_to_it(error, starved, blamed):
-    assert verdict.blame(error, starved=starved) == blamed
+def test_what_a_failure_proves_around_a_burst(saturate, error, start, end, attempts, ruling):
+    saturate(-100, -75)
+    assert rulings(error, saturate.period(start, end)) == (attempts, ruling)
 
 
-def test_a_doubtful_failure_is_no_verdict_and_hides_no_sure_one():
-    assert verdict.decide([], [("load", "late")])[0] == "error"
-    assert verdict.decide([], [("load", "late"), ("cluster", "x")]) == ("fail", "x (1 more failed)")
+def test_a_host_that_never_gets_quiet_decides_only_what_diagnosis_finds_twice(saturate):
+    saturate(-1000, 1000)
+    assert rulings(SILENT, saturate.period(-20, 0)) == (2, "undecided")
+    assert rulings(SILENT, saturate.period(-20, 0), has_cause=True) == (2, "sure")
 
 
 @pytest.mark.parametrize(
-    ("own", "queued", "stalled", "lost"),
-    [(2, 10, 0, 9), (20, 10, 0, 0), (2, 1, 0, 1), (20, 10, 6, 6), (2, None, 0, 9)],
+    ("start", "end", "counted"),
+    [(-95, -88, 0), (-80, -55, 0), (-110, -60, 20), (-80, 0, 38), (-60, -50, 10)],
 )
-def test_the_clusters_own_load_is_never_lost_time(own, queued, stalled, lost):
-    before = Sample(0, 0, 0, {"node": 0}, 0, 0)
-    assert lost_between(before, Sample(10, 20, 20, {"node": own}, queued, stalled)) == lost
+def test_a_break_in_traffic_counts_as_far_as_load_does_not_explain_it(
+    saturate, start, end, counted
+):
+    saturate(-100, -75)
+    broken = saturate.period(start, end)
+    assert standing.unexcused(broken, standing.by_load(broken)) == pytest.approx(counted, abs=2)
+
+
+def test_a_doubtful_failure_is_no_verdict_and_hides_no_sure_one_of_any_job():
+    assert verdict.decide([], [("load", "late")])[0] == "error"
+    job = files.not_run("late").model_copy(update={"overloaded": True})
+    problems = [*merge.problem(job), ("cluster", "x")]
+    assert verdict.decide([], problems) == ("fail", "x (1 more failed)")
+
+
+@pytest.mark.parametrize(
+    ("own", "queue", "disk_wait", "own_bytes", "saturated"),
+    [
+        pytest.param(2, 16, 0, 0, True, id="32 loops"),
+        pytest.param(19, 16, 0, 0, False, id="the image's daemon eats the processor"),
+        pytest.param(2, 1.2, 0, 0, False, id="a loop for each core"),
+        pytest.param(20, 1, 6, 1e6, True, id="another's synced write"),
+        pytest.param(20, 1, 6, 590e6, False, id="the image's synced write"),
+    ],
+)
+def test_the_clusters_own_load_never_saturates_the_host(
+    own, queue, disk_wait, own_bytes, saturated
+):
+    before = Sample(0, 0, Use(0, 0), {"node": Use(0, 0)}, 0, 0)
+    after = Sample(10, 20, Use(20, 600e6), {"node": Use(own, own_bytes)}, disk_wait, 0)
+    assert reading(before, after, queue).saturated == saturated
+
+
+@pytest.mark.parametrize(("seconds", "lost", "status"), [(55, 24, "ok"), (75, 24, "unconfirmed")])
+def test_load_alone_makes_no_timing_suspect(seconds, lost, status):
+    report = files.not_run("")
+    report.timings, report.lost = {"bootstrap": seconds}, {"bootstrap": lost}
+    assert timing.judge("bootstrap", [30], [timing.least(report, "bootstrap")]).status == status
+
+
+def test_a_job_is_alone_once_the_others_have_ended_their_tests(tmp_path):
+    one, other, log = Pace(), Pace(), []
+    one.folder = other.folder = tmp_path
+
+    def repeat():
+        with other.alone():
+            log.append("alone")
+
+    waiting = threading.Thread(target=repeat)
+    with one.among_others():
+        with other.among_others():
+            log.append("together")
+        waiting.start()
+        waiting.join(1)
+        log.append("ended")
+    waiting.join()
+    assert log == ["together", "ended", "alone"]

@@ -8,8 +8,8 @@ from bootgate.runner import throttle, waves
 
 HEAD = """
 import threading
-from bootgate import scope
-from bootgate.converge import Condition, Seen, converge
+from bootgate.core import scope
+from bootgate.core.converge import Condition, Seen, converge
 pytestmark = pytest.mark.overlap
 """
 

@@ -79,7 +79,7 @@ def drive(run: "Run", arguments: Sequence[str], plugins: Sequence[object] = ()) 
         run.begin(sys.stderr)
         code = pytest.main([*quiet, *arguments], plugins=[hooks.Driver(run), *plugins])
         if code == _PYTEST_REFUSED:
-            run.broke(UsageError("pytest refused the arguments after --"))
+            run.problems.broke(UsageError("pytest refused the arguments after --"))
     except interrupts.Interrupted:
         pass
     finally:
@@ -120,6 +120,8 @@ def _refuse_our_options(pytest_args: Sequence[str]) -> None:
 
 
 def _arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[str]:
+    from bootgate.runner import added_tests
+
     words, ours, own = [], False, False
     for before, word in zip(["", *pytest_args], pytest_args, strict=False):
         file = word.partition("::")[0]
@@ -128,6 +130,8 @@ def _arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[s
                 own = True
             elif _holds_tests(paths.SCENARIOS / file):
                 ours, word = True, f"{paths.SCENARIOS}/{word}"
+            elif found := added_tests.find(file, added):
+                own, word = True, f"{found}{word.removeprefix(file)}"
         words.append(word)
     root = Path.cwd() if own or added else paths.SCENARIOS
     return [

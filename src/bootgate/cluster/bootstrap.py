@@ -10,7 +10,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.cni import CNIS
 from bootgate.cni.base import CONFIG_FOLDER, plugin_stamps
 from bootgate.config.profile import Profile
-from bootgate.core import events, scope
+from bootgate.core import events, scope, starvation
 from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.kube import manifests
@@ -180,8 +180,9 @@ def _require_no_cni(cluster: Cluster) -> None:
 @contextmanager
 def _timed(cluster: Cluster, name: str) -> Iterator[None]:
     # Added up, so that tests at the stages in between do not count.
-    began = time.monotonic()
+    began, started = time.monotonic(), time.time()
     yield
+    cluster.lost[name] = cluster.lost.get(name, 0) + starvation.lost_seconds(started, time.time())
     cluster.timings[name] = cluster.timings.get(name, 0) + time.monotonic() - began
 
 

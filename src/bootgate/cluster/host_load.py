@@ -2,9 +2,10 @@
 
 import os
 import re
+import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,115 +17,175 @@ from bootgate.core.errors import BootgateError
 from bootgate.machines import containers
 from bootgate.machines.engine import Engine, cgroups
 
-_SAMPLE_SECONDS = 2
-# How often the nodes are looked for: while some are missing, and then for late ones.
-_SEARCH_SECONDS = 6, 60
+_SAMPLE_SECONDS, _LOOKS = 2, 8
+# The share of the time that others must take to saturate the host, and to be more than the engine.
+_SATURATED, _NOTICED = 1 / 3, 0.2
+# Runnable tasks for each core. In a shorter queue, the cluster soon gets its turn.
+_LONG_QUEUE = 6
+# Nodes that move this much each second, and more than all others, keep the disk busy themselves.
+_HEAVY_BYTES = 10e6
 _TICKS = os.sysconf("SC_CLK_TCK")
+_idle_clusters: set[str] = set()
+
+
+class Use(NamedTuple):
+    seconds: float
+    disk_bytes: float
 
 
 class Sample(NamedTuple):
-    """Counters, in seconds."""
+    """Counters, in seconds where they do not say."""
 
     at: float
-    # Of the cores that we may use, taken together; and the part of it in which they worked.
+    # Of the cores that we may use, taken together.
     capacity: float
-    busy: float
+    whole: Use
     # By node, and for this process with its children.
-    own: dict[str, float]
-    # In which some task waited for a core; None if the kernel does not say.
-    queued: float | None
-    # In which every task waited for memory or a disk.
-    stalled: float
+    own: dict[str, Use]
+    # In which some task waited for a disk, and for memory.
+    disk_wait: float
+    memory_wait: float
 
 
-def lost_between(before: Sample, after: Sample) -> float:
+def reading(before: Sample, after: Sample, queue: float) -> starvation.Reading:
+    """`queue` is how many tasks were runnable in between, for each core."""
     seconds, capacity = after.at - before.at, after.capacity - before.capacity
-    own = sum(max(0, used - before.own.get(name, 0)) for name, used in after.own.items())
-    foreign = seconds * max(0, after.busy - before.busy - own) / capacity if capacity > 0 else 0
-    if after.queued is not None and before.queued is not None:
-        # Work that kept nobody waiting cost nothing.
-        foreign = min(foreign, after.queued - before.queued)
-    return min(seconds, max(foreign, after.stalled - before.stalled))
+    whole = _growth(before.whole, after.whole)
+    each = [_growth(before.own.get(name, Use(0, 0)), use) for name, use in after.own.items()]
+    own = Use(*map(sum, zip(*each, strict=True)))
+    taken = max(0, whole.seconds - own.seconds) / capacity if capacity > 0 else 0
+    stalled = (after.memory_wait - before.memory_wait) / seconds
+    if own.disk_bytes < max(whole.disk_bytes / 2, _HEAVY_BYTES * seconds):
+        stalled = max(stalled, (after.disk_wait - before.disk_wait) / seconds)
+    # Work that kept nobody waiting cost nothing.
+    lost = min(1, max(taken * min(1, queue), stalled))
+    pressure = max(taken * min(1, (queue - 1) / (_LONG_QUEUE - 1)), stalled)
+    return starvation.Reading(
+        before.at, after.at, lost if lost >= _NOTICED else 0, pressure >= _SATURATED
+    )
 
 
 @contextmanager
 def watched(record: Record, engine: Engine | None) -> Iterator[None]:
+    """Inside, `starvation` gets its readings."""
     meter = _Meter(record, engine)
-    thread = threading.Thread(target=meter.run, daemon=True)
-    thread.start()
+    # Apart, since a busy engine can take longer to answer than a burst lasts.
+    threads = [threading.Thread(target=work, daemon=True) for work in (meter.read, meter.search)]
+    for thread in threads:
+        thread.start()
     try:
-        with starvation.measured(meter.lost_since):
-            yield
+        yield
     finally:
         meter.done.set()
-        thread.join(_SAMPLE_SECONDS)
+        for thread in threads:
+            thread.join(_SAMPLE_SECONDS)
+
+
+@contextmanager
+def beside_idle(clusters: Collection[str]) -> Iterator[None]:
+    """These run the same image and no test, so what they use is the image's doing too."""
+    _idle_clusters.update(clusters)
+    try:
+        yield
+    finally:
+        _idle_clusters.clear()
 
 
 class _Meter:
     def __init__(self, record: Record, engine: Engine | None) -> None:
         self._record, self._engine = record, engine
         self.done = threading.Event()
-        # From, to, and what was lost in between.
-        self._losses: list[tuple[float, float, float]] = []
-        self._cgroups: list[Path] = []
-        self._searched = -float("inf")
+        # By cluster.
+        self._cgroups: dict[str, set[Path]] = {}
 
-    def lost_since(self, moment: float) -> float:
-        return sum(
-            lost * min(1, (end - moment) / (end - start))
-            for start, end, lost in list(self._losses)
-            if end > moment
-        )
-
-    def run(self) -> None:
+    def read(self) -> None:
         before = None
-        while not self.done.wait(_SAMPLE_SECONDS):
+        while True:
+            queues = []
             with suppress(OSError, BootgateError):
-                # Nodes that are not this host's processes cannot be told from other work.
-                after = _sample(nodes) if (nodes := self._nodes()) else None
-                if before and after:
-                    self._losses.append((before.at, after.at, lost_between(before, after)))
+                for _ in range(_LOOKS):
+                    if self.done.wait(_SAMPLE_SECONDS / _LOOKS):
+                        return
+                    queues.append(_queue())
+                after = _sample(self._uses()) if self._sees_its_nodes() else None
+                if before and after and after.at > before.at:
+                    starvation.note(reading(before, after, statistics.mean(queues)))
                 before = after
 
-    def _nodes(self) -> dict[str, float]:
-        """The processor time of each."""
-        pause = _SEARCH_SECONDS[len(self._cgroups) >= self._record.profile.node_count]
-        if self._engine and self._record.goal and time.monotonic() > self._searched + pause:
-            self._searched = time.monotonic()
-            if names := containers.names(self._engine, self._record.name):
-                found = containers.cgroups_of(self._engine, names, "cpuacct")
-                self._cgroups = sorted({*self._cgroups, *found})
-        used = {}
-        for folder in self._cgroups:
-            with suppress(OSError):
-                used[str(folder)] = cgroups.cpu_seconds(folder)
-        for file in records.folder(self._record.name).glob("*/*/daemon.pid"):
-            with suppress(OSError, ValueError):
-                fields = Path(f"/proc/{int(file.read_text())}/stat").read_text().rpartition(")")[2]
-                used[str(file)] = sum(map(int, fields.split()[11:13])) / _TICKS
-        return used
+    def search(self) -> None:
+        """For the nodes' cgroups, whenever one may have come."""
+        known: object = None
+        while self._engine and self._engine.shares_kernel and not self.done.wait(1):
+            with suppress(OSError, BootgateError):
+                parents = {each.parent for each in self._cgroups.get(self._record.name, ())}
+                now = self._clusters(), [sorted(each.iterdir()) for each in sorted(parents)]
+                if self._record.goal and (now != known or not self._sees_its_nodes()):
+                    for cluster in self._clusters():
+                        names = containers.names(self._engine, cluster)
+                        found = containers.cgroups_of(self._engine, names, "cpuacct")
+                        self._cgroups[cluster] = {*self._cgroups.get(cluster, ()), *found}
+                    known = now
+                    self.done.wait(1 if not self._record.started else 4)
+
+    def _clusters(self) -> set[str]:
+        return {self._record.name, *_idle_clusters}
+
+    def _sees_its_nodes(self) -> bool:
+        """Those that are not this host's processes cannot be told from other work."""
+        name, profile = self._record.name, self._record.profile
+        found = len(self._cgroups.get(name, ())) + len(_virtual_machines(name))
+        return found >= profile.node_count or not (self._record.goal or profile.hosts)
+
+    def _uses(self) -> dict[str, Use]:
+        uses = {"bootgate": Use(sum(os.times()[:4]), 0)}
+        for cluster in self._clusters():
+            for folder in self._cgroups.get(cluster, ()):
+                with suppress(OSError):
+                    uses[str(folder)] = Use(cgroups.cpu_seconds(folder), cgroups.disk_bytes(folder))
+            for file in _virtual_machines(cluster):
+                with suppress(OSError, ValueError):
+                    uses[str(file)] = _of_process(Path("/proc", str(int(file.read_text()))))
+        return uses
 
 
-def _sample(nodes: dict[str, float]) -> Sample:
+def _growth(before: Use, after: Use) -> Use:
+    # A node that was rebooted counts from nothing again.
+    return Use(*(new - old if new >= old else new for old, new in zip(before, after, strict=True)))
+
+
+def _virtual_machines(cluster: str) -> list[Path]:
+    return list(records.folder(cluster).glob("*/*/daemon.pid"))
+
+
+def _of_process(folder: Path) -> Use:
+    fields = (folder / "stat").read_text().rpartition(")")[2].split()
+    moved = _total(folder / "io", r"^(?:read|write)_bytes: (\d+)")
+    return Use(sum(map(int, fields[11:13])) / _TICKS, moved)
+
+
+def _queue() -> float:
+    runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    # Less the one that asks.
+    return (runnable - 1) / len(os.sched_getaffinity(0))
+
+
+def _sample(own: dict[str, Use]) -> Sample:
     cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     # user, nice, system, idle, iowait, irq, softirq and steal, which is another machine's work.
     rows = [list(map(int, line[1:9])) for line in lines if line[0] in cores]
     capacity, idle = sum(map(sum, rows)), sum(row[3] + row[4] for row in rows)
-    return Sample(
-        at=time.monotonic(),
-        capacity=capacity / _TICKS,
-        busy=(capacity - idle) / _TICKS,
-        own={**nodes, "bootgate": sum(os.times()[:4])},
-        queued=_pressure("cpu", "some"),
-        stalled=sum(_pressure(what, "full") or 0 for what in ("memory", "io")),
+    moved = 1024 * _total(Path("/proc/vmstat"), r"^pgpg(?:in|out) (\d+)")
+    disk, memory = (
+        _total(Path("/proc/pressure", what), r"^some .*total=(\d+)") / 1e6
+        for what in ("io", "memory")
     )
+    whole = Use((capacity - idle) / _TICKS, moved)
+    return Sample(time.time(), capacity / _TICKS, whole, own, disk, memory)
 
 
-def _pressure(resource: str, kind: str) -> float | None:
+def _total(file: Path, pattern: str) -> int:
+    """0 where the kernel does not say."""
     with suppress(OSError):
-        if found := re.search(
-            rf"{kind} .*total=(\d+)", Path("/proc/pressure", resource).read_text()
-        ):
-            return int(found[1]) / 1e6
-    return None
+        return sum(map(int, re.findall(pattern, file.read_text(), re.MULTILINE)))
+    return 0

@@ -6,15 +6,15 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import paths
-from bootgate.core.converge import Condition, Seen, expect, scaled
+from bootgate.core import paths, starvation
+from bootgate.core.converge import Condition, Seen, Starved, expect, scaled
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
+from bootgate.core.starvation import Period
 from bootgate.workloads.scheduled import ApiPod, Service
 
 _TRY_SECONDS = 2
@@ -24,14 +24,10 @@ _BREAK_SECONDS = 5
 _LEAST_SECONDS = 20
 # A cluster that is healthy again may still be writing its rules.
 _RECOVERY_SECONDS = 30
+# After a break that load may have caused, they must stand for this long on a quiet host.
+_QUIET_SECONDS = 45
 _SERVICE, _DNS, _FILES = "traffic to a Service", "DNS", "its volumes"
 _standing: "weakref.WeakKeyDictionary[Cluster, Standing]" = weakref.WeakKeyDictionary()
-
-
-@dataclass
-class Period:
-    start: float
-    end: float = math.inf
 
 
 def pods(cluster: Cluster) -> "Standing":
@@ -52,6 +48,8 @@ class Standing:
         self.pods = [cluster.prepare_pod(manifest, node, namespace=namespace) for node in nodes]
         self._boots = {pod: pod.node.machine.boot() for pod in self.pods}
         self._disturbed: list[Period] = []
+        # When a break that load may have caused was last come upon.
+        self._doubted = 0.0
         self._daemons = [u for n in {*nodes} for u in (n.kubelet, n.containerd)]
         self._pids = [daemon.pid for daemon in self._daemons]
         self._restarted: list[str] = []
@@ -77,7 +75,8 @@ class Standing:
 
     def have_stood(self) -> list[Condition]:
         """For long enough to have anything to tell."""
-        return [*self.work(), *map(_has_stood, self.pods)]
+        anew = [_host_was_quiet(self._doubted)] if self._doubted else []
+        return [*self.work(), *map(_has_stood, self.pods), *anew]
 
     def let_breaks_show(self, *conditions: Condition) -> None:
         """They hold for as long as a break that began just now takes to count."""
@@ -87,7 +86,7 @@ class Standing:
     def had_no_break(self, *, since: float | None = None) -> list[Condition]:
         """With `since`, a time by this host's clock, no break after it is excused."""
         excused = self._disturbed if since is None else [Period(0, since)]
-        return [_had_no_break(pod, excused) for pod in self.pods]
+        return [self._had_no_break(pod, excused) for pod in self.pods]
 
     def have_their_logs(self) -> list[Condition]:
         return [_has_its_log(pod) for pod in self.pods]
@@ -105,6 +104,26 @@ class Standing:
         return Condition(
             "no kubelet or runtime has restarted by itself", look, Failure("unit-stays")
         )
+
+    def _had_no_break(self, pod: ApiPod, excused: list[Period]) -> Condition:
+        def look() -> Seen:
+            found, doubtful, least = [], [], scaled(_BREAK_SECONDS)
+            for what, period, error in _breaks(pod):
+                if (seconds := unexcused(period, excused)) < least:
+                    continue
+                ago = time.time() - period.start
+                said = f"{what} failed for {seconds:.0f} s, {ago:.0f} s ago: {error}"
+                if unexcused(period, [*excused, *by_load(period)]) >= least:
+                    found.append(said)
+                elif period.start > self._doubted:
+                    doubtful.append(said)
+            if doubtful and not found:
+                self._doubted = time.time()
+                raise Starved(f"for {pod}, while this host was saturated, {doubtful[0]}")
+            return Seen(not found, "; ".join(found[:4]) or "no break")
+
+        wants = f"{pod} has had {_SERVICE}, {_DNS} and {_FILES} with no break"
+        return Condition(wants, look, pod.about())
 
     def _lately_restarted(self) -> list[str]:
         return [str(d) for d, pid in zip(self._daemons, self._pids, strict=True) if d.pid != pid]
@@ -155,18 +174,12 @@ def _has_stood(pod: ApiPod) -> Condition:
     return Condition(f"{pod} has stood for {_LEAST_SECONDS} s", look)
 
 
-def _had_no_break(pod: ApiPod, excused: list[Period]) -> Condition:
+def _host_was_quiet(since: float) -> Condition:
     def look() -> Seen:
-        found, failure = [], Failure()
-        for what, period, error in _breaks(pod):
-            if (seconds := unexcused(period, excused)) >= scaled(_BREAK_SECONDS):
-                ago, failure = time.time() - period.start, _failure(what, error)
-                found.append(f"{what} failed for {seconds:.0f} s, {ago:.0f} s ago: {error}")
-        return Seen(not found, "; ".join(found[:4]) or "no break", failure)
+        seconds = time.time() - since - starvation.saturated_seconds(since)
+        return Seen(seconds >= _QUIET_SECONDS, f"{seconds:.0f} s")
 
-    return Condition(
-        f"{pod} has had {_SERVICE}, {_DNS} and {_FILES} with no break", look, pod.about()
-    )
+    return Condition(f"the pods have stood for {_QUIET_SECONDS} s more on a quiet host", look)
 
 
 def _breaks(pod: ApiPod) -> Iterator[tuple[str, Period, str]]:
@@ -185,10 +198,20 @@ def _breaks(pod: ApiPod) -> Iterator[tuple[str, Period, str]]:
             yield what, Period(broke.time - ahead, time.time()), broke.detail
 
 
+def by_load(broken: Period) -> list[Period]:
+    """What saturation excuses. Whatever broke during it may also take a while to recover."""
+    spells = starvation.spells()
+    for each in spells:
+        # A try that fails is written down when it has timed out.
+        if each.start <= broken.start <= each.end + scaled(_TRY_SECONDS):
+            each.end += scaled(_RECOVERY_SECONDS)
+    return spells
+
+
 def unexcused(period: Period, excused: list[Period]) -> float:
-    """How many seconds of `period` lie outside all of `excused`, which are in order."""
+    """How many seconds of `period` lie outside all of `excused`."""
     seconds, reached = 0.0, period.start
-    for each in excused:
+    for each in sorted(excused, key=lambda each: each.start):
         seconds += max(0, min(each.start, period.end) - reached)
         reached = max(reached, each.end)
     return seconds + max(0, period.end - reached)

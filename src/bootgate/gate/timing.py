@@ -42,6 +42,11 @@ def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> T
     )
 
 
+def least(report: Report, name: str) -> float:
+    """A candidate's time, less what other work on the host took of it. Load is no suspicion."""
+    return round(max(0, report.timings[name] - report.lost.get(name, 0)), 2)
+
+
 def is_noisy(timing: Timing) -> bool:
     """Whether repeats of one image differed by as much as a regression would."""
     return (timing.noise or 0) > _margin(min(timing.baseline), *_BOTH_REPEATED)

@@ -3,13 +3,14 @@
 import contextlib
 import os
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TextIO
 
 import pytest
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import interrupts
-from bootgate.core.errors import BootgateError, HostError
+from bootgate.core.errors import BootgateError, HostError, UsageError
 from bootgate.plugin import options
 from bootgate.report import terminal
 from bootgate.runner import added_tests, each_addon, each_family, marks
@@ -19,6 +20,9 @@ from bootgate.runner.waves import Together
 from bootgate.workloads.node import Node
 
 RUN = pytest.StashKey[Run]()
+# The outcome that pytest's plugins know for an attempt that does not count.
+_REPEATED: str = "rerun"
+_NAMING = "; pytest looks in files named test_*.py"
 
 
 class Driver:
@@ -26,18 +30,52 @@ class Driver:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._collected: list[pytest.Item] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[RUN] = self._run
+        config.stash[added_tests.PLACES] = self._run.settings.tests
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected.append(item)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> None:
+        run, config = self._run, session.config
+        named = [Path(word.partition("::")[0]) for word in config.args]
+        try:
+            # A file that did not load has been reported as that.
+            if not session.testsfailed:
+                added_tests.require_some(self._collected, named, _NAMING)
+        except UsageError as error:
+            if not run.begun:
+                raise pytest.UsageError(error) from None
+            run.problems.broke(error)
+            items.clear()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """A listing has the ids that a report would have. pytest's depend on the folder."""
+        items = session.items
+        if session.config.option.collectonly and self._run.settings.tests:
+            print(*map(marks.identify, items), sep="\n")
+            session.items = []
+        yield
+        session.items = items
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str]:
         return "", "", ""
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # A file that does not load or skips itself would take its tests out unnoticed.
         if not report.passed:
-            self._run.broke(HostError(f"{report.nodeid} was not collected:\n{report.longrepr}"))
+            self._run.problems.broke(
+                HostError(f"{report.nodeid} was not collected:\n{report.longrepr}")
+            )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -49,7 +87,7 @@ class Driver:
                 session.config.pluginmanager.unregister(name="terminalreporter")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._run.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
+        self._run.problems.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -83,7 +121,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if not run.begun:
             run.begin(_real_stderr(config))
         if not run.pytest_args:
-            added_tests.require_some([*others, *chosen], run.settings.tests)
+            added_tests.require_some(
+                [*others, *chosen], run.settings.tests, f" of the {suite} suite"
+            )
         others = others if run.share.leads else []
         run.selection, run.own_tests = marks.selection(config), any(map(marks.is_own, chosen))
         if getattr(config, "workerinput", None):
@@ -97,7 +137,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             run.results.expect(item)
         items[:] = [*others, *run.plan(chosen, config.option.bootgate_shuffle)]
     except (BootgateError, OSError) as error:
-        run.broke(error)
+        run.problems.broke(error)
         items.clear()
 
 
@@ -112,10 +152,25 @@ def pytest_collectstart(collector: pytest.Collector) -> None:
         added_tests.keep_modules_apart(collector.path)
 
 
+def pytest_runtestloop(session: pytest.Session) -> bool | None:
+    """As pytest's own, but the run says whose turn it is, since a test may have to run again."""
+    run = session.config.stash[RUN]
+    if not run.begun or session.testsfailed or session.config.option.collectonly:
+        return None
+    with contextlib.closing(run.execution.turns(session.items)) as turns:
+        for item, following in turns:
+            session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop:
+                raise session.Interrupted(session.shouldstop)
+    return True
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     __tracebackhide__ = True
-    return pyfuncitem.config.stash[RUN].call(pyfuncitem) or None
+    return pyfuncitem.config.stash[RUN].execution.call(pyfuncitem) or None
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -123,8 +178,14 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    item.config.stash[RUN].note(item, report, call.excinfo.value if call.excinfo else None)
+    error = call.excinfo.value if call.excinfo else None
+    if not item.config.stash[RUN].execution.note(item, report, error):
+        report.outcome = _REPEATED  # type: ignore[assignment]
     return report
+
+
+def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
+    return ("rerun", "R", "RERUN") if report.outcome == _REPEATED else None
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -157,7 +218,10 @@ def _bootgate(request: pytest.FixtureRequest) -> Run:
 def cluster(request: pytest.FixtureRequest, _bootgate: Run) -> Iterator[Cluster]:
     """The cluster, at the stage that the test is marked with; by default, `networked`."""
     __tracebackhide__ = True
-    with _bootgate.testing(request.node) as at_stage, each_family.chosen_for(request.node):
+    with (
+        _bootgate.execution.testing(request.node) as at_stage,
+        each_family.chosen_for(request.node),
+    ):
         yield at_stage
 
 
@@ -175,7 +239,7 @@ def control_plane(cluster: Cluster) -> Node:
 @pytest.fixture
 def together(cluster: Cluster, _bootgate: Run) -> Together:
     """Does one thing once for all the tests of a wave."""
-    return Together(_bootgate.advance)
+    return Together(_bootgate.execution.advance)
 
 
 def _real_stderr(config: pytest.Config) -> TextIO:

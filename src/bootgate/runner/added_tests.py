@@ -1,7 +1,7 @@
 """The user's tests beside ours, in one pytest session."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pytest
@@ -9,17 +9,31 @@ import pytest
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 
+# What --tests named.
+PLACES = pytest.StashKey[Sequence[Path]]()
 
-def is_under(item: pytest.Item, places: Sequence[Path]) -> bool:
+
+def is_under(item: pytest.Item, places: Iterable[Path]) -> bool:
     return any(item.path.resolve().is_relative_to(place.resolve()) for place in places)
 
 
-def require_some(items: Sequence[pytest.Item], places: Sequence[Path]) -> None:
+def file_name(item: pytest.Item) -> Path | None:
+    """From the folder that was added on, so that it is the same from any working directory."""
+    given = [p for p in item.config.stash.get(PLACES, ()) if is_under(item, [p])]
+    above = [_above(place) for place in given]
+    return item.path.resolve().relative_to(min(above)) if above else None
+
+
+def find(name: str, places: Iterable[Path]) -> Path | None:
+    """The added file that has this name in a test's id."""
+    files = ((_above(place) / name, place.resolve()) for place in places)
+    return next((f for f, place in files if f.is_relative_to(place) and f.exists()), None)
+
+
+def require_some(items: Sequence[pytest.Item], places: Iterable[Path], lack: str) -> None:
     for place in places:
         if not any(is_under(item, [place]) for item in items):
-            raise UsageError(
-                f"--tests: {place} holds no test; pytest looks in files named test_*.py"
-            )
+            raise UsageError(f"{place} holds no test{lack}")
 
 
 def keep_modules_apart(file: Path) -> None:
@@ -29,3 +43,7 @@ def keep_modules_apart(file: Path) -> None:
         loaded = getattr(sys.modules.get(name), "__file__", None)
         if loaded and Path(loaded).resolve().is_relative_to(paths.SCENARIOS) != ours:
             del sys.modules[name]
+
+
+def _above(place: Path) -> Path:
+    return (place.resolve() if place.is_dir() else place.resolve().parent).parent

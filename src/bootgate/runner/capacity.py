@@ -3,10 +3,12 @@
 import contextlib
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from bootgate.config.profile import Profile
+from bootgate.core import paths
 from bootgate.machines.engine import Engine
 from bootgate.machines.qemu import programs as qemu
 
@@ -14,6 +16,8 @@ from bootgate.machines.qemu import programs as qemu
 MOST = 8
 _NODES_PER_CORE = 2
 _NODE_BYTES = 1.5 * 2**30
+# Each node of kindest/node unpacks its images into a /var of its own.
+_NODE_DISK_BYTES, _SPARE_DISK_BYTES = 1.75e9, 2e9
 # On cgroup v2 each container's shim holds one.
 _INOTIFY_INSTANCES = 256
 
@@ -28,6 +32,7 @@ def clusters(profile: Profile, engine: Engine | None) -> int:
         limits = [cores() / (nodes * profile.vm.cpus), memory() / (nodes * profile.vm.memory << 20)]
     else:
         limits = [cores() * _NODES_PER_CORE / nodes, memory() / (nodes * _NODE_BYTES)]
+    limits.append((_disk(engine) - _SPARE_DISK_BYTES) / (nodes * _NODE_DISK_BYTES))
     if engine and engine.cgroup_version == 2:
         instances = _number(Path("/proc/sys/fs/inotify/max_user_instances"))
         limits.append(instances / _INOTIFY_INSTANCES)
@@ -52,6 +57,19 @@ def memory(root: Path = Path("/")) -> float:
         for limit, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
             limits.append(_number(folder / limit) - _field(folder / "memory.stat", used, 0))
     return min(limits)
+
+
+def _disk(engine: Engine | None) -> float:
+    """The bytes that are free where the nodes' files go."""
+    folder = paths.cache()
+    if engine and not engine.private:
+        root = "{{.Store.GraphRoot}}" if engine.name == "podman" else "{{.DockerRootDir}}"
+        folder = Path(engine.run("info", f"--format={root}", check=False).stdout.strip() or folder)
+    for each in (folder, *folder.parents):
+        # An engine's folder may be closed to us.
+        with contextlib.suppress(OSError):
+            return shutil.disk_usage(each).free
+    return math.inf
 
 
 def _own_cgroups(root: Path, controller: str) -> Iterator[Path]:

@@ -11,14 +11,15 @@ from bootgate.core.converge import converge
 from bootgate.core.errors import BootgateError, ClusterError, HostError, UsageError
 from bootgate.kube.stages import Stage, rank
 from bootgate.runner import control
+from bootgate.runner.pace import Pace
 from bootgate.runner.settings import RunSettings
 
 _SETTLE_SECONDS = 120
 
 
 class ClusterManager:
-    def __init__(self, settings: RunSettings, started: Callable[[], None] = lambda: None) -> None:
-        self._settings, self._started = settings, started
+    def __init__(self, settings: RunSettings, pace: Pace, started: Callable[[], None]) -> None:
+        self._settings, self._pace, self._started = settings, pace, started
         self._stack = ExitStack()
         self.cluster: Cluster | None = None
         # A bootstrap that failed is not tried again. With it, the stage that it was heading for.
@@ -28,6 +29,16 @@ class ClusterManager:
         self.booted = False
         self.components: dict[str, str] = {}
         self.timings: dict[str, float] = {}
+        self.lost: dict[str, float] = {}
+
+    @property
+    def pinned_version(self) -> str | None:
+        """The release that the run turned out to mean, where no image says which."""
+        cluster = self.cluster
+        pinned = cluster and not (cluster.profile.hosts or cluster.profile.image)
+        if cluster and pinned and not all(n.has_own_image for n in cluster.profile.node_specs):
+            return str(cluster.image.kubernetes)
+        return None
 
     def open(self) -> Cluster:
         """Get the images, but start no node."""
@@ -51,15 +62,22 @@ class ClusterManager:
             if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
                 if self._settings.name:
                     raise HostError(f"{self.cluster} has gone past {stage}; run this test alone")
-                # --keep is for the last cluster, whose name is printed.
-                self.cluster.record.kept = False
-                self._close()
-                self.open()
+                self.start_over()
             self._advance(self.cluster, stage)
         except BootgateError as error:
             self.failure = error, stage
             raise
         return self.cluster
+
+    def start_over(self) -> None:
+        """With a new cluster, unless the run was given one."""
+        assert self.cluster
+        self.failure, self.suspect = None, bool(self._settings.name)
+        if not self._settings.name:
+            # --keep is for the last cluster, whose name is printed.
+            self.cluster.record.kept = False
+            self._close()
+            self.open()
 
     def settle(self) -> None:
         """Wait until the cluster is again all that its stage promises."""
@@ -67,14 +85,16 @@ class ClusterManager:
         assert self.cluster
         converge(*self.cluster.health(), timeout=_SETTLE_SECONDS)
 
-    def control_boots(self, stage: Stage) -> bool | None:
-        """Whether the pinned image, unchanged, gets that far here. None if there is no such one."""
+    def host_is_in_doubt(self, stage: Stage) -> bool:
+        """After a failed boot: unless the pinned image, unchanged, gets that far here."""
         assert self.cluster
+        if self._settings.name:
+            return False
         own, profile = self.cluster.record.options, self.cluster.profile
         with scratch_folder() as folder:
             controls = control.candidates(own, profile, folder)
             if not controls:
-                return None
+                return True
             with events.span(
                 "step", "boot a known-good image, to tell the image's fault from the host's"
             ):
@@ -83,8 +103,8 @@ class ClusterManager:
                 except BootgateError as error:
                     said = f"the known-good image did not come up either: {error}"
                     events.record("warning", said)
-                    return False
-        return True
+                    return True
+        return False
 
     def close(self) -> None:
         if self.cluster and self.cluster.record.started and not self.components:
@@ -103,9 +123,10 @@ class ClusterManager:
         if rank(cluster.stage) < rank(stage):
             bootstrap.gather(cluster)
             cluster.record.kept |= self._settings.keep
-            bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
+            with self._pace.booting(cluster.name):
+                bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
             if "networked" not in self.timings:
-                self.timings = dict(cluster.timings)
+                self.timings, self.lost = dict(cluster.timings), dict(cluster.lost)
         self.booted = True
         if stage == "networked" and not self.components:
             self.components = components.read(cluster)

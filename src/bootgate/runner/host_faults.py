@@ -2,27 +2,19 @@
 
 import re
 import shutil
-import time
 from collections.abc import Sequence
 
 from bootgate.artifacts import store
 from bootgate.cluster.model import Cluster
-from bootgate.core import paths, starvation
+from bootgate.core import paths
 from bootgate.core.errors import HostError
 from bootgate.machines import containers
 from bootgate.machines.engine import Engine, cgroups
 from bootgate.report.finding import Finding
 
 _FULL_DISK_BYTES = 200e6
-_STARVED_WINDOW_SECONDS, _STARVED_SHARE = 60, 2 / 3
 # Without the first word it may be a limit that the image sets.
 _NO_INOTIFY = re.compile(r"(inotify|fsnotify).*(too many open files|no space left)", re.I)
-
-
-def was_starved() -> bool:
-    """So badly that leases and probes inside the cluster may have missed their own deadlines."""
-    lost = starvation.lost_since(time.monotonic() - _STARVED_WINDOW_SECONDS)
-    return lost > _STARVED_SHARE * _STARVED_WINDOW_SECONDS
 
 
 def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]) -> None:

@@ -10,6 +10,7 @@ import bootgate
 from bootgate.artifacts import store
 from bootgate.config.profile import checksums
 from bootgate.core import paths
+from bootgate.report import authorship
 from bootgate.runner.settings import RunSettings
 
 
@@ -24,25 +25,31 @@ def code() -> str:
 def inputs(settings: RunSettings) -> str:
     """Of all that the user gave, apart from the image."""
     options = settings.cluster
-    resolved = options.resolve()
-    profile = resolved.model_dump(exclude={"image", "origin", "kubernetes", "hosts", "addons"})
-    named = [*resolved.pod_images, *(each for addon in resolved.addons for each in addon.images)]
-    assets = sorted(options.assets.rglob("*")) if options.assets else []
+    profile = options.resolve()
+    keys = profile.model_dump(exclude={"image", "origin", "kubernetes", "hosts", "addons"})
+    keys["pod_images"] = [_image(each) for each in profile.pod_images]
+    for node in keys["nodes"]:
+        node["image"] = node["image"] and _image(node["image"])
     given = [
-        profile,
-        checksums.of_keys(resolved).get("addons"),
-        [Path(each) for each in named if each.startswith("/")],
+        keys,
+        checksums.of_keys(profile).get("addons"),
+        [_image(each) for addon in profile.addons for each in addon.images],
         options.node_setup,
         options.file_pairs(),
-        [
-            (name, Path(to) if Path(to).is_file() else to)
-            for name, to in options.replacement_pairs()
-        ],
-        # Too large to read again.
-        [(file.name, file.stat().st_size) for file in assets if file.is_file()],
-        settings.tests,
+        [(name, _image(to)) for name, to in options.replacement_pairs()],
+        options.assets,
+        tests(settings.tests),
     ]
     return _digest([json.dumps(given, default=_content, sort_keys=True)])
+
+
+def tests(places: Iterable[Path]) -> str:
+    """Of what --tests adds, with the files beside the tests. Empty if it adds nothing."""
+    return _digest(found) if (found := sorted(map(_content, places))) else ""
+
+
+def _image(given: str) -> str | Path:
+    return Path(given) if Path(given).is_file() else given
 
 
 def _content(item: object) -> str:
@@ -51,10 +58,11 @@ def _content(item: object) -> str:
     if not item.is_dir():
         return store.file_digest(item) if item.is_file() else ""
     # Results and caches may lie among a user's tests, and differ from run to run.
-    if item.name == "__pycache__" or (item / "report.json").exists():
+    if item.name == "__pycache__":
         return ""
-    inside = ((each.name, _content(each)) for each in sorted(item.iterdir()) if each.name[0] != ".")
-    held = [f"{name} {content}" for name, content in inside if content]
+    inside = [each for each in sorted(item.iterdir()) if each.name[0] != "."]
+    given = (each for each in inside if not authorship.is_ours(each))
+    held = [f"{each.name} {content}" for each in given if (content := _content(each))]
     return _digest(held) if held else ""
 
 

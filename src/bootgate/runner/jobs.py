@@ -20,6 +20,8 @@ class Assignment(BaseModel):
 
     tests: list[str]
     records_behaviour: bool
+    # Where the jobs take turns.
+    locks: Path
 
 
 @dataclass

@@ -13,7 +13,7 @@ from bootgate.config import userfile
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.kube.stages import STAGES, Stage, rank
-from bootgate.runner import each_family
+from bootgate.runner import added_tests, each_family
 
 T = TypeVar("T")
 # For a test that has a name of its own in reports.
@@ -95,9 +95,11 @@ def identify(item: pytest.Item) -> str:
     """The same wherever bootgate is installed, so that reports compare."""
     if ID in item.stash:
         return item.stash[ID]
+    test = item.nodeid.partition("::")[2]
     if not is_own(item):
-        file = item.path.resolve().relative_to(paths.SCENARIOS)
-        return f"{file}::{item.nodeid.partition('::')[2]}"
+        return f"{item.path.resolve().relative_to(paths.SCENARIOS)}::{test}"
+    if file := added_tests.file_name(item):
+        return f"{file}::{test}"
     # pytest names no file that was given by itself from outside its root folder.
     return item.nodeid if item.nodeid.partition("::")[0] else item.path.name + item.nodeid
 

@@ -1,5 +1,6 @@
 """From the selected tests to those that this process runs, in their order and their waves."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,9 +10,10 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import events
 from bootgate.core.errors import HostError
 from bootgate.report.model import NotCovered
-from bootgate.runner import marks, order, suites, waves
+from bootgate.runner import marks, order, suites
 from bootgate.runner.marks import Marks
 from bootgate.runner.settings import RunSettings
+from bootgate.runner.waves import Wave, can_overlap, foreign_fixtures
 
 Items = Sequence[pytest.Item]
 
@@ -22,7 +24,13 @@ class Plan:
     # Every test of the suite, whichever were selected.
     suite_tests: list[str] = field(default_factory=list)
     tests: list[pytest.Item] = field(default_factory=list)
-    wave_of: dict[pytest.Item, waves.Wave] = field(default_factory=dict)
+    wave_of: dict[pytest.Item, Wave] = field(default_factory=dict)
+    # Each test builds on those before it, so none can be repeated but with all, on a new cluster.
+    chained: bool = False
+
+    @property
+    def waves(self) -> set[Wave]:
+        return set(self.wave_of.values())
 
     @property
     def has_standing_pods(self) -> bool:
@@ -55,9 +63,21 @@ class Plan:
     def arrange(self, items: Items, *, broad_first: bool, shuffle: int | None) -> None:
         for step in order.steps(items, broad_first=broad_first, shuffle=shuffle):
             self.tests += step
-            members = [each for each in step if isinstance(each, pytest.Function)]
-            if waves.can_overlap(step[0]):
-                self.wave_of.update(dict.fromkeys(step, waves.Wave(members)))
-            elif Marks.of(step[0]).wave is not None and (names := waves.foreign_fixtures(step[0])):
+            self.regroup(step)
+            overlaps = Marks.of(step[0]).wave is not None
+            if overlaps and (names := foreign_fixtures(step[0])):
                 said = f"tests that use the fixture {names[0]} run one by one, despite `overlap`"
                 events.record("warning", said)
+
+    def regroup(self, step: Items) -> None:
+        """A wave runs once, so those of its tests that are to run again need a new one."""
+        if can_overlap(step[0]):
+            members = [each for each in step if isinstance(each, pytest.Function)]
+            self.wave_of.update(dict.fromkeys(step, Wave(members)))
+
+    def steps(self, items: Items) -> list[Items]:
+        """What is tried as one: a wave, a test that runs alone, or the whole chain."""
+        if self.chained and items:
+            return [items]
+        grouped = itertools.groupby(items, lambda item: self.wave_of.get(item, item))
+        return [list(step) for _, step in grouped]

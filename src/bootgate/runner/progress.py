@@ -18,7 +18,7 @@ _QUIET_SECONDS = 10
 
 class Progress:
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self.stream = stream
         self._began = self._last_line = time.time()
         self._open: dict[Event, None] = {}
         self._muted = False
@@ -30,8 +30,8 @@ class Progress:
         line = text.shorten(" ".join(text.printable(words).split()), 400).replace("##[", "##\\[")
         # A closed pipe must not cost the clean-up.
         with contextlib.suppress(OSError, ValueError):
-            self._stream.write(f"{minutes:2}:{seconds:02}  {line}\n")
-            self._stream.flush()
+            self.stream.write(f"{minutes:2}:{seconds:02}  {line}\n")
+            self.stream.flush()
 
     def await_enter(self) -> None:
         """In any thread; an interrupt ends it too."""

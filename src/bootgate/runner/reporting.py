@@ -11,7 +11,7 @@ from pathlib import Path
 from bootgate.artifacts.images import NodeImage
 from bootgate.cluster.model import Cluster
 from bootgate.config.profile import checksums
-from bootgate.core import events
+from bootgate.core import events, starvation
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
 from bootgate.report.model import (
@@ -27,6 +27,8 @@ from bootgate.report.model import (
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.settings import RunSettings
 
+_SATURATED = "other work saturates this host"
+
 
 def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Report:
     """All but the tests, the findings and the verdict."""
@@ -38,16 +40,23 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
     report.bootgate = metadata.version("bootgate")
     report.booted, report.components = manager.booted, manager.components
     report.timings = {name: round(seconds, 2) for name, seconds in manager.timings.items()}
+    lost = dict(manager.lost)
     for event in recoveries:
         name = f"recovery: {event.name}"
         report.timings[name] = round(max(0, (event.end or 0) - event.start), 2)
+        lost[name] = starvation.lost_seconds(event.start, event.end or 0)
         report.timed_by.update({name: event.owner} if event.owner else {})
+    report.lost = {name: round(seconds, 2) for name, seconds in lost.items() if seconds}
     report.warnings = list(dict.fromkeys(e.name for e in logged if e.kind == "warning"))
     report.added = sorted({event.name for event in logged if event.kind == "added"})
     report.timeline = [
         _moment(event, began)
         for event in logged
         if event.kind in ("step", "milestone", "fault", "recovery") or not event.ok
+    ]
+    report.timeline += [
+        _moment(events.Event("step", _SATURATED, start=each.start, end=each.end), began)
+        for each in starvation.spells()
     ]
     report.setting = Setting(suite=settings.suite, timeout_scale=settings.timeout_scale)
     report.setting.added_tests = [str(place) for place in settings.tests]

@@ -14,6 +14,7 @@ from bootgate.report.model import BOOTSTRAP, Outcome, TestResult
 from bootgate.runner import marks, verdict
 
 NOT_RUN = "not run: the run ended first"
+_UNDECIDED = "undecided, since this host was saturated: "
 
 
 class Results:
@@ -22,6 +23,7 @@ class Results:
     def __init__(self, say: Callable[[str], None], command: Callable[[str], str]) -> None:
         self._say, self._command = say, command
         self._results: dict[pytest.Item, TestResult] = {}
+        self._pending: set[pytest.Item] = set()
         self._bootstrap: list[TestResult] = []
 
     def all(self) -> list[TestResult]:
@@ -29,6 +31,7 @@ class Results:
 
     def expect(self, item: pytest.Item) -> None:
         """Until it has passed, it counts against a pass."""
+        self._pending.add(item)
         self._results[item] = TestResult(
             id=marks.identify(item),
             outcome="skipped",
@@ -41,14 +44,22 @@ class Results:
         return item in self._results and self._results[item].outcome not in ("failed", "error")
 
     def is_pending(self, item: pytest.Item) -> bool:
-        return item in self._results and self._results[item].message == NOT_RUN
+        return item in self._pending
 
-    def bootstrap_failed(self, stage: Stage, error: BaseException, item: pytest.Item) -> None:
+    def doubt(self, item: pytest.Item, why: str) -> None:
+        """It is to run again. If the run ends first, this is what is known."""
+        if item in self._results:
+            self.expect(item)
+            self._results[item].message = _UNDECIDED + why
+
+    def bootstrap_failed(
+        self, stage: Stage, error: BaseException, item: pytest.Item, blame: verdict.Blame
+    ) -> None:
         """It is no result of `item`, which only came first."""
         self._bootstrap = [
             TestResult(
                 id=BOOTSTRAP + stage,
-                outcome="error",
+                outcome="skipped" if blame == "load" else "error",
                 seconds=0,
                 message=message(error, None),
                 repeat=self._command(_selection(item)),
@@ -58,15 +69,21 @@ class Results:
     def took(self, item: pytest.Item, seconds: float) -> None:
         self._results[item].seconds = round(seconds, 2)
 
-    def failed(self, item: pytest.Item, error: BaseException, when: str = "call") -> None:
-        observed = when == "call" and verdict.blame(error) == "cluster"
+    def failed(
+        self, item: pytest.Item, error: BaseException, blame: verdict.Blame, when: str = "call"
+    ) -> None:
+        observed = when == "call" and blame == "cluster"
         phase = {"setup": "in set-up: ", "teardown": "afterwards: "}.get(when, "")
-        self.set(item, "failed" if observed else "error", phase + message(error, item))
+        if blame == "load":
+            self.set(item, "skipped", _UNDECIDED + phase + message(error, item))
+        else:
+            self.set(item, "failed" if observed else "error", phase + message(error, item))
         self._results[item].repeat = self._command(_selection(item))
         if isinstance(error, ClusterError):
             self._results[item].failure = dataclasses.replace(error.failure, seen="")
 
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
+        self._pending.discard(item)
         result = self._results[item]
         result.outcome, result.message = outcome, why
         # Why it failed is said once, at the end.

@@ -3,9 +3,11 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 import pytest
 
+from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.cluster.model import Cluster
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
@@ -13,6 +15,7 @@ from bootgate.report.model import Report, Shard, TestResult
 from bootgate.runner import capacity, identity, marks, merge, split, verdict
 from bootgate.runner.jobs import Assignment, Jobs
 from bootgate.runner.marks import Marks
+from bootgate.runner.pace import Pace
 from bootgate.runner.results import NOT_RUN
 from bootgate.runner.settings import RunSettings
 
@@ -24,10 +27,16 @@ _BOOT_SECONDS, _SMOKE_SECONDS = 35, 50
 
 class Share:
     def __init__(
-        self, settings: RunSettings, say: Callable[[str], None], ended: Callable[[Report], None]
+        self,
+        settings: RunSettings,
+        say: Callable[[str], None],
+        ended: Callable[[Report], None],
+        stack: ExitStack,
     ) -> None:
         self._settings, self._began = settings, time.monotonic()
         self.jobs = Jobs(settings.out, say, ended)
+        self.pace, self._stack = Pace(), stack
+        self._pytest_args: Sequence[str] = ()
         self.records_behaviour = not settings.measure
         self._planned: list[str] = []
         self._started = False
@@ -38,7 +47,11 @@ class Share:
         shard = self._settings.shard_numbers()
         return not self._settings.job and (not shard or shard[0] == 1)
 
-    def take(self, required: Items, cluster: Cluster, *, alone: bool) -> list[pytest.Item]:
+    def take(
+        self, required: Items, cluster: Cluster, pytest_args: Sequence[str] | None
+    ) -> list[pytest.Item]:
+        """`pytest_args` is None under plain pytest, whose own no other process could be given."""
+        alone, self._pytest_args = pytest_args is None, pytest_args or ()
         self._planned = sorted(map(marks.identify, required))
         if self._settings.job:
             return self._assigned(required)
@@ -62,19 +75,22 @@ class Share:
         for number, part in enumerate(parts[1:], 1):
             records = self.records_behaviour and _recorder(parts) == number
             tests = [marks.identify(item) for item in part]
-            self.jobs.add(Assignment(tests=tests, records_behaviour=records))
+            self.pace.folder = locks = self.pace.folder or self._stack.enter_context(
+                scratch_folder()
+            )
+            self.jobs.add(Assignment(tests=tests, records_behaviour=records, locks=locks))
         self.records_behaviour &= _recorder(parts) == 0
         own = set(parts[0])
         return [item for item in required if item in own]
 
-    def start_others(self, kubernetes: str | None, pytest_args: Sequence[str]) -> None:
+    def start_others(self, kubernetes: str | None) -> None:
         if self._started or not self.jobs.all:
             return
         self._started = True
         flags = self._settings.flags(kubernetes)
         if deadline := self._settings.deadline_seconds():
             flags.append(f"--deadline={max(1, deadline - (time.monotonic() - self._began)):.0f}s")
-        self.jobs.start([*flags, *self._settings.fail_fast_flags(), "--", *pytest_args])
+        self.jobs.start([*flags, *self._settings.fail_fast_flags(), "--", *self._pytest_args])
 
     def complete(self, report: Report) -> list[tuple[verdict.Blame, str]]:
         """Add the other jobs' results to this one's. Gives what they hold against a pass."""
@@ -108,7 +124,7 @@ class Share:
 
     def _assigned(self, required: Items) -> list[pytest.Item]:
         assignment = Assignment.model_validate_json(sys.stdin.read())
-        self.records_behaviour = assignment.records_behaviour
+        self.records_behaviour, self.pace.folder = assignment.records_behaviour, assignment.locks
         if lost := sorted({*assignment.tests} - {*self._planned}):
             raise HostError(f"a job was given {lost[0]}, and did not find it")
         return [item for item in required if marks.identify(item) in assignment.tests]

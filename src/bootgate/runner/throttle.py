@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bootgate.core import converge
+from bootgate.core import converge, starvation
 
 # At once: whatever the load, on a busy machine, where the load cannot be read, and at the most.
 LEAST, BUSY, BLIND, MOST = 2, 4, 12, 32
@@ -30,7 +30,9 @@ class Throttle:
     def enter(self) -> Callable[[], None]:
         """Wait for room, from one thread. Gives a function that gives the room back, once."""
         due = time.monotonic() + _LAG_SECONDS
-        while self._active >= LEAST and (self._active >= self._limit() or time.monotonic() < due):
+        while starvation.in_burst() or (
+            self._active >= LEAST and (self._active >= self._limit() or time.monotonic() < due)
+        ):
             converge.checkpoint()
             time.sleep(_STEP_SECONDS)
         with self._lock:

@@ -5,18 +5,18 @@ from typing import Literal
 
 import pytest
 
-from bootgate.core.converge import Overdue, Starved
-from bootgate.core.errors import ClusterError, Explained, UsageError
+from bootgate.core.converge import Starved
+from bootgate.core.errors import ClusterError, UsageError
 from bootgate.report.model import TestResult, Verdict
 
 # "load": the cluster failed, but while other work starved it.
 Blame = Literal["cluster", "load", "usage", "host"]
+_OVERLOADED = "this host was overloaded, so the failure proves nothing: "
 
 
-def blame(error: BaseException, *, starved: bool = False) -> Blame:
+def blame(error: BaseException) -> Blame:
     """Only an observation of the cluster counts against it. A bug in a test or in here does not."""
-    unconfirmed = isinstance(error, ClusterError) and not isinstance(error, Overdue | Explained)
-    if isinstance(error, Starved) or (starved and unconfirmed):
+    if isinstance(error, Starved):
         return "load"
     if isinstance(error, (ClusterError, AssertionError, pytest.fail.Exception)):
         return "cluster"
@@ -33,7 +33,7 @@ def decide(
         more = f" ({len(problems) - 1} more failed)" if len(problems) > 1 else ""
         return "fail", sure[0] + more
     if problems:
-        return "error", f"this host was overloaded, so the failure proves nothing: {problems[0][1]}"
+        return "error", _OVERLOADED + problems[0][1].removeprefix(_OVERLOADED)
     if stopped:
         return "error", stopped
     if not tests:

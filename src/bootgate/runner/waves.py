@@ -29,6 +29,10 @@ _LONG_START_SECONDS = 10
 _FIXTURE_MODULES = ("bootgate.plugin.hooks", "_pytest.python")
 
 
+class Postponed(Exception):
+    """A member did not begin, since its wave is to be tried again."""
+
+
 class Together:
     """The `together` fixture: one action for all the tests of a wave, when all are ready for it.
 
@@ -91,6 +95,8 @@ class Wave:
         self.cluster: Cluster | None = None
         self.scope = scope.Scope()
         self.seconds: dict[pytest.Item, float] = {}
+        # Set to keep those that have not begun from beginning.
+        self.postponing = False
         self._results: dict[pytest.Item, futures.Future[None]] = {}
         self._lock = threading.Lock()
         self._live = len(members)
@@ -206,9 +212,12 @@ class _Member:
             try:
                 turn.wait()
                 converge.checkpoint()
-                self._free_slot = throttle.enter()
+                if not self._wave.postponing:
+                    self._free_slot = throttle.enter()
             finally:
                 self.admitted.set()
+            if self._wave.postponing:
+                raise Postponed
             if Marks.of(self._item).long:
                 # Once its pod has started it only waits, and should not keep others out.
                 timer = threading.Timer(_LONG_START_SECONDS, self._free_slot)
@@ -216,6 +225,8 @@ class _Member:
                 timer.start()
             with own.active(), each_family.chosen_for(self._item):
                 self._call()
+        except Postponed:
+            raise
         except (Exception, pytest.fail.Exception) as error:
             self._failed(self._item, error)
             raise

@@ -53,6 +53,15 @@ def cpu_seconds(folder: Path) -> float:
     return int((folder / "cpu.stat").read_text().split()[1]) / 1e6
 
 
+def disk_bytes(folder: Path) -> int:
+    """Read and written. `folder` is the one that has its processor time."""
+    file, pattern = folder / "io.stat", r"[rw]bytes=(\d+)"
+    if version() == 1:
+        beside = ROOT / "blkio" / folder.relative_to(ROOT / "cpuacct")
+        file, pattern = beside / "blkio.throttle.io_service_bytes_recursive", r"(?m)^Total (\d+)"
+    return sum(map(int, re.findall(pattern, file.read_text()))) if file.exists() else 0
+
+
 def reached_task_limit(container: Path) -> tuple[Path, int] | None:
     """The cgroup, a container's own or one above it, whose task limit has been reached."""
     for folder in (container, *container.parents):
