@@ -51,6 +51,8 @@ class Cluster:
         # What outlives a test: the namespace and the resident pods.
         self.scope = scope.Scope()
         self.timings: dict[str, float] = {}
+        # Of each of those, the seconds that other work on this host took.
+        self.lost: dict[str, float] = {}
         self.cni_loading: Future[None] | None = None
         self._residents: dict[tuple[str, bool], ApiPod] = {}
         self._residents_lock = threading.Lock()

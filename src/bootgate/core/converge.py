@@ -19,8 +19,8 @@ DEFAULT_TIMEOUT = 60
 POLL_SECONDS = 0.25
 # A deadline counts as missed only once this share of it was not lost to other work on the host.
 _FAIR_SHARE = 2 / 3
-# How many times its deadline a wait may last to get that share.
-_LONGEST_CONFIRMATION = 4
+# How many times its deadline, and a burst of other work, a wait may last to get that share.
+_LONGEST_CONFIRMATION = 3
 
 
 class Seen(NamedTuple):
@@ -50,6 +50,8 @@ class Condition:
         except Impossible as error:
             error.failure = self.about | error.failure
             raise
+        except Starved:
+            raise
         except ClusterError as error:
             return Seen(False, str(error), self.about | error.failure)
 
@@ -67,7 +69,7 @@ class Overdue(NotConverged):
 
 
 class Starved(NotConverged):
-    """The deadline passed while other work had the host, so it says nothing about the image."""
+    """It failed while other work had the host, so it says nothing about the image."""
 
     exit_code = 3
 
@@ -155,10 +157,10 @@ def converge(
     They must then stay true for `hold` seconds. `recovery` names the wait in the timings.
     """
     __tracebackhide__ = True
-    started, began = time.time(), time.monotonic()
+    started = time.time()
     with _Wait(conditions).shown() as wait:
         if not wait.poll(until=True, seconds=scaled(timeout)):
-            raise wait.confirm(began, scaled(timeout))
+            raise wait.confirm(started, scaled(timeout))
     seconds = time.time() - started
     if recovery:
         events.record("recovery", recovery, start=started)
@@ -174,7 +176,7 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
     with _Wait(conditions).shown(holding=True) as wait:
         if wait.poll(until=False, seconds=hold):
             broke = f"after {time.monotonic() - started:.0f} of {hold:g} s, " if hold else ""
-            raise NotConverged(wait.describe(f"{broke}expected that"), wait.saw, wait.failure)
+            raise wait.look_again(wait.describe(f"{broke}expected that"))
 
 
 def always(condition: Condition) -> Condition:
@@ -246,20 +248,30 @@ class _Wait:
         """After a deadline, make up for the time that others took. It never becomes a pass."""
         __tracebackhide__ = True
         late = f"timed out after {limit:.0f} s waiting until"
+        longest = limit * _LONGEST_CONFIRMATION + starvation.BURST_SECONDS
         while True:
-            waited, lost = time.monotonic() - began, starvation.lost_since(began)
+            waited, lost = time.time() - began, starvation.saturated_seconds(began)
             owed = limit * _FAIR_SHARE - (waited - lost)
             if owed <= 0 or not _patience.get().confirms:
                 return Overdue(self.describe(late), self.saw, self.failure)
-            missed, left = self.describe(late), limit * _LONGEST_CONFIRMATION - waited
-            if left <= 0 or self.poll(until=True, seconds=min(left, max(owed, 2))):
-                then = "" if left <= 0 else f"; it was so after {time.monotonic() - began:.0f} s"
-                return Starved(
-                    f"other work took {lost / waited:.0%} of this host's time{then}. "
-                    f"Run again on a quieter host, or with --timeout-scale: {missed}",
-                    self.saw,
-                    self.failure,
-                )
+            missed, saw, failure = self.describe(late), self.saw, self.failure
+            hopeless = waited > longest or starvation.lasting() > starvation.BURST_SECONDS
+            if hopeless or self.poll(until=True, seconds=2):
+                then = "" if hopeless else f"; it was so after {time.time() - began:.0f} s"
+                busy = f"this host was saturated for {min(lost, waited):.0f} of {waited:.0f} s"
+                return Starved(f"{missed} ({busy}{then})", saw, failure)
+
+    def look_again(self, broke: str) -> NotConverged:
+        """What broke during a burst of other work counts if it is still broken afterwards."""
+        __tracebackhide__ = True
+        saw, failure = self.saw, self.failure
+        if _patience.get().confirms and starvation.saturated_seconds(time.time() - 1):
+            while 0 < starvation.lasting() < starvation.BURST_SECONDS:
+                if self.poll(until=True, seconds=1):
+                    return Starved(
+                        f"{broke} (this host was saturated, and it mended)", saw, failure
+                    )
+        return NotConverged(broke, saw, failure)
 
     def describe(self, observation: str) -> str:
         return f"{observation} {self._wants}; last saw: {self.saw}"

@@ -171,6 +171,10 @@ class Report(BaseModel):
     bundles: list[str] = []
     # The test that measured each recovery timing, so that the gate can repeat it alone.
     timed_by: dict[str, str] = {}
+    # Of each timing, the seconds that other work on the host took.
+    lost: dict[str, Seconds] = {}
+    # Its only problems came while the host was saturated, so they hide no other part's failure.
+    overloaded: bool = False
     # Every scenario of the suite, whichever were selected. None in the reports of 0.1.0.
     suite_tests: list[str] | None = None
     # What nodes and pods got. Empty in the reports of 0.1.0, and if no test needed the network.

@@ -29,7 +29,7 @@ class RolloutRun(Run):
         super().__init__(
             dataclasses.replace(settings, cluster=old, fail_fast=True, jobs=1, measure=True)
         )
-        self.pytest_args = []
+        self.pytest_args, self._plan.chained = [], True
         self._asked, self._steps = asked, asked.steps()
         self._rollout: Rollout | None = None
         # Whether the new image has a part in what is being done, and so can be at fault.
@@ -70,6 +70,9 @@ class RolloutRun(Run):
         __tracebackhide__ = True
         assert self._rollout
         self._tries_new_image = step.tries_new_image
+        if step is self._steps[0] and (cluster := self.manager.cluster):
+            # A rollout that a saturated host has spoilt begins again, on a new cluster.
+            self._rollout = Rollout(self._asked, cluster, self._rollout.new, self._stack)
         self._rollout.take(step)
 
     def _report(self) -> Report:

@@ -1,9 +1,11 @@
 """The requests that each node's client repeats through a rollout, and what became of them."""
 
+import time
 from dataclasses import dataclass
 from ipaddress import ip_address
 
-from bootgate.core.converge import scaled
+from bootgate.core import starvation
+from bootgate.core.converge import Starved, scaled
 from bootgate.core.errors import ClusterError, Explained
 from bootgate.core.families import with_port
 from bootgate.report.model import RolloutStep
@@ -32,6 +34,7 @@ class Traffic:
         self._read: list[Tally] = []
         # The longest gap when an old node was drained in the old cluster.
         self.rehearsed = 0.0
+        self._judged = time.time()
 
     def aim(self) -> None:
         """Have each client try the Service, DNS and all the other clients, from now on."""
@@ -57,12 +60,14 @@ class Traffic:
     def judge(self, read: list[Tally], *, gaps: bool = True) -> None:
         __tracebackhide__ = True
         limit = max(scaled(_USUAL_GAP_SECONDS), 2 * self.rehearsed)
+        since, self._judged = self._judged, time.time()
         for each in sorted(read, key=lambda each: not each.what.startswith(_DENIED)):
             if each.what.startswith(_DENIED):
                 if through := each.requests - each.failed:
                     raise Explained(f"{each.client} got through to {each.what} {through} time(s)")
             elif gaps and each.gap > limit:
-                raise ClusterError(
+                sure = each.gap - starvation.saturated_seconds(since) > limit
+                raise (ClusterError if sure else Starved)(
                     f"{each.client} had no answer from {each.what} for {each.gap:.0f} s, "
                     f"and {limit:.0f} s are allowed: {each.error}"
                 )

@@ -18,7 +18,9 @@ _EACH_SHARDS_OWN = {"jobs", "nodes", "added_tests"}
 def problem(part: Report) -> list[tuple[verdict.Blame, str]]:
     if part.verdict == "pass":
         return []
-    return [("cluster" if part.verdict == "fail" else "host", part.reason)]
+    if part.verdict == "fail":
+        return [("cluster", part.reason)]
+    return [("load" if part.overloaded else "host", part.reason)]
 
 
 def absorb(whole: Report, part: Report, label: str) -> None:
@@ -36,6 +38,7 @@ def absorb(whole: Report, part: Report, label: str) -> None:
     whole.not_covered = _joined(whole.not_covered, part.not_covered)
     whole.reachability = _joined(whole.reachability, part.reachability)
     whole.components = part.components | whole.components
+    whole.lost |= {name: lost for name, lost in part.lost.items() if name not in whole.timings}
     whole.timings, whole.timed_by = part.timings | whole.timings, part.timed_by | whole.timed_by
     whole.suite_tests = whole.suite_tests or part.suite_tests
     whole.inventory = whole.inventory or part.inventory

@@ -89,6 +89,10 @@ class Watcher:
         finally:
             self._paused = False
 
+    def forget(self) -> None:
+        """What it concluded on a saturated host must be seen anew."""
+        self._conclusion = None
+
     def hurry(self) -> None:
         """There is reason to expect trouble."""
         self._hurried = True
