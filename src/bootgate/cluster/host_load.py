@@ -119,7 +119,8 @@ class _Meter:
             with suppress(OSError, BootgateError):
                 parents = {each.parent for each in self._cgroups.get(self._record.name, ())}
                 now = self._clusters(), [sorted(each.iterdir()) for each in sorted(parents)]
-                if self._record.goal and (now != known or not self._sees_its_nodes()):
+                expected = self._record.goal or _idle_clusters
+                if expected and (now != known or not self._sees_its_nodes()):
                     for cluster in self._clusters():
                         names = containers.names(self._engine, cluster)
                         found = containers.cgroups_of(self._engine, names, "cpuacct")

@@ -241,7 +241,8 @@ class Execution:
             self.manager.suspect = True
             what = "bootstrap" if self.manager.failure else marks.identify(item)
             why = f"{what} failed: {message(error, item)}"
-            ruling, has_cause = "sure", bool(self.diagnosis.watcher.conclusion)
+            ruling, concluded = "sure", self.diagnosis.watcher.conclusion
+            has_cause = bool(concluded and not concluded.cause.symptom)
             if marks.is_scenario(item):
                 ruling = self._doubts.weigh(item, error, ran, attempt.number, has_cause=has_cause)
             if ruling == "again":
@@ -253,13 +254,17 @@ class Execution:
                 self.diagnosis.hold(why, ran.end, owner, error)
             blame = verdict.blame(error)
             if blame == "load" or ruling == "undecided":
-                # No quieter host would mend what diagnosis has found.
-                blame = "cluster" if blame != "host" and self.diagnosis.explains else "load"
+                blame = "cluster" if blame != "host" and self._has_lasting_cause() else "load"
             attempt.failed[item] = blame
             self.problems.add(blame, why)
             if is_new and self.settings.pause_on_failure:
                 self._pause(why)
             self._stop_if_due(item, error, what, blame)
+
+    def _has_lasting_cause(self) -> bool:
+        """One that no quieter host would mend. Load can bring about any mere symptom."""
+        causes = [each for each in self.diagnosis.findings if not each.symptom]
+        return self.diagnosis.explains and any(each.ends_the_wait for each in causes)
 
     def _doubt(self, item: pytest.Item, why: str) -> None:
         self._attempt.failed[item] = None

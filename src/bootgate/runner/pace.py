@@ -14,8 +14,8 @@ from bootgate.runner import capacity
 
 # A host that has been saturated for this long, with no pause, is not going to get quiet.
 _PATIENCE_SECONDS = 120
-# For the first readings of a new cluster, or of one whose neighbours have only just gone idle.
-_FIRST_READINGS_SECONDS = 5
+# For the first readings of a new cluster, and of one whose neighbours have only just gone idle.
+_FIRST_READINGS_SECONDS = 5, 15
 _CORES_FOR_A_BOOT = 2
 
 
@@ -62,7 +62,7 @@ class Pace:
 
     def await_quiet(self, *, fresh: bool = False) -> None:
         """Until it is quiet, or is taken never to be. With `fresh`, by readings yet to come."""
-        self.rest(_FIRST_READINGS_SECONDS * fresh)
+        self.rest(_FIRST_READINGS_SECONDS[bool(self.folder)] * fresh)
         self._wait(lambda: not starvation.lasting() or never_quiet(), "wait for a quiet host")
 
     def rest(self, seconds: float) -> None:
