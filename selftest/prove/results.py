@@ -11,7 +11,7 @@ import bootgate
 from bootgate import inspection
 from bootgate.core import atomic, paths
 from bootgate.core.errors import UsageError
-from bootgate.inspection.evidence import bundle as bundles
+from bootgate.inspection import bundle as bundles
 from selftest.prove.model import Attempt
 
 _FILE = "attempt.json"

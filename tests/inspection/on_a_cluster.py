@@ -13,8 +13,8 @@ import pytest
 
 from bootgate.core import scope
 from bootgate.core.converge import converge
+from bootgate.inspection import bundle as bundles
 from bootgate.inspection import diagnose
-from bootgate.inspection.evidence import bundle as bundles
 from bootgate.inspection.live.examine import examine
 from bootgate.kube.status import DNS
 

@@ -13,8 +13,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import recordings
 
+from bootgate.inspection import bundle as bundles
 from bootgate.inspection import diagnose
-from bootgate.inspection.evidence import bundle as bundles
 
 UNREAD_FILES = re.compile(
     r"/files/(usr/lib|etc/modules)|kubeadm.log|console.log"
@@ -56,7 +56,7 @@ def lean(path, text):
         return "".join(said[-(25 if "kubelet.log" in path else 4) :])
     if path.endswith("containerd-config.toml"):
         return "".join(line for line in lines if line.strip() and '= ""' not in line)
-    if path.endswith("mounts.txt"):
+    if path.endswith("mountinfo.txt"):
         return "".join(line for line in lines if not re.search("cgroup|lowerdir|/proc/", line))
     if "processes" in path:
         return "".join(line for line in lines if line.split()[3] != "0")

@@ -4,7 +4,7 @@ import pytest
 
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.inspection import checks
+from bootgate.inspection import node_checks
 
 pytestmark = pytest.mark.real
 
@@ -19,7 +19,7 @@ chmod +x /usr/local/bin/kubelet
 def test_each_defect_is_named_before_any_boot(tmp_path):
     (tmp_path / "setup.sh").write_text(DEFECTS)
     with lifecycle.new(ClusterOptions(node_setup=tmp_path / "setup.sh")) as cluster:
-        problems = checks.run(cluster).problems.values()
+        problems = node_checks.run(cluster).problems.values()
     failed = {each.finding.id for found in problems for each in found if each.fails}
     assert failed == {"leftover-state", "unit-not-enabled", "version-skew"}
 
@@ -34,6 +34,6 @@ def test_forwarding_that_no_file_sets_is_a_warning(tmp_path, lost):
     with lifecycle.new(options) as cluster, cluster.scope.active():
         bootstrap.gather(cluster)
         bootstrap.advance(cluster, "standalone")
-        problems = checks.run(cluster).problems["kernel"]
+        problems = node_checks.run(cluster).problems["kernel"]
     fails = [each.fails for each in problems if each.finding.id == "sysctl-not-persistent"]
     assert fails == [False, False] * lost

@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from bootgate.inspection.evidence import migrations
-from bootgate.inspection.evidence.bundle import INDEX, About, Bundle
+from bootgate.inspection.bundle import INDEX, About, Bundle, migrations
 
 FOLDER = Path(__file__).parents[1] / "inspection/recorded"
 _MARK = "\n==> "
@@ -17,7 +16,7 @@ def names(pattern="*"):
 def load(name):
     parts = (FOLDER / f"{name}.txt").read_text().split(_MARK)[1:]
     files = dict(part.partition("\n")[::2] for part in parts)
-    return migrations.upgrade(Bundle(About.model_validate_json(files.pop(INDEX)), files))
+    return Bundle(About.model_validate_json(files.pop(INDEX)), migrations.upgrade(files))
 
 
 def save(name, bundle):

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["step", "milestone", "fault", "recovery", "wait", "note", "warning", "added"]
+Kind = Literal[
+    "step", "milestone", "fault", "recovery", "wait", "note", "warning", "added", "not-covered"
+]
 # How an "added" event for a CNI plugin starts. The gate looks for it in stored reports.
 ADDED_PLUGIN = "the reference CNI plugin "
 # The test on whose behalf the current thread works.

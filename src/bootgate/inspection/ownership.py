@@ -14,10 +14,12 @@ def cni_workloads(cluster: Cluster) -> list[Workload]:
     return [Workload.parse(text) for text in cluster.profile.cni_ready] or cluster.cni.workloads()
 
 
-def own(cluster: Cluster) -> re.Pattern[str]:
+def own(cluster: Cluster | None) -> re.Pattern[str]:
     """Matches the whole `namespace/name` of such a pod, or of the workload that makes it."""
+    tests = r"bootgate-[^/]+/.*|[^/]+/bootgate-.*"
+    if not cluster:
+        return re.compile(tests)
     nodes = "|".join(re.escape(node.name) for node in cluster.nodes)
     named = [re.escape(f"{each.namespace}/{each.name}") for each in cni_workloads(cluster)]
     workloads = "|".join(("kube-system/kube-proxy", "kube-system/coredns", *named))
-    tests = r"bootgate-[^/]+/.*|[^/]+/bootgate-.*"
     return re.compile(rf"{tests}|kube-system/({_STATIC})-({nodes})|({workloads}){_SUFFIX}")

@@ -28,6 +28,8 @@ class Member(BaseModel):
     # That of the primary family, and in a dual-stack cluster the other.
     address: str = ""
     second_address: str = ""
+    # What its disk had at an earlier boot.
+    earlier_machine_id: str = ""
 
 
 class Snapshot:

@@ -1,16 +1,19 @@
 """What a subject is made of, and the one way in which it reaches a node."""
 
 import json
+import re
 import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from bootgate.cluster.model import Cluster
 from bootgate.core.errors import ClusterError
 from bootgate.core.process import Result
+from bootgate.inspection import ownership
 
 if TYPE_CHECKING:
     from bootgate.inspection.snapshot import Snapshot
@@ -46,11 +49,23 @@ class Reading:
 class Target:
     """A node while one snapshot of it is taken."""
 
-    def __init__(self, name: str, access: Access, cluster: Cluster, seconds: float = 30) -> None:
-        self.name, self.cluster = name, cluster
+    def __init__(
+        self, name: str, access: Access, cluster: Cluster | None = None, seconds: float = 30
+    ) -> None:
+        self.name, self._cluster = name, cluster
         self._access, self._seconds = access, seconds
         self._read: dict[Reading, Any] = {}
         self._locks: dict[Reading, threading.Lock] = defaultdict(threading.Lock)
+
+    @property
+    def cluster(self) -> Cluster:
+        assert self._cluster, "this subject needs the node's cluster"
+        return self._cluster
+
+    @cached_property
+    def own_pods(self) -> re.Pattern[str]:
+        """Matches the `namespace/name` of each pod that is no user's workload."""
+        return ownership.own(self._cluster)
 
     def run(self, script: str, *args: str, stdin: bytes = b"", check: bool = True) -> Result:
         return self._access.run(script, *args, timeout=self._seconds, stdin=stdin, check=check)

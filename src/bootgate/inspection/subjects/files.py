@@ -130,11 +130,12 @@ def _published(target: Target) -> dict[str, str]:
 
 # These two hold secrets. Other readings build on them, and no subject stores them.
 WHOLE_DUMP, WHOLE = Reading("", _dump), Reading("", _whole)
+PUBLISHED = Reading("files", _published, many=True, before_boot=True)
 
 
 class Files(Subject):
     READINGS = (
-        Reading("files", _published, many=True, before_boot=True),
+        PUBLISHED,
         Reading("listing.txt", _listing, before_boot=True),
     )
 

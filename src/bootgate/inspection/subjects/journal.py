@@ -3,7 +3,7 @@
 import functools
 import re
 
-from bootgate.inspection import logs, ownership
+from bootgate.inspection import logs
 from bootgate.inspection.subject import Reading, Subject, Target
 
 JOURNAL = "journalctl --boot --quiet --no-pager --no-hostname --output=short-unix"
@@ -58,7 +58,7 @@ _HEADLINE = re.compile(r'\S+ \S+ ([IWEF]\d{4} [^\]]*\] ("[^"]*")?)?')
 
 def published(target: Target, journal: str) -> str:
     """Of a line about a user's pod, only the daemon's own first words are kept."""
-    own, lines = ownership.own(target.cluster), []
+    own, lines = target.own_pods, []
     for line in journal.splitlines():
         named = _POD.search(line)
         pod = named and (named[1] or f"{named[3]}/{named[2]}")

@@ -15,6 +15,7 @@ read -r _ memory _ </proc/meminfo; echo "memory=$memory"
 read -r _ _ users </proc/1/uid_map; echo "users=$users"
 echo "container=$(systemd-detect-virt --container 2>/dev/null)"
 grep -qs 'rm .*/etc/machine-id' /usr/local/bin/entrypoint && echo renews-machine-id=yes
+[ -e /sys/module/br_netfilter/initstate ] && echo modules=br_netfilter
 for p in kubelet kubeadm containerd containerd-shim-runc-v2 runc crictl ctr ip mount; do
     echo "program.$p=$(PATH=${IMAGE_PATH:-$PATH} command -v $p)"
 done

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from bootgate.inspection import logs, ownership
+from bootgate.inspection import logs
 from bootgate.inspection.subject import Reading, Subject, Target
 from bootgate.inspection.subjects.runtime import CRICTL
 from bootgate.kube.manifests import Object
@@ -75,7 +75,7 @@ def _only(item: Object | None, *keys: str) -> Object:
 
 def _containers(target: Target) -> Object:
     """The listing does not say how a container ended, so the last ones are inspected."""
-    containers, own = _listed(target, "ps --all", "containers"), ownership.own(target.cluster)
+    containers, own = _listed(target, "ps --all", "containers"), target.own_pods
     newest = sorted(containers, key=lambda each: -int(each["createdAt"]))
     ended = {each["id"]: each for each in newest if each["state"] == "CONTAINER_EXITED"}
     script, ids = f'timeout 3 {CRICTL} inspect "$@"', list(ended)[:_INSPECTED]
@@ -94,7 +94,7 @@ def _containers(target: Target) -> Object:
 
 
 def _logs(target: Target) -> dict[str, str]:
-    own, every = ownership.own(target.cluster), target.output("ls /var/log/pods 2>&-; true").split()
+    own, every = target.own_pods, target.output("ls /var/log/pods 2>&-; true").split()
     folders = [each for each in every if own.fullmatch("/".join(each.split("_")[:2]))]
     return target.files(_LOGS, *folders, kilobytes=3072) if folders else {}
 

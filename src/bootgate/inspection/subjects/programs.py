@@ -8,6 +8,7 @@ from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
 from bootgate.inspection.subject import Reading, Subject, Target
 from bootgate.inspection.subjects import files
+from bootgate.inspection.subjects.machine import Machine
 
 _ASKED = {"kubelet": "--version", "kubeadm": "version -o short", "containerd": "--version"}
 _ASK = 'timeout "$1" env PATH="${IMAGE_PATH:-$PATH}" "$2" $3 </dev/null'
@@ -41,9 +42,13 @@ class Programs(Subject):
     READINGS = (
         Reading("programs.json", _ask, costly=True, before_boot=True),
         Reading(
-            "os.txt", '. /etc/os-release; printf %s "$PRETTY_NAME"', costly=True, before_boot=True
+            "os.txt",
+            '[ -f /etc/os-release ] && . /etc/os-release; printf %s "$PRETTY_NAME"',
+            costly=True,
+            before_boot=True,
         ),
     )
+    NEEDS = (Machine,)
 
     @cached_property
     def answers(self) -> dict[str, Answer]:
@@ -51,5 +56,10 @@ class Programs(Subject):
         return {name: Answer(*each) for name, each in (self.json("programs.json") or {}).items()}
 
     @property
-    def system(self) -> str:
-        return self.text("os.txt")
+    def components(self) -> dict[str, str]:
+        """The versions that a report gives."""
+        found = {
+            name: self.answers[name].version for name in (*_ASKED, "runc") if name in self.answers
+        }
+        found |= {"kernel": self.node[Machine].facts.get("kernel", ""), "os": self.text("os.txt")}
+        return {name: version for name, version in found.items() if version}

@@ -13,7 +13,7 @@ from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.node.runtime_config import RuntimeConfig
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
-_CONFIG = "containerd-config.toml"
+CONFIG = "containerd-config.toml"
 # Each of the names in "$@" that containerd's index lacks. containerd need not be running.
 _ABSENT = """index=$1/io.containerd.metadata.v1.bolt/meta.db; shift
 for name; do grep -aqsF "$name" "$index"; [ $? != 1 ] || echo "$name"; done"""
@@ -48,7 +48,7 @@ def _absent(target: Target) -> str:
 
 class Runtime(Subject):
     READINGS = (
-        Reading(_CONFIG, _config, before_boot=True),
+        Reading(CONFIG, _config, before_boot=True),
         Reading("cri/info.json", _info),
         Reading("cri/images.json", f"{CRICTL} images --output=json"),
         Reading("absent-images.txt", _absent, before_boot=True, on_request=True),
@@ -58,7 +58,7 @@ class Runtime(Subject):
     @cached_property
     def config(self) -> RuntimeConfig:
         """Text that is not known to be harmless is masked, and so are logins and headers."""
-        return RuntimeConfig(self.text(_CONFIG), self.node[files.Files].files, self.gap(_CONFIG))
+        return RuntimeConfig(self.text(CONFIG), self.node[files.Files].files, self.gap(CONFIG))
 
     @cached_property
     def conditions(self) -> dict[str, dict[str, Any]]:

@@ -19,7 +19,9 @@ _READ = """cd /proc/sys
 find {} -name binfmt_misc -prune -o -type f -perm -004 -exec grep -sH '' {{}} +; true"""
 NETWORK = _READ.format("net")
 # Counters, and what belongs to one link.
-_LEFT_OUT = re.compile(r"(_count(?<!map_count)|_key|_secret)$|\.(conf|neigh)\.(?!all\.|default\.)")
+_LEFT_OUT = re.compile(
+    r"(_count(?<!map_count)|_key|_secret)$|\.(conf|neigh)\.(?!all\.|default\.|\*\.)"
+)
 
 
 class Line(NamedTuple):

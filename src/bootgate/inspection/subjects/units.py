@@ -18,7 +18,7 @@ _OF_DAEMONS = (
 )
 # Pods' mounts and scopes are many, and not the image's.
 _ALL = rf"""
-systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf,Transient -- \
+systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf -- \
     '*.service' '*.socket' '*.timer' '*.path' '*.swap' \
     $(cd /etc/systemd/system && ls -d *.mount 2>/dev/null) \
     $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)

@@ -3,17 +3,19 @@
 import base64
 import contextlib
 import functools
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from typing import Any
 
+from bootgate.cluster.model import Cluster
 from bootgate.cni import ANY_CNI
-from bootgate.cni.traits import Traits
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.redact import MASK
-from bootgate.inspection.evidence.node import Collector
+from bootgate.inspection import ownership
 from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object, containers
 
+Collector = Callable[[], dict[str, Any]]
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 _LISTS = {
     "nodes": "/api/v1/nodes",
@@ -31,6 +33,14 @@ _LISTS = {
     "mutatingwebhooks": f"{_ADMISSION}/mutatingwebhookconfigurations",
 }
 _SETTINGS = ("coredns", "kube-proxy", "kubeadm-config", "kubelet-config")
+_OF_WORKLOADS = ("pods", "daemonsets", "deployments", "events")
+_OUTLINE = re.compile(
+    r"metadata|name(space)?|uid|kind|involvedObject|ownerReferences|\w*(Time(stamp)?|At)|type|reason"
+    r"|spec|nodeName|host(Network|name)|\w+Policy|terminationGracePeriodSeconds|replicas|image"
+    r"|(initC|c)ontainer(s|Statuses)|status|phase|conditions|(pod|host)IPs?|ip|ready|restartCount"
+    r"|(lastS|s)tate|waiting|running|terminated|exitCode|\w+Replicas|\w*[nN]umber\w+"
+    r"|message|command|args"
+)
 _MOST_ITEMS = 1500
 _ACCOUNT = "system:serviceaccount:"
 _SLICES = "list endpointslices.discovery.k8s.io"
@@ -46,11 +56,12 @@ _SHORTEST_SECRET = 8
 _READY_SECONDS = 4
 
 
-def collectors(api: Api, namespaces: Collection[str], cni: Traits) -> dict[str, Collector]:
+def collectors(api: Api, namespaces: Collection[str], cluster: Cluster) -> dict[str, Collector]:
     """`namespaces` are those of Kubernetes's and the CNI's own pods."""
-    paths = _LISTS | {path.rpartition("/")[2]: path for path in cni.resources}
+    paths = _LISTS | {path.rpartition("/")[2]: path for path in cluster.cni.traits.resources}
+    own = ownership.own(cluster)
     found: dict[str, Collector] = {
-        f"api/{name}.json": functools.partial(_list, api, name, path, namespaces)
+        f"api/{name}.json": functools.partial(_list, api, name, path, own)
         for name, path in paths.items()
     }
     found["api/configmaps.json"] = lambda: {"api/configmaps.json": _settings(api, namespaces)}
@@ -110,18 +121,40 @@ def _items(api: Api, path: str) -> list[Object]:
     )
 
 
-def _list(api: Api, name: str, path: str, namespaces: Collection[str]) -> dict[str, Any]:
+def _list(api: Api, name: str, path: str, own: re.Pattern[str]) -> dict[str, Any]:
     items = _items(api, path)
-    for item in items if name in ("pods", "daemonsets", "deployments") else ():
-        if item["metadata"]["namespace"] not in namespaces:
-            _mask_environment(item)
-    for item in items if name == "nodes" else ():
-        item.get("status", {}).pop("images", None)
+    for number, item in enumerate(items):
+        about = item.get("involvedObject") or item["metadata"]
+        if name == "nodes":
+            item.get("status", {}).pop("images", None)
+        elif name in _OF_WORKLOADS and not own.fullmatch(
+            f"{about.get('namespace')}/{about.get('name')}"
+        ):
+            items[number] = item if about.get("kind") == "Node" else _outline(item)
+        else:
+            item["metadata"].pop("annotations", None)
+            for webhook in item.get("webhooks") or []:
+                webhook["clientConfig"].pop("url", None)
+        if about.get("namespace", "").startswith("bootgate-") and name != "events":
+            _mask_environment(items[number])
     return {f"api/{name}.json": items}
 
 
-def _mask_environment(pod: Object) -> None:
-    for container in containers(pod):
+def _outline(item: Any) -> Any:
+    """Where a user's workload runs and how it fares, and nothing of what it does or says."""
+    if isinstance(item, list):
+        return [_outline(each) for each in item]
+    if not isinstance(item, dict):
+        return item
+    return {
+        key: "" if key == "message" else [MASK] if key in ("command", "args") else _outline(value)
+        for key, value in item.items()
+        if _OUTLINE.fullmatch(key)
+    }
+
+
+def _mask_environment(item: Object) -> None:
+    for container in containers(item):
         for variable in container.get("env") or []:
             if variable.get("value"):
                 variable["value"] = MASK

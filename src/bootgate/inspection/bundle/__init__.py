@@ -1,4 +1,4 @@
-"""A bundle: text files and a description of the cluster, kept as one .tar.gz.
+"""A bundle: the nodes' snapshots, the API's objects and a description of both, in one .tar.gz.
 
 Reading one unpacks nothing to disk, so no name inside it can make a write go astray.
 """
@@ -12,27 +12,22 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError, model_validator
 
 from bootgate.core.errors import HostError, UsageError
 from bootgate.core.failure import Failure
+from bootgate.core.families import Family
 from bootgate.inspection import old_failures
-from bootgate.inspection.evidence import migrations
+from bootgate.inspection.bundle import migrations
+from bootgate.inspection.snapshot import Member, Snapshot, inside
 from bootgate.kube.stages import Stage
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "bundle.json"
 MAX_BYTES = 256 << 20
 MAX_FILES = 20_000
-
-
-class Member(BaseModel):
-    name: str
-    role: str
-    # That of the primary family, and in a dual-stack cluster the other.
-    address: str = ""
-    second_address: str = ""
 
 
 class OpenFault(BaseModel):
@@ -55,6 +50,11 @@ class About(BaseModel):
     goal: Stage
     # True while bootstrap is under way, when much is not yet as it will be.
     settling: bool = False
+    # For the node checks, whose snapshots are of images that run nothing, or of booted machines.
+    before_boot: Literal["image", "machine"] | None = None
+    # What the profile takes out of the image's hands: "cniManifest", "imageRepository", and the
+    # kubelet's "failSwapOn" and "cgroupDriver".
+    chosen: list[str] = []
     # How much slower than usual its machines were said to be.
     timeout_scale: float = 1
     nodes: list[Member]
@@ -83,6 +83,10 @@ class About(BaseModel):
 class Bundle:
     about: About
     files: dict[str, str] = field(default_factory=dict)
+
+    def snapshot(self, member: Member, family: Family = "ipv4") -> Snapshot:
+        stored, gaps = (inside(x, f"nodes/{member.name}/") for x in (self.files, self.about.gaps))
+        return Snapshot(member, stored, gaps, self.about.taken, family)
 
 
 def save(bundle: Bundle, path: Path) -> None:
@@ -121,15 +125,15 @@ def load(path: Path) -> Bundle:
         for name, content in found.items()
         if name.startswith(root)
     }
-    return migrations.upgrade(Bundle(_about(path, files.pop(INDEX)), files))
+    return Bundle(_about(path, files.pop(INDEX)), migrations.upgrade(files))
 
 
 def _about(path: Path, text: str) -> About:
     try:
         stored = json.loads(text)
-        if isinstance(stored, dict) and stored.get("format") != FORMAT:
+        if isinstance(stored, dict) and stored.get("format") not in (1, FORMAT):
             raise UsageError(
-                f"{path}: this bootgate reads bundles of format {FORMAT}, "
+                f"{path}: this bootgate reads bundles of format {FORMAT} or older, "
                 f"and this one has {json.dumps(stored.get('format'))[:20]}"
             )
         return About.model_validate(stored)
@@ -166,8 +170,8 @@ def _from_archive(path: Path) -> Iterator[tuple[str, bytes]]:
 def _from_folder(path: Path) -> Iterator[tuple[str, bytes]]:
     root = next((each for each in (path, path / "evidence") if (each / INDEX).is_file()), None)
     if not root:
-        if inside := sorted(path.glob("evidence*.tar.gz")):
-            raise UsageError(f"{path} is a results folder; name a bundle in it: {inside[0]}")
+        if kept := sorted(path.glob("evidence*.tar.gz")):
+            raise UsageError(f"{path} is a results folder; name a bundle in it: {kept[0]}")
         return
     size = 0
     for count, file in enumerate(root.rglob("*")):

@@ -11,7 +11,7 @@ import pytest
 import recordings
 
 from bootgate.core.errors import UsageError
-from bootgate.inspection.evidence import bundle as bundles
+from bootgate.inspection import bundle as bundles
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_bundle_cut_anywhere_is_refused(saved, compressed):
         (("bundle.json", b"[1]"), "not an evidence bundle"),
         (("bundle.json", b"[" * 100_000), "not an evidence bundle"),
         (("bundle.json", b'{"format": 1}'), "taken: Field required"),
-        (("bundle.json", b'{"format": 2}'), "this one has 2"),
+        (("bundle.json", b'{"format": 3}'), "this one has 3"),
         (("../outside", b"x"), "outside its folder"),
         (("/outside", b"x"), "outside its folder"),
         (("evidence/link", "../../outside"), "is a link"),

@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import json
-import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent import futures
 from typing import Any
 
@@ -13,14 +12,19 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, redact, scope
 from bootgate.core.errors import BootgateError
 from bootgate.core.families import with_port
-from bootgate.inspection.evidence import node as nodes
-from bootgate.inspection.evidence import objects, scripts, traffic
-from bootgate.inspection.evidence.bundle import About, Bundle, Member, OpenFault
-from bootgate.inspection.evidence.ipv6_scripts import with_twins
-from bootgate.inspection.evidence.node import Collector
+from bootgate.inspection import ownership, snapshot, subjects
+from bootgate.inspection.bundle import About, Bundle, OpenFault, objects, traffic
+from bootgate.inspection.snapshot import LATER, Collector, Member
+from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subjects.firewall import Firewall
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.processes import Processes
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
+from bootgate.machines.containers import Container
 from bootgate.machines.groups import API_PORT
+from bootgate.machines.qemu.machine import VirtualMachine
 from bootgate.workloads.node import Node
 
 # The owner of the waits that collecting makes, which are nobody's test.
@@ -29,7 +33,7 @@ _CLEAN_UP_PATIENCE = 0.5
 # Only a node or an API server that hangs takes so long.
 _ROUND_SECONDS = 18
 _PROBE_SECONDS = 25
-_CONTAINERS = ("cri/containers.json", "cri/sandboxes.json", "logs")
+_SECONDS = 7
 _KUBELET_PORT = 10250
 
 
@@ -38,7 +42,7 @@ class Collection:
 
     def __init__(self, cluster: Cluster, owner: str | None = None) -> None:
         self._cluster, self._owner = cluster, owner
-        self._about = _describe(cluster)
+        self._about = describe(cluster)
         self._note_faults()
         self._raw: dict[str, Any] = {}
         self._secrets: set[str] = set()
@@ -48,15 +52,13 @@ class Collection:
 
     def look(self, *, quick: bool = False) -> None:
         """Read, and change nothing. It comes first, since a new pod can fix what was wrong."""
-        chosen = {name: s for name, s in scripts.ALL.items() if not (quick and s.costly)}
-        work: dict[str, Collector] = {}
+        work = self._collectors([each for each in subjects.every() if each.IN_BUNDLES], quick=quick)
         for node, member in zip(self._cluster.nodes, self._about.nodes, strict=True):
-            work |= self._collectors(node, chosen)
             work[f"nodes/{node.name}/connections.json"] = functools.partial(
                 self._connections, node, member
             )
             if not quick:
-                work[f"nodes/{node.name}/console.log"] = functools.partial(nodes.console, node)
+                work[f"nodes/{node.name}/console.log"] = functools.partial(_console, node)
         if self._about.goal != "standalone":
             work["api"] = self._objects
         self._gather(work, _ROUND_SECONDS)
@@ -78,13 +80,13 @@ class Collection:
             self._gather({"probes.json": send}, _PROBE_SECONDS)
             self._raw["probes.json"] = dict(seen)
             # The counters that have grown since the first look show which rule took the probes.
-            again = {f"firewall-after/{name}": each for name, each in scripts.FIREWALL.items()}
-            again |= {"processes-after.txt": scripts.PROCESSES["processes.txt"], **scripts.JOURNALS}
-            if any(each.get("error") for key in ("pods", "traffic") for each in seen.get(key, ())):
-                # What was only starting at the first look may have crashed by now.
-                again |= {name: scripts.ALL[name] for name in _CONTAINERS}
-            work = [self._collectors(node, again) for node in self._cluster.nodes]
-            self._gather({path: each for some in work for path, each in some.items()}, 4)
+            work = self._collectors((Firewall, Processes), quick=True, folder=LATER)
+            # What was only starting at the first look may have crashed by now.
+            lost = any(
+                each.get("error") for key in ("pods", "traffic") for each in seen.get(key, ())
+            )
+            work |= self._collectors((Journal, Pods) if lost else (Journal,), quick=True)
+            self._gather(work, 4)
             self._note_faults()
         finally:
             with converge.stretched(_CLEAN_UP_PATIENCE):
@@ -92,25 +94,30 @@ class Collection:
 
     def bundle(self, failure: str = "", *, settling: bool = False) -> Bundle:
         known = self._known()
-        for path, content in self._raw.items():
-            if "/files/" in path and isinstance(content, str):
-                redact.learn(content)
+        for path in [path for path in self._raw if "/files/" in path]:
+            redact.learn(self._raw[path])
         for path in list(self._raw):
-            content = self._raw.pop(path)
-            if not isinstance(content, str):
-                self._redacted[path] = json.dumps(redact.data(content, known), indent=1)
-            else:
-                mask = redact.file if "/files/" in path else redact.text
-                self._redacted[path] = mask(content, known)
+            self._redacted[path] = _redacted(path, self._raw.pop(path), known)
         about = self._about.model_dump()
         about["settling"] = settling
         about["gaps"] = {path: redact.text(why, known) for path, why in about["gaps"].items()}
         about["failure"] = redact.text(failure, known)
         return Bundle(About.model_validate(about), dict(self._redacted))
 
-    def _collectors(self, node: Node, chosen: Mapping[str, scripts.Script]) -> dict[str, Collector]:
-        every = with_twins(chosen, self._cluster.profile.families)
-        return nodes.collectors(node, every, self._namespaces)
+    def _collectors(
+        self, chosen: Iterable[type[Subject]], *, quick: bool, folder: str = ""
+    ) -> dict[str, Collector]:
+        def wanted(each: Reading) -> bool:
+            unused = each.ipv6 and "ipv6" not in self._cluster.profile.families
+            return not (unused or each.on_request or (quick and each.costly))
+
+        work: dict[str, Collector] = {}
+        for node in self._cluster.nodes:
+            target = Target(
+                node.name, node.shell, self._cluster, _SECONDS if quick else _ROUND_SECONDS - 2
+            )
+            work |= snapshot.collectors(target, chosen, wanted, f"nodes/{node.name}/{folder}")
+        return work
 
     def _note_faults(self) -> None:
         for event in lasting_faults():
@@ -124,7 +131,7 @@ class Collection:
         public = " ".join((*self._namespaces, self._about.model_dump_json(include={"nodes"})))
         return sorted((s for s in self._secrets if s not in public), key=len, reverse=True)
 
-    def _gather(self, work: Mapping[str, Collector], seconds: float) -> None:
+    def _gather(self, work: Mapping[str, Callable[[], dict[str, Any]]], seconds: float) -> None:
         with _undisturbed():
             started = {path: scope.background(collector) for path, collector in work.items()}
             futures.wait(started.values(), timeout=converge.scaled(seconds))
@@ -132,8 +139,7 @@ class Collection:
             if not future.done():
                 self._about.gaps[path] = "no answer in time"
             elif error := future.exception():
-                # A timeout quotes the whole script before it says what happened.
-                self._about.gaps[path] = re.sub(r"(?s)^`.*` (?=on \S+: )", "", str(error))[-1500:]
+                self._about.gaps[path] = snapshot.reason(error)
             else:
                 self._raw |= future.result()
 
@@ -148,7 +154,7 @@ class Collection:
                     targets.append((other.name, with_port(other.address, _KUBELET_PORT)))
 
         def attempt(target: tuple[str, str]) -> Object:
-            return {"to": target[0], "address": target[1], "error": nodes.connect(node, target[1])}
+            return {"to": target[0], "address": target[1], "error": _connect(node, target[1])}
 
         return {f"nodes/{node.name}/connections.json": scope.each(attempt, targets)}
 
@@ -166,7 +172,7 @@ class Collection:
         if not answers[best]["status"]:
             return {}
         api, workloads = self._cluster.access.api(best), self._about.workloads
-        work = objects.collectors(api, self._namespaces, self._cluster.cni.traits)
+        work = objects.collectors(api, self._namespaces, self._cluster)
         work["api/permissions.json"] = lambda: {
             "api/permissions.json": objects.permissions(api, workloads)
         }
@@ -175,8 +181,39 @@ class Collection:
             self._secrets |= objects.secret_values(api)
             return {}
 
-        self._gather({**work, "api/secrets": learn_secrets}, nodes.SECONDS)
+        self._gather({**work, "api/secrets": learn_secrets}, _SECONDS)
         return {}
+
+
+def _redacted(path: str, content: Any, known: list[str]) -> str:
+    if "/files/" in path:
+        return redact.file(content, known, path=path.partition("/files")[2])
+    if isinstance(content, str) and path.endswith(".json"):
+        with contextlib.suppress(ValueError):
+            content = json.loads(content)
+    if isinstance(content, str):
+        return redact.text(content, known)
+    return json.dumps(redact.data(content, known), indent=1)
+
+
+def _connect(node: Node, address: str) -> str:
+    """Why the node cannot open a TCP connection to `address`; empty if it can."""
+    # Twice, since a busy machine can miss one deadline.
+    for seconds in (1.5, 3):
+        answer = node.agent.call("echo", seconds, address=address, protocol="tcp")
+        if not (error := str(answer.get("error", ""))).startswith("dial "):
+            return ""
+    return error
+
+
+def _console(node: Node) -> dict[str, str]:
+    """All that a machine whose init has ended leaves behind."""
+    if isinstance(machine := node.machine, VirtualMachine):
+        return {f"nodes/{node.name}/console.log": machine.console.text()}
+    if not isinstance(machine, Container):
+        return {}
+    said = machine.engine.run("logs", "--tail=60", machine.name, timeout=_SECONDS)
+    return {f"nodes/{node.name}/console.log": (said.stdout + said.stderr)[-20_000:]}
 
 
 @contextlib.contextmanager
@@ -191,13 +228,22 @@ def _undisturbed() -> Iterator[None]:
             events.owner.reset(owned)
 
 
-def _describe(cluster: Cluster) -> About:
+def describe(cluster: Cluster) -> About:
     profile, cni = cluster.profile, cluster.cni
 
     def named(workload: Workload) -> str:
         return f"{workload.kind}/{workload.namespace}/{workload.name}"
 
-    workloads = [Workload.parse(text) for text in profile.cni_ready] or cni.workloads()
+    patches = "".join(
+        f.read_text(errors="replace")
+        for f in (profile.kubeadm_config, profile.kind_config)
+        if f and f.exists()
+    )
+    chosen = {
+        "cniManifest": profile.own_cni,
+        "imageRepository": profile.image_repository,
+        **{key: key in patches for key in ("failSwapOn", "cgroupDriver")},
+    }
     return About(
         taken=time.time(),
         cluster=cluster.name,
@@ -206,6 +252,7 @@ def _describe(cluster: Cluster) -> About:
         kubernetes=str(cluster.version),
         stage=cluster.stage,
         goal=cluster.record.goal or cluster.stage or "no-cni",
+        chosen=[key for key in chosen if chosen[key]],
         timeout_scale=converge.scaled(1),
         nodes=[Member(name=node.name, role=node.role) for node in cluster.nodes],
         pod_subnet=profile.pod_subnet,
@@ -213,7 +260,7 @@ def _describe(cluster: Cluster) -> About:
         kube_proxy_mode=profile.kube_proxy_mode,
         cni_chains=list(profile.cni_chains),
         cni_links=list(profile.cni_links),
-        workloads=list(map(named, workloads)),
+        workloads=list(map(named, ownership.cni_workloads(cluster))),
         agent=named(cni.agent) if cni.agent else None,
         enforcer=named(cni.enforcer) if cni.enforcer else None,
         overlay_port=cni.overlay_port,

@@ -1,0 +1,115 @@
+"""What scenarios ask of a running node's own settings, each judged from a snapshot."""
+
+from bootgate.cluster.model import Cluster
+from bootgate.core import events, redact
+from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure, Wanted
+from bootgate.inspection import unit_verdicts
+from bootgate.inspection.snapshot import Snapshot, take
+from bootgate.inspection.subject import Subject, Target
+from bootgate.inspection.subjects.boot import Boot
+from bootgate.inspection.subjects.features import Features
+from bootgate.inspection.subjects.processes import Processes, flags
+from bootgate.inspection.subjects.pulling import Pulling
+from bootgate.kube.errors import ApiError
+from bootgate.workloads.node import Node
+
+
+def no_unit_has_failed(node: Node) -> Condition:
+    """The boot is over, and no unit has failed, was given up on, or crashes again and again.
+
+    One that fails only because the node is a container is listed as not covered.
+    """
+
+    def look() -> Seen:
+        taken = _take(node, Boot)
+        verdicts = unit_verdicts.judge(taken)
+        said = {name: redact.text(each.why) for name, each in verdicts.items()}
+        bad = [name for name, each in verdicts.items() if each.kind != "not covered"]
+        text = "\n".join(f"{name} on {node} {said[name]}" for name in bad)
+        # Every failed unit must be named, or a waiver for the first would cover the later ones.
+        if not taken[Boot].is_over:
+            return Seen(False, "\n".join(filter(None, (text, *taken[Boot].jobs))))
+        for name in said.keys() - bad:
+            if not any((e.kind, e.name) == ("not-covered", name) for e in events.logged()):
+                events.record("not-covered", name, detail=said[name])
+        if bad and all(verdicts[name].kind == "failed" for name in bad):
+            raise Impossible(text, failure=Failure(units=tuple(bad)))
+        return Seen(not bad, text or "none has", Failure(units=tuple(bad)))
+
+    wanted = f"{node} has finished booting, with no failed unit"
+    return Condition(wanted, look, node.about("unit-runs"))
+
+
+def features_have_started(cluster: Cluster, node: Node) -> Condition:
+    """The kubelet and containerd run on without a part that they could not start."""
+
+    def look() -> Seen:
+        features = _take(node, Features)[Features]
+        _require_none(node, "features", features.not_started)
+        # It takes the lock a moment after it has started, so this can still come right.
+        if not features.kubelet_delays_shutdown and _has_grace_period(cluster, node):
+            said = "the kubelet has a shutdown grace period, and holds no lock that delays one"
+            return Seen(False, said)
+        return Seen(True, "all have")
+
+    return Condition(f"the kubelet and containerd on {node} have started all their features", look)
+
+
+def pull_settings_are_usable(node: Node) -> Condition:
+    """containerd and the kubelet pass over a mirror or a login that they cannot read."""
+
+    def look() -> Seen:
+        _require_none(node, "pull-settings", _take(node, Pulling)[Pulling].problems)
+        return Seen(True, "they are")
+
+    return Condition(f"the mirror and credential settings of {node} are usable", look)
+
+
+def keeps_its_pause_image(cluster: Cluster, node: Node) -> Condition:
+    """No container is made from it, so the kubelet takes it for unused unless it is told."""
+
+    def look() -> Seen:
+        name = node.runtime.config().sandbox_image
+        image = node.runtime.query("inspecti", name)["status"]
+        if image.get("pinned") and cluster.version >= (1, 23):
+            return Seen(True, f"{name} is pinned")
+        said = f"the runtime does not report {name} as pinned"
+        words = [
+            w
+            for p in _take(node, Processes)[Processes].all
+            if p.program == "kubelet"
+            for w in p.words
+        ]
+        if (flagged := flags(words).get("pod-infra-container-image")) and cluster.version < (1, 29):
+            said = f"sandboxes use {name}, and the kubelet spares {flagged}"
+            if node.runtime.query("inspecti", flagged)["status"]["id"] == image["id"]:
+                return Seen(True, said)
+        raise Impossible(said, failure=Failure("pause-image", (node.name,), seen=said))
+
+    return Condition(f"image garbage collection on {node} spares the pause image", look)
+
+
+def _take(node: Node, subject: type[Subject]) -> Snapshot:
+    taken = take(Target(node.name, node.shell), [subject])
+    if why := taken[subject].unread:
+        raise ClusterError(redact.text(why))
+    return taken
+
+
+def _require_none(node: Node, wanted: Wanted, problems: list[str]) -> None:
+    if said := redact.text("\n".join(problems)):
+        raise Impossible(said, failure=Failure(wanted, (node.name,), seen=said))
+
+
+def _has_grace_period(cluster: Cluster, node: Node) -> bool:
+    try:
+        settings = cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
+    except ApiError as error:
+        # A kubelet without its debugging handlers has no such page, and other tests say so.
+        if error.status in (404, 405):
+            return False
+        raise
+    period = settings.get("shutdownGracePeriod", "0s") != "0s"
+    return bool(period or settings.get("shutdownGracePeriodByPodPriority"))

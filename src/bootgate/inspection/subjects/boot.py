@@ -1,0 +1,156 @@
+"""How the boot went: the units that failed, that systemd gave up on, or that keep restarting."""
+
+import difflib
+import json
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from bootgate.inspection import logs
+from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subjects import journal, units
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.inspection.subjects.units import Unit
+
+# systemd leaves these units inactive, and not failed.
+_GIVEN_UP = """
+journalctl --quiet --boot --output=json _PID=1 JOB_TYPE=start JOB_RESULT=dependency \
+    JOB_RESULT=assert JOB_RESULT=timeout
+journalctl --quiet --boot --output=json _PID=1 PRIORITY=3 | grep 'break ordering cycle'; true
+"""
+_STATES = """
+systemctl show --property=Id,ActiveState,SubState,NRestarts,Transient,FragmentPath -- \\
+    '*.service' $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)"""
+_DETAILS = (
+    "Id,ActiveState,SubState,Result,NRestarts,FragmentPath,UnitFileState,Requires,Requisite,"
+    "BindsTo,InactiveExitTimestampMonotonic,User,DynamicUser,CapabilityBoundingSet,RootDirectory,"
+    "AmbientCapabilities,PrivateDevices,ProtectKernelTunables,ProtectKernelModules,ProtectClock,"
+    "ExecStartEx,ExecStartPreEx"
+)
+_JOURNALS = f"""
+marker=$1; shift
+for unit; do
+    printf '\\n%s %s\\n' "$marker" "$unit.log"; {journal.JOURNAL} --unit="$unit" --lines=20
+done
+"""
+_UNMET = """systemctl status --lines=0 -- "$1" | grep -o 'Assert.* was not met'; true"""
+_ABSENT = 'for path; do [ -f "$path" ] && [ -x "$path" ] || echo "$path"; done'
+_SIBLINGS = 'ls -d "${1%/*}"/* 2>&-; true'
+# After its own words, systemd may quote a value.
+_COMPLAINTS = r"""journalctl --boot --quiet --output=cat --priority=warning _PID=1 |
+    sed -nE 's/^(\/[^ ]*: (Unknown|Assignment|Failed to parse).*[Ii]gnoring).*/\1./p' | sort -u"""
+_MOST = 60
+
+
+class Trouble(NamedTuple):
+    # Some of its properties.
+    unit: Unit
+    # Why systemd never started it: "dependency", "assert", "timeout" or "ordering cycle".
+    given_up: str
+    # What is wrong with it whatever the node runs in, such as a program that is not there.
+    defects: list[str]
+    # Its program starts as root, whatever its User= says.
+    privileged: bool
+    unmet: str
+
+
+def _troubles(target: Target) -> dict[str, Trouble]:
+    # First, so that a boot that is over has left all its failures to be seen.
+    target.read(_STATE)
+    given_up = {}
+    for entry in map(json.loads, target.run(_GIVEN_UP).stdout.splitlines()):
+        cycle = re.search(r"Job (\S+)/start deleted", str(entry["MESSAGE"]))
+        given_up[cycle[1] if cycle else entry.get("UNIT")] = entry.get(
+            "JOB_RESULT", "ordering cycle"
+        )
+    # Pods' mounts and scopes have no file, and are not the image's.
+    names = [
+        name
+        for name, unit in units.parse(target.output(_STATES, kilobytes=1024)).items()
+        if unit["FragmentPath"] and unit["Transient"] == "no"
+        if unit["ActiveState"] == "failed"
+        or unit["SubState"].startswith("auto-restart")
+        or int(unit.get("NRestarts") or 0)
+    ]
+    names += [name for name in given_up if name and name not in names]
+    script = f'systemctl show --property={_DETAILS} -- "$@"'
+    found = {}
+    for name, unit in units.parse(target.output(script, *names[:_MOST]) if names else "").items():
+        # The commands' arguments are free text, and are not kept.
+        commands = f"{unit.pop('ExecStartEx', '')} {unit.pop('ExecStartPreEx', '')}"
+        programs = re.findall(r"\{ path=(/\S+) ; argv.*? ; flags=([\w -]*);", commands)
+        needed = [
+            path for path, how in programs if "ignore" not in how and not unit.get("RootDirectory")
+        ]
+        absent = target.run(_ABSENT, *needed).stdout.split() if needed else []
+        never_ran = unit["InactiveExitTimestampMonotonic"] == "0"
+        why = given_up.get(name, "") if never_ran else ""
+        found[name] = Trouble(
+            unit,
+            why,
+            [f"{path} is missing or not executable" for path in absent],
+            any(re.search("privileged|no-setuid", how) for _, how in programs),
+            target.run(_UNMET, name).stdout.strip() if why == "assert" else "",
+        )
+    return found
+
+
+def _journals(target: Target) -> dict[str, str]:
+    names = list(target.read(_TROUBLES))
+    found = target.files(_JOURNALS, *names, kilobytes=1024) if names else {}
+    return {name: journal.published(target, text) for name, text in found.items()}
+
+
+def _misspelt(target: Target) -> dict[str, str]:
+    """A container lacks many sysctls. One that is a letter away from another exists nowhere."""
+    found = {}
+    for path in {*re.findall(r"/proc/sys/[\w/.-]*\w", "".join(target.read(_FAILED).values()))}:
+        siblings = target.run(_SIBLINGS, path).stdout.split()
+        names = [each.rpartition("/")[2] for each in siblings if path not in siblings]
+        for close in difflib.get_close_matches(path.rpartition("/")[2], names, 1, 0.94):
+            found[path] = close
+    return found
+
+
+_STATE = Reading(
+    "boot.txt", "systemctl is-system-running; systemctl list-jobs --no-legend", costly=True
+)
+_TROUBLES = Reading("troubles.json", _troubles, costly=True)
+_FAILED = Reading("journal/failed", _journals, many=True, costly=True)
+
+
+class Boot(Subject):
+    READINGS = (
+        _STATE,
+        _TROUBLES,
+        _FAILED,
+        Reading("misspelt-sysctls.json", _misspelt, costly=True),
+        Reading("journal/unit-files.log", _COMPLAINTS, costly=True),
+    )
+    NEEDS = (Machine,)
+
+    @property
+    def is_over(self) -> bool:
+        return not self.text(_STATE.name).startswith(("initializing", "starting"))
+
+    @property
+    def jobs(self) -> list[str]:
+        return self.text(_STATE.name).splitlines()[1:]
+
+    @cached_property
+    def troubles(self) -> dict[str, Trouble]:
+        return {name: Trouble(*each) for name, each in (self.json(_TROUBLES.name) or {}).items()}
+
+    def log(self, unit: str) -> list[logs.Line]:
+        """The end of the journal of a unit in trouble."""
+        return logs.journal(self.text(f"journal/failed/{unit}.log"))
+
+    @property
+    def misspelt_sysctls(self) -> dict[str, str]:
+        """By the path that such a unit has named, the name that was probably meant."""
+        return self.json("misspelt-sysctls.json") or {}
+
+    @property
+    def complaints(self) -> list[str]:
+        """systemd's about units' files, each as `path:line: text`."""
+        return self.text("journal/unit-files.log").splitlines()
