@@ -13,8 +13,12 @@ from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
-from bootgate.inspection.checks.enabled import features_have_started, no_unit_has_failed
-from bootgate.inspection.checks.pulling import keeps_its_pause_image, pull_settings_are_usable
+from bootgate.inspection.conditions import (
+    features_have_started,
+    keeps_its_pause_image,
+    no_unit_has_failed,
+    pull_settings_are_usable,
+)
 from bootgate.inspection.live.examine import has_no_lasting_fault
 from bootgate.kube import manifests
 from bootgate.kube.errors import ApiError

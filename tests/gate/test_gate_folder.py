@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from stored_reports import PASS, bootgate, variant
 
-from bootgate.inspection.evidence import bundle
+from bootgate.inspection import bundle
 from bootgate.report import authorship, files
 
 FAIL = PASS.with_name("format-1-fail.json")

@@ -125,7 +125,7 @@ CASES = [
     ("node-unreachable", "is off", lose(WORKER), gap(WORKER + "facts.txt", "it is off")),
     (
         *("folder-read-only", "/var/lib/cni"),
-        add(WORKER + "mounts.txt", "tmpfs /var/lib/cni tmpfs ro,relatime 0 0\n"),
+        add(WORKER + "mountinfo.txt", "9 1 0:9 / /var/lib/cni ro,relatime - tmpfs - -\n"),
         unstarted({"reason": "FailedCreatePodSandBox", "message": "read-only file system"}),
     ),
     (
@@ -136,7 +136,7 @@ CASES = [
     ),
     (
         *("folder-noexec", "/var/lib/kubelet is mounted noexec"),
-        add(WORKER + "mounts.txt", "/dev/vdb /var/lib/kubelet ext4 rw,noexec 0 0\n"),
+        add(WORKER + "mountinfo.txt", "9 1 0:9 / /var/lib/kubelet rw,noexec - ext4 - -\n"),
         about(failed=Failure("files", seen="fork/exec /data/script: permission denied")),
     ),
     (
@@ -335,7 +335,7 @@ CASES = [
     ),
     (
         *("cni-plugin-hangs", "/opt/cni/bin/bridge"),
-        add(WORKER + "processes-after.txt", "9 1 S 30 /opt/cni/bin/bridge\n"),
+        add(WORKER + "later/processes.txt", "9 1 S 30 /opt/cni/bin/bridge\n"),
         unstarted(),
     ),
     (
@@ -375,7 +375,7 @@ CASES = [
     ("service-unreachable", "API Service", lost("pod to API Service")),
     (
         *("firewall-diverts", "REDIRECT"),
-        add(WORKER + "firewall-after/iptables-legacy.txt", "*nat\n[9:90] -A OUTPUT -j REDIRECT\n"),
+        add(WORKER + "later/firewall/iptables-legacy.txt", "*nat\n[9:90] -A OUTPUT -j REDIRECT\n"),
         lost("node to pod"),
     ),
     (

@@ -9,9 +9,9 @@ import recordings
 from bootgate.core import paths
 from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
+from bootgate.inspection.bundle import OpenFault
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import CATALOG, RULES
-from bootgate.inspection.evidence.bundle import OpenFault
 
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.
@@ -106,7 +106,7 @@ def test_what_follows_from_a_cause_is_marked_so():
 @pytest.mark.parametrize("name", HEALTHY)
 def test_healthy_cluster_has_no_finding(name):
     bundle = recordings.load(name)
-    for rule in RULES:
+    for rule in (each for each in RULES if not each.only_before_boot):
         assert {observation.role for observation in rule.apply(Case(bundle))} <= {"suspect"}
     assert diagnose(bundle) == []
 

@@ -8,7 +8,6 @@ import pytest
 
 from bootgate.artifacts import store
 from bootgate.core.errors import ClusterError, HostError
-from bootgate.inspection.checks import node
 from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.machines import containers
 from bootgate.machines.engine import cgroups
@@ -53,15 +52,6 @@ def blamed(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("free", "culprit"), [(0, "host"), (1e12, "cluster")])
 def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit):
     assert blamed("the disk does not boot", free=free) == culprit
-
-
-def test_a_program_that_is_slow_is_not_called_missing():
-    late = SimpleNamespace(rc=124, failed=True, succeeded=False, stdout="", stderr="")
-    runtime = SimpleNamespace(config=lambda: SimpleNamespace(programs={}))
-    host = SimpleNamespace(run=lambda *_: late, runtime=runtime)
-    subject = node.Subject(host, [], None, booted=False)
-    with pytest.raises(HostError, match="kubelet gave no version"):
-        list(node.programs(subject))
 
 
 @pytest.mark.parametrize("in_containers", [True, False])

@@ -3,7 +3,7 @@
 from bootgate.cluster.model import Cluster
 from bootgate.core import scope
 from bootgate.core.converge import Condition
-from bootgate.inspection.node_evidence import KUBELET_CONFIG
+from bootgate.inspection.subjects.files import KUBELET_CONFIG
 from selftest.prove.model import Boot, fault
 from selftest.prove.sabotage import nodes, signs
 

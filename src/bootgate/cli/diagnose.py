@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bootgate.core.errors import ClusterError, UsageError
-from bootgate.inspection.evidence import bundle as bundles
+from bootgate.inspection import bundle as bundles
 
 
 @click.command()

@@ -1,9 +1,9 @@
 """Pure functions from a bundle to findings. Nothing here touches a live cluster."""
 
 from bootgate.inspection import baseline, ranking
+from bootgate.inspection.bundle import Bundle
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import RULES
-from bootgate.inspection.evidence.bundle import Bundle
 from bootgate.inspection.observation import Observation, symptom
 from bootgate.inspection.rules import fallback
 from bootgate.report.finding import UNKNOWN, Finding
@@ -19,7 +19,7 @@ def diagnose(bundle: Bundle) -> list[Finding]:
     observations: list[Observation] = []
     unread = []
     cases = [case, *map(case.over, case.families[1:])]
-    for rule, each_family in RULES:
+    for rule, each_family, *_ in (each for each in RULES if not each.only_before_boot):
         try:
             for one in cases if each_family else [case]:
                 observations.extend(rule(one))

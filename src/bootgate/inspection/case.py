@@ -10,9 +10,12 @@ from bootgate.config.profile import subnets
 from bootgate.core.failure import UNSAID, Wanted
 from bootgate.core.families import Family, pick
 from bootgate.inspection import logs
+from bootgate.inspection.bundle import Bundle
 from bootgate.inspection.catalog import Layer
-from bootgate.inspection.evidence.bundle import Bundle
-from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence, Object
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.kube.manifests import Object
 from bootgate.kube.stages import Stage, rank
 
 DNS, KUBE_PROXY = "Deployment/kube-system/coredns", "DaemonSet/kube-system/kube-proxy"
@@ -42,7 +45,7 @@ class Case:
         self.family = family or self.families[0]
         self.pod_subnet = pick(self.about.pod_subnet.split(","), self.family)
         self.service_subnet = pick(self.about.service_subnet.split(","), self.family)
-        self.hosts = [NodeEvidence(bundle, member, self.family) for member in bundle.about.nodes]
+        self.hosts = [bundle.snapshot(member, self.family) for member in bundle.about.nodes]
         self.control_planes = [host for host in self.hosts if host.is_control_plane]
         cni = CNIS.get(self.about.cni, CNIS["custom"])
         self.cni, self.kernel_features = cni.traits, cni.kernel
@@ -51,7 +54,7 @@ class Case:
     def over(self, family: Family) -> "Case":
         return Case(Bundle(self.about, self._files), family)
 
-    def host(self, name: str | None) -> NodeEvidence | None:
+    def host(self, name: str | None) -> Snapshot | None:
         return next((host for host in self.hosts if host.name == name), None)
 
     def reached(self, stage: Stage) -> bool:
@@ -64,12 +67,19 @@ class Case:
         """How long to give a slow machine for what takes `seconds` at most on a usual one."""
         return seconds * max(1, self.about.timeout_scale)
 
-    def kubelet_is_due(self, host: NodeEvidence) -> bool:
+    @property
+    def machines(self) -> list[Snapshot]:
+        """Before boot, the nodes that have a kernel of their own. Otherwise all."""
+        if self.about.before_boot == "image":
+            return []
+        return [h for h in self.hosts if not (self.about.before_boot and h[Machine].container)]
+
+    def kubelet_is_due(self, host: Snapshot) -> bool:
         """Until kubeadm has set it up, a kubelet is off, or exits again and again."""
         if self.reached("no-pod-cidr") or self.about.stage == self.about.goal:
             return True
-        joining = any(host.age(path) > 3 for path in _KUBECONFIGS)
-        return host.age(KUBELET_CONFIG) > 3 and (joining or self.about.goal == "standalone")
+        joining = any(host[Files].age(path) > 3 for path in _KUBECONFIGS)
+        return host[Files].age(KUBELET_CONFIG) > 3 and (joining or self.about.goal == "standalone")
 
     @cached_property
     def now(self) -> float:
@@ -89,7 +99,7 @@ class Case:
         """Whether the kernel, the runtime, the kubelet or the API answered the failure with it."""
         return bool(re.search(error, self.failure.seen, re.IGNORECASE))
 
-    def has_failed(self, host: NodeEvidence, pod: str) -> bool:
+    def has_failed(self, host: Snapshot, pod: str) -> bool:
         return bool({pod, pod.removesuffix(f"-{host}")} & {*self.failure.pods})
 
     def knows(self, kind: str) -> bool:
@@ -117,7 +127,7 @@ class Case:
     def readiness(self) -> dict[str, Object]:
         return self._json("api/readyz.json") or {}
 
-    def api_is_ready(self, host: NodeEvidence | None = None) -> bool:
+    def api_is_ready(self, host: Snapshot | None = None) -> bool:
         answers = self.readiness.items()
         return any(a["status"] == 200 for name, a in answers if not host or name == host.name)
 
@@ -136,7 +146,7 @@ class Case:
         kind, namespace, name = title.split("/")
         return self.find(f"{kind.lower()}s", name, namespace)
 
-    def pods_of(self, title: str | None, host: NodeEvidence | None = None) -> list[Object]:
+    def pods_of(self, title: str | None, host: Snapshot | None = None) -> list[Object]:
         """Those that are not being deleted."""
         if not (workload := self.workload(title) if title else None):
             return []
@@ -150,17 +160,17 @@ class Case:
             and (not host or pod["spec"].get("nodeName") == host.name)
         ]
 
-    def ready_for(self, title: str | None, host: NodeEvidence) -> float:
+    def ready_for(self, title: str | None, host: Snapshot) -> float:
         """Seconds that the workload's pod on that node has been ready; 0 if it is not."""
         states = [condition(pod, "Ready") for pod in self.pods_of(title, host)]
         ready = [state for state in states if state.get("status") == "True"]
         return max((self.since(state.get("lastTransitionTime")) for state in ready), default=0)
 
-    def network_is_due(self, host: NodeEvidence) -> bool:
+    def network_is_due(self, host: Snapshot) -> bool:
         """The CNI has had its chance on this node."""
         return self.reached("networked") or self.agent_has_settled(host)
 
-    def agent_has_settled(self, host: NodeEvidence) -> bool:
+    def agent_has_settled(self, host: Snapshot) -> bool:
         """A manifest without probes calls its pod ready before it has done anything."""
         return self.ready_for(self.about.agent, host) > self.scaled(
             8 if self.reached("networked") else 20
@@ -194,7 +204,7 @@ class Case:
                 return layer
         return "static-pods"
 
-    def pod_cidr(self, host: NodeEvidence) -> str:
+    def pod_cidr(self, host: Snapshot) -> str:
         spec = (self.find("nodes", host.name) or {}).get("spec") or {}
         return pick([spec.get("podCIDR", ""), *spec.get("podCIDRs", [])], self.family)
 

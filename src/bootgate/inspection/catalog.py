@@ -46,6 +46,9 @@ class Rule(NamedTuple):
     apply: Callable[["Case"], Iterable["Observation"]]
     # It goes by `case.family`, and is applied once for each of the cluster's.
     each_family: bool
+    # The node check that applies it before Kubernetes starts; and whether it applies only then.
+    check: str
+    only_before_boot: bool
 
 
 # By id, in the order of their positions. An id never changes its meaning.
@@ -65,9 +68,11 @@ def define(findings: str) -> None:
         CATALOG[id_] = CATALOG.pop(id_)
 
 
-def rule(*, each_family: bool = False) -> Callable[[R], R]:
+def rule(
+    *, each_family: bool = False, check: str = "", only_before_boot: bool = False
+) -> Callable[[R], R]:
     def add(apply: R) -> R:
-        RULES.append(Rule(apply, each_family))
+        RULES.append(Rule(apply, each_family, check, only_before_boot))
         return apply
 
     return add

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from bootgate.inspection.node_evidence import KUBELET_CONFIG, NodeEvidence, parse_yaml
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.boot import Boot
+from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files, parse_yaml
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.site import Site
+from bootgate.inspection.subjects.units import Units
 
 _PATH = re.compile(r"/[\w./@+-]+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]+")
@@ -39,38 +45,39 @@ def where(place: str) -> str:
     return place.partition(": ")[0]
 
 
-def unit_line(host: NodeEvidence, unit: dict[str, str], key: str) -> str:
+def unit_line(host: Snapshot, unit: dict[str, str], key: str) -> str:
     """The last word on a unit's setting, and why systemd passes over it, if it does."""
     paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
-    lines = [host.quote(path, f"(?i)^ *({key}) *=") for path in paths]
-    defaults = (path for path in host.files if path.startswith("/etc/systemd/system.conf"))
-    lines += [host.quote(path, f"^Default({key})=") for path in defaults]
+    lines = [host[Files].quote(path, f"(?i)^ *({key}) *=") for path in paths]
+    defaults = (path for path in host[Files].files if path.startswith("/etc/systemd/system.conf"))
+    lines += [host[Files].quote(path, f"^Default({key})=") for path in defaults]
     line = next(filter(None, lines), "")
     why = ignored_lines(host).get(where(line))
     return f"{line}, of which systemd says: {why}" if why else line
 
 
-def ignored_lines(host: NodeEvidence) -> dict[str, str]:
+def ignored_lines(host: Snapshot) -> dict[str, str]:
     """What systemd has said against lines of unit files, by `path:line`."""
-    said = (x.text for lines in host.journals.values() for x in lines if x.program == "systemd")
+    logged = (x for lines in host[Journal].lines.values() for x in lines if x.program == "systemd")
+    said = [*(line.text for line in logged), *host[Boot].complaints]
     found = (re.fullmatch(r"(/\S+:\d+): (.*[Ii]gnoring.*)", text) for text in said)
     return {match[1]: match[2] for match in found if match}
 
 
-def kubelet_settings(host: NodeEvidence) -> list[Setting]:
+def kubelet_settings(host: Snapshot) -> list[Setting]:
     """Those that the image gives, and not kubeadm. A flag wins, so flags come first."""
     found = []
-    for path in host.kubelet_flag_files:
-        lines = [] if path.endswith("kubeadm-flags.env") else host.files[path].splitlines()
+    for path in host[Kubelet].flag_files:
+        lines = [] if path.endswith("kubeadm-flags.env") else host[Files].files[path].splitlines()
         for number, line in enumerate(lines, 1):
             given = [] if line.lstrip().startswith("#") else _flags(line)
             found += [Setting(*each, f"{path}:{number}: {line.strip()}") for each in given]
-    for path in reversed(host.kubelet_files):
+    for path in reversed(host[Kubelet].files):
         with suppress(ValueError):
             for key, value in (
-                _leaves(parse_yaml(host.files[path])) if path != KUBELET_CONFIG else ()
+                _leaves(parse_yaml(host[Files].files[path])) if path != KUBELET_CONFIG else ()
             ):
-                found.append(Setting(key, value, host.quote(path, _key(key)) or path))
+                found.append(Setting(key, value, host[Files].quote(path, _key(key)) or path))
     return [each for each in found if each.name not in _PLUMBING]
 
 
@@ -81,30 +88,32 @@ def related(settings: list[Setting], text: str) -> list[Setting]:
     return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]
 
 
-def jobs(host: NodeEvidence) -> Iterator[Job]:
-    for name, unit in host.site_units.items():
+def jobs(host: Snapshot) -> Iterator[Job]:
+    for name, unit in host[Units].site.items():
         timer = next((t for t in unit.get("TriggeredBy", "").split() if t.endswith(".timer")), "")
         files = _reached(host, [unit.get("FragmentPath", ""), *unit.get("DropInPaths", "").split()])
         if unit.get("ExecMainStartTimestampMonotonic") != "0" or name.endswith(".mount"):
             title = f"{name}, which {timer} runs," if timer else name
             yield Job(name, title, files, bool(timer) or unit.get("SubState") == "running")
-    for path in host.site:
+    for path in host[Site].files:
         if re.match(r"/etc/(cron|tmpfiles)", path):
             title = f"the cron job {path}" if "cron" in path else "systemd-tmpfiles"
             yield Job(path, title, _reached(host, [path]), repeats=True)
 
 
-def acting_on(host: NodeEvidence, folder: str, verbs: str) -> tuple[str, list[str]]:
+def acting_on(host: Snapshot, folder: str, verbs: str) -> tuple[str, list[str]]:
     """A clause for a summary, and the lines of a job that names the folder and does that."""
     named = rf"{re.escape(folder)}/?(?![\w./-])"
     for job in jobs(host):
         for path in job.files:
-            if (place := host.quote(path, named)) and (act := host.quote(path, verbs)):
+            if (place := host[Files].quote(path, named)) and (
+                act := host[Files].quote(path, verbs)
+            ):
                 return f"; {job.title} does that, at {where(act)}", [act, place]
-    return "", [host.quote("/etc/fstab", named)]
+    return "", [host[Files].quote("/etc/fstab", named)]
 
 
-def rule_line(host: NodeEvidence, rule: str) -> str:
+def rule_line(host: Snapshot, rule: str) -> str:
     """The line of a script or a rule file that is most like a firewall rule."""
     wanted = _terms(rule)
     lines = (
@@ -112,7 +121,7 @@ def rule_line(host: NodeEvidence, rule: str) -> str:
             len(wanted & _terms(line)) / len(wanted | _terms(line)),
             f"{path}:{number}: {line.strip()}",
         )
-        for path, text in host.site.items()
+        for path, text in host[Site].files.items()
         for number, line in enumerate(text.splitlines(), 1)
         if wanted & _terms(line) and _numbers(rule) <= _numbers(line)
     )
@@ -120,10 +129,12 @@ def rule_line(host: NodeEvidence, rule: str) -> str:
     return line if likeness > 0.25 else ""
 
 
-def _reached(host: NodeEvidence, paths: list[str]) -> list[str]:
-    found = [path for path in paths if path in host.site]
+def _reached(host: Snapshot, paths: list[str]) -> list[str]:
+    found = [path for path in paths if path in host[Site].files]
     for path in found:
-        found += sorted({*_PATH.findall(host.site[path])} & host.site.keys() - {*found})
+        found += sorted(
+            {*_PATH.findall(host[Site].files[path])} & host[Site].files.keys() - {*found}
+        )
     return found
 
 

@@ -4,8 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from bootgate.inspection.bundle import About
 from bootgate.inspection.catalog import CATALOG, LAYERS
-from bootgate.inspection.evidence.bundle import About
 from bootgate.inspection.observation import Observation
 from bootgate.report.finding import Finding
 

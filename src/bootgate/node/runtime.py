@@ -6,7 +6,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -23,14 +23,7 @@ from bootgate.node.shell import DEFAULT_TIMEOUT, Shell
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
 CTR = "ctr --namespace=k8s.io"
-_IMAGE_INDEX = "io.containerd.metadata.v1.bolt/meta.db"
 _PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
-# containerd 1.6 and older call it an error when a snapshotter has no use on this node.
-_UNUSED_PLUGIN = re.compile("not configured|must be a|is not supported|skip plugin")
-# In a network namespace with no link. Go's own resolver asks no daemon outside it.
-SEALED = "GODEBUG=netdns=go unshare --net timeout"
-# ctr reads hosts.toml with the same code as the daemon does.
-_FETCH = f'{SEALED} 20 ctr --debug content fetch --hosts-dir "$1" "$2/bootgate/absent:1" 2>&1'
 _READ_CONFIG = f"""{runtime_config.DUMP}; code=$?
 for file in "$config" "${{config%/*}}"/*.toml "${{config%/*}}"/*/*.toml; do
     [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && cat "$file"
@@ -127,11 +120,6 @@ class Runtime:
     def image_names(self) -> list[str]:
         return self._shell.run(f"{CTR} images list --quiet").stdout.split()
 
-    def lacks_image(self, name: str) -> bool:
-        """True only if it is sure. Read from containerd's index, so it need not be running."""
-        index = f"{self.config().settings.get('root')}/{_IMAGE_INDEX}"
-        return self._shell.run('grep -aqF "$@"', name, index, check=False).code == 1
-
     def pulled_images(self) -> list[str]:
         """Those that a registry was asked for."""
         script = "journalctl --unit=containerd --output=cat | grep -F 'msg=\"PullImage '"
@@ -155,24 +143,6 @@ class Runtime:
         """The SHA-256 of one of its files. The image needs no shell for this."""
         layers = self.query("inspecti", image)["info"]["chainID"]
         return self._shell.run(_CHECKSUM, self.config().snapshotter, layers, path).stdout.split()[0]
-
-    def failed_plugins(self) -> Iterator[str]:
-        for line in self._shell.run("ctr plugins list").stdout.splitlines():
-            kind, name, *_, status = line.split()
-            if status == "error":
-                shown = self._shell.run('ctr plugins list -d "type==$1,id==$2"', kind, name).stdout
-                why = shown.partition("Message:")[2].strip()
-                if not _UNUSED_PLUGIN.search(why):
-                    yield f"containerd could not load its plugin {kind}.{name}: {why}"
-
-    def hosts_file_error(self, folder: str, host: str) -> str:
-        """Why the mirror settings of a registry cannot be used. No packet leaves the node."""
-        # Its other lines show the headers that it sends.
-        lines = self._shell.run(_FETCH, folder, host, check=False).stdout.splitlines()
-        errors = [line.partition("level=error ")[2] for line in lines if "level=error" in line]
-        if errors or not any('msg="do request"' in line for line in lines):
-            return (errors or lines[-1:] or ["it asks no host"])[0][:300]
-        return ""
 
     def answers(self) -> Condition:
         def look() -> Seen:

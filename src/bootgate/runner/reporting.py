@@ -63,6 +63,8 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
     report.host = host_facts(manager.cluster)
     if manager.cluster:
         _describe_cluster(report, manager.cluster)
+    units = {event.name: event.detail for event in logged if event.kind == "not-covered"}
+    report.not_covered += [NotCovered(what=what, why=why) for what, why in sorted(units.items())]
     return report
 
 

@@ -58,19 +58,13 @@ class Registry:
     def _bypass_default_mirror(self) -> None:
         """A mirror for all registries would get this pull too, outside the cluster's network."""
         shell = self._node.shell
-        for root in hosts_folders(self._node):
+        for root in self._node.runtime.config().hosts_folders:
             if shell.read(posixpath.join(root, "_default/hosts.toml")) is not None:
                 own, url = posixpath.join(root, self._address), f"http://{self._address}"
                 scope.defer(lambda: shell.run('rm -rf "$1"', own))  # noqa: B023 (it returns)
                 shell.write(f"{own}/hosts.toml", f'server = "{url}"\n[host."{url}"]\n')
                 events.record("added", f"a hosts.toml in {root} for bootgate's own registry")
                 return
-
-
-def hosts_folders(node: Node) -> list[str]:
-    """Where containerd looks for each registry's hosts.toml."""
-    path = str(node.runtime.config().settings.get("cri.registry.config_path") or "")
-    return list(filter(None, path.split(":")))
 
 
 class _PulledPod(ApiPod):

@@ -10,8 +10,8 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, interrupts, redact, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.core.failure import Failure
-from bootgate.inspection import checks, diagnose
-from bootgate.inspection.evidence import bundle as bundles
+from bootgate.inspection import bundle as bundles
+from bootgate.inspection import diagnose, node_checks
 from bootgate.inspection.live import boot
 from bootgate.inspection.live.examine import examine
 from bootgate.inspection.live.watcher import Watcher
@@ -30,14 +30,14 @@ class LiveDiagnosis:
     def __init__(self, subject: Callable[[], Cluster | None], out: Path | None) -> None:
         self.watcher = Watcher(subject)
         self.bundles: list[str] = []
-        self.checked: checks.Outcome | None = None
+        self.checked: node_checks.Outcome | None = None
         # True once more tests could only fail at second hand.
         self.conclusive = False
         self.unentered_disk: tuple[str, str] | None = None
         self._subject, self._out = subject, out
         self._examinations: list[list[Finding]] = []
         self._last = 0.0
-        self._checking: Future[checks.Outcome] | None = None
+        self._checking: Future[node_checks.Outcome] | None = None
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""
@@ -45,7 +45,7 @@ class LiveDiagnosis:
             return
         with converge.patience(abort_if=None):
             self._checking = scope.background(lambda: self._check(cluster))
-        if not checks.uses_throwaway(cluster):
+        if not node_checks.uses_throwaway(cluster):
             self._checking.exception()
 
     def finish_checks(self) -> None:
@@ -59,7 +59,7 @@ class LiveDiagnosis:
             # The nodes never started; the image may still say why.
             self.check_nodes()
         if not self._checking:
-            self.checked = checks.recall(cluster)
+            self.checked = node_checks.recall(cluster)
             if cluster.stage and not self.checked:
                 raise HostError(
                     f"the node checks of {cluster.name} are missing or unreadable; make it anew"
@@ -71,7 +71,7 @@ class LiveDiagnosis:
         else:
             self.checked = self._checking.result()
             if cluster.record.kept:
-                checks.remember(cluster, self.checked)
+                node_checks.remember(cluster, self.checked)
         for problems in self.checked.problems.values() if self.checked else ():
             for problem in (each for each in problems if not each.fails):
                 events.record("warning", f"node check: {problem.finding}")
@@ -155,9 +155,9 @@ class LiveDiagnosis:
         every = self.checked.problems.values() if self.checked else ()
         return [problem.finding for problems in every for problem in problems if problem.fails]
 
-    def _check(self, cluster: Cluster) -> checks.Outcome:
+    def _check(self, cluster: Cluster) -> node_checks.Outcome:
         with events.span("step", "check the node image") as step:
-            outcome = checks.run(cluster)
+            outcome = node_checks.run(cluster)
             step.detail = ", ".join(outcome.problems)
         if any(outcome.problems.values()):
             self.watcher.hurry()

@@ -13,8 +13,7 @@ from bootgate.core import converge, events, scope
 from bootgate.core.errors import BootgateError
 from bootgate.core.events import Event
 from bootgate.inspection import diagnose
-from bootgate.inspection.evidence import collect
-from bootgate.inspection.evidence.bundle import Bundle
+from bootgate.inspection.bundle import Bundle, collect
 from bootgate.inspection.live.examine import examine
 from bootgate.kube.stages import Stage
 from bootgate.report.finding import Finding

@@ -8,10 +8,15 @@ from ipaddress import ip_address, ip_network
 from bootgate.core.families import is_within, pick
 from bootgate.inspection.case import Case, is_a_tests, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.cni import Cni
+from bootgate.inspection.subjects.files import MANIFESTS, Files
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.kube.manifests import Object
 
 define("""
 pod-cidr-missing, pod-cidr 5: The node has no `spec.podCIDR`.
@@ -39,9 +44,9 @@ address-duplicated, addresses 35: Two running pods have one address.
 _MANAGER = "kube-controller-manager"
 
 
-def wired_pods(case: Case, host: NodeEvidence) -> list[Object]:
+def wired_pods(case: Case, host: Snapshot) -> list[Object]:
     """The running pods on the pod network, less the tests', which come and go."""
-    live = {box.uid for box in host.sandboxes if box.live and host.now - box.created > 10}
+    live = {box.uid for box in host[Pods].sandboxes if box.live and host.now - box.created > 10}
     return [
         pod
         for pod in case.items("pods")
@@ -62,7 +67,11 @@ def pod_cidrs(case: Case) -> Iterator[Observation]:
         given = flags_of(plane, _MANAGER)
         off = bool(given) and given.get("allocate-node-cidrs") != "true"
         spent = [line for line in case.warnings(node) if "CIDR" in line]
-        spent += [x for x in plane.complaints_of(plane.running(_MANAGER)) if "CIDR allocation" in x]
+        spent += [
+            x
+            for x in plane[Pods].complaints_of(plane[Pods].running(_MANAGER))
+            if "CIDR allocation" in x
+        ]
         why = f"{_MANAGER} runs without --allocate-node-cidrs=true" if off else "".join(spent[:1])
         # kubeadm passes through a stage without one, and turns allocation on when it leaves it.
         left = case.reached("no-cni") or case.about.stage is None
@@ -70,7 +79,7 @@ def pod_cidrs(case: Case) -> Iterator[Observation]:
             "pod-cidr-missing",
             host,
             "the node has no pod CIDR (spec.podCIDR)" + f": {why}" * bool(why),
-            plane.quote(f"{MANIFESTS}/{_MANAGER}.yaml", "cluster-cidr"),
+            plane[Files].quote(f"{MANIFESTS}/{_MANAGER}.yaml", "cluster-cidr"),
             explains=("addon-exits",),
             permanent=bool(spent) or (off and left),
         )
@@ -129,14 +138,14 @@ def leases(case: Case) -> Iterator[Observation]:
         own = ip_network(cidr)
         files = (
             re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+(?:\.\d+){3}|[\da-f]*:[\da-f:]+)", p)
-            for p in host.listing
+            for p in host[Files].listing
         )
         taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
         # Less the network's, the gateway's and the broadcast address.
         room = own.num_addresses - 3
-        held = sum(box.id in host.text("leases.txt") for box in host.sandboxes if box.live)
+        held = sum(host[Cni].has_lease(box.id) for box in host[Pods].sandboxes if box.live)
         # A reboot leaks one address for each pod, so a few are usual.
-        if len(taken) < room and len(taken) - held > room * 0.6 and host.runtime_answers:
+        if len(taken) < room and len(taken) - held > room * 0.6 and host[Pods].listed:
             yield cause(
                 "addresses-leaked",
                 host,
@@ -155,13 +164,13 @@ def leases(case: Case) -> Iterator[Observation]:
                 permanent=True,
             )
         bridge = next(iter(case.cni.bridges), "")
-        has = host.addresses(bridge) if bridge else []
-        used = bridge and host.links and (has or wired_pods(case, host))
+        has = host[Links].addresses(bridge) if bridge else []
+        used = bridge and host[Links].links and (has or wired_pods(case, host))
         if used and has != [str(own[1])]:
             state = ", ".join(has) or "no address"
             summary = (
                 f"{bridge} has {state}, and should have {own[1]}"
-                if bridge in host.links
+                if bridge in host[Links].links
                 else f"the bridge {bridge} is gone, and pods still run"
             )
             explains = ("pod-network-fails", "route-missing", "route-wrong")

@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.credentials import Credentials
+from bootgate.inspection.subjects.files import MANIFESTS, Files
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.sockets import Sockets
+from bootgate.inspection.subjects.units import Units
 
 define("""
 certificate-invalid, api 5: One of kubeadm's certificates has expired, is unreadable, or is not its
@@ -48,21 +55,23 @@ def answers(case: Case) -> Iterator[Observation]:
         answer = case.readiness.get(host.name)
         if not answer or answer["status"] == 200:
             continue
-        said = [*host.complaints_of(host.running("kube-apiserver"))]
-        said += host.complaints_of(host.running("etcd"))
+        said = [*host[Pods].complaints_of(host[Pods].running("kube-apiserver"))]
+        said += host[Pods].complaints_of(host[Pods].running("etcd"))
         if answer["status"]:
             summary = f"the API server is not ready: {answer['text']}"
             yield symptom("api-not-ready", host, summary, *said)
         else:
             port = flags_of(host, "kube-apiserver").get("secure-port", "6443")
-            moved = host.quote(f"{MANIFESTS}/kube-apiserver.yaml", "secure-port") * (port != "6443")
+            moved = host[Files].quote(f"{MANIFESTS}/kube-apiserver.yaml", "secure-port") * (
+                port != "6443"
+            )
             yield symptom("api-down", host, answer["text"], moved, *said)
 
 
 @rule()
 def certificates(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for path, code, said in host.rows("certificates.txt", 3):
+        for path, code, said in host[Credentials].certificates:
             if code != "0" and _KUBEADMS.search(path):
                 why = re.search(r"lookup: ?(.*?)( error |$)", said)
                 yield cause(
@@ -79,7 +88,7 @@ def certificates(case: Case) -> Iterator[Observation]:
 @rule()
 def connections(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for attempt in host.json("connections.json") or []:
+        for attempt in host[Links].connections:
             other, address = case.host(attempt["to"]), attempt["address"]
             port = address.rpartition(":")[2]
             if not (attempt["error"] and other and _listens(other, port)):
@@ -89,11 +98,13 @@ def connections(case: Case) -> Iterator[Observation]:
             )
             if port == "6443":
                 # A starved machine can miss the deadline, so a timeout needs a second witness.
-                heard = any(f":{port}: i/o timeout" in x for x in host.complaints("kubelet"))
+                heard = any(
+                    f":{port}: i/o timeout" in x for x in host[Journal].complaints("kubelet")
+                )
                 heard |= case.api_is_ready(other) and not case.find("nodes", host.name)
                 sure = "timeout" not in attempt["error"] or heard
                 yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
-            elif other.running_for("kubelet") > 10:
+            elif other[Units].running_for("kubelet") > 10:
                 yield symptom(
                     "kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name}
                 )
@@ -101,9 +112,9 @@ def connections(case: Case) -> Iterator[Observation]:
 
 @rule()
 def endpoints(case: Case) -> Iterator[Observation]:
-    if not all(host.links for host in case.control_planes):
+    if not all(host[Links].links for host in case.control_planes):
         return
-    own = {a for host in case.control_planes for a in (host.address, *host.addresses())}
+    own = {a for host in case.control_planes for a in (host.address, *host[Links].addresses())}
     for host in case.control_planes:
         address = flags_of(host, "kube-apiserver").get("advertise-address")
         if address and address not in own and address in case.endpoints("kubernetes", "default"):
@@ -111,7 +122,7 @@ def endpoints(case: Case) -> Iterator[Observation]:
                 "api-endpoint-wrong",
                 host,
                 f"the Service default/kubernetes leads to {address}; the node is {host.address}",
-                host.quote(f"{MANIFESTS}/kube-apiserver.yaml", "--advertise-address"),
+                host[Files].quote(f"{MANIFESTS}/kube-apiserver.yaml", "--advertise-address"),
                 permanent=True,
             )
 
@@ -166,7 +177,7 @@ def controllers(case: Case) -> Iterator[Observation]:
         lease = case.find("leases", name, "kube-system")
         renewed = case.since(lease["spec"].get("renewTime")) if lease else None
         for host in case.control_planes:
-            given, running = flags_of(host, name), host.running(name)
+            given, running = flags_of(host, name), host[Pods].running(name)
             off = [each for each in given.get("controllers", "*").split(",") if each[:1] == "-"]
             if off or "*" not in given.get("controllers", "*"):
                 yield suspect(
@@ -178,7 +189,7 @@ def controllers(case: Case) -> Iterator[Observation]:
                 )
             stale = renewed is None or renewed > _LEASE_SECONDS
             if running and stale and given.get("leader-elect") != "false":
-                lasted, said = host.now - running.created, host.complaints_of(running)
+                lasted, said = host.now - running.created, host[Pods].complaints_of(running)
                 if lasted > 20:
                     ago = "has no lease" if renewed is None else f"last led {renewed:.0f} s ago"
                     summary = f"{name} runs, and {ago}" + (f": {said[0]}" if said else "")
@@ -188,7 +199,7 @@ def controllers(case: Case) -> Iterator[Observation]:
                     )
 
 
-def _listens(host: NodeEvidence, port: str) -> bool:
+def _listens(host: Snapshot, port: str) -> bool:
     """For more than the node itself."""
-    ends = (row[4] for row in host.rows("net/listeners.txt", 6))
+    ends = (each.address for each in host[Sockets].listeners)
     return any(end.endswith(f":{port}") and not end.startswith("127.") for end in ends)

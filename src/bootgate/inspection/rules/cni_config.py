@@ -6,11 +6,18 @@ from collections.abc import Iterator
 from ipaddress import ip_network
 
 from bootgate.cni import ANY_CNI
+from bootgate.cni.base import PLUGIN_FOLDER
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.cni import Cni
+from bootgate.inspection.subjects.credentials import Credentials
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.runtime import Runtime
+from bootgate.kube.manifests import Object
 
 define("""
 cni-folder-mismatch, cni-config 10: containerd and the CNI's installer use different folders.
@@ -42,19 +49,19 @@ CONFIGS = "/etc/cni/net.d"
 _WRITE_SECONDS = 3
 
 
-def folder(host: NodeEvidence) -> str:
-    return host.runtime_config.network_folder
+def folder(host: Snapshot) -> str:
+    return host[Runtime].config.network_folder
 
 
-def configs(host: NodeEvidence, inside: str | None = None) -> list[str]:
+def configs(host: Snapshot, inside: str | None = None) -> list[str]:
     """In the runtime's order. It uses only the first."""
-    found = host.folder(inside or folder(host))
+    found = host[Files].folder(inside or folder(host))
     return [path for path in found if path.endswith((".conf", ".conflist", ".json"))]
 
 
-def network(host: NodeEvidence, path: str) -> Object:
+def network(host: Snapshot, path: str) -> Object:
     """Always in the form of a list of plugins. Raises ValueError."""
-    loaded = json.loads(host.files[path])
+    loaded = json.loads(host[Files].files[path])
     if not isinstance(loaded, dict):
         raise ValueError("it is not a JSON object")
     plugins = loaded.get("plugins") if path.endswith(".conflist") else [loaded]
@@ -67,23 +74,47 @@ def network(host: NodeEvidence, path: str) -> Object:
     return {**loaded, "plugins": plugins}
 
 
+@rule(check="cni_folders")
+def too_early(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        due = case.about.before_boot or (case.about.goal == "no-cni" and case.kubelet_is_due(host))
+        for path in configs(host) if due else ():
+            summary = f"{path} gives the node a network before any CNI is installed"
+            yield cause("cni-config-foreign", host, summary, aside=not case.about.before_boot)
+
+
+@rule(check="cni_folders")
+def folders(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        config = host[Runtime].config
+        for key, used, usual in (
+            ("bin_dirs", config.plugin_folders, PLUGIN_FOLDER),
+            ("conf_dir", [config.network_folder], CONFIGS),
+        ):
+            if case.about.before_boot:
+                # A manifest of the user's own may install anywhere.
+                observation = suspect if "cniManifest" in case.about.chosen else cause
+            elif usual == CONFIGS and configs(host, usual) and not configs(host):
+                observation = cause
+            else:
+                continue
+            if not any(host[Cni].is_same(each, usual) for each in used):
+                summary = f"containerd's {key} is {', '.join(used)}; the CNI installs to {usual}"
+                place = config.place(f"cri.cni.{key}")
+                yield observation("cni-folder-mismatch", host, summary, place, permanent=True)
+
+
 @rule()
 def configuration(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        found = [path for path in configs(host) if path in host.files]
-        if not case.aims_at("networked"):
-            if found and case.about.goal == "no-cni" and case.kubelet_is_due(host):
-                summary = f"{found[0]} gives the node a network before any CNI is installed"
-                yield cause("cni-config-foreign", host, summary, aside=True)
-        elif found:
+    for host in case.hosts if case.aims_at("networked") else ():
+        found = [path for path in configs(host) if path in host[Files].files]
+        if found:
             yield from _first(case, host, found)
-        elif folder(host) != CONFIGS and configs(host, CONFIGS):
-            summary = f"containerd reads CNI configuration from {folder(host)}; it is in {CONFIGS}"
-            place = host.runtime_config.place("cri.cni.conf_dir")
-            yield cause("cni-folder-mismatch", host, summary, place, permanent=True)
-        elif host.has("listing.txt") and not configs(host):
+        elif configs(host, CONFIGS):
+            continue
+        elif host[Files].listed and not configs(host):
             due = case.ready_for(case.about.agent, host) > 5
-            others = ", ".join(host.folder(folder(host)))
+            others = ", ".join(host[Files].folder(folder(host)))
             yield (cause if due else symptom)(
                 "cni-config-missing",
                 host,
@@ -97,12 +128,14 @@ def configuration(case: Case) -> Iterator[Observation]:
 @rule()
 def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        tried = {path: (code, said) for path, code, said in host.rows("credentials.txt", 3)}
+        tried = {path: (code, said) for path, code, said in host[Credentials].kubeconfigs}
         for path in (
-            p for p in host.folder(CONFIGS) if p.endswith("kubeconfig") and p in host.files
+            p
+            for p in host[Files].folder(CONFIGS)
+            if p.endswith("kubeconfig") and p in host[Files].files
         ):
             code, said = tried.get(path, ("0", ""))
-            if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host.files[path]):
+            if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host[Files].files[path]):
                 why = "has an empty token"
             elif code != "0" and re.search(
                 "x509|logged in|Unauthorized|Forbidden|Username|loading", said
@@ -110,23 +143,27 @@ def credentials(case: Case) -> Iterator[Observation]:
                 why = f"is refused by the API: {logs.plain(said)}"
             else:
                 continue
-            sure = host.age(path) > _WRITE_SECONDS
+            sure = host[Files].age(path) > _WRITE_SECONDS
             yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
 
 
 @rule()
 def state(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        if host.files and case.agent_has_settled(host) and (why := _stale(case, host)):
+        if host[Files].files and case.agent_has_settled(host) and (why := _stale(case, host)):
             explains = ("address-out-of-range", "bridge-address-wrong")
             yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
         for place, observation in (
             *((place, cause) for place in ANY_CNI.sandbox_folders),
             ("/var/lib/cni/results", suspect),
         ):
-            empty = [p for p in host.folder(place) if not host.listing[p].size and host.age(p) > 1]
+            empty = [
+                p
+                for p in host[Files].folder(place)
+                if not host[Files].listing[p].size and host[Files].age(p) > 1
+            ]
             # One that no sandbox owns any more is never read again.
-            if empty := [p for p in empty if any(box.id in p for box in host.sandboxes)]:
+            if empty := [p for p in empty if any(box.id in p for box in host[Pods].sandboxes)]:
                 yield observation(
                     "cni-state-corrupt",
                     host,
@@ -139,9 +176,9 @@ def state(case: Case) -> Iterator[Observation]:
                 )
 
 
-def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observation]:
+def _first(case: Case, host: Snapshot, found: list[str]) -> Iterator[Observation]:
     path = found[0]
-    sure = host.age(path) > _WRITE_SECONDS
+    sure = host[Files].age(path) > _WRITE_SECONDS
     try:
         loaded = network(host, path)
     except ValueError as error:
@@ -169,18 +206,18 @@ def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observa
             explains=explains,
             permanent=sure,
         )
-    ready = host.runtime_conditions.get("NetworkReady")
-    status = (host.json("cri/info.json") or {}).get("lastCNILoadStatus", "")
-    if ready and not ready["status"] and host.age(path) > case.scaled(2 * _WRITE_SECONDS):
+    ready = host[Runtime].conditions.get("NetworkReady")
+    status = host[Runtime].cni_status
+    if ready and not ready["status"] and host[Files].age(path) > case.scaled(2 * _WRITE_SECONDS):
         summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
         yield cause("cni-config-not-loaded", host, summary, status, permanent=True)
     source, shipped = case.cni_setting("cni-conf.json")
-    if shipped and re.sub(r"\s", "", shipped) != re.sub(r"\s", "", host.files[path]):
+    if shipped and re.sub(r"\s", "", shipped) != re.sub(r"\s", "", host[Files].files[path]):
         yield suspect(
             "cni-config-changed",
             host,
             f"{path} is not what the ConfigMap {source} holds",
-            f"the node has: {host.files[path]}",
+            f"the node has: {host[Files].files[path]}",
             f"the ConfigMap has: {shipped}",
             explains=(
                 "pod-network-fails",
@@ -192,17 +229,19 @@ def _first(case: Case, host: NodeEvidence, found: list[str]) -> Iterator[Observa
         )
 
 
-def _stale(case: Case, host: NodeEvidence) -> str:
+def _stale(case: Case, host: Snapshot) -> str:
     lease, name_file = case.cni.lease_file, case.cni.node_name_file
     if lease:
-        if lease not in host.files:
+        if lease not in host[Files].files:
             return f"{lease} is missing, and the CNI's pod writes it only when it starts"
         digits = r"[\da-f]*:[\da-f:]+" if case.family == "ipv6" else r"[\d.]+"
-        match = re.search(rf"(?m)^\w+_SUBNET=({digits}/\d+)", host.files[lease])
+        match = re.search(rf"(?m)^\w+_SUBNET=({digits}/\d+)", host[Files].files[lease])
         cidr = case.pod_cidr(host)
         if cidr and (not match or str(ip_network(match[1], strict=False)) != cidr):
             found = match[0] if match else "no subnet"
             return f"{lease} has {found}; the node's range is {cidr}"
-    elif name_file and host.files.get(name_file, "").strip() != host.name:
-        return f"{name_file} is {host.files.get(name_file, 'missing')!r}, and should be {host}"
+    elif name_file and host[Files].files.get(name_file, "").strip() != host.name:
+        return (
+            f"{name_file} is {host[Files].files.get(name_file, 'missing')!r}, and should be {host}"
+        )
     return ""

@@ -6,9 +6,15 @@ from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules import cni_config
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.cni import Cni
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.runtime import Runtime
+from bootgate.kube.manifests import Object
 
 define("""
 cni-version-unsupported, cni-config 25: A plugin does not support the file's `cniVersion`.
@@ -33,13 +39,13 @@ _TIMED_OUT = "124"
 @rule()
 def plugins(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.aims_at("networked") else ():
-        if not (found := cni_config.configs(host)) or found[0] not in host.files:
+        if not (found := cni_config.configs(host)) or found[0] not in host[Files].files:
             continue
         try:
             network = cni_config.network(host, found[0])
         except ValueError:
             continue
-        sure = host.age(found[0]) > 3
+        sure = host[Files].age(found[0]) > 3
         for name in _called(host, network):
             if observation := _absent(host, name, found[0]) or _broken(
                 host, name, found[0], network
@@ -53,19 +59,19 @@ def plugins(case: Case) -> Iterator[Observation]:
 @rule()
 def hanging(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for process in host.process_list("processes-after.txt") or host.processes:
+        for process in host.later[Processes].all or host[Processes].all:
             path = next((w for w in process.words[:2] if w.startswith(f"{_folder(host)}/")), "")
             if path and process.age > 6 and "daemon" not in process.words:
                 summary = f"{path} has been running for {process.age} s; a plugin takes a moment"
                 yield suspect("cni-plugin-hangs", host, summary, explains=_SET_UP)
 
 
-def _folder(host: NodeEvidence) -> str:
-    return host.runtime_config.plugin_folders[0]
+def _folder(host: Snapshot) -> str:
+    return host[Runtime].config.plugin_folders[0]
 
 
-def _called(host: NodeEvidence, network: Object) -> list[str]:
-    names = ["loopback"] if host.runtime_config.needs_loopback_plugin else []
+def _called(host: Snapshot, network: Object) -> list[str]:
+    names = ["loopback"] if host[Runtime].config.needs_loopback_plugin else []
     for plugin in network["plugins"]:
         names += [plugin["type"], (plugin.get("ipam") or {}).get("type", "")]
         for caller, key, usual in ANY_CNI.delegates:
@@ -74,31 +80,26 @@ def _called(host: NodeEvidence, network: Object) -> list[str]:
     return [str(name) for name in dict.fromkeys(names) if name]
 
 
-def _absent(host: NodeEvidence, name: str, config: str) -> Observation | None:
+def _absent(host: Snapshot, name: str, config: str) -> Observation | None:
     folder = _folder(host)
-    if not all(host.lacks(f"{one}/{name}") for one in host.runtime_config.plugin_folders):
+    if not all(host[Files].lacks(f"{one}/{name}") for one in host[Runtime].config.plugin_folders):
         return None
-    if f"{_PLUGINS}/{name}" in host.listing:
+    if f"{_PLUGINS}/{name}" in host[Files].listing:
         summary = f"containerd looks for CNI plugins in {folder}; they are in {_PLUGINS}"
-        place = host.runtime_config.place("cri.cni.bin_dirs")
+        place = host[Runtime].config.place("cri.cni.bin_dirs")
         return cause("cni-folder-mismatch", host, summary, place, permanent=True)
     summary = f'the CNI plugin "{name}" is missing: there is no {folder}/{name}'
-    present = " ".join(path.rpartition("/")[2] for path in host.folder(folder))
+    present = " ".join(path.rpartition("/")[2] for path in host[Files].folder(folder))
     evidence = f"{config} needs it", f"{folder} has: {present}"
     return cause("cni-plugin-missing", host, summary, *evidence, permanent=True)
 
 
-def _answers(host: NodeEvidence) -> dict[str, list[str]]:
-    """By plugin: its exit code, its checksum, and what it said when asked for its versions."""
-    return {name: rest for name, *rest in host.rows("plugins.txt", 4)}
-
-
-def _broken(host: NodeEvidence, name: str, config: str, network: Object) -> Observation | None:
+def _broken(host: Snapshot, name: str, config: str, network: Object) -> Observation | None:
     path = f"{_folder(host)}/{name}"
-    if name not in _answers(host) or path not in host.listing:
+    if name not in host[Cni].plugins or path not in host[Files].listing:
         return None
-    code, _, said = _answers(host)[name]
-    entry = host.listing[path]
+    code, _, said = host[Cni].plugins[name]
+    entry = host[Files].listing[path]
     if code != "0" or "supportedVersions" not in said:
         how = "hangs" if code == _TIMED_OUT else f"exits {code}, saying {said or 'nothing'}"
         return (suspect if code == _TIMED_OUT else cause)(
@@ -107,7 +108,7 @@ def _broken(host: NodeEvidence, name: str, config: str, network: Object) -> Obse
             f"{path} does not work as a CNI plugin: asked for its version, it {how}",
             f"it has {entry.size} bytes and the mode {entry.mode:o}",
             explains=_SET_UP,
-            permanent=code != _TIMED_OUT and host.age(path) > 3,
+            permanent=code != _TIMED_OUT and host[Files].age(path) > 3,
         )
     version = network.get("cniVersion")
     supported = said.partition("supportedVersions")[2]
@@ -117,18 +118,22 @@ def _broken(host: NodeEvidence, name: str, config: str, network: Object) -> Obse
     return None
 
 
-def _differs(case: Case, host: NodeEvidence, name: str) -> Iterator[Observation]:
+def _differs(case: Case, host: Snapshot, name: str) -> Iterator[Observation]:
     path = f"{_folder(host)}/{name}"
-    if name not in _answers(host) or path not in host.listing:
+    if name not in host[Cni].plugins or path not in host[Files].listing:
         return
-    sums = {other: _answers(other)[name][1] for other in case.hosts if name in _answers(other)}
+    sums = {
+        other: other[Cni].plugins[name][1] for other in case.hosts if name in other[Cni].plugins
+    }
     unlike = [f"on {other} it is {sums[other]}" for other in sums if sums[other] != sums[host]]
     pods = {name_of(pod) for pod in case.pods_of(case.about.agent, host)}
     ends = [
-        c.status.get("finishedAt") for c in host.containers if c.pod in pods and "install" in c.name
+        c.status.get("finishedAt")
+        for c in host[Pods].containers
+        if c.pod in pods and "install" in c.name
     ]
     installed = max(map(logs.seconds, ends), default=0)
-    replaced = bool(installed) and host.listing[path].modified > installed + 2
+    replaced = bool(installed) and host[Files].listing[path].modified > installed + 2
     if unlike or replaced:
         how = (
             "was replaced after the CNI's installer had run"

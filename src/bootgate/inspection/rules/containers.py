@@ -7,9 +7,13 @@ from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, condition, is_a_tests, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import MANIFESTS, Container, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import MANIFESTS, Files
+from bootgate.inspection.subjects.pods import Container, Pods
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.sockets import Sockets
 
 define("""
 process-stopped, unit 45: A daemon or a system container is stopped by a signal, paused or frozen.
@@ -36,9 +40,9 @@ _UNREADY_SECONDS = 10
 @rule()
 def exits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        live = {box.uid: box for box in host.sandboxes if box.live}
+        live = {box.uid: box for box in host[Pods].sandboxes if box.live}
         runs: dict[tuple[str, str], list[Container]] = {}
-        for each in host.containers:
+        for each in host[Pods].containers:
             box = live.get(each.uid)
             if (
                 box
@@ -55,36 +59,34 @@ def exits(case: Case) -> Iterator[Observation]:
 def crashes(case: Case) -> Iterator[Observation]:
     """A test's pod may be meant to exit, so only one that the failure names."""
     for host in case.hosts:
-        last = {(each.uid, each.name): each for each in host.containers}
+        last = {(each.uid, each.name): each for each in host[Pods].containers}
         for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
             code = each.status.get("exitCode")
             if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
                 lines = _last_lines(host, each)
                 error = logs.plain(each.status.get("message") or "") or logs.last_words(
-                    host.log(each)
+                    host[Pods].log(each)
                 )
                 summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
                 yield symptom("pod-crashes", host, summary, *lines, aside=True)
 
 
-def _last_lines(host: NodeEvidence, ended: Container) -> list[str]:
-    lines = [logs.plain(line.text) for line in host.log(ended) if line.text.strip()]
+def _last_lines(host: Snapshot, ended: Container) -> list[str]:
+    lines = [logs.plain(line.text) for line in host[Pods].log(ended) if line.text.strip()]
     return [f"its log ends: {' | '.join(lines[-3:])}"] if lines else []
 
 
 @rule()
 def stopped(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        by_id = {each.id: each for each in host.containers}
-        inside = {pid: by_id.get(id_) for pid, id_ in host.rows("stopped.txt", 2)}
+        by_id = {each.id: each for each in host[Pods].containers}
+        inside = {pid: by_id.get(id_) for pid, id_ in host[Processes].stopped.items()}
         halted = [
             (f"{' '.join(p.words[:2])} (process {p.pid}) is stopped by a signal", inside.get(p.pid))
-            for p in host.processes
+            for p in host[Processes].all
             if p.state.startswith("T") and _DAEMONS.fullmatch(p.program)
         ]
-        for id_, _, state in host.rows("cri/tasks.txt", 3):
-            if state.strip() == "PAUSED" and id_ in by_id:
-                halted.append((f"the container {by_id[id_].name} is paused", by_id[id_]))
+        halted += [(f"the container {each.name} is paused", each) for each in host[Pods].paused]
         for summary, container in halted:
             if container and is_a_tests(container.namespace):
                 continue
@@ -108,8 +110,10 @@ def not_ready(case: Case) -> Iterator[Observation]:
             awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
             if not host or ready.get("status") == "True" or awaits_cni:
                 continue
-            running = [c for c in host.containers if c.running and c.uid == pod["metadata"]["uid"]]
-            said = [line for each in running for line in host.complaints_of(each)]
+            running = [
+                c for c in host[Pods].containers if c.running and c.uid == pod["metadata"]["uid"]
+            ]
+            said = [line for each in running for line in host[Pods].complaints_of(each)]
             said += case.warnings(pod)[:2]
             summary = f"{name_of(pod)} has not been ready for {lasted:.0f} s"
             summary += f": {said[0]}" if said else f"; it is {pod['status'].get('phase')}"
@@ -122,7 +126,7 @@ def not_ready(case: Case) -> Iterator[Observation]:
                 )
 
 
-def _failed_run(case: Case, host: NodeEvidence, history: list[Container]) -> Container | None:
+def _failed_run(case: Case, host: Snapshot, history: list[Container]) -> Container | None:
     """The run that shows a container to be failing now, if it is."""
     last = history[-1]
     pod = case.find("pods", last.pod, last.namespace)
@@ -147,10 +151,10 @@ def _lifetime(ended: Container) -> float:
 
 
 def _exit(
-    case: Case, host: NodeEvidence, ended: Container, last: Container, *, static: bool
+    case: Case, host: Snapshot, ended: Container, last: Container, *, static: bool
 ) -> Observation:
     code, reason = ended.status.get("exitCode"), ended.status.get("reason")
-    lines = host.log(ended)
+    lines = host[Pods].log(ended)
     error = logs.plain(ended.status.get("message") or "") or logs.last_words(lines)
     out_of_memory = reason == "OOMKilled"
     pod = case.find("pods", ended.pod, ended.namespace)
@@ -160,7 +164,7 @@ def _exit(
         error = probes[0]
     path = f"{MANIFESTS}/{ended.pod.removesuffix(f'-{host.name}')}.yaml"
     named = re.findall(r"(?<![\w-])--?([a-z][\w-]{3,})", error)
-    holder = host.port_holder(error)
+    holder = host[Sockets].port_holder(error)
     # A curt last line, such as "failed to start", leaves the reason to those before it.
     reasons = [error, *(logs.complaints(lines[-5:]) if len(error) < 60 else ())]
     waits = any(map(logs.DEPENDENT.search, reasons)) and not (holder and last.attempt > 1)
@@ -171,12 +175,13 @@ def _exit(
         "static-pod-exits" if static else "addon-exits",
         host,
         f"{ended.title} {how}: {error or 'it wrote nothing'}",
-        *(host.quote(path, f"--{re.escape(flag)}\\b") for flag in named[:2]),
+        *(host[Files].quote(path, f"--{re.escape(flag)}\\b") for flag in named[:2]),
         holder,
         *(line for line in logs.complaints(lines) if line != error),
         *probes,
         *_last_lines(host, ended),
-        f"restarted {last.attempt} time(s)" + f"; its manifest is {path}" * (path in host.files),
+        f"restarted {last.attempt} time(s)"
+        + f"; its manifest is {path}" * (path in host[Files].files),
         layer="api" if waits and ended.name in CONTROL_PLANE[2:] else case.layer_of(ended.pod),
         explains=("service-rules-missing",) if ended.name == "kube-proxy" else (),
         aside=case.layer_of(ended.pod) == "static-pods" and ended.name not in CONTROL_PLANE,

@@ -11,8 +11,12 @@ from bootgate.core.failure import Wanted
 from bootgate.inspection import origins
 from bootgate.inspection.case import Case, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.runtime import Runtime
+from bootgate.inspection.subjects.units import Units
 
 define("""
 unit-confined, unit 10: The kubelet or containerd has a mount namespace, a umask or fewer rights
@@ -102,9 +106,11 @@ def confinements(case: Case) -> Iterator[Observation]:
         for kind in _CONFINEMENTS:
             fits = case.saw(kind.sign) or (case.wanted(*kind.harms) and not case.failure.seen)
             for name in ("containerd", "kubelet") if fits else ():
-                value = host.daemons.get(f"{name}.{kind.key}")
-                if value and kind.is_bad(value, host.daemons.get(f"init.{kind.key}", "")):
-                    line = origins.unit_line(host, host.units.get(name, {}), kind.settings)
+                value = host[Processes].daemons.get(f"{name}.{kind.key}")
+                if value and kind.is_bad(
+                    value, host[Processes].daemons.get(f"init.{kind.key}", "")
+                ):
+                    line = origins.unit_line(host, host[Units].daemons.get(name, {}), kind.settings)
                     source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
                     summary = f"{name} {kind.said.format(value)}{source}"
                     yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
@@ -113,8 +119,11 @@ def confinements(case: Case) -> Iterator[Observation]:
 @rule()
 def proxies(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.saw(r"proxyconnect|Bad Gateway|Proxy Auth") else ():
-        for name, unit in host.units.items():
-            if any(re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key) for key in host.daemons):
+        for name, unit in host[Units].daemons.items():
+            if any(
+                re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key)
+                for key in host[Processes].daemons
+            ):
                 line = origins.unit_line(
                     host, unit, r"Environment(?=.*(?i:_proxy))|EnvironmentFile"
                 )
@@ -126,14 +135,14 @@ def proxies(case: Case) -> Iterator[Observation]:
 @rule()
 def kubelet_api(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        value, place = host.kubelet_setting("enable-debugging-handlers", "enableDebuggingHandlers")
+        value, place = host[Kubelet].setting("enable-debugging-handlers", "enableDebuggingHandlers")
         if _is(value, "false") and (
             case.failure.status in (404, 405) or case.saw("Debug endpoints")
         ):
             summary = "the kubelet serves no logs, exec, attach or port-forward, since "
             summary += f"{origins.where(place)} switches its debugging handlers off"
             yield cause("kubelet-feature-off", host, summary, place, fits=True)
-        value, place = host.kubelet_setting("rotate-server-certificates", "serverTLSBootstrap")
+        value, place = host[Kubelet].setting("rotate-server-certificates", "serverTLSBootstrap")
         if _is(value, "true") and (waiting := _unapproved(case, host)) and case.saw(r"\btls\b"):
             summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
             summary += f"ask for one, and nothing has approved {waiting}"
@@ -156,13 +165,13 @@ def reported(case: Case) -> Iterator[Observation]:
 @rule()
 def unpinned_pause_image(case: Case) -> Iterator[Observation]:
     if case.wanted("pause-image") and (host := case.host(case.failure.nodes[0])):
-        place = host.runtime_config.place("cri.pinned_images.sandbox")
+        place = host[Runtime].config.place("cri.pinned_images.sandbox")
         summary = f"image garbage collection can remove the pause image: {case.failure.seen}"
         summary += f"; see {origins.where(place)}" if place else ""
         yield cause("pause-image-unpinned", host, summary, place, fits=True)
 
 
-def _unapproved(case: Case, host: NodeEvidence) -> str:
+def _unapproved(case: Case, host: Snapshot) -> str:
     requests = (
         name_of(each)
         for each in case.items("certificatesigningrequests")

@@ -7,6 +7,9 @@ from bootgate.inspection import logs
 from bootgate.inspection.case import DNS, Case, condition
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.pods import Pods
 
 define("""
 dns-loop, dns 5: CoreDNS forwards to itself.
@@ -40,9 +43,9 @@ def kubelets(case: Case) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     zones = re.search(r"(?m)^\s*kubernetes[ \t]+([^{\n]+)", _corefile(case))
     for host in case.hosts:
-        if not (host.kubelet_config and case.kubelet_is_due(host)):
+        if not (host[Kubelet].config and case.kubelet_is_due(host)):
             continue
-        given, place = host.kubelet_setting("cluster-dns", "clusterDNS")
+        given, place = host[Kubelet].setting("cluster-dns", "clusterDNS")
         servers = given if isinstance(given, list) else str(given or "").split(",")
         # A link-local address is a cache on the node.
         if service and service not in servers and not str(servers[:1]).startswith("['169.254."):
@@ -51,7 +54,7 @@ def kubelets(case: Case) -> Iterator[Observation]:
                 f"and the DNS Service is at {service}"
             )
             yield cause("cluster-dns-wrong", host, summary, place, permanent=True)
-        domain, place = host.kubelet_setting("cluster-domain", "clusterDomain")
+        domain, place = host[Kubelet].setting("cluster-domain", "clusterDomain")
         served = [zone.rstrip(".") for zone in zones[1].split()] if zones else []
         if served and str(domain).rstrip(".") not in served:
             summary = f"the kubelet's clusterDomain is {domain}, and CoreDNS serves {served[0]}"
@@ -69,10 +72,10 @@ def loops(case: Case) -> Iterator[Observation]:
         summary = f"CoreDNS forwards to itself: its Corefile has `{forward[0].strip()}`"
         yield cause("dns-loop", None, summary, explains=_FAILING, permanent=True)
     for host in case.hosts if "/etc/resolv.conf" in _corefile(case) else ():
-        given, place = host.kubelet_setting("resolv-conf", "resolvConf")
+        given, place = host[Kubelet].setting("resolv-conf", "resolvConf")
         path = given or "/etc/resolv.conf"
-        if host.kubelet_config and (line := host.quote(path, rf"^nameserver\s+{itself}")):
-            first = line == host.quote(path, "^nameserver")
+        if host[Kubelet].config and (line := host[Files].quote(path, rf"^nameserver\s+{itself}")):
+            first = line == host[Files].quote(path, "^nameserver")
             yield (cause if first else suspect)(
                 "dns-loop",
                 host,
@@ -100,9 +103,11 @@ def corefile(case: Case) -> Iterator[Observation]:
     elif all(re.search(r":(?!53\b)\d+", head) for head in re.findall(r"(?m)^\S.*\{", text) or [""]):
         why = "has no server on port 53"
     for host in case.hosts:
-        for each in (c for c in host.containers if c.running and c.name == "coredns"):
+        for each in (c for c in host[Pods].containers if c.running and c.name == "coredns"):
             reloads = [
-                x.text for x in host.log(each) if re.search("[Rr]eload|Restart failed", x.text)
+                x.text
+                for x in host[Pods].log(each)
+                if re.search("[Rr]eload|Restart failed", x.text)
             ]
             if reloads and "failed" in reloads[-1] and not why:
                 why = f"cannot be loaded: {logs.plain(reloads[-1])}"

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case, is_a_tests
 from bootgate.inspection.catalog import define
-from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.pods import Pods
 from bootgate.report.finding import UNKNOWN
 
 define("""
@@ -29,7 +31,7 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
         f"on {host}, {line}"
         for host in named or case.hosts
         for unit in ("kubelet", "containerd")
-        for line in host.complaints(unit, 60)
+        for line in host[Journal].complaints(unit, 60)
     ]
     odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
     own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
@@ -44,13 +46,13 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])
 
 
-def _failed_pods(case: Case, host: NodeEvidence) -> list[str]:
-    pods = dict.fromkeys(box.pod for box in host.sandboxes if is_a_tests(box.namespace))
+def _failed_pods(case: Case, host: Snapshot) -> list[str]:
+    pods = dict.fromkeys(box.pod for box in host[Pods].sandboxes if is_a_tests(box.namespace))
     return [pod for pod in pods if case.has_failed(host, pod)]
 
 
-def _of_its_pods(case: Case, host: NodeEvidence) -> list[str]:
+def _of_its_pods(case: Case, host: Snapshot) -> list[str]:
     """The kubelet's last error about each pod that the failure names, at whatever level."""
-    errors = [line.text for line in host.journals["kubelet"] if " err=" in line.text]
+    errors = [line.text for line in host[Journal].lines["kubelet"] if " err=" in line.text]
     last = {pod: text for pod in _failed_pods(case, host) for text in errors if f'/{pod}"' in text}
     return [logs.plain(text) for text in last.values()]

@@ -1,5 +1,6 @@
 """IP families: IPv6 that is turned off, and pods that lack an address of one family."""
 
+import re
 from collections.abc import Iterator
 
 from bootgate.core.families import TITLES, pick
@@ -8,6 +9,8 @@ from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules import links
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.sysctls import Sysctls
 
 define("""
 ipv6-disabled, machine 40: The cluster needs IPv6, and the node has it turned off or has lost its
@@ -34,10 +37,10 @@ def ipv6_switch(case: Case) -> Iterator[Observation]:
         return
     for host in case.over("ipv6").hosts:
         keys = (f"net/ipv6/conf/{link}/disable_ipv6" for link in ("all", "default"))
-        if key := next((key for key in keys if host.sysctls.get(key) == "1"), ""):
+        if key := next((key for key in keys if host[Sysctls].live.get(key) == "1"), ""):
             summary = f"{key.replace('/', '.')} is 1, and the cluster needs IPv6"
             place = links.sysctl_source(host, key)
-        elif host.links and host.address and host.address not in host.addresses():
+        elif host[Links].links and host.address and host.address not in host[Links].addresses():
             summary, place = f"the node lacks its IPv6 address {host.address}", ""
         else:
             continue
@@ -53,3 +56,18 @@ def new_pods(case: Case) -> Iterator[Observation]:
             if not pick(pod["addresses"], family):
                 summary = f"a new pod has {pod['addresses'][0]}, and no {TITLES[family]} address"
                 yield symptom("pod-network-fails", pod["node"], summary)
+
+
+@rule(check="ipv6", only_before_boot=True)
+def ipv6_files(case: Case) -> Iterator[Observation]:
+    """An engine or a CNI's plugin may undo these, until the files are next applied."""
+    for host in case.hosts if "ipv6" in case.families else ():
+        # Only `all` decides on forwarding; a CNI's new links take `default` for the other.
+        for id_, key, harmful, what in (
+            ("ipv6-disabled", r"(all|default|\*)\.disable_ipv6", "1", "IPv6"),
+            ("forwarding-off", r"(all|\*)\.forwarding", "0", "IPv6 forwarding"),
+        ):
+            given = host[Sysctls].configured.items()
+            lines = [line for name, line in given if re.fullmatch(rf"net\.ipv6\.conf\.{key}", name)]
+            if lines and lines[-1].value == harmful:
+                yield cause(id_, host, f"{what} is turned off by {lines[-1].place}")

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
-from bootgate.inspection import origins, packet_rules
+from bootgate.inspection import origins
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.firewall import BACK_ENDS, Firewall, Rule
+from bootgate.inspection.subjects.machine import Machine
 
 define("""
 overlay-port-blocked, firewall 5: A rule drops the tunnel's UDP port.
@@ -35,9 +37,9 @@ _MOST_RULES = 3
 def foreign_rules(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         own = tuple(case.about.cni_chains)
-        before = {(r.place, r.text): r.packets for r in packet_rules.foreign(host, "firewall", own)}
-        probed = bool(case.probes.get("traffic")) and host.has("firewall-after/iptables-nft.txt")
-        rules = packet_rules.foreign(host, "firewall-after" if probed else "firewall", own)
+        before = {(r.place, r.text): r.packets for r in host[Firewall].foreign(own)}
+        probed = bool(case.probes.get("traffic")) and bool(host.later[Firewall].saved)
+        rules = (host.later if probed else host)[Firewall].foreign(own)
         counted = [_counted(rule, before.get((rule.place, rule.text)) or 0) for rule in rules]
         observations = [
             _judge(case, host, rule, grew if probed else None)
@@ -51,7 +53,7 @@ def foreign_rules(case: Case) -> Iterator[Observation]:
 @rule()
 def back_ends(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        saved = {end: host.text(f"firewall/iptables-{end}.txt") for end in packet_rules.BACK_ENDS}
+        saved = {end: host[Firewall].saved.get(end, "") for end in BACK_ENDS}
         writers = dict(sorted([("kube-proxy", "KUBE-SERVICES"), *ANY_CNI.policy_chains]))
         used = {
             who: [e for e in saved if f"-A {mark}" in saved[e]] for who, mark in writers.items()
@@ -64,21 +66,19 @@ def back_ends(case: Case) -> Iterator[Observation]:
                 "iptables-backends-split",
                 host,
                 f"the rules are split between the legacy and nft iptables back ends: {story}",
-                f"the node's own is {host.facts.get('iptables')}",
+                f"the node's own is {host[Machine].facts.get('iptables')}",
                 explains=(*LOST, "policy-not-enforced"),
                 permanent=left,
             )
 
 
-def _counted(rule: packet_rules.Rule, before: int) -> tuple[packet_rules.Rule, int]:
+def _counted(rule: Rule, before: int) -> tuple[Rule, int]:
     """With all its packets, and those since `before`. A restore of its table zeroes the counter."""
     now = rule.packets or 0
     return (rule._replace(packets=before + now), now) if now < before else (rule, now - before)
 
 
-def _judge(
-    case: Case, host: NodeEvidence, rule: packet_rules.Rule, grew: int | None
-) -> Observation:
+def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observation:
     took = "it has no counter" if rule.packets is None else f"it has taken {rule.packets} packet(s)"
     evidence = took + (f", {grew} of them while the probes ran" if grew else "")
     source = origins.rule_line(host, rule.text)
@@ -133,7 +133,7 @@ def _judge(
     )
 
 
-def _port_in_failure(case: Case, rule: packet_rules.Rule) -> int:
+def _port_in_failure(case: Case, rule: Rule) -> int:
     """One that the rule names, and that the failure could not connect to."""
     listed = re.search(r"(?<!! )(?:--dports?|\bdport) [{ ]*([\d:, -]*\d)", rule.text)
     spans = [re.split("[:-]", each) for each in re.split("[, ]+", listed[1])] if listed else []

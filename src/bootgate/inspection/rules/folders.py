@@ -8,6 +8,8 @@ from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.machine import ERRORS
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.mounts import Mounts
 
 define("""
 folder-read-only, machine 20: A folder that Kubernetes writes to is mounted read-only.
@@ -34,10 +36,10 @@ _REFUSED = re.compile(
 @rule()
 def mounts(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        table = {row[1]: row[3].split(",") for row in host.rows("mounts.txt", 5)}
+        table = {each.path: each.flags for each in host[Mounts].table}
         for folder in (*_WRITTEN, *_SOMETIMES_WRITTEN):
             above = (each for each in table if f"{folder}/".startswith(f"{each.rstrip('/')}/"))
-            options = table.get(mount := max(above, key=len, default=""), [])
+            options = table.get(mount := max(above, key=len, default=""), frozenset())
             if "ro" in options:
                 # A whole system that is read-only may keep these folders elsewhere.
                 sure = folder in _WRITTEN and mount != "/"
@@ -73,7 +75,7 @@ def mounts(case: Case) -> Iterator[Observation]:
 def refusals(case: Case) -> Iterator[Observation]:
     """They run as root, so only an attribute or a security module can refuse them."""
     for host in case.hosts if case.is_of_a_failure else ():
-        lines = (*host.journals["kubelet"], *host.journals["containerd"])
+        lines = (*host[Journal].lines["kubelet"], *host[Journal].lines["containerd"])
         refused = [m for x in lines if host.now - x.time < 60 if (m := _REFUSED.search(x.text))]
         for folder in (*_WRITTEN, *_SOMETIMES_WRITTEN):
             if len(inside := [m for m in refused if f"{m[1]}/".startswith(f"{folder}/")]) > 1:

@@ -1,13 +1,18 @@
 """The kubelet's settings, and whether it takes pods."""
 
-import re
 from collections.abc import Iterator
 
 from bootgate.core.redact import MASK
 from bootgate.inspection.case import Case, condition, is_a_tests, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import KUBELET_CONFIG, MANIFESTS, parse_yaml
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.subjects.files import KUBELET_CONFIG, MANIFESTS, Files, parse_yaml
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.sockets import Sockets
+from bootgate.inspection.subjects.units import Units
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 
 define("""
@@ -28,18 +33,19 @@ pod-rejected, kubelet 55: The kubelet refused or evicted a pod.
     Fix: Fix what the kubelet's reason names.
 """)
 
+_PORTS = (":10250", ":10248")
 _OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
 @rule()
 def configuration(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
-        text, problem = host.files.get(KUBELET_CONFIG, ""), ""
+        text, problem = host[Files].files.get(KUBELET_CONFIG, ""), ""
         try:
             parse_yaml(text)
         except ValueError as error:
             problem = "" if MASK in text else f"is not valid YAML: {error}"
-        if problem or host.lacks(KUBELET_CONFIG):
+        if problem or host[Files].lacks(KUBELET_CONFIG):
             yield cause(
                 "kubelet-config-invalid",
                 host,
@@ -53,10 +59,10 @@ def configuration(case: Case) -> Iterator[Observation]:
 @rule()
 def endpoint(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        given, place = host.kubelet_setting(
+        given, place = host[Kubelet].setting(
             "container-runtime-endpoint", "containerRuntimeEndpoint"
         )
-        if given and host.runtime_answers and not str(given).endswith(CONTAINERD_SOCKET):
+        if given and host[Pods].listed and not str(given).endswith(CONTAINERD_SOCKET):
             yield suspect(
                 "runtime-endpoint-wrong",
                 host,
@@ -71,9 +77,9 @@ def endpoint(case: Case) -> Iterator[Observation]:
 @rule()
 def static_pod_path(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
-        path, place = host.kubelet_setting("pod-manifest-path", "staticPodPath")
-        if host.kubelet_config and str(path).rstrip("/") != MANIFESTS:
-            ignored = host.folder(MANIFESTS)
+        path, place = host[Kubelet].setting("pod-manifest-path", "staticPodPath")
+        if host[Kubelet].config and str(path).rstrip("/") != MANIFESTS:
+            ignored = host[Files].folder(MANIFESTS)
             yield cause(
                 "static-pod-path-wrong",
                 host,
@@ -88,22 +94,22 @@ def static_pod_path(case: Case) -> Iterator[Observation]:
 @rule()
 def serving(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts):
-        lasted, listeners = host.running_for("kubelet"), host.text("net/listeners.txt")
+        lasted, listeners = host[Units].running_for("kubelet"), host[Sockets].listeners
         if (
             lasted > case.scaled(25)
             and listeners
-            and not re.search(r'kubelet"|:10250 |:10248 ', listeners)
+            and not any('kubelet"' in x.holder or x.address.endswith(_PORTS) for x in listeners)
         ):
-            pid = host.units["kubelet"]["MainPID"]
-            program = next(" ".join(each.words) for each in host.processes if each.pid == pid)
-            mute = not any(line.pid == pid for line in host.journals["kubelet"])
+            pid = host[Units].daemons["kubelet"]["MainPID"]
+            program = next(" ".join(each.words) for each in host[Processes].all if each.pid == pid)
+            mute = not any(line.pid == pid for line in host[Journal].lines["kubelet"])
             yield symptom(
                 "kubelet-not-serving",
                 host,
                 f"kubelet.service has run for {lasted} s, and listens on no port",
                 f"its process is: {program}",
-                *host.complaints("kubelet"),
-                permanent=mute and host.has("journal/kubelet.log"),
+                *host[Journal].complaints("kubelet"),
+                permanent=mute and host[Journal].knows("kubelet"),
             )
 
 
@@ -114,7 +120,7 @@ def room(case: Case) -> Iterator[Observation]:
             continue
         for kind in ("DiskPressure", "MemoryPressure", "PIDPressure"):
             if (state := condition(node, kind)).get("status") == "True":
-                limits, place = host.kubelet_setting("eviction-hard", "evictionHard")
+                limits, place = host[Kubelet].setting("eviction-hard", "evictionHard")
                 yield cause(
                     "node-pressure",
                     host,
@@ -132,7 +138,7 @@ def room(case: Case) -> Iterator[Observation]:
                 "node-full",
                 host,
                 f"the node takes at most {most} pods, and has {held}",
-                host.kubelet_setting("max-pods", "maxPods")[1],
+                host[Kubelet].setting("max-pods", "maxPods")[1],
                 explains=("pod-unschedulable", "pod-rejected"),
                 mentioning="Too many pods|OutOfpods",
                 permanent=int(most) < 10,

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
-from bootgate.inspection import packet_rules
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.firewall import Firewall
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.site import Site
+from bootgate.inspection.subjects.sysctls import Sysctls
+from bootgate.kube.manifests import Object
 
 define("""
 sysctl-not-persistent, machine 45: No sysctl file turns forwarding on.
@@ -47,20 +52,25 @@ _COMPARED = re.compile(
 )
 
 
-def tunnel(host: NodeEvidence) -> Object:
+def tunnel(host: Snapshot) -> Object:
     """Its VXLAN link; empty if it has none."""
     pattern = "|".join(ANY_CNI.ipv6_tunnels) if host.family == "ipv6" else _TUNNEL
-    names = (name for name in host.links if re.fullmatch(pattern, name))
-    return next((host.links[name] for name in names), {})
+    names = (name for name in host[Links].links if re.fullmatch(pattern, name))
+    return next((host[Links].links[name] for name in names), {})
 
 
-def uplink(host: NodeEvidence) -> Object:
+def uplink(host: Snapshot) -> Object:
     return next(
-        (link for name, link in host.links.items() if host.address in host.addresses(name)), {}
+        (
+            link
+            for name, link in host[Links].links.items()
+            if host.address in host[Links].addresses(name)
+        ),
+        {},
     )
 
 
-def _published(case: Case, host: NodeEvidence) -> dict[str, str]:
+def _published(case: Case, host: Snapshot) -> dict[str, str]:
     node = case.find("nodes", host.name)
     notes = (node["metadata"].get("annotations") or {}) if node else {}
     return {k.partition("/")[2]: v for k, v in notes.items() if k.startswith(ANY_CNI.annotations)}
@@ -73,7 +83,7 @@ def states(case: Case) -> Iterator[Observation]:
         vital = {"lo", uplink(host).get("ifname")}
         if case.network_is_due(host):
             vital |= {*ANY_CNI.bridges, tunnel(host).get("ifname")}
-        for name, link in host.links.items():
+        for name, link in host[Links].links.items():
             of_pod = name.startswith((*ANY_CNI.pod_links, *own))
             if "UP" not in link["flags"] and (of_pod or name in vital):
                 # A pod's link is down for a moment while it is made.
@@ -91,7 +101,7 @@ def states(case: Case) -> Iterator[Observation]:
                     f"the pod's link {name} is not attached to the bridge {case.cni.bridges[0]}"
                 )
                 yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
-        for kind, name in re.findall(r"qdisc (\S+) \S+ dev (\S+)", host.text("net/queues.txt")):
+        for kind, name in host[Links].queues:
             if kind not in _USUAL_QUEUES and not name.startswith(own):
                 summary = f"traffic on {name} goes through a tc queue of the kind {kind}"
                 yield suspect("traffic-shaped", host, summary, explains=LOST)
@@ -99,7 +109,7 @@ def states(case: Case) -> Iterator[Observation]:
 
 @rule(each_family=True)
 def tunnels(case: Case) -> Iterator[Observation]:
-    known = [host for host in case.hosts if host.links and case.network_is_due(host)]
+    known = [host for host in case.hosts if host[Links].links and case.network_is_due(host)]
     six = case.family == "ipv6"
     data_key, end_key = ("backend-v6-data", "public-ipv6") if six else ("backend-data", "public-ip")
     for host in known:
@@ -117,9 +127,9 @@ def tunnels(case: Case) -> Iterator[Observation]:
         if mac and mac[1] != link["address"]:
             wrong.append(f"{name} has the MAC {link['address']}, and the node published {mac[1]}")
         public = said.get(end_key)
-        if public and public not in (host.address, *host.addresses()):
+        if public and public not in (host.address, *host[Links].addresses()):
             wrong.append(f"the node published {public} as its tunnel's end, and is {host.address}")
-        if not host.addresses(name):
+        if not host[Links].addresses(name):
             wrong.append(f"{name} has no address")
         first = next(other for other in known if tunnel(other))
         ours, theirs = (tunnel(each)["linkinfo"]["info_data"] for each in (host, first))
@@ -157,7 +167,7 @@ def sizes(case: Case) -> Iterator[Observation]:
             summary = f"{below['ifname']} has the MTU {below['mtu']}"
             summary += f", and {uplink(largest)['mtu']} on {largest}"
             yield suspect("mtu-mismatch", host, summary, explains=("large-packets-lost",))
-        for name, other in host.links.items():
+        for name, other in host[Links].links.items():
             if (
                 link
                 and name.startswith((*ANY_CNI.pod_links, *ANY_CNI.bridges))
@@ -179,14 +189,14 @@ def switches(case: Case) -> Iterator[Observation]:
         if case.family == "ipv6":
             # Unlike IPv4, it has one switch for all links.
             keys = ["net/ipv6/conf/all/forwarding"]
-        if off := next((key for key in keys if host.sysctls.get(key) == "0"), ""):
+        if off := next((key for key in keys if host[Sysctls].live.get(key) == "0"), ""):
             summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
             # flannel's plugin turns it on with the node's first pod.
             sure, source = bool(wired_pods(case, host)), sysctl_source(host, off)
             if sure or source:
                 yield cause("forwarding-off", host, summary, source, permanent=sure)
-        key = f"net/bridge/bridge-nf-call-{packet_rules.program(host)}"
-        if case.cni.bridges and host.sysctls.get(key) == "0":
+        key = f"net/bridge/bridge-nf-call-{host[Firewall].program}"
+        if case.cni.bridges and host[Sysctls].live.get(key) == "0":
             summary = (
                 f"{_dotted(key)} is 0, so traffic between pods on this node skips iptables: "
                 "Services, DNS and policy fail beside their pods"
@@ -200,12 +210,13 @@ def switches(case: Case) -> Iterator[Observation]:
 def oddities(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         count, most = (
-            int(host.sysctls.get(f"net/netfilter/nf_conntrack_{k}", 0)) for k in ("count", "max")
+            int(host[Sysctls].live.get(f"net/netfilter/nf_conntrack_{k}", 0))
+            for k in ("count", "max")
         )
         if most and count >= most * 0.98:
             yield cause("conntrack-full", host, f"the connection table holds {count} of {most}")
-        for key, value in host.sysctls.items():
-            others = {other.sysctls.get(key, value) for other in case.hosts} - {value}
+        for key, value in host[Sysctls].live.items():
+            others = {other[Sysctls].live.get(key, value) for other in case.hosts} - {value}
             numbers = [int(word) for word in value.split() if word.isdigit()]
             if key.endswith("ip_default_ttl"):
                 odd = numbers[0] < 4
@@ -221,13 +232,25 @@ def oddities(case: Case) -> Iterator[Observation]:
                 )
 
 
+@rule(check="kernel", only_before_boot=True)
+def persistence(case: Case) -> Iterator[Observation]:
+    """A unit of the image may set it too; the tests that reboot a node will tell."""
+    for host in case.machines:
+        lines = map(
+            host[Sysctls].configured.get, ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding")
+        )
+        if not any(line and line.value == "1" for line in lines):
+            summary = "no sysctl file sets net.ipv4.ip_forward = 1, so it is 0 after a reboot"
+            yield suspect("sysctl-not-persistent", host, summary)
+
+
 def _dotted(key: str) -> str:
     return key.replace("/", ".")
 
 
-def sysctl_source(host: NodeEvidence, key: str) -> str:
+def sysctl_source(host: Snapshot, key: str) -> str:
     # The last by name wins, whatever its folder; then any script of the image may have set it.
-    paths = sorted((p for p in host.files if "sysctl" in p), key=lambda p: p.split("/")[-1])
-    paths = [*reversed(paths), *host.site]
-    setting = rf"{_dotted(key)}\s*=\s*{host.sysctls[key]}"
-    return next(filter(None, (host.quote(path, setting) for path in paths)), "")
+    paths = sorted((p for p in host[Files].files if "sysctl" in p), key=lambda p: p.split("/")[-1])
+    paths = [*reversed(paths), *host[Site].files]
+    setting = rf"{_dotted(key)}\s*=\s*{host[Sysctls].live[key]}"
+    return next(filter(None, (host[Files].quote(path, setting) for path in paths)), "")

@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.inspection.subjects.mounts import Mounts
+from bootgate.inspection.subjects.sysctls import Sysctls
+from bootgate.inspection.subjects.units import Units
 
 define("""
 disk-does-not-boot, machine 5: A virtual machine never got as far as a login. Its console is quoted.
@@ -36,26 +42,26 @@ ERRORS = (
 )
 _LEAST_KILOBYTES = 1024
 _SKEW_SECONDS = 120
+_CLUSTER_STATE = (
+    *("/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf", "/var/lib/etcd/member"),
+    "/etc/kubernetes/manifests/kube-apiserver.yaml",
+    "/var/lib/kubelet/pki/kubelet-client-current.pem",
+)
 
 
 @rule()
 def unreachable(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        if not any(map(host.has, ("facts.txt", "units.txt", "listing.txt", "processes.txt"))):
-            if not (why := host.gap("facts.txt")):
-                raise LookupError(f"the bundle has nothing of {host}, and does not say why")
-            console = host.text("console.log").strip().splitlines()[-3:]
+        if why := host[Machine].silent:
+            console = host[Machine].console[-3:]
             yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
 
 
 @rule()
 def disks(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        unit = "KiB"
-        for _, total, _, free, _, mount in host.rows("disks.txt", 6):
-            if not (total.isdigit() and free.isdigit()):
-                unit = "inodes" if total == "Inodes" else "KiB"
-            elif int(total) and int(free) < min(_LEAST_KILOBYTES, int(total) / 100):
+        for mount, total, free, unit in host[Mounts].space:
+            if free < min(_LEAST_KILOBYTES, total / 100):
                 summary = f"{mount} is full: {free} of {total} {unit} are free"
                 explains = (*ERRORS, "node-pressure")
                 yield cause("disk-full", host, summary, explains=explains, permanent=True)
@@ -63,7 +69,9 @@ def disks(case: Case) -> Iterator[Observation]:
 
 @rule()
 def clocks(case: Case) -> Iterator[Observation]:
-    offsets = {host: host.now - case.about.taken for host in case.hosts if "time" in host.facts}
+    offsets = {
+        host: host.now - case.about.taken for host in case.hosts if "time" in host[Machine].facts
+    }
     for host, offset in offsets.items():
         if abs(offset) > _SKEW_SECONDS:
             summary = f"its clock is {abs(offset):.0f} s {'ahead' if offset > 0 else 'behind'}"
@@ -73,30 +81,58 @@ def clocks(case: Case) -> Iterator[Observation]:
             yield (cause if alone else suspect)("clock-wrong", host, summary, explains=explains)
 
 
-@rule()
+@rule(check="machine_id")
 def identities(case: Case) -> Iterator[Observation]:
     first: dict[str, str] = {}
-    for host in case.hosts:
-        id_ = host.facts.get("machine-id", "")
-        if len(id_) == 32 and first.setdefault(id_, host.name) != host.name:
-            summary = f"/etc/machine-id is {id_}, as on {first[id_]}; each node needs its own"
+    for host in (each for each in case.hosts if each[Machine].id):
+        id_ = host[Machine].id
+        if case.about.before_boot == "image":
+            why = "is baked in, so every node has the same" * (not host[Machine].renews_id)
+        elif id_ == host.member.earlier_machine_id:
+            why = "is baked in: another boot of the disk had the same"
+        else:
+            other = first.setdefault(id_, host.name)
+            why = f"is the same as on {other}; each node needs its own" * (other != host.name)
+        if why:
+            summary = f"/etc/machine-id ({id_}) {why}"
             yield cause("machine-id-shared", host, summary, aside=True, permanent=True)
 
 
-@rule()
-def kernel(case: Case) -> Iterator[Observation]:
+@rule(check="leftovers", only_before_boot=True)
+def leftovers(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        if swaps := host.text("swaps.txt").splitlines()[1:]:
+        if found := [path for path in _CLUSTER_STATE if path in host[Files].listing]:
+            yield cause("leftover-state", host, f"an earlier cluster has left {', '.join(found)}")
+
+
+@rule(check="kernel")
+def swap(case: Case) -> Iterator[Observation]:
+    for host in case.machines:
+        line = host[Files].quote("/etc/fstab", r"^\s*\S+\s+\S+\s+swap\s(?!.*noauto)")
+        refuses = str(host[Kubelet].setting("fail-swap-on", "failSwapOn")[0]).lower() != "false"
+        if case.about.before_boot and ("failSwapOn" in case.about.chosen or not refuses):
+            continue
+        masked = host[Units].installed.get("swap.target", "").startswith("masked")
+        if case.about.before_boot and line and not masked:
+            yield cause("swap-on", host, f"swap comes on at every boot: {line}", aside=True)
+        elif swaps := host[Machine].swaps:
             yield suspect(
                 "swap-on",
                 host,
-                f"swap is on ({swaps[0].split()[0]}), and the kubelet refuses to run with it",
-                host.quote("/etc/fstab", r"\sswap\s"),
+                f"swap is on ({swaps[0]}), and the kubelet refuses to run with it",
+                line,
                 explains=("kubelet-exits", "preflight-failed"),
                 mentioning="swap on|swap is",
             )
-        bridged = "br_netfilter" in case.kernel_features and case.aims_at("networked")
-        if bridged and host.sysctls and "net/bridge/bridge-nf-call-iptables" not in host.sysctls:
+
+
+@rule(check="kernel")
+def modules(case: Case) -> Iterator[Observation]:
+    wanted = case.about.before_boot or case.aims_at("networked")
+    for host in case.machines if wanted and "br_netfilter" in case.kernel_features else ():
+        live, files = host[Sysctls].live, ["/etc/modules", *host[Files].applied("modules-load.d")]
+        listed = any(host[Files].quote(path, r"^\s*br[_-]netfilter") for path in files)
+        if live and "net/bridge/bridge-nf-call-iptables" not in live:
             yield (cause if case.cni.bridges else suspect)(
                 "module-missing",
                 host,
@@ -105,6 +141,10 @@ def kernel(case: Case) -> Iterator[Observation]:
                 explains=("addon-exits",),
                 permanent=True,
             )
+        # A unit of the image may load it too; the tests that reboot a node will tell.
+        elif case.about.before_boot and "modules" in host[Machine].facts and not listed:
+            summary = "br_netfilter is loaded, and no file loads it again after a reboot"
+            yield suspect("module-missing", host, summary)
 
 
 @rule()

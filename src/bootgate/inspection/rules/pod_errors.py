@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, is_a_tests
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE, manifests
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.pods import Pods
 
 define("""
 pull-fails, runtime 50: The runtime cannot pull or unpack the image of a failed test's pod.
@@ -73,7 +76,7 @@ class _Trouble:
 def troubles(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         observations: dict[tuple[str, str], Observation] = {}
-        for trouble in _troubles(host) if host.runtime_answers else ():
+        for trouble in _troubles(host) if host[Pods].listed else ():
             if _is_current(case, host, trouble) and (observation := _judge(case, host, trouble)):
                 # One error that hits many pods is one finding.
                 alike = observation.id, observation.layer
@@ -85,9 +88,9 @@ def troubles(case: Case) -> Iterator[Observation]:
         yield from observations.values()
 
 
-def _troubles(host: NodeEvidence) -> list[_Trouble]:
+def _troubles(host: Snapshot) -> list[_Trouble]:
     found: dict[tuple[str, str], _Trouble] = {}
-    for line in host.journals["kubelet"]:
+    for line in host[Journal].lines["kubelet"]:
         if sync := _SYNC.search(line.text):
             error = logs.plain(sync[1])
             step = _STEP.search(error)
@@ -112,10 +115,10 @@ def _troubles(host: NodeEvidence) -> list[_Trouble]:
     return list(found.values())
 
 
-def _is_current(case: Case, host: NodeEvidence, trouble: _Trouble) -> bool:
+def _is_current(case: Case, host: Snapshot, trouble: _Trouble) -> bool:
     if host.now - trouble.times[-1] > _CURRENT_SECONDS * (4 if trouble.step == "Mount" else 1):
         return False
-    own = [box for box in host.sandboxes if box.uid == trouble.uid]
+    own = [box for box in host[Pods].sandboxes if box.uid == trouble.uid]
     pod = next((p for p in case.items("pods") if p["metadata"]["uid"] == trouble.uid), None)
     trouble.namespace = trouble.namespace or (
         pod["metadata"]["namespace"] if pod else "kube-system"
@@ -133,14 +136,16 @@ def _is_current(case: Case, host: NodeEvidence, trouble: _Trouble) -> bool:
         wanted = pod is not None and "deletionTimestamp" not in pod["metadata"]
     else:
         named = (m for m in manifests(host) if not m.problem and trouble.pod == f"{m.name}-{host}")
-        wanted = any(host.now - host.age(each.path) < trouble.times[-1] for each in named)
+        wanted = any(host.now - host[Files].age(each.path) < trouble.times[-1] for each in named)
     if trouble.step == "StartContainer":
-        same = [c for c in host.containers if (c.uid, c.name) == (trouble.uid, trouble.container)]
+        same = [
+            c for c in host[Pods].containers if (c.uid, c.name) == (trouble.uid, trouble.container)
+        ]
         return wanted and not any(c.running or c.status.get("exitCode") == 0 for c in same[-1:])
     return wanted and not any(box.live for box in own)
 
 
-def _judge(case: Case, host: NodeEvidence, trouble: _Trouble) -> Observation | None:
+def _judge(case: Case, host: Snapshot, trouble: _Trouble) -> Observation | None:
     error, title = trouble.error, trouble.title
     repeated = trouble.span > _REPEATED_SECONDS
     own_fault = not logs.DEPENDENT.search(error)

@@ -8,6 +8,8 @@ from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.pods import Pods
 
 define("""
 address-stale, addresses 30: The API shows another address than the pod has.
@@ -26,9 +28,9 @@ _FOLLOWING = (*LOST, "pod-not-ready", "addon-exits", "route-missing")
 def insides(case: Case) -> Iterator[Observation]:
     which = f"{TITLES[case.family]} " * (len(case.families) > 1)
     for host in case.hosts if case.about.cni != "custom" else ():
-        views = dict(host.rows("net/pods.txt", 2))
-        working = {each.uid for each in host.containers if each.running}
-        for box in host.sandboxes:
+        views = host[Links].pod_networks
+        working = {each.uid for each in host[Pods].containers if each.running}
+        for box in host[Pods].sandboxes:
             wired = box.live and box.uid in working and host.now - box.created > _WIRED_SECONDS
             if not (wired and (view := views.get(box.id))):
                 continue

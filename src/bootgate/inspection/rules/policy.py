@@ -9,6 +9,8 @@ from bootgate.inspection.case import Case, name_of
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.processes import Processes
 
 define("""
 enforcer-missing, policy 5: calico-node runs without Felix.
@@ -24,8 +26,8 @@ policy-not-enforced, policy 15: A new pod still answers under a policy that deni
 @rule()
 def enforcers(case: Case) -> Iterator[Observation]:
     for host, (program, flag, name) in itertools.product(case.hosts, ANY_CNI.enforcing_processes):
-        pod = host.running(program)
-        words = [process.words for process in host.processes if process.program == program]
+        pod = host[Pods].running(program)
+        words = [process.words for process in host[Processes].all if process.program == program]
         if pod and words and host.now - pod.created > 30 and not any(flag in w for w in words):
             summary = f"{pod.title} runs without its {name} process, which writes routes and policy"
             yield cause("enforcer-missing", host, summary, explains=(*LOST, "pod-not-ready"))
@@ -52,11 +54,11 @@ def enforcement(case: Case) -> Iterator[Observation]:
     for outcome in case.probes.get("policy", []):
         if (host := case.host(outcome["node"])) and outcome["answered"]:
             pods = {name_of(pod) for pod in case.pods_of(case.about.enforcer, host)}
-            running = [each for each in host.containers if each.running and each.pod in pods]
-            said = [line for each in running for line in host.complaints_of(each)]
+            running = [each for each in host[Pods].containers if each.running and each.pod in pods]
+            said = [line for each in running for line in host[Pods].complaints_of(each)]
             said += [
                 " ".join(p.words)
-                for p in host.processes
+                for p in host[Processes].all
                 if p.program in dict(ANY_CNI.policy_chains)
             ]
             summary = "a new pod here still answers under a NetworkPolicy that denies all ingress"

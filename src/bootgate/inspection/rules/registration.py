@@ -7,8 +7,17 @@ from bootgate.core.families import family_of
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, condition, name_of
 from bootgate.inspection.catalog import Layer, define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object, flags
 from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.credentials import Credentials
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.inspection.subjects.processes import Processes, flags
+from bootgate.inspection.subjects.units import Units
+from bootgate.kube.manifests import Object
 
 define("""
 node-name-mismatch, registration 5: The kubelet uses another name than the one that the node joined
@@ -43,15 +52,15 @@ def hard_taints(node: Object) -> list[Object]:
 @rule()
 def credentials(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.api_is_ready() else ():
-        for path, code, said in host.rows("credentials.txt", 3):
+        for path, code, said in host[Credentials].kubeconfigs:
             if path == _KUBECONFIG and code != "0" and case.reached("no-pod-cidr"):
                 waits = logs.DEPENDENT.search(said) and not logs.REJECTED.search(said)
                 yield (symptom if waits else cause)(
                     "kubelet-cannot-use-api",
                     host,
                     f"{path} does not get the node into the API: {logs.plain(said)}",
-                    host.quote(path, "server:"),
-                    *host.complaints("kubelet"),
+                    host[Files].quote(path, "server:"),
+                    *host[Journal].complaints("kubelet"),
                     permanent=not waits,
                 )
 
@@ -60,9 +69,9 @@ def credentials(case: Case) -> Iterator[Observation]:
 def nodes(case: Case) -> Iterator[Observation]:
     for host in filter(case.kubelet_is_due, case.hosts) if case.knows("nodes") else ():
         node = case.find("nodes", host.name)
-        given, place = host.kubelet_setting("hostname-override", "")
-        name = str(given or host.facts.get("hostname") or host.name).lower()
-        if name != host.name and host.running_for("kubelet"):
+        given, place = host[Kubelet].setting("hostname-override", "")
+        name = str(given or host[Machine].facts.get("hostname") or host.name).lower()
+        if name != host.name and host[Units].running_for("kubelet"):
             summary = f"the kubelet calls the node {name}, and the cluster knows it as {host}"
             yield cause("node-name-mismatch", host, summary, place, permanent=True)
         yield from _registered(case, host, node) if node else _unregistered(host)
@@ -89,40 +98,42 @@ def schedulable(case: Case) -> Iterator[Observation]:
                 )
 
 
-def _unregistered(host: NodeEvidence) -> Iterator[Observation]:
-    wanted, place = host.kubelet_setting("register-node", "registerNode")
+def _unregistered(host: Snapshot) -> Iterator[Observation]:
+    wanted, place = host[Kubelet].setting("register-node", "registerNode")
     if str(wanted).lower() == "false":
         summary = "the kubelet is told not to register its node"
         yield cause("node-not-registered", host, summary, place, permanent=True)
         return
-    started = next((each.words for each in host.processes if each.program == "kubelet"), None)
-    if started and host.running_for("kubelet") > 10 and "kubeconfig" not in flags(started):
+    started = next((each.words for each in host[Processes].all if each.program == "kubelet"), None)
+    if started and host[Units].running_for("kubelet") > 10 and "kubeconfig" not in flags(started):
         summary = "the kubelet runs without --kubeconfig, so it knows no API server"
         yield cause("node-not-registered", host, summary, " ".join(started), permanent=True)
         return
     tries = [
         line
-        for line in host.journals["kubelet"]
+        for line in host[Journal].lines["kubelet"]
         if re.search("register node|certificate", line.text)
     ]
-    said = logs.complaints(tries, host.now - 30) or host.complaints("kubelet")
+    said = logs.complaints(tries, host.now - 30) or host[Journal].complaints("kubelet")
     summary = "the API has no such node" + (f"; the kubelet says: {said[0]}" if said else "")
-    refused = bool(said and logs.REJECTED.search(said[0])) and host.running_for("kubelet") > 15
+    refused = (
+        bool(said and logs.REJECTED.search(said[0])) and host[Units].running_for("kubelet") > 15
+    )
     yield symptom("node-not-registered", host, summary, *said[1:], permanent=refused)
 
 
-def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observation]:
+def _registered(case: Case, host: Snapshot, node: Object) -> Iterator[Observation]:
     published = [
         a["address"] for a in node["status"].get("addresses") or [] if a["type"] == "InternalIP"
     ]
-    given, place = host.kubelet_setting("node-ip", "")
+    given, place = host[Kubelet].setting("node-ip", "")
     for address in dict.fromkeys([*published, *str(given or "").split(",")]):
         if (
             re.search("[.:]", address)
             and family_of(address) == case.family
             and address not in ("0.0.0.0", "::")
-            and host.links
-            and address not in host.addresses()
+            and host[Links].links
+            and address not in host[Links].addresses()
         ):
             summary = f"the node's address is given as {address}, and it has {host.address}"
             explains = ("addon-exits", "tunnel-mismatch")
@@ -135,7 +146,7 @@ def _registered(case: Case, host: NodeEvidence, node: Object) -> Iterator[Observ
     message = ready.get("message", "")
     if silent > _SILENT_SECONDS or ready.get("status") == "Unknown":
         summary = f"the kubelet has been silent for {silent:.0f} s"
-        yield symptom("node-silent", host, summary, *host.complaints("kubelet"))
+        yield symptom("node-silent", host, summary, *host[Journal].complaints("kubelet"))
     elif ready.get("status") == "False":
         network = bool(re.match(r"\[?(container )?runtime network not ready[^,]*$", message))
         if case.aims_at("networked") or not (network or case.age(node) < 30):

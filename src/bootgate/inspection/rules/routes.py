@@ -8,11 +8,13 @@ from bootgate.cni import ANY_CNI
 from bootgate.core.families import Network, family_of, is_within
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.links import tunnel, uplink
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.links import Links
+from bootgate.kube.manifests import Object
 
 define("""
 route-wrong, routes 30: A route to pods, Services or a node is a dead end, or leads elsewhere.
@@ -34,7 +36,7 @@ _STUCK = (*LOST, "addon-exits", "pod-not-ready", "node-silent", "kubelet-cannot-
 
 @rule(each_family=True)
 def to_other_nodes(case: Case) -> Iterator[Observation]:
-    known = [h for h in case.hosts if h.has("net/routes.json") and case.network_is_due(h)]
+    known = [h for h in case.hosts if h[Links].routes is not None and case.network_is_due(h)]
     for host, other in itertools.permutations(known, 2):
         for target in _ranges(case, other):
             yield from _way(host, other, target)
@@ -43,7 +45,7 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
 @rule(each_family=True)
 def to_own_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.cni.pod_links else ():
-        for pod in wired_pods(case, host) if host.has("net/routes.json") else ():
+        for pod in wired_pods(case, host) if host[Links].routes is not None else ():
             address = case.pod_ip(pod)
             route = _best(host, ip_network(address))
             if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
@@ -56,13 +58,13 @@ def to_own_pods(case: Case) -> Iterator[Observation]:
 
 @rule(each_family=True)
 def oddities(case: Case) -> Iterator[Observation]:
-    for host in (host for host in case.hosts if host.has("net/routes.json")):
-        for policy in host.json("net/rules.json") or []:
+    for host in (host for host in case.hosts if host[Links].routes is not None):
+        for policy in host[Links].rules or []:
             if policy.get("table") not in ("local", "main", "default"):
                 said = " ".join(f"{key} {value}" for key, value in policy.items())
                 held = [
                     _shown(r)
-                    for r in host.json("net/routes.json")
+                    for r in host[Links].routes or []
                     if r.get("table") == policy.get("table", "")
                 ]
                 summary = f"a routing rule comes before the main table: {said}"
@@ -92,7 +94,7 @@ def oddities(case: Case) -> Iterator[Observation]:
                 yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
 
 
-def _ranges(case: Case, host: NodeEvidence) -> list[Network]:
+def _ranges(case: Case, host: Snapshot) -> list[Network]:
     found = [case.pod_cidr(host)] if case.cni.uses_pod_cidr else []
     for block in case.items("blockaffinities"):
         spec = block["spec"]
@@ -102,7 +104,7 @@ def _ranges(case: Case, host: NodeEvidence) -> list[Network]:
     return [ip_network(each) for each in found if each and family_of(each) == case.family]
 
 
-def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[Observation]:
+def _way(host: Snapshot, other: Snapshot, target: Network) -> Iterator[Observation]:
     def wrong(id_: str, summary: str) -> Observation:
         return cause(id_, host, summary, peers={other.name}, permanent=True)
 
@@ -110,7 +112,7 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[O
     if route.get("dst", "default") == "default":
         yield wrong("route-missing", f"it has no route to {target}, the pods of {other}")
         return
-    gateways = (other.address, *other.addresses())
+    gateways = (other.address, *other[Links].addresses())
     narrower = [
         each
         for each in _main(host)
@@ -121,7 +123,7 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[O
         through = each.get("dev") == link.get("ifname") or each.get("gateway") == other.address
         if (
             not lent
-            and other.links
+            and other[Links].links
             and not (each.get("gateway") in gateways and (through or not link))
         ):
             yield wrong(
@@ -133,23 +135,19 @@ def _way(host: NodeEvidence, other: NodeEvidence, target: Network) -> Iterator[O
     name, mac, gateway = link["ifname"], far["address"], route.get("gateway", "")
     protocol = "NDP" if host.family == "ipv6" else "ARP"
     held = _neighbour(host, gateway).get("lladdr")
-    ends = [
-        e.get("dst")
-        for e in host.json("net/fdb.json") or []
-        if (e["mac"], e["ifname"]) == (mac, name)
-    ]
-    if host.has("net/neighbours.json") and held != mac:
+    ends = [e.get("dst") for e in host[Links].fdb or [] if (e["mac"], e["ifname"]) == (mac, name)]
+    if host[Links].neighbours is not None and held != mac:
         summary = f"the neighbour ({protocol}) entry on {name} for {gateway} is {held or 'missing'}"
         yield wrong("tunnel-entry-wrong", f"{summary}; the tunnel of {other} has {mac}")
-    elif host.has("net/fdb.json") and not set(ends) & set(gateways):
+    elif host[Links].fdb is not None and not set(ends) & set(gateways):
         summary = f"the FDB entry on {name} for {mac} is {ends[0] if ends else 'missing'}"
         yield wrong(
             "tunnel-entry-wrong", f"{summary}; it should lead to {other} at {other.address}"
         )
 
 
-def _main(host: NodeEvidence) -> list[Object]:
-    return [route for route in host.json("net/routes.json") if "table" not in route]
+def _main(host: Snapshot) -> list[Object]:
+    return [route for route in host[Links].routes or [] if "table" not in route]
 
 
 def _range(route: Object, like: Network) -> Network:
@@ -157,15 +155,15 @@ def _range(route: Object, like: Network) -> Network:
     return ip_network(everything if route["dst"] == "default" else route["dst"], strict=False)
 
 
-def _best(host: NodeEvidence, target: Network) -> Object:
+def _best(host: Snapshot, target: Network) -> Object:
     covering = [route for route in _main(host) if is_within(target, _range(route, target))]
     return max(
         covering, key=lambda r: (_range(r, target).prefixlen, -r.get("metric", 0)), default={}
     )
 
 
-def _neighbour(host: NodeEvidence, address: str) -> Object:
-    return next((e for e in host.json("net/neighbours.json") or [] if e["dst"] == address), {})
+def _neighbour(host: Snapshot, address: str) -> Object:
+    return next((e for e in host[Links].neighbours or [] if e["dst"] == address), {})
 
 
 def _shown(route: Object) -> str:

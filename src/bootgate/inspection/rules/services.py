@@ -8,6 +8,9 @@ from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.subjects.firewall import BACK_ENDS, Firewall
+from bootgate.inspection.subjects.links import Links
+from bootgate.inspection.subjects.pods import Pods
 
 define("""
 service-rules-missing, services 5: kube-proxy runs, and the node has no working rule for the API's
@@ -16,7 +19,6 @@ service-rules-missing, services 5: kube-proxy runs, and the node has no working 
 """)
 
 _CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
-_FILES = ("iptables-legacy.txt", "iptables-nft.txt", "nftables.txt")
 
 
 @rule()
@@ -24,13 +26,13 @@ def rules(case: Case) -> Iterator[Observation]:
     address = case.cluster_ip("kubernetes", "default")
     table = "ip6" if case.family == "ipv6" else "ip"
     for host in case.hosts if address and case.aims_at("no-cni") else ():
-        proxy = host.running("kube-proxy")
+        proxy = host[Pods].running("kube-proxy")
         lasted = host.now - proxy.created if proxy else 0
-        if not all(host.has(f"firewall/{name}") for name in _FILES) or lasted < 10:
+        if len(host[Firewall].saved) <= len(BACK_ENDS) or lasted < 10:
             continue
-        saved = "\n".join(host.text(f"firewall/{name}") for name in _FILES)
-        said = host.complaints_of(proxy)
-        if "kube-ipvs0" in host.links or (
+        saved = "\n".join(host[Firewall].saved.values())
+        said = host[Pods].complaints_of(proxy)
+        if "kube-ipvs0" in host[Links].links or (
             f"table {table} kube-proxy" in saved and address in saved
         ):
             continue

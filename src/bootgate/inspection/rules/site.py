@@ -8,9 +8,14 @@ from bootgate.core.failure import Wanted
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.boot import Boot
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.units import Units
 
 define("""
 job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
@@ -85,9 +90,13 @@ def failed_units(case: Case) -> Iterator[Observation]:
         unread: dict[str, dict[str, str]] = {
             n: {} for n in named if n.removesuffix(".service") not in ("kubelet", "containerd")
         }
-        for name, unit in (unread | host.site_units).items():
+        for name, unit in (unread | host[Units].site).items():
             users = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "RequisiteOf"))
-            held = [d for d in host.units if f"{d}.service" in users and not host.running_for(d)]
+            held = [
+                d
+                for d in host[Units].daemons
+                if f"{d}.service" in users and not host[Units].running_for(d)
+            ]
             # What the failure names may only have waited for this one.
             stopped = unit.get("ActiveState") == "failed" and (held or {*named} & {*users.split()})
             if stopped or name in unread:
@@ -118,7 +127,11 @@ def jobs(case: Case) -> Iterator[Observation]:
             if (
                 caught and job.name == failure.job.partition(":")[0] if failure.job else job.repeats
             )
-            if (lines := list(filter(None, (host.quote(path, act.line) for path in job.files))))
+            if (
+                lines := list(
+                    filter(None, (host[Files].quote(path, act.line) for path in job.files))
+                )
+            )
         ]
         if caught and not found:
             summary = f"pods were unharmed until {failure.job} was run"
@@ -149,7 +162,7 @@ def scheduled_jobs(case: Case) -> Iterator[Observation]:
 def deleted_logs(case: Case) -> Iterator[Observation]:
     for host in case.hosts if case.wanted("logs") else ():
         # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
-        gone = host.daemons.get("containerd.deleted-logs", "").split()
+        gone = host[Processes].daemons.get("containerd.deleted-logs", "").split()
         if not gone and host.name in case.failure.nodes:
             gone = _MISSING_LOG.findall(case.failure.seen)
         if gone:
@@ -157,14 +170,14 @@ def deleted_logs(case: Case) -> Iterator[Observation]:
             yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
 
 
-def _failed(host: NodeEvidence, name: str, unit: dict[str, str], held: list[str]) -> Observation:
-    lines = logs.journal(host.text(f"journal/failed/{name}.log"))
-    lines = lines or [x for x in host.journals["system"] if x.text.startswith(f"{name}: ")]
+def _failed(host: Snapshot, name: str, unit: dict[str, str], held: list[str]) -> Observation:
+    lines = host[Boot].log(name)
+    lines = lines or [x for x in host[Journal].lines["system"] if x.text.startswith(f"{name}: ")]
     said = logs.last_words([x for x in lines if x.program != "systemd"]) or logs.last_words(lines)
     ties = [
-        host.quote(path, rf"^(Requires|Requisite|BindsTo)=.*{re.escape(name)}")
+        host[Files].quote(path, rf"^(Requires|Requisite|BindsTo)=.*{re.escape(name)}")
         for daemon in held
-        for path in host.units[daemon].get("DropInPaths", "").split()
+        for path in host[Units].daemons[daemon].get("DropInPaths", "").split()
     ]
     needed = f", and {held[0]}.service requires it" if held else ""
     file = f" ({unit['FragmentPath']})" if unit.get("FragmentPath") else ""

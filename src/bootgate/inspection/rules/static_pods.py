@@ -9,8 +9,14 @@ from bootgate.core.redact import MASK
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import MANIFESTS, NodeEvidence, Object, flags, parse_yaml
 from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import MANIFESTS, Files, parse_yaml
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.processes import flags
+from bootgate.inspection.subjects.units import Units
+from bootgate.kube.manifests import Object
 
 define("""
 manifest-invalid, static-pods 5: A file in the manifests folder is not a valid Pod.
@@ -65,13 +71,15 @@ class Manifest(NamedTuple):
         return any(name in self.path for name in CONTROL_PLANE)
 
 
-def manifests(host: NodeEvidence, *, of_tests: bool = False) -> list[Manifest]:
+def manifests(host: Snapshot, *, of_tests: bool = False) -> list[Manifest]:
     """The tests' own, or all the others."""
-    paths = (path for path in host.folder(MANIFESTS) if path in host.files)
-    return [Manifest(p, *_read(host.files[p])) for p in paths if ("/bootgate-" in p) == of_tests]
+    paths = (path for path in host[Files].folder(MANIFESTS) if path in host[Files].files)
+    return [
+        Manifest(p, *_read(host[Files].files[p])) for p in paths if ("/bootgate-" in p) == of_tests
+    ]
 
 
-def flags_of(host: NodeEvidence, component: str) -> dict[str, str]:
+def flags_of(host: Snapshot, component: str) -> dict[str, str]:
     """As its manifest has them; empty if there is none."""
     for each in manifests(host):
         if not each.problem and each.name == component:
@@ -87,17 +95,17 @@ def files(case: Case) -> Iterator[Observation]:
             refusal = _refusal(host, each.path)
             references = [] if each.problem else list(_references(each.pod["spec"]))
             found = functools.partial(
-                cause, aside=not each.vital, permanent=host.age(each.path) > 3
+                cause, aside=not each.vital, permanent=host[Files].age(each.path) > 3
             )
             if references:
                 summary = (
                     f"{each.path} refers to an API object ({references[0]}), "
                     "which a static pod may not"
                 )
-                place = host.quote(each.path, rf"\b{references[0]}\b")
+                place = host[Files].quote(each.path, rf"\b{references[0]}\b")
                 yield found("manifest-needs-api", host, summary, place, refusal)
             # Masking a secret may itself have broken the syntax.
-            elif refusal or (each.problem and MASK not in host.files[each.path]):
+            elif refusal or (each.problem and MASK not in host[Files].files[each.path]):
                 summary = f"{each.path} is not a valid Pod: {each.problem or refusal}"
                 yield found("manifest-invalid", host, summary, refusal)
             elif not each.problem:
@@ -114,7 +122,7 @@ def files(case: Case) -> Iterator[Observation]:
 @rule()
 def control_plane(case: Case) -> Iterator[Observation]:
     for host in case.control_planes if case.aims_at("no-pod-cidr") else ():
-        if not (case.kubelet_is_due(host) and host.has("listing.txt") and host.files):
+        if not (case.kubelet_is_due(host) and host[Files].listed and host[Files].files):
             continue
         servers = flags_of(host, "kube-apiserver").get("etcd-servers", "")
         local = re.findall(r"(?:127\.0\.0\.1|localhost)(:\d+)", servers)
@@ -126,7 +134,7 @@ def control_plane(case: Case) -> Iterator[Observation]:
         listening = flags_of(host, "etcd").get("listen-client-urls", "")
         if listening and servers and not any(x in listening for x in local or servers.split(",")):
             summary = f"kube-apiserver has --etcd-servers={servers}; etcd listens on {listening}"
-            place = host.quote(f"{MANIFESTS}/kube-apiserver.yaml", "etcd-servers")
+            place = host[Files].quote(f"{MANIFESTS}/kube-apiserver.yaml", "etcd-servers")
             yield cause("etcd-endpoint-wrong", host, summary, place, permanent=True)
 
 
@@ -135,18 +143,20 @@ def against_pods(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
         # A test that has failed leaves its file as it wanted the pod to be.
         tests = manifests(host, of_tests=True) if case.is_of_a_failure else []
-        for each in (*manifests(host), *tests) if host.runtime_answers else ():
+        for each in (*manifests(host), *tests) if host[Pods].listed else ():
             if each.problem or _refusal(host, each.path) or any(_references(each.pod["spec"])):
                 continue
             name = f"{each.name}-{host.name}"
-            waited = min(host.age(each.path), host.running_for("kubelet"))
+            waited = min(host[Files].age(each.path), host[Units].running_for("kubelet"))
             mirror = case.find("pods", name, each.namespace)
-            if not any(box.live and box.pod == name for box in host.sandboxes):
+            if not any(box.live and box.pod == name for box in host[Pods].sandboxes):
                 patience = 5 if each.vital and case.reached("no-cni") else _READ_SECONDS
                 if waited > patience and each not in tests:
-                    said = logs.complaints([x for x in host.journals["kubelet"] if name in x.text])
+                    said = logs.complaints(
+                        [x for x in host[Journal].lines["kubelet"] if name in x.text]
+                    )
                     summary = f"{each.path} has been there for {waited:.0f} s, and has no sandbox"
-                    evidence = said or host.complaints("kubelet")
+                    evidence = said or host[Journal].complaints("kubelet")
                     yield symptom("static-pod-not-started", host, summary, *evidence)
             elif mirror and waited > _REPLACED_SECONDS and (change := _change(each.pod, mirror)):
                 summary = f"the pod {name} is not what {each.path} says: {change}"
@@ -157,13 +167,15 @@ def against_pods(case: Case) -> Iterator[Observation]:
 def deadlock(case: Case) -> Iterator[Observation]:
     path = f"{MANIFESTS}/kube-apiserver.yaml"
     for host in case.control_planes if case.reached("no-pod-cidr") else ():
-        if case.api_is_ready() or host.running("kube-apiserver") or not host.runtime_answers:
+        if case.api_is_ready() or host[Pods].running("kube-apiserver") or not host[Pods].listed:
             continue
-        edited, name = host.age(path), f"kube-apiserver-{host.name}"
-        taken_up = any(b.pod == name and host.now - b.created < edited + 1 for b in host.sandboxes)
-        recent = [line.text for line in host.journals["kubelet"] if line.time > host.now - 20]
+        edited, name = host[Files].age(path), f"kube-apiserver-{host.name}"
+        taken_up = any(
+            b.pod == name and host.now - b.created < edited + 1 for b in host[Pods].sandboxes
+        )
+        recent = [line.text for line in host[Journal].lines["kubelet"] if line.time > host.now - 20]
         never_in = any("Unable to register node" in text for text in recent)
-        fixed = flags_of(host, "kube-apiserver") and 8 < edited < host.running_for("kubelet")
+        fixed = flags_of(host, "kube-apiserver") and 8 < edited < host[Units].running_for("kubelet")
         if fixed and never_in and not taken_up and not _refusal(host, path):
             yield cause(
                 "static-pod-deadlock",
@@ -171,7 +183,8 @@ def deadlock(case: Case) -> Iterator[Observation]:
                 "deadlock: the new API server waits for the kubelet to remove the old pod -> the "
                 "kubelet removes nothing until it has heard from the API -> the API waits for the "
                 "new API server",
-                f"the kubelet started {host.running_for('kubelet'):.0f} s ago, with the API away",
+                f"the kubelet started {host[Units].running_for('kubelet'):.0f} s ago, "
+                "with the API away",
                 f"{path} was saved {edited:.0f} s ago, and no sandbox has been made since",
                 explains=("static-pod-exits", "image-missing"),
                 permanent=edited > _READ_SECONDS,
@@ -207,10 +220,12 @@ def _read(text: str) -> tuple[Object, str]:
     return pod, ""
 
 
-def _refusal(host: NodeEvidence, path: str) -> str:
+def _refusal(host: Snapshot, path: str) -> str:
     """What the kubelet said against the file, since it was last saved."""
-    since = max(host.now - host.age(path) + 0.5, host.now - 2 * _READ_SECONDS)
-    said = [x.text for x in host.journals["kubelet"] if x.time > since and f'"{path}"' in x.text]
+    since = max(host.now - host[Files].age(path) + 0.5, host.now - 2 * _READ_SECONDS)
+    said = [
+        x.text for x in host[Journal].lines["kubelet"] if x.time > since and f'"{path}"' in x.text
+    ]
     said = [text for text in said if "process manifest" in text]
     return f"kubelet: {logs.plain(said[-1])}" if said else ""
 

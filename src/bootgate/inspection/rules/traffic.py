@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from bootgate.core.families import TITLES
-from bootgate.inspection import logs, packet_rules
+from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import Object
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.workloads import unscheduled
+from bootgate.inspection.subjects.firewall import Firewall
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.kube.manifests import Object
 
 define("""
 api-refuses-pods, api 35: The API does not accept a new namespace, pod or Service.
@@ -66,8 +69,8 @@ def new_pods(case: Case) -> Iterator[Observation]:
         t for t in case.probes.get("traffic", []) if t["what"] == "pod to Service" and t["error"]
     ]
     if unserved and case.probes.get("endpoints") == []:
-        planes = ((h, h.running("kube-controller-manager")) for h in case.control_planes)
-        said = [line for host, manager in planes for line in host.complaints_of(manager)]
+        planes = ((h, h[Pods].running("kube-controller-manager")) for h in case.control_planes)
+        said = [line for host, manager in planes for line in host[Pods].complaints_of(manager)]
         yield symptom("endpoints-not-published", None, "a new Service gets no endpoints", *said)
 
 
@@ -90,9 +93,9 @@ def packets(case: Case) -> Iterator[Observation]:
         lines[0] += _family_note(case, tries)
         for host in case.hosts:
             if id_ == "dns-fails":
-                lines += host.complaints_of(host.running("coredns"))
+                lines += host[Pods].complaints_of(host[Pods].running("coredns"))
             elif id_ == "service-unreachable" and host.name == source:
-                lines += host.complaints_of(host.running("kube-proxy"))
+                lines += host[Pods].complaints_of(host[Pods].running("kube-proxy"))
         peers = {each["to"] for each in tries if each["to"]}
         yield symptom(id_, source, *lines[:6], peers=peers)
 
@@ -105,7 +108,7 @@ def senders(case: Case) -> Iterator[Observation]:
             None,
             map(case.over(each.get("family", "ipv4")).host, dict.fromkeys((source, each["to"]))),
         )
-        rules = [f"on {host}: {rule}" for host in ends for rule in packet_rules.source_nat(host)]
+        rules = [f"on {host}: {rule}" for host in ends for rule in host[Firewall].source_nat]
         # A CNI comments its rules, and they also take a pod's traffic to the nodes.
         rules.sort(key=lambda rule: "--comment" in rule)
         summary = f"a pod's address is rewritten on its way to a pod on {each['to']}"
@@ -148,7 +151,11 @@ def _not_started(case: Case, pod: Object) -> Observation:
             return symptom("pod-network-fails", host, f"a new pod waits: {said}")
         if event["reason"] in ("Failed", "FailedMount", "FailedCreatePodContainer"):
             return symptom("container-not-created", host, f"a new pod cannot start: {said}")
-    said_last = [*host.complaints("kubelet"), *host.complaints("containerd")] if host else []
+    said_last = (
+        [*host[Journal].complaints("kubelet"), *host[Journal].complaints("containerd")]
+        if host
+        else []
+    )
     taken_up = "" if status.get("containerStatuses") else ", and the kubelet has not taken it up"
     summary = f"a new pod has not started in time{taken_up}"
     return symptom("pod-not-started", host, summary, *said_last, layer="cni-plugins")

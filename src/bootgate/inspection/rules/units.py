@@ -1,13 +1,23 @@
 """The units of the kubelet and containerd: loaded, started, and staying up."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case, is_a_tests
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import KUBELET_CONFIG, Container, NodeEvidence
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
+from bootgate.inspection.subjects.journal import Journal
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.inspection.subjects.pods import Container, Pods
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.programs import Programs
+from bootgate.inspection.subjects.sockets import Sockets
+from bootgate.inspection.subjects.units import DAEMONS, Units
 
 define("""
 unit-masked, unit 25: The kubelet's or containerd's unit is masked.
@@ -52,10 +62,10 @@ _STARTING_SECONDS = 20
 @rule()
 def states(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for name, unit in host.units.items():
+        for name, unit in host[Units].daemons.items():
             if unit["LoadState"] != "loaded":
-                yield _not_loaded(host, name, unit)
-            elif unit.get("FreezerState", "running") != "running":
+                continue
+            if unit.get("FreezerState", "running") != "running":
                 summary = f"{name}.service is frozen"
                 yield cause("process-stopped", host, summary, permanent=True)
             elif name == "containerd" or case.kubelet_is_due(host):
@@ -65,7 +75,7 @@ def states(case: Case) -> Iterator[Observation]:
 @rule()
 def limits(case: Case) -> Iterator[Observation]:
     for host in case.hosts:
-        for name, unit in host.units.items():
+        for name, unit in host[Units].daemons.items():
             explains = (_EXITS[name], *_STARVED)
             tight = {"TasksMax": 200, "MemoryMax": 200 << 20, "LimitNOFILE": 1000}
             for key, least in tight.items():
@@ -93,9 +103,9 @@ def limits(case: Case) -> Iterator[Observation]:
 def restarts(case: Case) -> Iterator[Observation]:
     """It fixes itself, so it counts only as the cause of a failure."""
     for host in case.hosts if case.is_of_a_failure and case.reached("standalone") else ():
-        booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
-        for name, unit in host.units.items():
-            lasted, mode = host.running_for(name), unit.get("KillMode", "process")
+        booted = max((each.age for each in host[Processes].all if each.pid == "1"), default=0)
+        for name, unit in host[Units].daemons.items():
+            lasted, mode = host[Units].running_for(name), unit.get("KillMode", "process")
             if not 0 < lasted < min(booted - 30, 600 if case.wanted("pod-stays") else 180):
                 continue
             if name == "containerd" and mode not in ("process", "none"):
@@ -105,7 +115,7 @@ def restarts(case: Case) -> Iterator[Observation]:
                 yield cause("restart-stops-pods", host, summary, explains=_KILLED)
             elif ended := _ended_at(host, started := host.now - lasted):
                 # Tests end some of their own pods around a restart, and keep others.
-                older = [c for c in host.containers if c.running and c.created < started]
+                older = [c for c in host[Pods].containers if c.running and c.created < started]
                 all_of_them = len(ended) > 1 and not any(is_a_tests(c.namespace) for c in older)
                 plain = all_of_them or any(not is_a_tests(each.namespace) for each in ended)
                 hook = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
@@ -115,29 +125,48 @@ def restarts(case: Case) -> Iterator[Observation]:
                 yield kind("restart-stops-pods", host, summary, hook, aside=True)
 
 
-def _ended_at(host: NodeEvidence, time: float) -> list[Container]:
+def _ended_at(host: Snapshot, time: float) -> list[Container]:
     return [
         each
-        for each in host.containers
+        for each in host[Pods].containers
         if -8 < logs.seconds(each.status.get("finishedAt")) - time < 2
         # A young one may just have done its work, unless a signal ended it.
         and (each.created < time - 8 or each.status.get("exitCode") in (137, 143))
     ]
 
 
-def _not_loaded(host: NodeEvidence, name: str, unit: dict[str, str]) -> Observation:
-    if unit["LoadState"] == "masked":
-        summary = f"{name}.service is masked, so systemd will not start it"
-        return cause("unit-masked", host, summary, unit.get("FragmentPath", ""), permanent=True)
-    said = _systemd_says(host.journals[name])
-    summary = f"{name}.service cannot be loaded ({unit['LoadState']}): {unit.get('LoadError', '')}"
-    return cause("unit-invalid", host, summary, *said, _drop_ins(unit), permanent=True)
+@rule(check="units")
+def loading(case: Case) -> Iterator[Observation]:
+    for host, name in itertools.product(case.hosts, DAEMONS):
+        unit, installed = host[Units].daemons.get(name, {}), host[Units].installed.get(name, "")
+        state = unit.get("LoadState", installed)
+        if state.startswith("masked"):
+            summary = f"{name}.service is masked, so systemd will not start it"
+            yield cause("unit-masked", host, summary, unit.get("FragmentPath", ""), permanent=True)
+        elif state in ("not-found", "bad", "bad-setting", "error"):
+            said = _systemd_says(host[Journal].lines[name])
+            summary = f"{name}.service cannot be loaded ({state}) {unit.get('LoadError', '')}"
+            yield cause("unit-invalid", host, summary, *said, _drop_ins(unit), permanent=True)
+        elif case.about.before_boot and state == "disabled":
+            summary = f"{name}.service is not enabled, so it does not start when the node does"
+            yield cause("unit-not-enabled", host, summary, aside=True)
 
 
-def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observation]:
-    lines = host.journals[name]
+@rule(check="programs", only_before_boot=True)
+def skew(case: Case) -> Iterator[Observation]:
+    for host in case.hosts:
+        versions = [host[Programs].components.get(name, "") for name in ("kubelet", "kubeadm")]
+        if len(minors := re.findall(r"v1\.(\d+)\.", " ".join(versions))) == 2:
+            kubelet, kubeadm = map(int, minors)
+            if not 0 <= kubeadm - kubelet <= (3 if kubeadm >= 28 else 2):
+                summary = f"the kubelet is 1.{kubelet}, and kubeadm is 1.{kubeadm}"
+                yield cause("version-skew", host, summary)
+
+
+def _exits(host: Snapshot, name: str, unit: dict[str, str]) -> list[Observation]:
+    lines = host[Journal].lines[name]
     # What went wrong before kubeadm wrote the kubelet's configuration does not count.
-    written = host.listing.get(KUBELET_CONFIG) if name == "kubelet" else None
+    written = host[Files].listing.get(KUBELET_CONFIG) if name == "kubelet" else None
     since = max(host.now - 45, written.modified if written else 0)
     ends = [x.time for x in lines if x.program == "systemd" and _ENDED.search(x.text)]
     restarts = {round(time) for time in ends if time > since}
@@ -145,7 +174,9 @@ def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observat
     # A usage text can push all but the last run out of the journal's tail.
     looping = len(restarts) > 2 or (bool(restarts) and int(unit.get("NRestarts") or 0) > 2)
     # containerd counts as running only once it has said that it is ready.
-    up = unit["SubState"] == "running" and (name == "containerd" or host.running_for(name) > 5)
+    up = unit["SubState"] == "running" and (
+        name == "containerd" or host[Units].running_for(name) > 5
+    )
     if up or not (failed or unit["SubState"] == "auto-restart" or looping):
         return []
     if failed and unit.get("ExecMainStatus") == "9" and unit.get("Result") != "oom-kill":
@@ -167,7 +198,7 @@ def _exits(host: NodeEvidence, name: str, unit: dict[str, str]) -> list[Observat
     summary += f"; see {origins.where(named[0])}" if named else ""
     evidence = (
         *named,
-        host.port_holder(error),
+        host[Sockets].port_holder(error),
         *said,
         "" if named else _drop_ins(unit),
     )
@@ -187,14 +218,12 @@ def _last_run(lines: list[logs.Line]) -> list[logs.Line]:
     return [line for line in lines if start <= line.time <= end + 0.05]
 
 
-def _not_running(
-    case: Case, host: NodeEvidence, name: str, unit: dict[str, str]
-) -> list[Observation]:
+def _not_running(case: Case, host: Snapshot, name: str, unit: dict[str, str]) -> list[Observation]:
     if unit["SubState"] == "running":
         return []
     changed = int(unit.get("StateChangeTimestampMonotonic") or 0) / 1e6
-    lasted = float(host.facts.get("uptime") or changed) - changed
-    booted = max((each.age for each in host.processes if each.pid == "1"), default=0)
+    lasted = float(host[Machine].facts.get("uptime") or changed) - changed
+    booted = max((each.age for each in host[Processes].all if each.pid == "1"), default=0)
     stuck = min(lasted, booted) > _STARTING_SECONDS
     if unit["ActiveState"] != "inactive" and not (stuck or (case.reached("no-cni") and lasted > 5)):
         return []
@@ -202,14 +231,16 @@ def _not_running(
     unmet = unit.get("ConditionResult") == "no" and bool(tested)
     if name == "kubelet" and not case.reached("no-cni"):
         # At boot it is rightly skipped, since kubeadm has not written its configuration.
-        unmet &= float(host.facts.get("uptime") or "inf") - tested < host.age(KUBELET_CONFIG)
+        unmet &= float(host[Machine].facts.get("uptime") or "inf") - tested < host[Files].age(
+            KUBELET_CONFIG
+        )
     summary = f"{name}.service is not running: it is {unit['ActiveState']} ({unit['SubState']})"
     summary += ", and a condition of its start is not met" * unmet
     summary += ", and it is disabled" * (unit.get("UnitFileState") == "disabled")
-    jobs = [line for line in host.text("jobs.txt").splitlines() if " start " in line]
+    jobs = host[Units].jobs or []
     # During bootstrap, kubeadm and the provider stop a kubelet on purpose.
     meant = not case.reached("no-cni") and name == "kubelet" and unit["ActiveState"] == "inactive"
-    queued = jobs or not host.has("jobs.txt") or unit["ActiveState"] != "inactive"
+    queued = jobs or host[Units].jobs is None or unit["ActiveState"] != "inactive"
     hopeless = min(lasted, booted) > case.scaled(2 * _STARTING_SECONDS) if queued else booted > 8
     permanent = unmet or (hopeless and not meant)
     holds = origins.unit_line(
@@ -219,7 +250,7 @@ def _not_running(
     if ties[0] and not holds:
         summary += f"; {origins.where(ties[0])} stops it with another unit, and nothing starts it"
     ties = ties if ties[0] else []
-    evidence = (holds, *ties, *_systemd_says(host.journals[name]), *jobs[:3], _drop_ins(unit))
+    evidence = (holds, *ties, *_systemd_says(host[Journal].lines[name]), *jobs[:3], _drop_ins(unit))
     return [cause("unit-not-running", host, summary, *evidence, permanent=permanent)]
 
 
@@ -232,12 +263,12 @@ def _drop_ins(unit: dict[str, str]) -> str:
     return f"drop-ins: {unit['DropInPaths']}" if unit.get("DropInPaths") else ""
 
 
-def _settings_named(host: NodeEvidence, name: str, error: str) -> list[str]:
+def _settings_named(host: Snapshot, name: str, error: str) -> list[str]:
     """The lines of the program's own settings that hold a flag or a key which its error names."""
     words = set(re.findall(r"--[a-z][\w-]+|\b[a-z]+(?:[A-Z_][A-Za-z]+)+\b", error))
-    paths = [path for path in host.files if name in path]
-    paths += host.kubelet_files + host.kubelet_flag_files if name == "kubelet" else []
-    found = [host.quote(path, re.escape(word)) for word in sorted(words) for path in paths]
+    paths = [path for path in host[Files].files if name in path]
+    paths += host[Kubelet].files + host[Kubelet].flag_files if name == "kubelet" else []
+    found = [host[Files].quote(path, re.escape(word)) for word in sorted(words) for path in paths]
     # An error may only describe the setting, as "invalid kernel flag" does.
     own = origins.kubelet_settings(host) if name == "kubelet" else []
     found += [each.place for each in origins.related(own, error)]

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 from bootgate.inspection.case import KUBE_PROXY, Case, condition, name_of
 from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.node_evidence import NodeEvidence, Object
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.registration import hard_taints
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import Files
+from bootgate.inspection.subjects.pods import Pods
+from bootgate.inspection.subjects.runtime import Runtime
+from bootgate.kube.manifests import Object
 
 define("""
 pod-not-scheduled, api 50: No scheduler has looked at a pod.
@@ -92,13 +96,13 @@ def unscheduled(case: Case, pod: Object) -> Observation:
         )
     summary = f"new pods wait for the scheduler {pod['spec'].get('schedulerName')}"
     for host in case.control_planes:
-        if said := host.complaints_of(host.running("kube-scheduler")):
-            server = host.quote("/etc/kubernetes/scheduler.conf", "server:")
+        if said := host[Pods].complaints_of(host[Pods].running("kube-scheduler")):
+            server = host[Files].quote("/etc/kubernetes/scheduler.conf", "server:")
             return symptom("pod-not-scheduled", host, f"{summary}; {said[0]}", server, *said[1:])
     return symptom("pod-not-scheduled", None, summary)
 
 
-def _on_node(case: Case, title: str, workload: Object, host: NodeEvidence) -> Iterator[Observation]:
+def _on_node(case: Case, title: str, workload: Object, host: Snapshot) -> Iterator[Observation]:
     if not (node := case.find("nodes", host.name)):
         return
     spec, layer = workload["spec"]["template"]["spec"], case.layer_of(name_of(workload))
@@ -113,7 +117,7 @@ def _on_node(case: Case, title: str, workload: Object, host: NodeEvidence) -> It
             or (taint["key"], taint["effect"]) == (_NOT_READY, "NoSchedule")
         )
     ]
-    bare = not host.runtime_conditions.get("NetworkReady", {"status": True})["status"]
+    bare = not host[Runtime].conditions.get("NetworkReady", {"status": True})["status"]
     provides = title == (case.about.agent or next(iter(case.about.workloads), None))
     if provides and bare and not spec.get("hostNetwork"):
         summary = (
@@ -153,11 +157,11 @@ def _exclusion(spec: Object, node: Object, barring: list[Object]) -> str:
     return f"it does not tolerate {barring[0]['key']}:{barring[0]['effect']}" if barring else ""
 
 
-def _has_no_pod(case: Case, title: str, workload: Object, host: NodeEvidence | None) -> Observation:
+def _has_no_pod(case: Case, title: str, workload: Object, host: Snapshot | None) -> Observation:
     failure = condition(workload, "ReplicaFailure").get("message")
     said = [failure] if failure else case.warnings(workload)[:1]
-    managers = ((h, h.running("kube-controller-manager")) for h in case.control_planes)
-    logged = [line for plane, manager in managers for line in plane.complaints_of(manager)]
+    managers = ((h, h[Pods].running("kube-controller-manager")) for h in case.control_planes)
+    logged = [line for plane, manager in managers for line in plane[Pods].complaints_of(manager)]
     summary = f"{title} has no pod{' here' if host else ''}" + (f": {said[0]}" if said else "")
     return symptom(
         "workload-has-no-pod", host, summary, *logged, layer=case.layer_of(name_of(workload))
