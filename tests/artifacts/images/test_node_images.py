@@ -1,6 +1,7 @@
 """The package-built node image, and images derived from it, in a real engine."""
 
 import secrets
+import shlex
 import shutil
 
 import local_registry
@@ -165,6 +166,38 @@ def test_a_disk_that_a_node_makes_anew_stays_closed(engine, node_image):
     look = "for t in b c; do mknod /dev/$t $t 60 0; [ -r /dev/$t ] && echo $t; done"
 
     assert as_a_node(engine, node_image(), look) == ["c"]
+
+
+CRI = '[plugins."io.containerd.grpc.v1.cri"'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        {"config.toml": f"version = 2\n{CRI}]\n  restrict_oom_score_adj = false # as shipped"},
+        {"config.toml": f"version = 2\r\n{CRI}.cni]\r\nmax_conf_num = 2"},
+        {
+            "config.toml": f'version = 2\nimports = ["*.part"]\n{CRI}]\nenable_cdi = true',
+            "site.part": f"version = 2\n{CRI}]\nstats_collect_period = 7",
+        },
+    ],
+    ids=["no file", "written out", "no such table", "an import replaces the table"],
+)
+def test_containerd_asks_for_no_oom_score_that_the_host_cannot_give(engine, node_image, files):
+    writes = "".join(f"printf %s {shlex.quote(text)} >{name}; " for name, text in files.items())
+    look = f"""
+        mkdir /run/bootgate; cd /etc/containerd; rm *; {writes}
+        {{ containerd config dump || containerd config default; }} >/run/before
+        /usr/local/lib/bootgate/fit-containerd 2>/dev/null
+        containerd config dump | diff /run/before - | grep '^>' | grep -v imports
+    """
+
+    changed = shell(
+        engine, node_image().boot_ref, look, "--entrypoint=sh", "--volume=/var/lib/containerd"
+    )
+
+    assert changed.split() == [">", "restrict_oom_score_adj", "=", "true"]
 
 
 @pytest.mark.parametrize(

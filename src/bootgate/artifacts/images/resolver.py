@@ -17,6 +17,7 @@ from bootgate.artifacts.images import (
     packaged_node,
     packaged_pods,
     releases,
+    toolbox,
     userland,
 )
 from bootgate.artifacts.images.builder import Image, ImageBuilder
@@ -182,6 +183,11 @@ class ImageResolver:
 
     def export(self, folder: Path) -> None:
         """Write all that was handed out, and the host's tools, for use with --assets."""
+        try:
+            # A set-up script that is given only at run time may remove a program.
+            self.note_tool(toolbox.folder(self._arch, crictl=False))
+        except HostError as error:
+            events.record("warning", f"programs that an image may lack are left out: {error}")
         offline.export(folder, self._handed_out, self._arch, self._builder)
 
     def _once(self, key: object, make: Callable[[], T]) -> T:
