@@ -115,7 +115,14 @@ calico:
       calico-vxlan.yaml: c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566
       canal.yaml: aa58a7b245586a90d75d969b9184326f6218acea7e4951ce2931113cd8e91e39
 
-# Programs built from their Go modules; docs/images.md explains the keys.
+# Programs built from their Go modules.
+#   sum           from `go mod download -json`; the module's own go.sum covers its libraries
+#   programs      the name of each program, and its package
+#   stamp, set    the variable that receives the version; further variables and their values
+#   rename        files to rename first, for a module whose go.mod has another name
+#   siblings      the version of the modules that its go.mod takes from its own repository
+#   leave_out     for a file, a pattern of the blank imports (plug-ins) to drop
+#   libraries_of  one workspace with this module, so that shared libraries are compiled once
 go:
   toolchain: go1.26.8
   modules:

@@ -73,6 +73,8 @@ def execute(name: str, node: str, command: tuple[str, ...]) -> None:
     with lifecycle.existing(name, hold=False) as cluster:
         machine = cluster.node(node).machine
         machine.require_up()
+        # As on the image itself, without the programs that bootgate may have brought.
+        words = ["sh", "-c", 'PATH=$IMAGE_PATH; exec "$@"', "sh", *words]
         argv = machine.argv(words, terminal=sys.stdin.isatty() and sys.stdout.isatty())
         # Ctrl-C is for the command. A handler, unlike SIG_IGN, is not inherited.
         signal.signal(signal.SIGINT, lambda *_: None)

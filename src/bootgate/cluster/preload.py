@@ -1,7 +1,6 @@
 """Fetch pod images on the host, and load them into the nodes."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from bootgate.artifacts.images import PodImage
 from bootgate.cluster.model import Cluster
@@ -10,12 +9,6 @@ from bootgate.core.converge import converge
 from bootgate.workloads.node import Node
 
 _RUNTIME_SECONDS = 120
-_LOADING = "/run/bootgate-loading-images"
-_DROP_IN = "/run/systemd/system/kubelet.service.d/90-bootgate-images.conf"
-_WAIT = f"""[Service]
-TimeoutStartSec=infinity
-ExecStartPre=/bin/sh -c 'while [ -e {_LOADING} ]; do sleep 0.2; done'
-"""
 
 
 def fetch(cluster: Cluster) -> None:
@@ -38,12 +31,9 @@ def load(cluster: Cluster, node: Node) -> None:
 
 def load_first_images(cluster: Cluster, node: Node) -> None:
     """Those that run before the CNI."""
-    if control_plane := cluster.record.control_plane_images:
-        with _kubelet_held(node):
-            converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
-            for ref, image in control_plane.items():
-                cluster.load_image(node, image, ref)
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
+    for ref, image in cluster.record.control_plane_images.items():
+        cluster.load_image(node, image, ref)
     cluster.load_image(node, cluster.probe.image)
     for ref, image in (cluster.record.own_images | cluster.record.addon_images).items():
         cluster.load_image(node, image, ref)
@@ -87,15 +77,3 @@ def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodIma
     )
     images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))
-
-
-@contextmanager
-def _kubelet_held(node: Node) -> Iterator[None]:
-    """Under kind, kubeadm is already on its way, and a kubelet that starts first would pull."""
-    node.shell.write(_LOADING, "")
-    try:
-        node.shell.write(_DROP_IN, _WAIT)
-        node.shell.run("systemctl daemon-reload", check=False)
-        yield
-    finally:
-        node.shell.run('rm -f "$1"', _LOADING)
