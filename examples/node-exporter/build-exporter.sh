@@ -11,6 +11,7 @@ tar -xf "$work/all.tar" -C "$work/root" --wildcards \
     ./usr/bin/prometheus-node-exporter ./usr/bin/busybox './usr/lib*/ld-linux*' \
     './usr/lib/*/libc.so*' './usr/lib/*/libresolv.so*'
 ln -s usr/lib usr/lib64 "$work/root"
+for name in sh grep sleep wget; do ln -s busybox "$work/root/usr/bin/$name"; done
 tar -cf "$work/layer.tar" -C "$work/root" --owner=0 --group=0 .
 
 layer=$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)

@@ -70,7 +70,7 @@ class Addon:
     def __init__(self, spec: Spec, state: State, site: Site) -> None:
         self.spec, self.state, self._site = spec, state, site
         self.name, self.namespace = spec.name, spec.namespace
-        # Why it never became ready. Later tests need not wait to find that out again.
+        # Why it did not become ready. Later tests need not wait to find that out again.
         self.failure: ClusterError | None = None
         self._was_ready = False
         # What came before this process is not known, in a cluster that was kept.
@@ -98,8 +98,6 @@ class Addon:
         watch = Watch(self._site.api)
 
         def look() -> Seen:
-            if self.failure:
-                raise Impossible(str(self.failure).partition("\n")[0])
             found = list(self._workloads())
             pods = [pod for _, _, own in found for pod in own]
             for pod in pods:
@@ -111,6 +109,8 @@ class Addon:
             if not pods and any(w and w["kind"] == "DaemonSet" for _, w, _ in found):
                 troubles.append(watch.lasting(self.name, "it targets no node of this cluster"))
             trouble = next(filter(None, troubles), "")
+            if self.failure and (trouble or not self.state.installed):
+                raise Impossible(str(self.failure).partition("\n")[0])
             return Seen(not trouble, trouble or f"{len(pods)} pod(s)")
 
         return sparingly(Condition(f"{self} is ready", look), 1)
@@ -122,13 +122,13 @@ class Addon:
             with self.explaining():
                 converge(self.is_ready(for_seconds=for_seconds), timeout=SECONDS)
         except ClusterError as error:
-            if not (self._was_ready or self.failure) and error.exit_code == 1:
+            if not self.failure and error.exit_code == 1:
                 self.failure = error
             raise
         for title, workload, pods in () if self._was_ready else self._workloads():
             if workload and workload["kind"] == "DaemonSet" and not pods:
                 events.record("warning", f"{title} of {self} targets no node, so it is not tested")
-        self._was_ready = True
+        self._was_ready, self.failure = True, None
 
     def settle(self) -> None:
         """Wait until it has been ready for a while. Any restart that was not excused fails."""

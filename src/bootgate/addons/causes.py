@@ -73,10 +73,10 @@ def refusal(api: Api, pod: Object) -> str:
         return f"it cannot be scheduled: {placed.get('message')}"
     for each in container_states(pod):
         waiting, ended = each["state"].get("waiting", {}), _ending(each)
-        if waiting.get("reason", "").startswith(("CreateContainer", "RunContainer")):
-            return f"the container {each['name']} cannot be started: {waiting.get('message')}"
-        if ended.get("reason") == "StartError" and "running" not in each["state"]:
-            return f"the container {each['name']} cannot be started: {ended.get('message')}"
+        for state in (waiting, {} if "running" in each["state"] else ended):
+            if state.get("reason", "").startswith(("CreateContainer", "RunContainer", "StartError")):
+                said = state.get("message", "").rpartition("start container process: ")[2]
+                return f"the container {each['name']} cannot be started: {said}"
     if any("running" in each["state"] for each in container_states(pod)):
         return ""
     return next(iter(warnings(api, pod, *_REFUSALS)), "")

@@ -10,7 +10,6 @@ spec:
     - name: scrape
       image: {{ .Values.image }}
       command:
-        - /usr/bin/busybox
         - sh
         - -ec
         - |

@@ -13,8 +13,8 @@ spec:
       containers:
         - name: {{ .Release.Name }}
           image: probe
-          args: [serve, -reply=private-argument]
-          env: [{name: MODE, value: private-variable}]
+          args: [serve, -reply=unpublished-argument]
+          env: [{name: MODE, value: unpublished-variable}]
           resources:
             requests: {cpu: 5m}
           volumeMounts: [{name: state, mountPath: /state}]
