@@ -96,6 +96,7 @@ def test_addon_is_back_after_a_reboot(cluster, together, addon_name, which, how)
 
     # Until the node is back, a pod that crashes or waits has every reason to.
     converge(*(pod.answers() for pod in pods), *cluster.health(), timeout=RECOVERY_SECONDS)
-    addon.settle()
+    addon.await_readiness()
     addon.run_helm_tests()
+    addon.settle()
     together.wait()

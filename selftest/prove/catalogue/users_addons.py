@@ -55,7 +55,7 @@ _ONCE = "[ -e /var/lib/prepared ] || mkdir /run/forgotten; touch /var/lib/prepar
 
 @fault(
     "saboteur",
-    "test_addon_is_back_after_a_reboot[forgotten-worker-clean]",
+    "test_addon_is_back_after_a_reboot[worker-clean-forgotten]",
     causes=_NAMED,
     boot=_boot("forgotten", _unit("prepare", _ONCE), folder=False),
 )
@@ -81,7 +81,7 @@ def addon_stopped_daily(cluster: Cluster) -> Condition:
 
 @fault(
     "saboteur",
-    "test_addon_outlasts_a_killed_daemon[bound-containerd]",
+    "test_addon_outlasts_a_killed_daemon[containerd-bound]",
     boot=_boot("bound", _unit("tidy", f"sleep 2; {_stop('bound')}", "containerd.service")),
 )
 def addon_stopped_with_runtime(cluster: Cluster) -> Condition:

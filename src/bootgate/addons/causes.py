@@ -74,7 +74,9 @@ def refusal(api: Api, pod: Object) -> str:
     for each in container_states(pod):
         waiting, ended = each["state"].get("waiting", {}), _ending(each)
         for state in (waiting, {} if "running" in each["state"] else ended):
-            if state.get("reason", "").startswith(("CreateContainer", "RunContainer", "StartError")):
+            if state.get("reason", "").startswith(
+                ("CreateContainer", "RunContainer", "StartError")
+            ):
                 said = state.get("message", "").rpartition("start container process: ")[2]
                 return f"the container {each['name']} cannot be started: {said}"
     if any("running" in each["state"] for each in container_states(pod)):

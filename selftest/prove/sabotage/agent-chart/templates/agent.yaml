@@ -10,6 +10,7 @@ spec:
     metadata:
       labels: {app: {{ .Release.Name }}}
     spec:
+      initContainers: [{name: greet, image: probe, args: [say, unpublished-log]}]
       containers:
         - name: {{ .Release.Name }}
           image: probe
