@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootgate.core.errors import HostError, UsageError
-from bootgate.gate import changes, compare, output, runs, timing, waivers
+from bootgate.gate import causes, compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import WHOLE_RUN
 from bootgate.report import files
+from bootgate.report.behaviour import Area
 from bootgate.report.finding import Finding
 from bootgate.report.model import HostFacts, Image, NotCovered, Setting, TestResult
 from bootgate.runner import child
@@ -26,6 +27,7 @@ def report(outcomes=None, **fields):
         "verdict": "fail" if {"failed", "error"} & set(outcomes.values()) else "pass",
         "booted": True,
         "tests": tests,
+        "behaviour": {"worker": {"pod": Area(values={"seccomp": "none"})}},
         "setting": Setting(profile="kind-flannel", kubernetes="1.30.3"),
     }
     return files.not_run("why").model_copy(update=usual | fields)
@@ -78,7 +80,6 @@ def test_broken_host_or_baseline_is_no_verdict(candidate, baseline):
         report(verdict="fail"),
         report(tests=[]),
         report({"ok": "failed"}),
-        report({"needs the CNI": "error", "after it": "skipped"}),
     ],
 )
 def test_no_waiver_ships_a_candidate_that_proved_nothing(candidate):
@@ -127,9 +128,11 @@ def test_gate_passes_exactly_when_nothing_unwaived_failed_or_went_missing(old, n
     gate = decide(report(new), report(old), [waiver(name) for name in waived])
     failed = {name for name, outcome in new.items() if outcome in ("failed", "error")}
     lost = {name for name in old if old[name] != "skipped" and name not in new}
-    cut_short = {WHOLE_RUN} if "skipped" in new.values() else set()
-    assert {each.name for each in gate.regressions} == (failed | lost | cut_short) - waived
-    assert (gate.verdict == "pass") == (failed | lost | cut_short <= waived)
+    blocking = (failed | lost) - waived
+    assert {each.name for each in gate.regressions} == blocking
+    assert gate.verdict == (
+        "fail" if blocking else "error" if "skipped" in new.values() else "pass"
+    )
 
 
 @pytest.mark.parametrize(
@@ -192,14 +195,14 @@ def test_change_that_the_finding_points_at_comes_first():
 
     def first(finding):
         candidate = report(inventory=new, findings=[finding])
-        listed = changes.between(report(inventory=old), candidate)
+        listed = causes.in_reports(report(inventory=old), candidate)
         assert [change.suspect for change in listed] == [True, False, False]
         return listed[0]
 
     runtime = first(Finding(id="cri-disabled", summary="", fix="empty disabled_plugins"))
-    assert (runtime.what, runtime.lines) == (config, ['+2: disabled_plugins = ["cri"]'])
+    assert (runtime.what, runtime.lines) == (config, ['+disabled_plugins = ["cri"]'])
     plugin = first(Finding(id="cni-plugin-missing", summary='failed to find plugin "bridge"'))
-    assert (plugin.what, plugin.summary) == ("/opt/cni/bin/bridge", "binary removed")
+    assert (plugin.what, plugin.summary) == ("/opt/cni/bin/bridge", "removed")
 
 
 @pytest.fixture

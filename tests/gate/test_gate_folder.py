@@ -15,7 +15,7 @@ from stored_reports import PASS, bootgate, variant
 from bootgate.inspection import bundle
 from bootgate.report import authorship, files
 
-FAIL = PASS.with_name("format-1-fail.json")
+FAIL = PASS.with_name("0.2.0-fail.json")
 KEPT = "results/candidate/report.json"
 
 

@@ -19,5 +19,6 @@ def test_a_report_of_any_release_opens_and_keeps_its_verdict(file, tmp_path):
     output.write(gate, report, tmp_path / "gate")
     files.write(report, tmp_path)
 
-    assert gate.verdict == stored["verdict"]
+    assert compare.decide(compare.Side(report), None, (), date.min).verdict == stored["verdict"]
+    assert gate.verdict != "pass" or report.behaviour
     assert report.model_dump(exclude_unset=True) == stored

@@ -1,5 +1,6 @@
 """The command line on stored reports, in this process."""
 
+import hashlib
 import json
 import sys
 from pathlib import Path
@@ -7,8 +8,8 @@ from unittest import mock
 
 from bootgate import cli
 
-PASS = Path(__file__).parents[1] / "report/stored/format-1-pass.json"
-# Of a smoke run that recorded behaviour.
+PASS = Path(__file__).parents[1] / "report/stored/0.2.0-pass.json"
+# Of another smoke run.
 RECORDED = PASS.with_name("format-1-behaviour.json")
 
 
@@ -32,5 +33,34 @@ def bootgate(*words):
         try:
             cli.main()
         except SystemExit as ended:
-            return ended.code
+            return ended.code or 0
     raise AssertionError("it did not exit")
+
+
+def image(file, values=(), *, files=(), failed=(), skipped=(), of=PASS, **fields):
+    """Write the report of another image. Of `values` and `files`, None removes one."""
+    report = json.loads(of.read_text())
+    for name, value in dict(values).items():
+        area, _, key = name.partition(".")
+        for areas in report["behaviour"].values():
+            areas[area]["values"][key] = value
+            areas[area]["values"] = _present(areas[area]["values"])
+    for test in report["tests"]:
+        if test["id"] in failed:
+            test.update(outcome="failed", message="broken")
+            report.update(verdict="fail", reason="broken")
+        elif test["id"] in skipped:
+            test.update(outcome="skipped", message="not run")
+    digest = hashlib.sha256(repr((values, files)).encode()).hexdigest()
+    report["image"] = {"ref": f"node:{digest[:6]}", "digest": f"sha256:{digest}", "source": "named"}
+    report["inventory"] = _present(report["inventory"] | dict(files))
+    own = {key: report[key] for key in report.keys() - {"setting", "host"}}
+    return variant(file, of=of, **own | fields)
+
+
+def _present(values):
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def written(folder="results"):
+    return json.loads(Path(folder, "gate.json").read_text())

@@ -1,6 +1,5 @@
 """bootgate gate"""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,11 @@ from click.core import ParameterSource
 from bootgate.cli.options import cluster_options, hide_options, suite_options, working
 from bootgate.cli.results import Judging, NamedPath, out_option
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.core.errors import HostError, UsageError
+from bootgate.report.folder import GATE_FILES
 from bootgate.runner.settings import SUITES, RunSettings
 
-_WRITES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
 
-
-@click.command("gate", cls=Judging, writes=_WRITES)
+@click.command("gate", cls=Judging, writes=GATE_FILES)
 @click.option("--candidate", required=True, metavar="IMAGE|REPORT", help="What wants to ship.")
 @click.option(
     "--baseline",
@@ -34,7 +31,7 @@ _WRITES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
     "waiver_file",
     type=NamedPath(),
     metavar="FILE",
-    help="Known problems that may ship.",
+    help="Accepted changes, and known problems that may ship.",
 )
 @suite_options
 @click.option("--fresh-baseline", is_flag=True, help="Run the baseline even if it was seen before.")
@@ -62,63 +59,74 @@ def command(
 
     Each side is an image or a stored report.json. The cluster options apply to both sides.
     """
-    from bootgate.changes import images
-    from bootgate.core import interrupts
-    from bootgate.gate import behaviour, explain, output, preparation, runs, sides, waivers
-    from bootgate.gate.model import Gate
-    from bootgate.report import folder
+    from bootgate.gate import session, sides
     from bootgate.report.model import EXIT_CODES
-    from bootgate.rollout import plan as plans
 
-    started, context = time.monotonic(), click.get_current_context()
-    if options.image is not None:
-        raise UsageError("the gate takes its images from --candidate and --baseline, not --image")
-    allowed = waivers.load(waiver_file)
-    settings = RunSettings(options, suite=suite or "full", gate_waivers=waiver_file, **given)
-    out = settings.out
+    source = click.get_current_context().get_parameter_source("profile")
     request = sides.Request(
-        settings,
+        RunSettings(options, suite=suite or "full", gate_waivers=waiver_file, **given),
         suite,
-        names_profile=context.get_parameter_source("profile") != ParameterSource.DEFAULT,
+        names_profile=source != ParameterSource.DEFAULT,
+        fresh_baseline=fresh_baseline,
+        rollout=rollout,
+        bisect=bisect,
     )
-    new, old = request.sources(candidate, baseline)
-    if bisect:
-        if not old or old.stored or new.stored:
-            raise UsageError("--bisect needs an image as --candidate and another as --baseline")
-        images.check({"--baseline": old.image, "--candidate": new.image}, options)
-    if rollout and not old:
-        raise UsageError("--rollout needs a --baseline to start from")
-    if rollout:
-        plans.check_profile(options)
-    inputs = [path for path in (new.file, old and old.file, waiver_file) if path]
-    context.with_resource(folder.claimed(out, _WRITES, inputs))
-    folder.withdraw(out / explain.BISECT, ["bisect.json"], inputs)
-    new, old = new.clear_of(inputs), old and old.clear_of(inputs)
-    folder.withdraw(out / preparation.ROLLOUT, folder.RUN_FILES, inputs)
-    prepared = preparation.Preparation(settings, working)
-    try:
-        new, old, course = prepared.sides(new, old, fresh=fresh_baseline, rollout=rollout)
-        gate, report = runs.decide(new, old, allowed, course)
-        gate.baseline = gate.baseline or prepared.baseline_image
-    except HostError as error:
-        gate, report = Gate(verdict="error", reason=str(error)), None
-    gate.folders = {side.role: side.folder.name for side in (new, old) if side}
-    if (out / preparation.ROLLOUT / "report.json").exists() and rollout:
-        gate.folders[preparation.ROLLOUT] = preparation.ROLLOUT
-    gate.notes += [*prepared.notes, *sides.notes(new, old)]
-    if old and report:
-        scale = f"--timeout-scale={settings.timeout_scale:g}"
-        flags = ["--suite", settings.suite, scale, *settings.test_flags()]
-        with working():
-            explain.Explainer(old, new, options, flags if bisect else None).explain(gate, report)
-    gate.findings += behaviour.findings(gate)
-    gate.seconds = round(time.monotonic() - started, 1)
-    output.write(gate, report, out)
-    output.show(gate)
-    click.echo(f"  report: {out / 'report.html'}")
-    if gate.bisect and interrupts.received() not in (None, interrupts.DEADLINE):
-        raise click.Abort
-    raise SystemExit(EXIT_CODES[gate.verdict])
+    raise SystemExit(EXIT_CODES[session.run(request, candidate, baseline, working).verdict])
 
 
 hide_options(command, "image")
+
+
+@click.command("accept")
+@click.argument("results", type=NamedPath())
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--reason", required=True, metavar="TEXT", help="Why it may ship.")
+@click.option(
+    "--waivers",
+    "waiver_file",
+    type=NamedPath(),
+    metavar="FILE",
+    help="The file to add to.  [default: the gate's, or waivers.yaml]",
+)
+@click.option(
+    "--expires",
+    metavar="DATE",
+    help="The last day.  [default: none for a change in behaviour, 30 days for the rest]",
+)
+def accept(
+    results: Path,
+    names: tuple[str, ...],
+    reason: str,
+    waiver_file: Path | None,
+    expires: str | None,
+) -> None:
+    """Accept what a gate blocked, by adding it to the waivers file.
+
+    RESULTS is the gate's --out. NAME is a decision, a change, a test or a unit, as the gate prints
+    it. With no NAME, every change is accepted, and no failed test is.
+    """
+    from bootgate.gate import accepting
+
+    accepting.accept(results, names, reason, waiver_file, expires)
+
+
+@click.command("promote")
+@click.argument("results", type=NamedPath())
+@click.option(
+    "--baseline", required=True, type=NamedPath(), metavar="FILE", help="The file to write."
+)
+@click.option(
+    "--waivers",
+    "waiver_file",
+    type=NamedPath(),
+    metavar="FILE",
+    help="The file to drop used acceptances from.  [default: the gate's]",
+)
+def promote(results: Path, baseline: Path, waiver_file: Path | None) -> None:
+    """Make a candidate that passed the new baseline.
+
+    RESULTS is the --out of a gate, or of a run for a first or a renewed baseline.
+    """
+    from bootgate.gate import promoting
+
+    promoting.promote(results, baseline, waiver_file)

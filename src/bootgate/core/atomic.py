@@ -14,13 +14,20 @@ def write_json(path: Path, content: BaseModel) -> None:
     write_text(path, json.dumps(content.model_dump(), indent=2, default=str) + "\n")
 
 
-def write_text(path: Path, content: str) -> None:
+def edit(path: Path, content: str) -> None:
+    """For a user's file, which keeps its mode and stays where a link to it points."""
+    write_text(path.resolve(), content, path.stat().st_mode & 0o777 if path.exists() else None)
+
+
+def write_text(path: Path, content: str, mode: int | None = None) -> None:
     """A reader sees the whole file or none of it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_text(content, encoding="utf-8")
+            if mode is not None:
+                partial.chmod(mode)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

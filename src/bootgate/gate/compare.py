@@ -1,15 +1,27 @@
 """From reports to a decision. Nothing here runs anything."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
 from bootgate.core.events import ADDED_PLUGIN
-from bootgate.gate import behaviour, changes, stored, timing, waivers
-from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing
-from bootgate.inspection.behaviour import compare as behaviours
+from bootgate.gate import causes, own_tests, stored, timing, waivers
+from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing, Warned
+from bootgate.inspection import compare as behaviours
 from bootgate.report import coverage, text
+from bootgate.report.behaviour import Gap
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report, TestResult
+
+# The steps of a rollout that come before the candidate has a part in it.
+_BASELINE_ALONE = ("rollout::start", "rollout::rehearse")
+# By a failed test's outcome on the baseline.
+_HISTORY = {
+    "passed": "newly fails",
+    "failed": "fails on both",
+    None: "fails, and the baseline did not run it",
+}
 
 
 @dataclass
@@ -32,42 +44,44 @@ def decide(
     candidate: Side, baseline: Side | None, allowed: Sequence[waivers.Waiver], day: date
 ) -> Gate:
     new, old = candidate.report, baseline.report if baseline else None
-    gate = Gate(
-        verdict="error", reason="", candidate=new.image, baseline=old.image if old else None
-    )
-    gate.reason = unusable(old, new)
+    gate = Gate(verdict="error", reason=unusable(old, new), candidate=new.image)
+    gate.setting = new.setting
+    if old:
+        describe_baseline(gate, old, day)
     if gate.reason:
         return gate
-    found = _test_regressions(candidate, old)
+    found = _failures(candidate, old)
     if baseline:
-        found += _lost_plugins(baseline.report, new)
-        gate.fixed = _fixed(baseline.report, new)
-        gate.changes = changes.between(baseline.report, new)
-        gate.timings = timings(baseline, candidate)
-        gate.notes = _notes(baseline.report, new, gate.timings)
-        gate.behaviour = behaviours.differences(baseline.report.behaviour, new.behaviour)
-        found += behaviour.regressions(gate.behaviour)
-        gate.notes += behaviour.notes(baseline.report, new) if new.booted else []
-    found += _rollout_regressions(candidate.rollout)
-    found += [
-        Regression(kind="timing", name=each.name, detail=timing.describe(each))
-        for each in gate.timings
-        if each.status == "slower"
+        found += _differences(gate, baseline, candidate)
+    gate.regressions, gate.waived, unused, outdated = waivers.apply(
+        allowed, found, new.setting, day
+    )
+    doubt = _why_incomplete(candidate) or why_not_compared(gate.gaps)
+    gate.notes += [] if doubt else unused
+    gate.replacements = [
+        waivers.as_yaml([waivers.entry(change, waiver.reason, waiver.expires)], flow=True).strip()
+        for change, waiver in outdated
     ]
-    gate.regressions, gate.waived, unused = waivers.apply(allowed, found, new.setting, day)
-    if new.stopped_early and not gate.regressions:
-        gate.regressions = [_whole_run(f"it was stopped early, after this: {new.reason}")]
-    gate.notes += [] if new.stopped_early else unused
-    gate.waiver, gate.not_covered = behaviour.waiver(gate, day), new.not_covered
-    gate.coverage = coverage.lines(new, compared=bool(old and old.behaviour and new.behaviour))
+    gate.warnings, gate.not_covered = _warnings(candidate, old), new.not_covered
+    gate.coverage = coverage.lines(new, compared=bool(old and not gate.gaps))
     later = filter(None, (*candidate.repeats, candidate.rollout))
     gate.findings = new.findings or [each for run in later for each in run.findings]
+    if doubt and not gate.regressions:
+        gate.reason = doubt
+        return gate
+    gate.notes[:0] = [f"More may be wrong. {doubt}"] if doubt else []
     gate.verdict = "fail" if gate.regressions else "pass"
     gate.reason = (
         f"{len(gate.regressions)} blocking, {len(gate.waived)} waived, {len(gate.fixed)} fixed. "
         f"The candidate: {text.tally(new)}, in {_extent(new)}."
     )
     return gate
+
+
+def describe_baseline(gate: Gate, baseline: Report, day: date) -> None:
+    gate.baseline, gate.baseline_started = baseline.image, baseline.started
+    with suppress(ValueError):
+        gate.baseline_age_days = max(0, (day - date.fromisoformat(baseline.started[:10])).days)
 
 
 def unusable(baseline: Report | None, candidate: Report | None) -> str:
@@ -93,51 +107,93 @@ def timings(baseline: Side, candidate: Side) -> list[Timing]:
     ]
 
 
-def _test_regressions(candidate: Side, baseline: Report | None) -> list[Regression]:
+def _differences(gate: Gate, baseline: Side, candidate: Side) -> list[Regression]:
+    """Fills in all that the gate shows of the two sides, and gives what of it would block."""
+    old, new = baseline.report, candidate.report
+    compared = behaviours.between(old, new)
+    gate.changes, gate.fixed = causes.listed(compared.causes, new.findings), _fixed(old, new)
+    if not new.booted:
+        return []
+    gate.gaps = compared.gaps
+    if any(gap.side == "baseline" for gap in gate.gaps):
+        # What differs from such a baseline may be bootgate's own doing, and not the image's.
+        return []
+    gate.behaviour, gate.timings = compared.differences, timings(baseline, candidate)
+    gate.notes = _notes(old, new, gate.timings)
+    return [
+        *(Regression.of(each) for each in gate.behaviour if each.needs_acceptance),
+        *_lost_tests(old, new),
+        *_lost_plugins(old, new),
+        *(
+            Regression(kind="timing", name=each.name, detail=timing.describe(each))
+            for each in gate.timings
+            if each.status == "slower"
+        ),
+    ]
+
+
+def why_not_compared(gaps: Sequence[Gap]) -> str:
+    whys = "; ".join(dict.fromkeys(gap.why for gap in gaps))
+    return whys and f"The behaviour cannot be compared in full: {text.shorten(whys, 600)}."
+
+
+def _why_incomplete(candidate: Side) -> str:
+    """Tests that never ran say nothing, whether or not the failure before them is waived."""
+    rollout = candidate.rollout
+    if rollout and not _has_begun(rollout):
+        return f"The rollout could not be done: {rollout.reason}"
+    for what, report in (("candidate's run", candidate.report), ("rollout", rollout)):
+        if report and report.booted:
+            missed = sum(test.outcome == "skipped" for test in report.tests)
+            if missed or report.stopped_early:
+                return f"The {what} ended with {missed} required test(s) not run."
+    return ""
+
+
+def _has_begun(rollout: Report) -> bool:
+    """Whether it came as far as the candidate, on a host that could do it."""
+    early = any(test.id.startswith(_BASELINE_ALONE) for test in text.failed_tests(rollout))
+    return rollout.verdict != "error" and bool(_passed(rollout)) and not early
+
+
+def _failures(candidate: Side, baseline: Report | None) -> list[Regression]:
     report = candidate.report
     if not report.booted:
         return [_whole_run(f"the cluster did not boot: {report.reason}")]
     failed = text.failed_tests(report)
-    found = [_failure(test, candidate.retry, baseline) for test in failed]
-    if report.stopped_early:
-        # What did not run is no news. `decide` sees to it that this is never a pass.
-        return found
-    if not _passed(report):
+    found = [each for test in failed for each in _failure(test, candidate.retry, baseline)]
+    ended_early = report.stopped_early or any(test.outcome == "skipped" for test in report.tests)
+    if not (_passed(report) or ended_early):
         found.insert(0, _whole_run(f"no test passed: {report.reason}"))
-    elif report.verdict != "pass" and not failed:
+    elif report.verdict != "pass" and not (failed or report.stopped_early):
         found.append(_whole_run(f"failed outside any test: {report.reason}"))
-    # Or a waiver for the one test at which a run stopped would ship all that came after it.
-    elif missed := [test.id for test in report.tests if test.outcome == "skipped"]:
-        found.append(_whole_run(f"{len(missed)} required test(s) did not run: {report.reason}"))
-    found += _flaky(candidate)
-    if baseline:
-        # A test may have gained parameters since the release that ran the baseline.
-        still_run = {name for test in report.tests for name in (test.id, test.id.partition("[")[0])}
-        reasons = {gap.what: gap.why for gap in report.not_covered}
-        found += [
-            Regression(
-                kind="coverage",
-                name=name,
-                detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
-            )
-            for name in sorted(_ran(baseline) - still_run)
-            if not name.startswith((NODE_CHECK, BOOTSTRAP))
-        ]
-    return found
+    return [*found, *_flaky(candidate), *_rollout_failures(candidate.rollout)]
 
 
-def _rollout_regressions(report: Report | None) -> list[Regression]:
-    if not report or report.verdict == "pass":
+def _lost_tests(baseline: Report, candidate: Report) -> list[Regression]:
+    if candidate.stopped_early:
         return []
-    failed = text.failed_tests(report)
-    found = [
-        Regression(kind="rollout", name=test.id, detail=text.first_line(test.message))
-        for test in failed
+    # A test may have gained parameters since the release that ran the baseline.
+    still_run = {name for test in candidate.tests for name in (test.id, test.id.partition("[")[0])}
+    reasons = {gap.what: gap.why for gap in candidate.not_covered}
+    return [
+        Regression(
+            kind="coverage",
+            name=name,
+            detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
+        )
+        for name in sorted(_ran(baseline) - still_run)
+        if not name.startswith((NODE_CHECK, BOOTSTRAP)) and not own_tests.find(name, still_run)
     ]
-    # A waiver for the step at which it stopped must not ship the steps that never ran.
-    if not failed or any(test.outcome == "skipped" for test in report.tests):
-        found.append(Regression(kind="rollout", name=WHOLE_RUN, detail="it did not get to its end"))
-    return found
+
+
+def _rollout_failures(report: Report | None) -> list[Regression]:
+    if not report or report.verdict == "pass" or not _has_begun(report):
+        return []
+    return [
+        Regression(kind="rollout", name=test.id, detail=text.first_line(test.message))
+        for test in text.failed_tests(report)
+    ] or [Regression(kind="rollout", name=WHOLE_RUN, detail=text.first_line(report.reason))]
 
 
 def _lost_plugins(baseline: Report, candidate: Report) -> list[Regression]:
@@ -157,21 +213,26 @@ def _lost_plugins(baseline: Report, candidate: Report) -> list[Regression]:
     ]
 
 
-def _failure(test: TestResult, retry: Report | None, baseline: Report | None) -> Regression:
-    said = text.first_line(test.message)
-    if retry and test.id in _passed(retry):
-        return Regression(kind="flaky", name=test.id, detail=f"passed only on a retry: {said}")
-    if not baseline:
-        history = "fails"
-    elif test.id in _passed(baseline):
-        history = "newly fails"
-    else:
-        history = (
-            "fails on both"
-            if test.id in _ran(baseline)
-            else "fails, and the baseline did not run it"
-        )
-    return Regression(kind="test", name=test.id, detail=f"{history}: {said}")
+def _failure(test: TestResult, retry: Report | None, baseline: Report | None) -> list[Regression]:
+    """One for each failed unit, if that is all that is wrong."""
+    ran = (
+        {each.id: each for each in baseline.tests if each.outcome != "skipped"} if baseline else {}
+    )
+    before = ran.get(own_tests.find(test.id, ran))
+    found = []
+    for unit in test.failed_units or [""]:
+        each = Regression(kind="test", name=test.id, detail="", unit=unit, new="failed")
+        if before:
+            fine = before.outcome == "passed" or (
+                unit and unit not in (before.failed_units or [unit])
+            )
+            each.old = "passed" if fine else "failed"
+        history = _HISTORY[each.old] if baseline and not test.id.startswith(NODE_CHECK) else "fails"
+        if retry and test.id in _passed(retry):
+            each.kind, history = "flaky", "passed only on a retry"
+        each.detail = f"{history}: {text.first_line(test.message)}"
+        found.append(each)
+    return found
 
 
 def _flaky(candidate: Side) -> list[Regression]:
@@ -207,20 +268,32 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
         for each in judged
         if each.status == "ok" and timing.is_noisy(each)
     ]
-    if candidate.booted and (differing := timing.obstacles(baseline, candidate)):
+    if differing := timing.obstacles(baseline, candidate):
         notes.append(f"Timings cannot be compared: the runs differ in {', '.join(differing)}.")
     elif candidate.stopped_early:
-        notes.append("The candidate was stopped at its first failure, so more may be wrong.")
         return notes
-    elif candidate.booted and (lost := baseline.timings.keys() - candidate.timings.keys()):
+    elif lost := baseline.timings.keys() - candidate.timings.keys():
         notes.append(f"The candidate has no timing of {', '.join(sorted(lost))}.")
     if _extent(baseline) != _extent(candidate):
         notes.append(
             f"The baseline ran {_extent(baseline)}, and the candidate {_extent(candidate)}."
         )
-    if not (baseline.inventory and candidate.inventory):
-        notes.append("Files cannot be compared: one report has no list of its image's files.")
     return notes
+
+
+def _warnings(candidate: Side, baseline: Report | None) -> list[Warned]:
+    """The new ones first. Nodes' names and numbers differ from run to run."""
+
+    def by_wording(*reports: Report | None) -> dict[str, str]:
+        said = [text.without_cluster(each, r) for r in reports if r for each in r.warnings]
+        return {re.sub(r"\b\d[\d.]*\b", "", each): each for each in said}
+
+    new, old = by_wording(candidate.report, candidate.rollout), by_wording(baseline)
+    return [
+        *(Warned(text=new[key], on="candidate") for key in new if key not in old),
+        *(Warned(text=new[key], on="both") for key in new if key in old),
+        *(Warned(text=old[key], on="baseline") for key in old if key not in new),
+    ]
 
 
 def _extent(report: Report) -> str:
@@ -231,7 +304,10 @@ def _extent(report: Report) -> str:
 
 
 def _fixed(baseline: Report, candidate: Report) -> list[str]:
-    return sorted((_ran(baseline) - _passed(baseline)) & _passed(candidate))
+    passed = _passed(candidate)
+    return sorted(
+        {own_tests.find(name, passed) for name in _ran(baseline) - _passed(baseline)} - {""}
+    )
 
 
 def _whole_run(detail: str) -> Regression:

@@ -12,6 +12,7 @@ from bootgate.changes.compare import Comparison
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import atomic, interrupts
 from bootgate.core.errors import BootgateError, UsageError
+from bootgate.gate import causes
 from bootgate.gate.model import WHOLE_RUN, Change, Gate
 from bootgate.gate.runs import Source
 from bootgate.report import folder
@@ -57,10 +58,11 @@ class Explainer:
                     self._list_changes(gate, comparison)
                     if self._bisects(gate):
                         self._bisect(gate, report, comparison)
-        except (BootgateError, interrupts.Interrupted) as error:
+        except (Exception, interrupts.Interrupted) as error:
             if interrupts.received() not in (None, interrupts.DEADLINE):
                 raise
-            why = "the deadline came first" if interrupts.received() else error
+            why = str(error) if isinstance(error, BootgateError) else repr(error)
+            why = "the deadline came first" if interrupts.received() else why
             what = "compared or bisected" if self._bisects(gate) else "compared"
             gate.notes.append(f"The whole images could not be {what}: {why}")
         finally:
@@ -72,6 +74,7 @@ class Explainer:
     def _list_changes(self, gate: Gate, comparison: Comparison) -> None:
         difference = scrubbed(comparison.difference())
         atomic.write_json(self.candidate.folder.with_name(DIFF), difference)
+        causes.trace(gate.behaviour, difference)
         items = outline.items(difference, gate.findings)
         # Only the best lead is marked; to mark every loose match would point nowhere.
         best = max((each.blame for each in items), default=0)

@@ -2,27 +2,63 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from bootgate.changes.bisect.model import Bisection
-from bootgate.report.behaviour import Difference
+from bootgate.report.behaviour import Difference, Gap
 from bootgate.report.finding import Finding
-from bootgate.report.model import FORMAT, Image, NotCovered, Verdict
+from bootgate.report.model import FORMAT, Image, NotCovered, Setting, Verdict
 
 Kind = Literal["test", "flaky", "coverage", "timing", "behaviour", "rollout"]
 # Stands where a test's id would, when the fault lies outside every test. No waiver covers it.
 WHOLE_RUN = "(the run)"
+ABSENT = "absent"
 
 
 class Regression(BaseModel):
     kind: Kind
     name: str
     detail: str
+    # A behaviour's values. For a test, `old` is its outcome on the baseline.
+    old: str | None = None
+    new: str | None = None
+    # Which unit, of a test that failed only because units did.
+    unit: str = ""
+
+    @classmethod
+    def of(cls, change: Difference) -> "Regression":
+        said = change.describe()
+        return cls(kind="behaviour", name=change.name, detail=said, old=change.old, new=change.new)
+
+    @property
+    def is_failure(self) -> bool:
+        """Something is broken, where the other kinds only differ from the baseline."""
+        return self.kind in ("test", "flaky", "rollout")
+
+    @property
+    def label(self) -> str:
+        """What a waiver for it alone is named."""
+        return self.unit or self.name
+
+    @property
+    def values(self) -> tuple[str, str]:
+        return ABSENT if self.old is None else self.old, ABSENT if self.new is None else self.new
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The same in each gate that finds it."""
+        return self.kind, self.label, *(self.values if self.kind == "behaviour" else ())
 
 
 class Waived(Regression):
     reason: str
+    # Empty for an accepted change that has no last day.
     expires: str
+
+    @property
+    def terms(self) -> str:
+        until = f"waived until {self.expires}" if self.expires else "accepted"
+        return f"{until}: {self.reason}"
 
 
 class Timing(BaseModel):
@@ -37,20 +73,38 @@ class Timing(BaseModel):
 
 
 class Change(BaseModel):
-    """A component or a file that differs between the images."""
+    """A file, a package or a release that differs between the images."""
 
     what: str
     summary: str
     # Such as "-12: old line" and "+12: new line".
     lines: list[str] = []
-    # True when a finding on the candidate points here.
+    # True when a finding on the candidate points here, or it caused what blocks.
     suspect: bool = False
+
+
+class Decision(BaseModel):
+    """All that blocks for one cause."""
+
+    # As `bootgate accept` takes it.
+    name: str
+    # Several for files that name each other. None when nothing on record explains the effects.
+    causes: list[Change] = []
+    effects: list[Regression] = []
+    # Empty if no waiver can cover it.
+    command: str = ""
+
+
+class Warned(BaseModel):
+    text: str
+    on: Literal["candidate", "both", "baseline"]
 
 
 class Gate(BaseModel):
     format: int = FORMAT
     verdict: Verdict
     reason: str
+    decisions: list[Decision] = []
     regressions: list[Regression] = []
     waived: list[Waived] = []
     fixed: list[str] = []
@@ -58,8 +112,14 @@ class Gate(BaseModel):
     changes: list[Change] = []
     # Every difference in what nodes and pods get; those that block are among the regressions too.
     behaviour: list[Difference] = []
+    # What could not be compared, and the commands that renew the baseline so that it can be.
+    gaps: list[Gap] = []
+    renewal: list[str] = []
+    warnings: list[Warned] = []
     # A waivers file that would accept the changes in behaviour that block.
     waiver: str = ""
+    # Its entries that take the place of waivers with no `from` and `to`.
+    replacements: list[str] = []
     # What a pass stands for, in words, and what the candidate's run left out.
     coverage: list[str] = []
     not_covered: list[NotCovered] = []
@@ -69,6 +129,22 @@ class Gate(BaseModel):
     notes: list[str] = []
     candidate: Image | None = None
     baseline: Image | None = None
+    baseline_started: str = ""
+    baseline_age_days: int | None = None
+    # How the candidate was run.
+    setting: Setting = Setting()
+    # As --waivers named it.
+    waivers_file: str = ""
     seconds: float = 0
     # Where each side's own reports are, relative to this file.
     folders: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _add_values(self) -> "Gate":
+        """0.2 kept a behaviour's values only in `behaviour`."""
+        known = {(each.name, each.describe()): each for each in self.behaviour}
+        for each in (*self.regressions, *self.waived):
+            change = known.get((each.name, each.detail))
+            if change and each.old is each.new is None:
+                each.old, each.new = change.old, change.new
+        return self

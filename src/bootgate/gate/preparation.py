@@ -13,6 +13,7 @@ from bootgate.gate import seen
 from bootgate.gate.runs import Course, Source
 from bootgate.report import terminal
 from bootgate.report.model import Image, Report
+from bootgate.rollout import plan as plans
 from bootgate.runner import capacity, child, reporting
 from bootgate.runner.settings import RunSettings
 
@@ -29,14 +30,17 @@ class Preparation:
     notes: list[str] = field(default_factory=list)
     baseline_image: Image | None = None
     _room: int = 1
+    # The Kubernetes version of each side, by its role, once it is known.
+    _versions: dict[str, str] = field(default_factory=dict)
 
     def sides(
         self, new: Source, old: Source | None, *, fresh: bool, rollout: bool
     ) -> tuple[Source, Source | None, Course]:
+        self._versions = {s.role: s.stored.setting.kubernetes for s in (new, old) if s and s.stored}
+        if old and not new.stored and (rollout or not old.stored):
+            # A candidate that cannot be used is refused now, and not after a whole run.
+            self._fetch(new)
         if old and not old.stored:
-            if not new.stored:
-                # A misspelt candidate is refused now, and not after the baseline's whole run.
-                self._fetch(new)
             self.baseline_image, key = self._fetch(old)
             if known := None if fresh else seen.recall(key):
                 old = dataclasses.replace(old, stored=known)
@@ -45,6 +49,9 @@ class Preparation:
                     "the same image, inputs, bootgate and host. --fresh-baseline runs it anew."
                 )
                 terminal.say(f"\n== baseline: its report of {known.started} is used", style="bold")
+        versions = self._versions.get("baseline", ""), self._versions.get("candidate", "")
+        if rollout and all(versions):
+            plans.require_supported(*versions)
         asked = self.settings
         room = asked.jobs or self._room
         two_runs = bool(old and not (old.stored or new.stored or asked.fail_fast))
@@ -66,6 +73,7 @@ class Preparation:
                     interrupts.set_deadline(side.due - time.monotonic())
                 with lifecycle.new(options) as cluster:
                     self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
+                    self._versions[side.role] = str(cluster.image.kubernetes)
                     key = seen.key(
                         self._of(side), cluster.image.digest, reporting.host_facts(cluster)
                     )

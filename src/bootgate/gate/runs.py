@@ -148,15 +148,13 @@ def decide(
     def judged(new: Side, old: Side | None) -> Gate:
         return compare.decide(new, old, allowed, waivers.today())
 
-    def undecided(new: Side, reason: str) -> tuple[Gate, Report]:
-        gate = judged(new, None).model_copy(update={"verdict": "error", "reason": reason})
-        return gate, new.report
-
     for source in filter(None, (baseline, candidate)):
         source.prepare()
     new, old = _first_runs(candidate, baseline, course)
     if old and (reason := compare.unusable(old.report, None)):
-        return Gate(verdict="error", reason=reason, baseline=old.report.image), None
+        gate = Gate(verdict="error", reason=reason)
+        compare.describe_baseline(gate, old.report, waivers.today())
+        return gate, None
     assert new
     settled = course.fail_fast and judged(new, old).regressions
     if not (candidate.stored or settled) and new.report.booted and new.report.verdict != "error":
@@ -165,18 +163,15 @@ def decide(
         # Up to eight more boots are not worth a slight suspicion once a test has newly failed.
         doubts = ("slower",) if blocked else ("slower", "unconfirmed")
         if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
-            return undecided(new, reason)
+            undecided = {"verdict": "error", "reason": reason}
+            return judged(new, None).model_copy(update=undecided), new.report
     gate = judged(new, old)
     if course.rollout and gate.verdict == "pass":
         new.rollout = course.rollout()
-        # Until the first step has passed, the cluster is the baseline's alone.
-        begun = any(test.outcome == "passed" for test in new.rollout.tests)
-        if new.rollout.verdict == "error" or not begun:
-            return undecided(new, f"The rollout could not be done: {new.rollout.reason}")
         gate = judged(new, old)
     elif course.rollout and gate.verdict == "fail":
         gate.notes.append("No rollout was tried, since the candidate is blocked without one.")
-    if baseline and not old:
+    if baseline and not old and gate.verdict == "fail":
         gate.notes.append("The baseline was not run, since the candidate is blocked without it.")
     return gate, new.report
 
@@ -222,7 +217,8 @@ def _repeat(
 ) -> str:
     """Take turns, so that a busy spell hits both sides. Returns why it could not, if so."""
     for round_ in range(1, timing.RUNS):
-        suspects = [each.name for each in compare.timings(old, new) if each.status in doubts]
+        judged = compare.decide(new, old, (), waivers.today()).timings
+        suspects = [each.name for each in judged if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
         for source, side in ((candidate, new), (baseline, old)):

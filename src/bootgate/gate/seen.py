@@ -23,10 +23,18 @@ def key(settings: RunSettings, digest: str, host: HostFacts) -> str:
     options, profile = settings.cluster, settings.cluster.resolve()
     named = [image for _, image in options.replacement_pairs()]
     named += [*profile.cni_images, *profile.pod_images]
+    named += [node.image for node in profile.nodes if node.image]
     if not digest or not all("@sha256:" in each or Path(each).is_file() for each in named):
         return ""
-    parts = [digest, identity.inputs(settings), settings.suite, identity.code(), host.model_dump()]
-    return hashlib.sha256(json.dumps([*parts, settings.timeout_scale]).encode()).hexdigest()[:32]
+    parts: list[object] = [
+        digest,
+        identity.inputs(settings),
+        settings.suite,
+        identity.code(),
+        host.model_dump(),
+    ]
+    parts += [settings.timeout_scale, settings.jobs]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def recall(name: str) -> Report | None:

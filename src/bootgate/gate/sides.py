@@ -4,11 +4,13 @@ import dataclasses
 import time
 from dataclasses import dataclass
 
+from bootgate.changes import images
 from bootgate.core.errors import UsageError
-from bootgate.gate import stored
+from bootgate.gate import own_tests, stored
 from bootgate.gate.runs import Source
-from bootgate.report.model import Report
-from bootgate.runner.settings import RunSettings
+from bootgate.report.model import Report, Setting
+from bootgate.rollout import plan as plans
+from bootgate.runner.settings import SUITES, RunSettings
 
 
 @dataclass(frozen=True)
@@ -17,19 +19,42 @@ class Request:
     # None when the user named none: an image then runs `full`, and a report may be of any.
     suite: str | None
     names_profile: bool
+    fresh_baseline: bool = False
+    rollout: bool = False
+    bisect: bool = False
 
     def sources(self, candidate: str, baseline: str | None) -> tuple[Source, Source | None]:
+        options = self.settings.cluster
+        if options.image is not None:
+            raise UsageError(
+                "the gate takes its images from --candidate and --baseline, not --image"
+            )
         self.settings.check_times()
         self.settings.check_tests()
-        new = self._source("candidate", candidate)
-        old = None if baseline is None else self._source("baseline", baseline)
+        new = self._source("candidate", candidate, self.suite or "full")
+        # A larger suite would have tests that a stored candidate seems to have lost.
+        ran = new.stored.setting.suite if new.stored else None
+        suite = self.suite or (ran if ran in SUITES else None) or "full"
+        old = None if baseline is None else self._source("baseline", baseline, suite)
         if new.stored:
             self._check_candidate(candidate, new.stored, boots=bool(old and not old.stored))
+        if old and old.stored:
+            self._check_baseline(str(baseline), old.stored, new)
+        elif baseline and new.stored:
+            self._check_alike(candidate, new.stored)
+        if self.bisect:
+            if not old or old.stored or new.stored:
+                raise UsageError("--bisect needs an image as --candidate and another as --baseline")
+            images.check({"--baseline": old.image, "--candidate": new.image}, options)
+        if self.rollout:
+            if not old:
+                raise UsageError("--rollout needs a --baseline to start from")
+            plans.check_profile(options)
         return new, old
 
-    def _source(self, role: str, given: str) -> Source:
+    def _source(self, role: str, given: str, suite: str) -> Source:
         asked = self.settings
-        source = Source.parse(role, given, asked.cluster, self.suite or "full", asked.out)
+        source = Source.parse(role, given, asked.cluster, suite, asked.out)
         if source.stored:
             profile = asked.cluster.resolve(of_any_image=True)
             named = profile if self.names_profile else None
@@ -59,17 +84,40 @@ class Request:
             if value:
                 raise UsageError(f"{flag} cannot change {given}, a stored report; give the image")
         # The user's own tests are judged for what they are, unless a suite is asked for.
-        own = report.setting.own_tests and not (self.suite or report.setting.added_tests)
+        own = stored.is_own_selection(report.setting) and not (self.suite or report.shard)
         if not own and (why := stored.why_partial(report, self.suite)):
             raise UsageError(f"{given} {why}")
+        if why := own_tests.why_not_run(report, self.settings):
+            raise UsageError(f"--tests: {given}, a stored report, {why}; give the image")
+
+    def _check_baseline(self, given: str, report: Report, candidate: Source) -> None:
+        asked = self.settings
+        ran = Setting(suite=asked.suite, added_tests=[*map(str, asked.tests)])
+        why = stored.why_no_baseline(report, candidate.stored.setting if candidate.stored else ran)
+        if not (why or candidate.stored):
+            why = self._why_other_profile(report)
+        if why:
+            raise UsageError(f"--baseline: {given} {why}")
+
+    def _check_alike(self, given: str, candidate: Report) -> None:
+        """The baseline is about to be run, with the options that were given."""
+        if stored.is_own_selection(candidate.setting):
+            raise UsageError(
+                f"{given} ran only {candidate.setting.selection}, so the baseline must be a report "
+                "of the same tests"
+            )
+        if why := self._why_other_profile(candidate):
+            raise UsageError(f"--candidate: {given} {why}")
+
+    def _why_other_profile(self, report: Report) -> str:
+        """The other side is an image, so even the default profile counts."""
+        why = stored.why_foreign(report, self.settings.cluster.resolve(of_any_image=True))
+        return why and f"{why}; give its profile as --profile"
 
 
 def notes(candidate: Source, baseline: Source | None) -> list[str]:
-    said = [
+    return [
         f"The {side.role}'s reports are in {side.folder}, since {side.role}/ holds an input."
         for side in (candidate, baseline)
         if side and side.folder.name != side.role
     ]
-    if (report := candidate.stored) and report.booted and report.suite_tests is None:
-        said.append("The candidate's report is from an earlier release, which had fewer tests.")
-    return said

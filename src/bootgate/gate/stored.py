@@ -1,34 +1,12 @@
 """Is a stored report of the run that was asked for, and of all of it?"""
 
-from pathlib import Path
-
 from pydantic.alias_generators import to_camel
 
 from bootgate.config.profile import Profile, checksums
-from bootgate.report.model import NotCovered, Report
+from bootgate.report.model import Report, Setting
 from bootgate.runner.settings import SUITES
 
-# Each test of 0.1.0, whose reports do not list their suite, after the smallest suite that had it.
-_FIRST_RELEASE = Path(__file__).with_name("suites-0.1.0.txt")
-# The smoke suite of the oldest reports in this format.
-_FIRST_SMOKE = {
-    "test_bootstrap.py::test_bootstrap_reaches_every_node",
-    "test_dns.py::test_dns_finds_a_new_service",
-    "test_policy.py::test_policy_denies_and_allows_again",
-    "test_static_pods.py::test_edited_host_network_pod_restarts_without_cni",
-    "test_static_pods.py::test_edited_pod_never_runs_twice",
-}
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
-
-
-def missing(report: Report, suite: str | None = None) -> list[str]:
-    """The tests that its suite required, and that the run did not take on."""
-    seen = {test.id for test in report.tests}
-    seen |= {gap.what for gap in report.not_covered if not _is_avoidable(gap)}
-    if report.suite_tests is not None:
-        return sorted({*report.suite_tests} - seen)
-    editions = _early_editions(report.setting.suite or suite or "")
-    return min((sorted(edition - seen) for edition in editions), key=len, default=[])
 
 
 def why_partial(report: Report, suite: str | None = None) -> str:
@@ -44,12 +22,46 @@ def why_partial(report: Report, suite: str | None = None) -> str:
     if report.verdict == "error" or not report.booted:
         return ""  # It passes no gate, and its own reason says more.
     whole = f"not the whole {ran.suite or suite or 'unrecorded'} suite"
-    if ran.selection and report.suite_tests is None:
-        return f"ran only {ran.selection}, {whole}"
-    if lacking := missing(report, suite):
+    if report.suite_tests is None:
+        if ran.selection:
+            return f"ran only {ran.selection}, {whole}"
+        return "does not list its suite's tests, since bootgate 0.1.0 wrote it; run its image again"
+    seen = {test.id for test in report.tests}
+    seen |= {gap.what for gap in report.not_covered if not gap.avoidable}
+    if lacking := sorted({*report.suite_tests} - seen):
         why = next((f" ({gap.why})" for gap in report.not_covered if gap.what == lacking[0]), "")
         part = f"only {ran.selection}" if ran.selection else f"{len(report.tests)} test(s)"
         return f"ran {part}, {whole}: it lacks {len(lacking)}, such as {lacking[0]}{why}"
+    return ""
+
+
+def is_own_selection(ran: Setting) -> bool:
+    """Whether it ran the user's own tests in place of a suite."""
+    return ran.own_tests and not ran.added_tests and bool(ran.selection)
+
+
+def why_no_baseline(report: Report, candidate: Setting) -> str:
+    """Empty if a candidate that is run like this can fairly be held to that report."""
+    ran = report.setting
+    # One of 0.1.0 has no list to be checked against, and the comparison asks for a new one.
+    unlisted = report.suite_tests is None and not (ran.selection or ran.rollout)
+    alike = is_own_selection(ran) and is_own_selection(candidate) and not report.shard
+    if not (unlisted or alike) and (why := why_partial(report)):
+        return why
+    if report.verdict == "error" or not report.booted:
+        return ""
+    if report.stopped_early or any(test.outcome == "skipped" for test in report.tests):
+        return "is of a run that ended before its last test"
+    if is_own_selection(candidate) and not alike:
+        return f"ran the {ran.suite} suite, and the candidate only {candidate.selection}"
+    if ran.suite in SUITES and candidate.suite in SUITES[: SUITES.index(ran.suite)]:
+        return (
+            f"ran the {ran.suite} suite, which has tests that the candidate's "
+            f"{candidate.suite} suite lacks; run the candidate with --suite {ran.suite}"
+        )
+    if ran.added_tests and not candidate.added_tests:
+        given = " ".join(f"--tests {place}" for place in ran.added_tests)
+        return f"ran tests of your own, and the candidate none; run it with {given}"
     return ""
 
 
@@ -95,17 +107,3 @@ def _other_profile(report: Report, profile: Profile) -> str:
         differs |= {to_camel(key): True for key, _ in sorted(keys)}
     named = ", ".join(key for key in differs if differs[key])
     return named and f"is of another profile named {name}, which differs in {named}"
-
-
-def _is_avoidable(gap: NotCovered) -> bool:
-    # 0.1.0 had only the words.
-    return gap.avoidable or " is past the stage " in gap.why
-
-
-def _early_editions(suite: str) -> list[set[str]]:
-    if suite not in SUITES:
-        return []
-    within = SUITES[: SUITES.index(suite) + 1]
-    rows = (line.split(" ", 1) for line in _FIRST_RELEASE.read_text().splitlines())
-    released = {test for smallest, test in rows if smallest in within}
-    return [released, _FIRST_SMOKE] if suite == "smoke" else [released]

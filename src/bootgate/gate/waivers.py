@@ -1,23 +1,27 @@
-"""Known problems that may ship, each with a reason and a last day."""
+"""What may ship although it would block: accepted changes, and known problems until a last day."""
 
 import fnmatch
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, timezone
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from bootgate.config import userfile
 from bootgate.config.profile import values
-from bootgate.gate.model import WHOLE_RUN, Kind, Regression, Waived
+from bootgate.gate import own_tests
+from bootgate.gate.model import ABSENT, WHOLE_RUN, Kind, Regression, Waived
 from bootgate.report.model import Setting
 
 _NARROWING = ("kind", "profile", "kubernetes")
+_VALUES = ("from", "to")
+Entry = dict[str, str | date]
 
 
-def _day(given: Any) -> date:
+def parse_day(given: Any) -> date:
     match = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", str(given).strip())
     if not match:
         raise ValueError(f"{given!r} is not a date with the year first, such as 2027-01-31")
@@ -27,7 +31,9 @@ def _day(given: Any) -> date:
 class Waiver(userfile.SettingsFile):
     name: Annotated[str, Field(min_length=1)]
     reason: Annotated[str, Field(min_length=1)]
-    expires: Annotated[date, BeforeValidator(_day)]
+    expires: Annotated[date, BeforeValidator(parse_day)] | None = None
+    from_: str | None = None
+    to: str | None = None
     kind: Annotated[Kind, BeforeValidator(values.one_of(*get_args(Kind)))] | None = None
     profile: str = "*"
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
@@ -40,18 +46,60 @@ class Waiver(userfile.SettingsFile):
                 raise userfile.Refusal("it is blank; give a value, or remove it to mean all", key)
         return given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        nulls = (key for key in given if given[key] is None and userfile.fold(key) in _VALUES)
+        return given | dict.fromkeys(nulls, ABSENT)
+
+    @model_validator(mode="after")
+    def _check_values(self) -> "Waiver":
+        if (self.from_ is None) != (self.to is None):
+            lacking = "to" if self.to is None else "from"
+            raise userfile.Refusal("a change needs both `from` and `to`", lacking)
+        if self.to is None and not self.expires:
+            raise userfile.Refusal("this key is required, unless there are from and to", "expires")
+        if self.to is not None and self.kind not in (None, "behaviour"):
+            raise userfile.Refusal("`from` and `to` are only for a behaviour", "kind")
+        return self
+
+    def has_expired(self, day: date) -> bool:
+        return bool(self.expires and self.expires < day)
+
     @property
     def expiry_note(self) -> str:
         return f"The waiver for {self.name} expired on {self.expires}."
 
     def applies_to(self, setting: Setting) -> bool:
         in_version = not self.kubernetes or setting.is_kubernetes(self.kubernetes)
-        return in_version and _matches(self.profile, setting.profile)
+        return in_version and matches(self.profile, setting.profile)
 
-    def covers(self, regression: Regression) -> bool:
-        if regression.name == WHOLE_RUN or self.kind not in (None, regression.kind):
+    def covers(self, found: Regression) -> bool:
+        if found.kind != "behaviour":
+            return self.to is None and self.names(found)
+        return self.starts_from(found) and _spelt(self.to or "") == _spelt(found.values[1])
+
+    def starts_from(self, change: Regression) -> bool:
+        """No wildcard counts here: a rule's or a port's own name may hold a `*`."""
+        named = self.from_ is not None and _spelt(self.name.lower()) == _spelt(change.name.lower())
+        return named and _spelt(self.from_ or "") == _spelt(change.values[0])
+
+    def names(self, found: Regression) -> bool:
+        if found.name == WHOLE_RUN or self.kind not in (None, found.kind):
             return False
-        return _matches(self.name, regression.name)
+        pattern = own_tests.renamed(self.name, found.name)
+        return matches(self.name, found.label) or matches(pattern, found.name)
+
+
+class Applied(NamedTuple):
+    blocking: list[Regression]
+    waived: list[Waived]
+    # On the waivers that had no effect.
+    notes: list[str]
+    # The changes that block although a waiver with no `from` and `to` names them, with it.
+    outdated: list[tuple[Regression, Waiver]]
 
 
 class _File(userfile.SettingsFile):
@@ -73,27 +121,58 @@ def today() -> date:
 
 def apply(
     waivers: Sequence[Waiver], found: Sequence[Regression], setting: Setting, day: date
-) -> tuple[list[Regression], list[Waived], list[str]]:
-    """What still blocks, what is waived, and notes on the waivers that had no effect."""
+) -> Applied:
     relevant = [waiver for waiver in waivers if waiver.applies_to(setting)]
-    valid = [waiver for waiver in relevant if day <= waiver.expires]
-    blocking, waived = [], []
-    for regression in found:
-        if waiver := next((each for each in valid if each.covers(regression)), None):
-            waived.append(
-                Waived(**dict(regression), reason=waiver.reason, expires=str(waiver.expires))
-            )
-        else:
-            blocking.append(regression)
-    notes = []
+    valid = [waiver for waiver in relevant if not waiver.has_expired(day)]
+    result = Applied([], [], [], [])
+    for each in found:
+        if waiver := next((waiver for waiver in valid if waiver.covers(each)), None):
+            until = str(waiver.expires or "")
+            result.waived.append(Waived(**dict(each), reason=waiver.reason, expires=until))
+            continue
+        result.blocking.append(each)
+        result.outdated.extend([(each, w) for w in valid if w.to is None and w.names(each)][:1])
     for waiver in relevant:
-        if day > waiver.expires:
-            notes.append(waiver.expiry_note)
+        if waiver.has_expired(day):
+            result.notes.append(waiver.expiry_note)
+        elif any(waiver is outdated for _, outdated in result.outdated):
+            result.notes.append(
+                f"The waiver for {waiver.name} has no `from` and `to`, so it accepts no change."
+            )
         elif not any(map(waiver.covers, found)):
-            notes.append(f"The waiver for {waiver.name} matched nothing.")
-    return blocking, waived, notes
+            result.notes.append(f"The waiver for {waiver.name} matched nothing.")
+    return result
 
 
-def _matches(pattern: str, name: str) -> bool:
+def entry(found: Regression, reason: str, expires: date | None, profile: str = "") -> Entry:
+    """The keys of a waiver that covers this and nothing else."""
+    values = dict(zip(_VALUES, map(_spelt, found.values), strict=True))
+    keys: Entry = {"name": _spelt(found.label), "kind": found.kind}
+    keys |= (values if found.kind == "behaviour" else {}) | {"reason": reason}
+    return keys | {k: v for k, v in (("expires", expires), ("profile", profile)) if v}
+
+
+def as_yaml(entries: Sequence[Entry], *, flow: bool = False) -> str:
+    """The items of a list. With `flow`, each is on one line."""
+    # One by one, or a date that they share would be written as an alias.
+    return "".join(
+        yaml.safe_dump(
+            [item],
+            sort_keys=False,
+            allow_unicode=True,
+            width=1 << 30,
+            default_flow_style=None if flow else False,
+        )
+        for item in entries
+    )
+
+
+def _spelt(value: str) -> str:
+    """Without what an editor or a YAML tool may change."""
+    words = " ".join(value.split())
+    return words.lower() if words.lower() in ("true", "false") else words
+
+
+def matches(pattern: str, name: str) -> bool:
     # Brackets are part of test ids, so `*` is the only wildcard.
     return fnmatch.fnmatchcase(name.lower(), re.sub(r"[\[?]", r"[\g<0>]", pattern.lower()))

@@ -24,6 +24,13 @@ def block(words: str, language: str = "text") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def code(words: str) -> str:
+    """One line as it is, so that it can be copied and searched for."""
+    line = " ".join(text.printable(words).splitlines())
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return f"{ticks} {line} {ticks}" if "`" in line or not line.strip() else f"`{line}`"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [[plain(cell) for cell in row] for row in (header, *rows)]
     lines.insert(1, ["---"] * len(header))

@@ -1,7 +1,6 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import functools
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -28,7 +27,7 @@ def render(report: Report, template: str = "report.html", **more: Any) -> str:
             span=span,
             tick=tick,
             lanes=_lanes(report),
-            grids=_grids(report.reachability, report.setting.nodes),
+            grids=_grids(report),
             **more,
         )
     )
@@ -62,13 +61,10 @@ def _lanes(report: Report) -> dict[str, list[Moment]]:
     return {name: moments for name, moments in lanes.items() if moments}
 
 
-def _grids(reachability: list[Reach], nodes: list[str]) -> dict[str, dict[tuple[str, str], Reach]]:
+def _grids(report: Report) -> dict[str, dict[tuple[str, str], Reach]]:
     """For each kind of traffic, its results by source and target."""
     grids: dict[str, dict[tuple[str, str], Reach]] = defaultdict(dict)
-    # Every node's name starts with its cluster's, which only takes room here.
-    cluster = re.match(r"bootgate-.*-(?=control-plane)", nodes[0]) if nodes else None
-    for reach in reachability:
-        ends = (reach.source, reach.target)
-        source, target = (end.replace(cluster[0], "") for end in ends) if cluster else ends
+    for reach in report.reachability:
+        source, target = (text.without_cluster(end, report) for end in (reach.source, reach.target))
         grids[reach.via][source, target] = reach
     return grids

@@ -77,8 +77,13 @@ def verdict(result: Verdict, headline: str) -> None:
 
 def say(words: str, *, indent: int = 0, style: str = "") -> None:
     """Print text as it is: no markup, and no wrapping that would break a pasted command."""
+    say_scrubbed(redact.text(words), indent=indent, style=style)
+
+
+def say_scrubbed(words: str, *, indent: int = 0, style: str = "") -> None:
+    """For a line put together from scrubbed fields, where a setting's name would hide its value."""
     if words:
-        shown = textwrap.indent(text.printable(redact.text(words)), " " * indent)
+        shown = textwrap.indent(text.printable(words), " " * indent)
         # A GitHub runner obeys `::command::` at the start of a line, and `##[command]` anywhere.
         shown = _RUNNER_COMMAND.sub(r"\g<0>\\", shown)
         console = Console(soft_wrap=True)

@@ -33,6 +33,13 @@ def first_line(text: str) -> str:
     return shorten(text.strip().partition("\n")[0], 300)
 
 
+def without_cluster(words: str, report: Report) -> str:
+    """Every node's name starts with its cluster's, which differs from run to run."""
+    nodes = report.setting.nodes
+    cluster = re.match(r"bootgate-.*-(?=control-plane)", nodes[0]) if nodes else None
+    return words.replace(cluster[0], "") if cluster else words
+
+
 def failed_tests(report: Report) -> list[TestResult]:
     return [test for test in report.tests if test.outcome in ("failed", "error")]
 

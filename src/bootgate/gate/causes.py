@@ -1,0 +1,79 @@
+"""What differs between the images, and which of it explains a change in behaviour."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from bootgate.changes import model as images
+from bootgate.changes import relevance
+from bootgate.gate.model import Change
+from bootgate.inspection import compare
+from bootgate.report.behaviour import Cause, Difference
+from bootgate.report.finding import Finding
+from bootgate.report.model import Report
+
+# Parts of a behaviour's name that no file spells out.
+_NO_SETTING = ("soft", "hard", "enabled")
+
+
+def in_reports(baseline: Report, candidate: Report) -> list[Change]:
+    return listed(compare.between(baseline, candidate).causes, candidate.findings)
+
+
+def listed(causes: Sequence[Cause], findings: Sequence[Finding]) -> list[Change]:
+    """What the findings point at comes first, then what is likeliest to matter."""
+    blames = {each.name: relevance.blame(each.name, each.lines, findings) for each in causes}
+    # Only the best lead is marked; to mark every loose match would point nowhere.
+    best = max(blames.values(), default=0)
+    ranked = sorted(causes, key=lambda each: (-blames[each.name], -relevance.level(each.name)))
+    return [as_change(each, suspect=0 < blames[each.name] == best) for each in ranked]
+
+
+def as_change(cause: Cause, *, suspect: bool = True) -> Change:
+    return Change(what=cause.name, summary=cause.summary, lines=cause.lines, suspect=suspect)
+
+
+def trace(changes: Sequence[Difference], diff: images.Difference) -> None:
+    """Improve on the causes that the reports gave: they hold few files, and no packages."""
+    packages = {each.name: each for each in diff.packages}
+    files = [(each, _bare("\n".join(each.lines))) for each in diff.files]
+    for change in (each for each in changes if each.needs_acceptance):
+        scored = [(_fit(change, file, lines), file) for file, lines in files]
+        fit, file = max(scored, key=lambda pair: pair[0], default=(0, None))
+        if not (fit and file):
+            continue
+        if package := packages.get(file.group or ""):
+            # A release says more than one of the packages that it came in.
+            if not (change.causes and change.causes[0].kind == "release"):
+                cause = Cause(kind="package", name=package.name, summary=package.summary)
+                change.causes = [cause, *change.causes]
+        elif not file.group:
+            cause = Cause(kind="file", name=file.path, summary=file.summary, lines=file.lines)
+            change.causes = [cause, *(each for each in change.causes if each.name != file.path)]
+
+
+def _fit(change: Difference, file: images.FileChange, lines: str) -> int:
+    """How sure it is that this file made that change."""
+    known = change.causes[0] if change.causes else None
+    name = posixpath.basename(file.path)
+    if known and known.kind == "file":
+        return 4 * (known.name == file.path)
+    if re.search(rf"(?<![\w/]){re.escape(file.path)}(?![\w/-])", change.name):
+        return 4
+    if known and known.kind == "unit":
+        own = name == known.name or f"/{known.name}.d/" in file.path
+        # The unit's own file, before the link that enables it.
+        return own * (2 if ".wants/" in file.path else 3)
+    key = change.name.partition(".")[2]
+    if name == key:
+        return 3
+    parts = [part for part in key.split(".") if part not in _NO_SETTING]
+    spelt = [_bare("".join(parts[-count:])) for count in (2, 1)]
+    # A word as short as "mode" is in too many files.
+    found = [len(each) > 6 and each in lines for each in spelt]
+    return (2 if found[0] else int(found[1])) if file.relevance > 2 else 0
+
+
+def _bare(words: str) -> str:
+    """A flag, a key and a unit's setting spell one name with other cases and dashes."""
+    return re.sub(r"[^a-z0-9\n]", "", words.lower())

@@ -1,0 +1,98 @@
+"""One decision for each cause: what blocks, under the file, package or release that did it."""
+
+import posixpath
+import shlex
+import textwrap
+from pathlib import Path
+
+from bootgate.changes import relevance
+from bootgate.gate import causes, waivers
+from bootgate.gate.model import WHOLE_RUN, Change, Decision, Gate, Regression
+from bootgate.inspection.catalog import CATALOG
+from bootgate.report.finding import Finding
+
+# The names of the decisions whose cause is not in the image, or is not known.
+TESTS, ALSO_ON_BASELINE = "tests", "tests-failing-on-both"
+_REASON = "WHY"
+# The id of the finding that stands for a decision.
+CHANGED = "behaviour-changed"
+
+
+def add(gate: Gate, results: Path) -> None:
+    """Fill in the decisions, and the means to accept them."""
+    gate.decisions = grouped(gate) if gate.verdict == "fail" else []
+    file = ["--waivers", gate.waivers_file] if gate.waivers_file else []
+    for each in gate.decisions:
+        if all(effect.name != WHOLE_RUN for effect in each.effects):
+            words = ["bootgate", "accept", str(results), each.name, *file, "--reason", _REASON]
+            each.command = shlex.join(words)
+    blamed = {cause.what for each in gate.decisions for cause in each.causes}
+    for change in gate.changes:
+        change.suspect |= change.what in blamed
+    gate.findings += _findings(gate)
+    changes = [each for each in gate.regressions if each.kind == "behaviour"]
+    entries = [waivers.entry(each, "The change is intended.", None) for each in changes]
+    gate.waiver = f"waivers:\n{textwrap.indent(waivers.as_yaml(entries), '  ')}" if entries else ""
+
+
+def grouped(gate: Gate) -> list[Decision]:
+    """Failures first, then in the order of the comparison, which starts with losses."""
+    blamed = [(each, _cause(each, gate)) for each in gate.regressions]
+    known = {cause.what: cause for _, cause in blamed if cause}
+    files = {path: "\n".join(cause.lines) for path, cause in known.items() if path[:1] == "/"}
+    together = {path: paths for paths in relevance.linked(files) for path in paths}
+    found: dict[str, Decision] = {}
+    for effect, cause in blamed:
+        whats = together.get(cause.what, [cause.what]) if cause else []
+        name = whats[0] if whats else _heading(effect)
+        # The package containerd and its release are one cause.
+        decision = found.setdefault(name.lower(), Decision(name=name))
+        decision.causes = decision.causes or [known[what] for what in whats]
+        decision.effects.append(effect)
+    return list(found.values())
+
+
+def _findings(gate: Gate) -> list[Finding]:
+    """For programs that look among the findings for what did it."""
+    kind = CATALOG[CHANGED]
+    return [
+        Finding(
+            id=CHANGED,
+            summary=f"{each.name} changes {effect.name}: {effect.detail}",
+            evidence=each.causes[0].lines[:5],
+            fix=kind.fix,
+            layer=kind.layer,
+            aside=True,
+        )
+        for each in gate.decisions
+        for effect in [effect for effect in each.effects if effect.kind == "behaviour"][:1]
+        if each.causes
+    ]
+
+
+def _cause(effect: Regression, gate: Gate) -> Change | None:
+    if effect.kind == "behaviour":
+        same = (each for each in gate.behaviour if Regression.of(each).key == effect.key)
+        return next((causes.as_change(each.causes[0]) for each in same if each.causes), None)
+    if effect.kind == "coverage":
+        # A plugin that is gone, or a test that the new release rules out.
+        ruled_out = any(gap.what == effect.name for gap in gate.not_covered)
+        what = "kubernetes" if ruled_out else effect.name.lower()
+        return next((each for each in gate.changes if each.what.lower() == what), None)
+    if not effect.is_failure or effect.old == "failed":
+        return None
+    if effect.unit:
+        own = (each for each in gate.changes if posixpath.basename(each.what) == effect.unit)
+        return min(own, key=lambda each: ".wants/" in each.what, default=None)
+    said = [Finding(id=effect.name, summary=effect.detail)]
+    named = (each for each in gate.changes if relevance.blame(each.what, each.lines, said))
+    suspects = (each for each in gate.changes if each.suspect)
+    return next(suspects if gate.bisect else named, None) or next(suspects, None)
+
+
+def _heading(effect: Regression) -> str:
+    if effect.kind == "behaviour":
+        return effect.name.partition(".")[0]
+    if effect.is_failure:
+        return effect.unit or (ALSO_ON_BASELINE if effect.old == "failed" else TESTS)
+    return effect.kind

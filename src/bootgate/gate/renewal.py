@@ -1,0 +1,48 @@
+"""A stored baseline that can no longer be compared with, and how to record it again."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from bootgate.gate import compare
+from bootgate.gate.runs import Source
+from bootgate.inspection import compare as behaviours
+from bootgate.inspection.behaviour import record
+from bootgate.report.behaviour import Area, Gap
+from bootgate.report.model import Report
+
+_FOLDER = "renewed-baseline"
+
+
+def foreseen(baseline: Report) -> list[Gap]:
+    """What any run of this release would find it to lack, so that none is spent on finding out."""
+    if compare.unusable(baseline, None):
+        return []
+    whole = {role: dict.fromkeys(record.AREAS, Area()) for role in baseline.behaviour}
+    gaps = behaviours.between(baseline, baseline.model_copy(update={"behaviour": whole})).gaps
+    return [gap for gap in gaps if gap.side == "baseline"]
+
+
+def commands(baseline: Source, waivers: Path | None) -> list[str]:
+    if not (baseline.stored and baseline.file):
+        return []
+    promote = ["bootgate", "promote", _FOLDER, "--baseline", str(baseline.file)]
+    return [
+        shlex.join([*run_again(baseline.stored), "--out", _FOLDER]),
+        shlex.join([*promote, *(["--waivers", str(waivers)] if waivers else [])]),
+    ]
+
+
+def run_again(report: Report) -> list[str]:
+    with suppress(ValueError):
+        words = shlex.split(report.command)
+        if words[:2] == ["bootgate", "run"] and not {"--", "--name"} & {*words}:
+            return words
+    ran = report.setting
+    named = report.image.source == "named" or not ran.kubernetes
+    options = {
+        "--profile": ran.profile,
+        **({"--image": report.image.ref} if named else {"--kubernetes": ran.kubernetes}),
+        "--suite": ran.suite,
+    }
+    return ["bootgate", "run", *(word for pair in options.items() if pair[1] for word in pair)]
