@@ -289,7 +289,7 @@ def test_a_run_that_is_partial_failed_or_was_not_compared_is_not_promoted(fields
 def test_results_from_before_the_last_promotion_do_not_undo_it(capsys):
     assert gate(built()) == 0
     shutil.move("results", "earlier")
-    assert (gate(built(pods=50)), accept(), gate("new.json"), promote()) == (1, 0, 0, 0)
+    assert (gate(built(ports="1024 65535")), accept(), gate("new.json"), promote()) == (1, 0, 0, 0)
     assert "nobody has accepted" in refused(capsys, "earlier")
 
 

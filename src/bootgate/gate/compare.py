@@ -9,6 +9,7 @@ from datetime import date
 from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import causes, own_tests, stored, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing, Warned
+from bootgate.inspection import baseline as clues
 from bootgate.inspection import compare as behaviours
 from bootgate.report import coverage, text
 from bootgate.report.behaviour import Gap
@@ -36,8 +37,8 @@ class Side:
     # The rollout from the baseline to this image.
     rollout: Report | None = None
 
-    def times(self, name: str) -> list[float]:
-        return [run.timings[name] for run in (self.report, *self.repeats) if name in run.timings]
+    def timed(self, name: str) -> list[Report]:
+        return [run for run in (self.report, *self.repeats) if name in run.timings]
 
 
 def decide(
@@ -66,6 +67,9 @@ def decide(
     gate.coverage = coverage.lines(new, compared=bool(old and not gate.gaps))
     later = filter(None, (*candidate.repeats, candidate.rollout))
     gate.findings = new.findings or [each for run in later for each in run.findings]
+    failed = {each.name for each in gate.regressions if each.is_failure and each.old != "failed"}
+    failures = [test.failure for test in new.tests if test.id in failed and test.failure]
+    gate.findings = clues.explain(gate.findings, failures, gate.behaviour)
     if doubt and not gate.regressions:
         gate.reason = doubt
         return gate
@@ -101,7 +105,11 @@ def timings(baseline: Side, candidate: Side) -> list[Timing]:
     if not candidate.report.booted or timing.obstacles(baseline.report, candidate.report):
         return []
     return [
-        timing.judge(name, baseline.times(name), candidate.times(name))
+        timing.judge(
+            name,
+            [run.timings[name] for run in baseline.timed(name)],
+            [timing.least(run, name) for run in candidate.timed(name)],
+        )
         for name in candidate.report.timings
         if name in baseline.report.timings
     ]

@@ -15,6 +15,7 @@ from bootgate.core.errors import BootgateError, UsageError
 from bootgate.gate import causes
 from bootgate.gate.model import WHOLE_RUN, Change, Gate
 from bootgate.gate.runs import Source
+from bootgate.inspection import baseline as clues
 from bootgate.report import folder
 from bootgate.report.model import Report
 from bootgate.report.scrub import scrubbed
@@ -75,6 +76,9 @@ class Explainer:
         difference = scrubbed(comparison.difference())
         atomic.write_json(self.candidate.folder.with_name(DIFF), difference)
         causes.trace(gate.behaviour, difference)
+        if any(each.is_failure and each.old == "passed" for each in gate.regressions):
+            paths = [each.path for each in difference.files]
+            gate.findings = clues.by_elimination(gate.findings, paths)
         items = outline.items(difference, gate.findings)
         # Only the best lead is marked; to mark every loose match would point nowhere.
         best = max((each.blame for each in items), default=0)

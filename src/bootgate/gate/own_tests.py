@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 from bootgate.core import paths, process
 from bootgate.core.errors import UsageError
+from bootgate.report import text
 from bootgate.report.model import Report
-from bootgate.runner import child
+from bootgate.runner import child, identity
 from bootgate.runner.settings import RunSettings
 
 
@@ -28,37 +29,22 @@ def why_not_run(report: Report, settings: RunSettings) -> str:
     """Empty if the report is of a run that had all of --tests."""
     if not settings.tests or report.verdict == "error" or not report.booted:
         return ""
-    ran = [*(test.id for test in report.tests), *(gap.what for gap in report.not_covered)]
-    own = {
-        _within_folder(each) for each in ran if each.partition(".py::")[0] not in _scenario_files()
-    }
-    for place in settings.tests:
-        profile = settings.cluster.profile
-        run = ["run", "--suite", report.setting.suite or "full", f"--profile={profile}"]
-        listed = process.run(
-            [
-                *child.PROGRAM,
-                *run,
-                f"--tests={place}",
-                "--",
-                "--collect-only",
-                str(place.absolute()),
-            ],
-            timeout=300,
-            check=False,
-        )
-        if not (wanted := [line for line in listed.stdout.splitlines() if "::" in line]):
-            raise UsageError(
-                f"--tests: {place} holds no test; pytest looks in files named test_*.py"
-            )
-        if lacking := [each for each in wanted if _within_folder(each) not in own]:
-            return f"did not run {lacking[0]}"
-    return ""
-
-
-def _within_folder(test_id: str) -> str:
-    file, _, test = test_id.partition("::")
-    return f"{file.rpartition('/')[2]}::{test}"
+    asked = ["--suite", report.setting.suite or "full", f"--profile={settings.cluster.profile}"]
+    listed = process.run(
+        [*child.PROGRAM, "run", *asked, *settings.test_flags(), "--", "--collect-only"],
+        timeout=300,
+        check=False,
+    )
+    if listed.returncode:
+        said = (listed.stderr or listed.stdout).strip().removeprefix("bootgate: ")
+        raise UsageError(f"--tests cannot be listed: {text.shorten(said, 2000)}")
+    ran = {*(test.id for test in report.tests), *(gap.what for gap in report.not_covered)}
+    for line in listed.stdout.splitlines():
+        file, is_test, _ = line.partition(".py::")
+        if is_test and file not in _scenario_files() and not find(line, ran):
+            return f"did not run {line}"
+    edited = report.setting.tests_digest not in ("", identity.tests(settings.tests))
+    return "ran other tests, or these before they were edited" if edited else ""
 
 
 @functools.cache

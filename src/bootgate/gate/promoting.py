@@ -17,7 +17,7 @@ from bootgate.report.model import Report
 
 _REPLACED = "replaced-baseline.json"
 # What tells of one run, and not of the image.
-_OF_THE_RUN = {"timeline", "reachability", "bundles"}
+_OF_THE_RUN = {"timeline", "reachability", "bundles", "lost"}
 
 
 def promote(results: Path, baseline: Path, waiver_file: Path | None) -> None:

@@ -24,6 +24,7 @@ def key(settings: RunSettings, digest: str, host: HostFacts) -> str:
     named = [image for _, image in options.replacement_pairs()]
     named += [*profile.cni_images, *profile.pod_images]
     named += [node.image for node in profile.nodes if node.image]
+    named += [image for addon in profile.addons for image in addon.images]
     if not digest or not all("@sha256:" in each or Path(each).is_file() for each in named):
         return ""
     parts: list[object] = [

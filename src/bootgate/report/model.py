@@ -69,6 +69,8 @@ class Setting(BaseModel):
     own_tests: bool = False
     # What --tests added to the suite.
     added_tests: list[str] = []
+    # Of their content.
+    tests_digest: str = ""
     jobs: int = 1
     # The strategy, if it was a rollout and not a suite.
     rollout: str = ""
