@@ -31,7 +31,7 @@ def merge(cell, *flags, **report):
         ("kubeadm-flannel-vm-1.34", KUBEADM, "not of vm nodes"),
         ("kubeadm-flannel-newest", KUBEADM, "not of the newest"),
         (CELL, {"setting": {"cni": "calico"}}, "differs in cni"),
-        (CELL, {"setting": {"selection": "-k dns"}}, "only -k dns"),
+        (CELL, {"tests": passed("a"), "setting": {"selection": "-k dns"}}, "only -k dns"),
         (CELL, {"suite_tests": ["a", "b"], "tests": passed("a")}, "lacks 1, such as b"),
     ],
 )

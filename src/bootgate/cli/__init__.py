@@ -14,6 +14,8 @@ from bootgate.core.errors import BootgateError, HostError
 _FOR_IMAGES = {
     "run": ("run:command", "Boot a cluster, run the scenarios and give a verdict."),
     "gate": ("gate:command", "Decide whether a candidate image may ship."),
+    "accept": ("gate:accept", "Accept the changes that a gate blocked."),
+    "promote": ("gate:promote", "Make a candidate that passed the new baseline."),
     "rollout": ("rollout:command", "Move a cluster under traffic from one image to another."),
     "diff": ("diff:command", "Show all that differs between two node images."),
     "bisect": ("bisect:command", "Find the change between two images that causes a failure."),

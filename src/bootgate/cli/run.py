@@ -104,11 +104,11 @@ def pytest_settings(root: Path) -> list[str]:
 def _judge(settings: RunSettings) -> "Judge | None":
     if not (settings.gate_waivers or settings.gate_baseline):
         return None
-    from bootgate.gate import behaviour, waivers
+    from bootgate.gate import fail_fast, waivers
     from bootgate.report import files
 
     known = files.read(settings.gate_baseline).behaviour if settings.gate_baseline else {}
-    return behaviour.GateJudge(waivers.load(settings.gate_waivers), known)
+    return fail_fast.GateJudge(waivers.load(settings.gate_waivers), known)
 
 
 def _refuse_our_options(pytest_args: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bootgate.config import profile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
-from bootgate.gate import changes, compare, stored, waivers
+from bootgate.gate import causes, compare, stored, waivers
 from bootgate.gate.model import Change, Regression, Waived
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files
@@ -83,7 +83,7 @@ def merge(
         if statuses & {"error", "missing"}
         else "pass",
         cells=results,
-        notes=[each.expiry_note for each in allowed if each.expires < day],
+        notes=[each.expiry_note for each in allowed if each.has_expired(day)],
     )
 
 
@@ -170,7 +170,7 @@ def _since(green: Green, report: Report, revision: str) -> list[Change]:
         "host kernel": (old.host.kernel, report.host.kernel),
         "engine": (old.host.engine, report.host.engine),
     }
-    return changes.between(old, report) + [
+    return causes.in_reports(old, report) + [
         Change(what=what, summary=f"{before} → {after}")
         for what, (before, after) in around.items()
         if before and after and before != after

@@ -24,6 +24,7 @@ from bootgate.report.model import (
     Report,
     Setting,
 )
+from bootgate.runner import identity
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.settings import RunSettings
 
@@ -60,6 +61,7 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
     ]
     report.setting = Setting(suite=settings.suite, timeout_scale=settings.timeout_scale)
     report.setting.added_tests = [str(place) for place in settings.tests]
+    report.setting.tests_digest = identity.tests(settings.tests)
     report.host = host_facts(manager.cluster)
     if manager.cluster:
         _describe_cluster(report, manager.cluster)
