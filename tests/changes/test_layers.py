@@ -24,6 +24,8 @@ def files(tmp_path, *above):
         ({"/e": "new"}, {**BELOW, "/e": "new"}),
         ({"/.wh.d": ""}, {"/e": "e"}),
         ({"/.wh.absent": ""}, BELOW),
+        ({"/etc/hosts": ""}, {**BELOW, "/etc/hosts": ""}),
+        ({"/etc/hosts": {"mode": 0o755}}, BELOW),
         ({"/d/.wh..wh..opq": "", "/d/c": "c"}, {"/d/c": "c", "/e": "e"}),
         ({"/d/-/c": "c", "/d/.wh..wh..opq": ""}, {"/d/-/c": "c", "/e": "e"}),
         ({"/d": link("e")}, {"/d": None, "/e": "e"}),

@@ -19,8 +19,6 @@ from bootgate.core import interrupts
 from bootgate.core.errors import HostError, UsageError
 
 CONFIGURATION = "(image configuration)"
-# The engine puts its own over these in every container, a node too.
-_COVERED = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/mtab")
 _REMOVED = "/bootgate-removed"
 
 
@@ -48,7 +46,7 @@ class ContainerImage:
                 ) from None
 
     def is_fixed(self, path: str, text: str) -> bool:
-        return path in (CONFIGURATION, *_COVERED)
+        return path in (CONFIGURATION, *layers.COVERED)
 
     @contextmanager
     def edited(self, edits: dict[str, Edit]) -> Iterator[str]:

@@ -24,6 +24,8 @@ _KINDS: dict[bytes, Kind] = {
 _TYPES = {kind: code for code, kind in _KINDS.items()}
 _ATTRIBUTE = "SCHILY.xattr."
 _OVERLAYS_OWN = (f"{_ATTRIBUTE}trusted.overlay.", f"{_ATTRIBUTE}user.overlay.")
+# The engine puts its own over these in every container, a node too.
+COVERED = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/mtab")
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -98,6 +100,10 @@ def _members(stream: IO[bytes]) -> Iterator[Found]:
         while member := tar.next():
             # It would remember every member.
             tar.members.clear()  # type: ignore[attr-defined]
+            path = _absolute(member.name)
+            # Docker leaves its empty mount points in some of the layers that it commits.
+            if path in COVERED and (member.isreg(), member.size, member.mode) == (True, 0, 0o755):
+                continue
             attributes = sorted(
                 (name.removeprefix(_ATTRIBUTE), value.encode(errors="surrogateescape"))
                 for name, value in member.pax_headers.items()
@@ -114,7 +120,7 @@ def _members(stream: IO[bytes]) -> Iterator[Found]:
             )
             content = tar.extractfile(member) if member.isreg() else None
             same_as = _absolute(member.linkname) if member.islnk() else ""
-            yield Found(_absolute(member.name), entry, content, same_as)
+            yield Found(path, entry, content, same_as)
 
 
 def _absolute(name: str) -> str:
