@@ -108,6 +108,12 @@ def test_image_that_cannot_be_had_is_not_the_nodes_fault(repo):
         render.images(addon, render.documents(addon, "1.34.3"), resolver, {})
 
 
+def test_image_that_only_a_chart_names_is_among_the_sources(repo):
+    named = load(repo, "{chart: exporter}", "{manifest: agent.yaml}")
+
+    assert render.image_sources(named) == ["localhost/node-exporter:debian-13"]
+
+
 @pytest.mark.parametrize("file", ["agent.yaml", "base/pod.yaml", "exporter/templates/test.yaml"])
 def test_checksum_goes_by_every_file_and_by_no_path(repo, tmp_path, file):
     addons = "{manifest: agent.yaml}", "{kustomize: prod}", "{chart: exporter}"

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from bootgate.addons import helm
 from bootgate.artifacts import conda
-from bootgate.artifacts.images import ImageResolver, PodImage
+from bootgate.artifacts.images import ImageResolver, PodImage, archives
 from bootgate.artifacts.reference import Reference
 from bootgate.config import userfile
+from bootgate.config.profile import Profile
 from bootgate.config.profile.addons import Addon, Chart
+from bootgate.config.versions import pins
 from bootgate.core import process, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.kube import manifests
@@ -48,8 +50,6 @@ def images(
     addon: Addon, objects: list[Object], resolver: ImageResolver, held: dict[str, PodImage]
 ) -> dict[str, PodImage]:
     """By the names that its pods give. `held` are those that the nodes get anyway."""
-    pods = filter(manifests.has_pods, objects)
-    named = {each["image"] for document in pods for each in manifests.containers(document)}
     try:
         found = {ref: i for text in addon.images for ref, i in resolver.own_images(text).items()}
         known = {Reference.parse(ref).name: image for ref, image in (held | found).items()}
@@ -58,7 +58,7 @@ def images(
             listed = not resolver.is_replaced(ref) and known.get(Reference.parse(ref).name)
             return listed or resolver.pod_image(ref, "manifest")
 
-        refs = sorted(named - {*manifests.PROBE_NAMES})
+        refs = _named(objects)
         return found | dict(zip(refs, scope.each(get, refs), strict=True))
     except (HostError, UsageError) as error:
         kind = HostError if isinstance(error, HostError) else UsageError
@@ -66,6 +66,22 @@ def images(
             f"an image of the add-on {addon.name} cannot be had: {str(error).rstrip('.')}. "
             "The add-on's `images` can name an archive that holds it."
         ) from None
+
+
+def image_sources(profile: Profile) -> list[str]:
+    """The archives and references that the add-ons' images are taken from."""
+    given = [*profile.pod_images, *(text for addon in profile.addons for text in addon.images)]
+    packed = (m for text in given if text[0] == "/" for m in archives.members(Path(text)))
+    held = {Reference.parse(n).name for m in packed for n in m.names if {*n} & {*":/"}}
+    version = profile.kubernetes or str(pins()["default_kubernetes"])
+    named = (ref for addon in profile.addons for ref in _named(documents(addon, version)))
+    return [*given, *(ref for ref in named if Reference.parse(ref).name not in held)]
+
+
+def _named(objects: list[Object]) -> list[str]:
+    pods = filter(manifests.has_pods, objects)
+    named = {each["image"] for document in pods for each in manifests.containers(document)}
+    return sorted(named - {*manifests.PROBE_NAMES})
 
 
 def _of_chart(source: Addon | Chart, chart: Path, kubernetes: str) -> list[Object]:
