@@ -35,7 +35,7 @@ def why_not_run(report: Report, settings: RunSettings) -> str:
         timeout=300,
         check=False,
     )
-    if listed.returncode:
+    if not listed.ok:
         said = (listed.stderr or listed.stdout).strip().removeprefix("bootgate: ")
         raise UsageError(f"--tests cannot be listed: {text.shorten(said, 2000)}")
     ran = {*(test.id for test in report.tests), *(gap.what for gap in report.not_covered)}
