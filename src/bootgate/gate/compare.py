@@ -236,6 +236,8 @@ def _failure(test: TestResult, retry: Report | None, baseline: Report | None) ->
             )
             each.old = "passed" if fine else "failed"
         history = _HISTORY[each.old] if baseline and not test.id.startswith(NODE_CHECK) else "fails"
+        if each.old == "failed" and test.id.startswith(coverage.ADDON_TESTS):
+            history = "the add-on also fails on the baseline"
         if retry and test.id in _passed(retry):
             each.kind, history = "flaky", "passed only on a retry"
         each.detail = f"{history}: {text.first_line(test.message)}"

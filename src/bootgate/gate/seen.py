@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from bootgate.addons import render
 from bootgate.core import atomic, paths
 from bootgate.core.errors import BootgateError
 from bootgate.report import files
@@ -22,9 +23,11 @@ def key(settings: RunSettings, digest: str, host: HostFacts) -> str:
     """Empty if some input can change under its name, as the tag of a replaced image can."""
     options, profile = settings.cluster, settings.cluster.resolve()
     named = [image for _, image in options.replacement_pairs()]
-    named += [*profile.cni_images, *profile.pod_images]
-    named += [node.image for node in profile.nodes if node.image]
-    named += [image for addon in profile.addons for image in addon.images]
+    named += [*profile.cni_images, *(node.image for node in profile.nodes if node.image)]
+    try:
+        named += render.image_sources(profile)
+    except BootgateError:
+        return ""  # The run will say what is wrong with the add-on.
     if not digest or not all("@sha256:" in each or Path(each).is_file() for each in named):
         return ""
     parts: list[object] = [

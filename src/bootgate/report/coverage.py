@@ -4,6 +4,7 @@ import re
 
 from bootgate.report.model import Report
 
+ADDON_TESTS = "test_addons.py"
 # By the files of the scenarios.
 _TOPICS = {
     "bootstrap": r"bootstrap|standalone|no_pod_cidr|before_cni|late_join",
@@ -31,6 +32,7 @@ def lines(report: Report, *, compared: bool = False) -> list[str]:
         if any(re.match(rf"test_({pattern})", file) for file in files)
     ]
     lacking = [topic for topic in _TOPICS if topic not in covered]
+    covered += ["your add-ons"] if ADDON_TESTS in files else []
     covered += ["your own tests"] if report.setting.own_tests else []
     covered += ["limits and settings against the baseline's"] if compared else []
     lacking += [] if compared else ["changes in limits and settings, which need a gate's baseline"]
