@@ -32,10 +32,9 @@ def differences(baseline: Behaviour, candidate: Behaviour) -> list[Difference]:
 
 def _side(areas: dict[str, Area], report: Report | None = None) -> Side:
     releases = {name: at for area in areas.values() for name, at in area.releases.items()}
-    components = report.components if report else {}
     releases = {
         _RELEASES.get(name, name): at
-        for name, at in (releases | components).items()
+        for name, at in ((report and report.components) or releases).items()
         if not name.startswith(("kube-", "kubeadm", "image "))
     }
     kept = {name: area for name, area in areas.items() if name != _NO_BEHAVIOUR}
@@ -77,6 +76,8 @@ def _of_node(
         for key in sorted(old.values.keys() | new.values.keys()):
             change = Change(area, key, baseline, candidate)
             share = "host" if area == "host" else hosts.share(change)
+            if share == "withheld":
+                share = "unknown" if why.of(change) else "host"
             if share == "unknown":
                 unknown.add(change.name)
             elif change.old != change.new:
@@ -88,6 +89,7 @@ def _judged(change: Change, share: hosts.Share, why: causes.Causes) -> Differenc
     if share == "host":
         return each
     each.why, each.causes = meaning.of(change), why.of(change)
+    each.suspects = [] if each.causes else why.suspects()
     if unasked.is_gain(change):
         each.status = "gain"
     elif unasked.is_new_default(change) and (change.new is None or not why.naming(change)):

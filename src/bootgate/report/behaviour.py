@@ -23,7 +23,7 @@ class Area(BaseModel):
     ceilings: dict[str, str] = {}
     # What the program goes by for a setting that it knows and does not list.
     defaults: dict[str, str] = {}
-    # The files that set a value, by its name, or that may, by the start of its name and a "*".
+    # The files and units that set a value, by its name, or that may, by its start and a "*".
     sources: dict[str, list[str]] = {}
     files: dict[str, Source] = {}
     # Of the programs whose defaults it holds.
@@ -65,6 +65,8 @@ class Difference(BaseModel):
     why: str = ""
     # What can have caused it, the likeliest first. Empty if nothing that was recorded explains it.
     causes: list[Cause] = []
+    # If so, the files that changed: what a service does at boot leaves no trace of who did it.
+    suspects: list[Cause] = []
 
     @property
     def needs_acceptance(self) -> bool:

@@ -17,9 +17,10 @@ _RELEASES = {
     ),
 }
 _NO_SETTING = ("soft", "hard", "enabled", "service")
+_UNIT_SAYS = {True: "enabled", False: "no longer enabled"}
 # difflib takes quadratic time, and a summary has no room for more.
 _MOST_LINES = 2000
-_MOST_GUESSES = 5
+_MOST_SUSPECTS = 5
 
 
 class Causes:
@@ -34,30 +35,38 @@ class Causes:
             for name, old in baseline.releases.items()
             if (new := candidate.releases.get(name, old)) != old
         }
+        old_units, new_units = (side.areas.get("unit", Area()).values for side in self._sides)
+        self._units = {
+            name: Cause(kind="unit", name=name, summary=_UNIT_SAYS[name in new_units])
+            for name in sorted(old_units.keys() ^ new_units.keys())
+        }
         paths = {*self._old, *self._new, *baseline.inventory, *candidate.inventory}
         self._files = {path: self._of(path) for path in sorted(paths) if self._differs(path)}
 
     def all(self) -> list[Cause]:
-        return once([*self._files.values(), *self._releases.values()])
+        return once([*self._units.values(), *self._files.values(), *self._releases.values()])
 
     def of(self, change: Change) -> list[Cause]:
-        paths = [*_sources(change.after, change.key), *_sources(change.before, change.key)]
+        names = [*_sources(change.after, change.key), *_sources(change.before, change.key)]
+        names += [change.key] if change.area == "unit" else []
+        changed = self._units | self._files
         own = [
-            self._files.get(path) or self._of(path)
-            for path in paths
-            if path in self._files or self._is_the_value(path)
+            changed.get(name) or self._of(name)
+            for name in names
+            if name in changed or (name.startswith("/") and self._is_the_value(name))
         ]
         naming = self.naming(change)
-        own.sort(key=lambda cause: cause not in naming)
+        own.sort(key=lambda cause: (cause.kind != "unit", cause not in naming))
         programs = (change.program,) if change.program else _RELEASES.get(change.area, (SYSTEM,))
         releases = [self._releases[name] for name in programs if name in self._releases]
         # A file that only may set it comes after a release whose default it is.
-        is_set = change.key in change.before.sources or change.key in change.after.sources
-        if change.program and not is_set:
-            found = [*naming, *releases, *own]
-        else:
-            found = [*own, *naming, *releases]
-        return once(found) or self._guesses()
+        if change.program and not change.is_set:
+            return once([*naming, *releases, *own])
+        itself = [Cause(kind="file", name=change.key, summary="changed")] * (change.area == "mode")
+        return once([*own, *naming, *releases]) or itself
+
+    def suspects(self) -> list[Cause]:
+        return once([*self._units.values(), *self._files.values()])[:_MOST_SUSPECTS]
 
     def naming(self, change: Change) -> list[Cause]:
         """A flag, a key and a unit's setting spell one name with other cases and dashes."""
@@ -68,11 +77,6 @@ class Causes:
             for cause in self._files.values()
             if len(word) > 3 and any(word in _bare(line) for line in cause.lines)
         ]
-
-    def _guesses(self) -> list[Cause]:
-        """What a service does at boot leaves no trace of who did it. Units come before scripts."""
-        changed = sorted(self._files.values(), key=lambda cause: "/systemd/" not in cause.name)
-        return once(changed)[:_MOST_GUESSES]
 
     def _is_the_value(self, path: str) -> bool:
         return not any(side.get(path, Source()).digest for side in (self._old, self._new))
@@ -108,7 +112,8 @@ class Causes:
         )
         if not name or old == new:
             return None
-        summary = f"{old} → {new}" if old and new else f"{new} added" if new else f"{old} removed"
+        # A record names only the packages that are in use, so the other image may have it too.
+        summary = f"{old} → {new}" if old and new else old or new
         own = self._releases.get(KUBERNETES if name.startswith("kube") else name.partition(".")[0])
         return own or Cause(kind="package", name=name, summary=summary)
 

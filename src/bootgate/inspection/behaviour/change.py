@@ -62,6 +62,11 @@ class Change:
             return CONTAINERD
         return KUBERNETES if self.area in ("kubelet", "flag") else ""
 
+    @property
+    def is_set(self) -> bool:
+        """A file of either image is known to set it."""
+        return self.key in self.before.sources or self.key in self.after.sources
+
     def is_new_release(self, program: str, parts: int = 3) -> bool:
         old, new = (
             version(side.releases.get(program, ""))[:parts]

@@ -10,7 +10,8 @@ from typing import Literal
 from bootgate.inspection.behaviour.change import Change
 from bootgate.inspection.behaviour.quantity import amount, items
 
-Share = Literal["image", "host", "unknown"]
+# "withheld" is for what the baseline's host did not allow: whether its image wanted it is unseen.
+Share = Literal["image", "host", "withheld", "unknown"]
 # systemd gives a unit a percentage of the machine's tasks.
 _TASKS = re.compile(r".*\.(TasksMax|cgroup\.pids)")
 # Only cgroup v2 has these, or only a kernel that counts swap.
@@ -28,8 +29,8 @@ def share(change: Change) -> Share:
         return "unknown" if old != new and _may_be_the_hosts(change) else "image"
     if given[0] == given[1] and ceilings[0] == ceilings[1]:
         return "image"
-    if change.area == "node":
-        # What is reserved is among the kubelet's settings. Its share follows the machine's size.
+    if change.area in ("node", "sysctl") and None not in ceilings:
+        # It follows the machine's size, and the settings that go into it are compared themselves.
         return "host"
     if "mount." in change.name:
         return _of_restrictions(items(old), items(new), *map(items, given))
@@ -50,8 +51,7 @@ def _may_be_the_hosts(change: Change) -> bool:
     if _BY_CGROUPS.fullmatch(change.name):
         return any(old.get(fact) != new.get(fact) for fact in ("cgroups", "swap-accounting"))
     # A sysctl that no file sets is recorded only where it is not what the host gave.
-    is_set = change.key in change.before.sources or change.key in change.after.sources
-    return "sysctl." in change.name and not is_set and None in (change.old, change.new)
+    return "sysctl." in change.name and not change.is_set and None in (change.old, change.new)
 
 
 def _of_restrictions(old: set[str], new: set[str], was: set[str], now: set[str]) -> Share:
@@ -65,7 +65,7 @@ def _of_restrictions(old: set[str], new: set[str], was: set[str], now: set[str])
 def _of_capabilities(old: set[str], new: set[str], was: set[str], now: set[str]) -> Share:
     if (old & now) - new or (new & was) - old:
         return "image"
-    return "unknown" if now - was - new else "host"
+    return "withheld" if now - was - new else "host"
 
 
 def _of_tasks(old: float, new: float, was: float, now: float) -> Share:
@@ -81,8 +81,7 @@ def _of_value(
     if old == given[0] and new == given[1]:
         return "host"
     if was_capped and now is not None and was is not None and now > was:
-        # Nothing says how much more the baseline's image would have taken.
-        return "host" if amount(new) == now else "image" if (amount(new) or 0) < was else "unknown"
+        return "host" if amount(new) == now else "image" if (amount(new) or 0) < was else "withheld"
     if now is not None and amount(new) == now and (amount(old) or 0) >= now:
         return "host"
     if old == given[0] != given[1] and old != new and None not in given:

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Callable
 
+from bootgate.inspection.behaviour.kernel import _MACHINE_LIMITS as MACHINE_LIMITS
 from bootgate.inspection.behaviour.quantity import UNLIMITED, amount
-from bootgate.inspection.behaviour.readers.sysctls import MACHINE_LIMITS
 
 # From the old and the new value, either of which may be absent, to what was lost, if anything.
 Loss = Callable[[str | None, str | None], str]

@@ -1,93 +1,129 @@
 """Read what one node of each role, and a pod on it, really get."""
 
-from collections.abc import Callable, Collection
+import re
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import redact, scope
-from bootgate.core.converge import Condition, Impossible, Seen, converge
+from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import ClusterError
 from bootgate.core.process import CommandTimeout
-from bootgate.inspection.behaviour.readers import (
-    firewall,
-    journal,
-    mounts,
-    pod,
-    settings,
-    sysctls,
-    system,
-)
-from bootgate.inspection.behaviour.readers.subject import Subject
-from bootgate.kube.errors import ApiError
+from bootgate.inspection import snapshot
+from bootgate.inspection.behaviour import secrecy, survey
+from bootgate.inspection.behaviour.areas import AREAS, CONTAINERD, KUBELET, Recipe
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subject import Target
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.kubelet_settings import KUBEADMS
+from bootgate.inspection.subjects.services import Services
+from bootgate.machines import containers
 from bootgate.report import text
-from bootgate.report.behaviour import Area, Behaviour
+from bootgate.report.behaviour import Area, Behaviour, Source
+from bootgate.workloads.node import Node
 
-Reader = Callable[[Subject], Area]
-# A reader whose names or values come to mean something else gets a new name here, so that an
-# older baseline is said not to compare.
-AREAS: dict[str, Reader] = {
-    "host": system.host,
-    "kubelet": settings.kubelet,
-    "runtime": settings.runtime,
-    "node": settings.node_object,
-    "pod": pod.read,
-    "daemon": system.daemons,
-    "mount": mounts.read,
-    "sysctl": sysctls.read,
-    "port": system.ports,
-    "firewall": firewall.read,
-    "unit": system.units,
-    "program": system.programs,
-    "journal": journal.read,
-}
-_PATIENCE_SECONDS = 20
-_NO_SUCH_PAGE = (404, 405)
+__all__ = ["AREAS", "read"]
+
+_PATIENCE_SECONDS = 30
+_UUID = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=UUID=)[0-9A-Fa-f-]+")
+# What the harness may add to containerd's file, to suit the host.
+_FITTED = re.compile(r"restrict_oom_score_adj\b|\[plugins\.")
+# Their values are their files, which may hold hashes and keys that change with every build.
+_NOT_DIGESTED = ("account", "sudo", "ssh", "privilege")
 
 
-def read(cluster: Cluster, areas: Collection[str] = tuple(AREAS)) -> Behaviour:
+def read(cluster: Cluster) -> Behaviour:
     """For a cluster at the stage `networked`. An area that cannot be read says why."""
     nodes = list({node.role: node for node in reversed(cluster.nodes)}.values())[::-1]
-    names = [name for name in AREAS if name in {"host", *areas}]
-
-    def of_node(subject: Subject) -> dict[str, Area]:
-        def in_turn(some: list[str]) -> dict[str, Area]:
-            return {name: _read_area(AREAS[name], subject) for name in some}
-
-        # The rest is read while the pod starts.
-        lines = [[name for name in names if (name == "pod") == is_pod] for is_pod in (True, False)]
-        first, second = scope.each(in_turn, lines)
-        return {name: (first | second)[name] for name in names}
-
     own = scope.Scope()
     try:
         with own.active():
-            found = scope.each(of_node, [Subject(cluster, node) for node in nodes])
+            found = scope.each(lambda node: _of_node(cluster, node), nodes)
     finally:
         own.close()
+    if len(nodes) > 1 and cluster.images[nodes[0].name] == cluster.images[nodes[1].name]:
+        _drop_identities(*(each["setting"] for each in found))
     return {node.role: each for node, each in zip(nodes, found, strict=True)}
 
 
-def _read_area(reader: Reader, subject: Subject) -> Area:
-    found: list[Area] = []
+def _of_node(cluster: Cluster, node: Node) -> dict[str, Area]:
+    target = Target(node.name, node.shell, cluster, 60)
+    subjects = {subject: None for recipe in AREAS.values() for subject in recipe.subjects}
+    areas: dict[str, Area] = {}
+    taken: list[Snapshot] = []
 
     def look() -> Seen:
-        try:
-            found.append(reader(subject))
-        except ApiError as error:
-            # The kubelet has no such page, and will not get one.
-            if error.status in _NO_SUCH_PAGE:
-                raise Impossible(str(error)) from None
-            raise
-        return Seen(True, "read")
-
-    def safe(words: str) -> str:
-        return redact.text(subject.general(words))
+        # The target keeps what it has read, so only what failed is asked for again.
+        whole = snapshot.take(target, subjects)
+        stored = {name: _general(cluster, content) for name, content in whole.stored.items()}
+        taken.append(Snapshot(whole.member, stored, whole.gaps, whole.taken))
+        areas.update({name: _made(recipe, taken[-1]) for name, recipe in AREAS.items()})
+        return Seen(not any(area.unread for area in areas.values()), "read")
 
     try:
-        converge(Condition(f"{subject.node} can be read", look), timeout=_PATIENCE_SECONDS)
-    except (ClusterError, CommandTimeout) as error:
-        return Area(unread=safe(text.first_line(str(error))))
+        converge(Condition(f"{node} can be read", look), timeout=_PATIENCE_SECONDS)
+    except NotConverged:
+        for area in areas.values():
+            area.unread = redact.text(_general(cluster, area.unread))
+    except CommandTimeout as error:
+        # A program of the image hangs, which is for the tests to judge.
+        return dict.fromkeys(AREAS, Area(unread=_general(cluster, snapshot.reason(error))))
+    _trace(areas, taken[-1], target)
+    return areas
+
+
+def _made(recipe: Recipe, node: Snapshot) -> Area:
+    if why := next(filter(None, (node[each].unread for each in recipe.subjects)), ""):
+        return Area(unread=text.first_line(why))
+    try:
+        area = recipe.make(node)
     except (LookupError, ValueError) as error:
         return Area(unread=f"the node's answer has an unknown form ({type(error).__name__})")
-    area = found[-1]
-    values = {safe(name): safe(value) for name, value in area.values.items()}
-    return Area(values=dict(sorted(values.items())), inherited=sorted(area.inherited))
+    area.values = {redact.text(name): value for name, value in sorted(area.values.items())}
+    area.sources = recipe.sources | area.sources
+    return area
+
+
+def _trace(areas: dict[str, Area], node: Snapshot, target: Target) -> None:
+    """Follow each unit among the sources with its files, and say what state those are in."""
+    more = {KUBELET: node[Kubelet].files, CONTAINERD: areas["runtime"].sources.get("*", [])}
+    for area in areas.values():
+        area.sources = {
+            name: [
+                path
+                for each in sources
+                for path in (each, *node[Services].files_of(each), *more.get(each, ()))
+            ]
+            for name, sources in area.sources.items()
+        }
+    paths = sorted(
+        {p for a in areas.values() for s in a.sources.values() for p in s if p[0] == "/"}
+    )
+    try:
+        files, owners = survey.texts(target, paths), survey.owners(target, paths)
+    except ClusterError:
+        files, owners = {}, {}
+    for name, area in areas.items():
+        for key, sources in area.sources.items():
+            kept = (p for p in sources if p[0] != "/" or (p in files and p not in KUBEADMS))
+            area.sources[key] = list(dict.fromkeys(kept))
+        for path in sorted({p for each in area.sources.values() for p in each if p in files}):
+            lines = (each for each in survey.lines(files[path]["text"]) if not _FITTED.match(each))
+            settings = _general(target.cluster, "\n".join(lines))
+            package, version = owners.get(path, ("", ""))
+            digest = "" if name in _NOT_DIGESTED else secrecy.digest(path, settings)
+            area.files[path] = Source(digest=digest, package=package, version=version)
+
+
+def _general(cluster: Cluster, content: str) -> str:
+    """Without the names, addresses and ids that differ from one run to the next."""
+    for node in sorted(cluster.nodes, key=lambda node: -len(node.name)):
+        content = re.sub(rf"(?<![\w/-]){re.escape(node.name)}(?![\w-])", "<node>", content)
+        for address in node.addresses:
+            content = re.sub(rf"(?<![\w.]){re.escape(address)}(?!\.?\w)", "<address>", content)
+    return _UUID.sub("<id>", content.replace(containers.prefix(cluster.name), "<cluster>"))
+
+
+def _drop_identities(first: Area, second: Area) -> None:
+    """What differs between two nodes of one image was made at boot, anew each time."""
+    for name in first.values.keys() & second.values.keys():
+        if first.values[name] != second.values[name]:
+            first.values[name] = second.values[name] = "its own on each node"

@@ -46,9 +46,9 @@ def is_new_default(change: Change) -> bool:
         was_on = old == "true" == change.before.defaults.get(key)
         is_gone = change.after.defaults and new is None
         return bool(was_on and is_gone) and change.is_new_release(KUBERNETES, 2)
-    is_set = key in change.before.sources or key in change.after.sources
     # An older record does not say what its image sets, and a patch release seldom adds a setting.
-    if is_set or not change.is_new_release(change.program, 3 if change.after.sources else 2):
+    parts = 3 if change.after.sources else 2
+    if change.is_set or not change.is_new_release(change.program, parts):
         return False
     if new is None:
         return old in ("false", "0", "0s")

@@ -4,16 +4,12 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -79,53 +75,4 @@ func knockAsNobody(ctx context.Context, r request) (any, error) {
 		err = errors.New(answer.Error)
 	}
 	return answer.Result, err
-}
-
-type privilege struct {
-	Mode         uint32 `json:"mode"`
-	User         uint32 `json:"user"`
-	Group        uint32 `json:"group"`
-	Capabilities uint64 `json:"capabilities"`
-}
-
-// findPrivileged lists what is setuid or setgid, has capabilities, or can be changed by anyone.
-// It leaves out the folders that the request's arguments name, and what is mounted from afar.
-func findPrivileged(ctx context.Context, r request) (any, error) {
-	found := map[string]privilege{}
-	err := filepath.WalkDir("/", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && (slices.Contains(r.Args, path) || isRemote(path)) {
-			return fs.SkipDir
-		}
-		var about syscall.Stat_t
-		if err != nil || !(entry.IsDir() || entry.Type().IsRegular()) || syscall.Lstat(path, &about) != nil {
-			return ctx.Err()
-		}
-		each := privilege{Mode: about.Mode & 0o7777, User: about.Uid, Group: about.Gid}
-		if !entry.IsDir() && about.Mode&0o111 != 0 {
-			each.Capabilities = capabilitiesOf(path)
-		}
-		setsID := !entry.IsDir() && about.Mode&0o6000 != 0
-		if setsID || each.Capabilities != 0 || about.Mode&0o1002 == 0o002 {
-			found[path] = each
-		}
-		return ctx.Err()
-	})
-	return found, err
-}
-
-func isRemote(folder string) bool {
-	const nfs, cifs, smb2, ceph, autofs = 0x6969, 0xff534d42, 0xfe534d42, 0x00c36400, 0x0187
-	var about syscall.Statfs_t
-	return syscall.Statfs(folder, &about) != nil ||
-		slices.Contains([]uint32{nfs, cifs, smb2, ceph, autofs}, uint32(about.Type))
-}
-
-// capabilitiesOf joins the permitted and the inheritable set of the kernel's vfs_cap_data.
-func capabilitiesOf(path string) uint64 {
-	var data [24]byte
-	if _, err := syscall.Getxattr(path, "security.capability", data[:]); err != nil {
-		return 0
-	}
-	word := func(number int) uint64 { return uint64(binary.LittleEndian.Uint32(data[4*number:])) }
-	return word(1) | word(2) | (word(3)|word(4))<<32
 }

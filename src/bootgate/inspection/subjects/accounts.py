@@ -1,0 +1,147 @@
+"""Who can log in to the node or become root: accounts, sudo's rules and sshd's settings."""
+
+import re
+from collections.abc import Iterator
+
+from bootgate.inspection.behaviour import secrecy, survey
+from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.machines.qemu import seed
+from bootgate.report.behaviour import Area
+
+_PASSWD, _SHADOW, _GROUP = "/etc/passwd", "/etc/shadow", "/etc/group"
+_SSHD = "/etc/ssh/sshd_config"
+_SSH_WORDS = re.compile(r"(prohibit|without)-password|forced-commands-only|none|any|local|remote")
+# sshd adds these up. Of any other keyword, the first counts.
+_SSH_LISTS = re.compile(r"port|listenaddress|(allow|deny)\w+s|acceptenv|hostkey|subsystem")
+_DEEPEST_INCLUDE = 4
+# Keyword, value and file.
+Setting = tuple[str, str, str]
+
+
+def _sshd(target: Target, pattern: str = _SSHD, depth: int = 0) -> list[Setting]:
+    found = []
+    for path, file in survey.texts(target, [pattern]).items():
+        within = ""
+        for line in survey.lines(file["text"]):
+            word, value = [*re.split("[ =]+", line, maxsplit=1), ""][:2]
+            if word.lower() == "match":
+                within = (
+                    "" if value.lower() == "all" else f"match {secrecy.digest('match', value)}."
+                )
+            elif word.lower() != "include":
+                found.append((within + word.lower(), value, path))
+            elif depth < _DEEPEST_INCLUDE:
+                for each in value.split():
+                    inner = _sshd(target, each if each[0] == "/" else f"/etc/ssh/{each}", depth + 1)
+                    found += [(within + key, given, origin) for key, given, origin in inner]
+    return found
+
+
+_SETTINGS = Reading("sshd.json", _sshd)
+
+
+def _ssh(target: Target) -> dict[str, object]:
+    given: dict[str, list[str]] = {}
+    area = Area()
+    for key, value, path in target.read(_SETTINGS):
+        if key not in given or _SSH_LISTS.fullmatch(key):
+            given.setdefault(key, []).append(value)
+            area.sources.setdefault(key, []).append(path)
+    for key, values in given.items():
+        text = ", ".join(values)
+        area.values[key] = (
+            text
+            if _SSH_WORDS.fullmatch(text) or text in ("yes", "no")
+            else (secrecy.shown(key, text, plain=False))
+        )
+    for path, file in survey.texts(target, given.get("trustedusercakeys", [])).items():
+        area.values["trusted-authorities"] = _keys(path, file["text"])
+        area.sources["trusted-authorities"] = [path]
+    return area.model_dump()
+
+
+def _accounts(target: Target) -> dict[str, object]:
+    files = survey.texts(target, (_PASSWD, _SHADOW, _GROUP))
+    users, shadow, groups = (
+        [line.split(":") for line in files[path]["text"].splitlines() if ":" in line]
+        if path in files
+        else []
+        for path in (_PASSWD, _SHADOW, _GROUP)
+    )
+    named = (value for key, value, _ in target.read(_SETTINGS) if key == "authorizedkeysfile")
+    places = next(named, ".ssh/authorized_keys .ssh/authorized_keys2").split()
+    key_files = {
+        row[0]: [
+            (each if each[0] in "/%" else f"%h/{each}").replace("%h", row[5]).replace("%u", row[0])
+            for each in places
+        ]
+        for row in users
+    }
+    keys = survey.texts(target, (path for each in key_files.values() for path in each))
+    area, hashes = Area(), {row[0]: row[1] for row in shadow}
+    for name, stored, uid, gid, *_, shell in users:
+        # Its hash has a new salt in every build, so only that there is one compares.
+        hashed = hashes.get(name, "!") if stored == "x" else stored
+        password = "empty" if not hashed else "locked" if hashed[0] in "!*" else "set"
+        own = [path for path in key_files[name] if path in keys]
+        authorized = _keys(name, "\n".join(keys[path]["text"] for path in own))
+        if name == seed.USER or (password == "locked" and not authorized and uid != "0"):
+            continue
+        member = sorted(row[0] for row in groups if name in row[-1].split(",") or row[2] == gid)
+        values = {"password": password, "keys": authorized, "shell": shell}
+        values |= {"groups": ", ".join(member), "is-root": "true" if uid == "0" else ""}
+        area.values |= {f"{name}.{key}": value for key, value in values.items() if value}
+        area.sources[f"{name}.*"] = [_PASSWD, _SHADOW]
+        area.sources |= {f"{name}.keys": own} if own else {}
+    return area.model_dump()
+
+
+def _sudo(target: Target) -> dict[str, object]:
+    rules: dict[str, list[str]] = {}
+    area = Area()
+    for path, line in _sudoers(target, "/etc/sudoers"):
+        # Only root may read these files, so no more is shown of a rule than whom it is for.
+        who = re.split(r"[^\w%.+-]", line)[0] or "others"
+        if who != seed.USER:
+            rules.setdefault(who, []).append(line)
+            area.sources.setdefault(who, []).append(path)
+    for who, lines in rules.items():
+        said = (
+            "every command"
+            if any(re.search(r"[ :)]ALL$", line) for line in lines)
+            else "some rules"
+        )
+        said += " without a password" * any(re.search("NOPASSWD|!authenticate", e) for e in lines)
+        area.values[who] = f"{said} {secrecy.digest(who, str(lines))}"
+    return area.model_dump()
+
+
+class Accounts(Subject):
+    READINGS = (
+        Reading("account.json", _accounts, costly=True),
+        Reading("sudo.json", _sudo, costly=True),
+        Reading("ssh.json", _ssh, costly=True),
+    )
+    IN_BUNDLES = False
+
+    def area(self, name: str) -> Area:
+        """One of "account", "sudo" and "ssh"."""
+        return Area.model_validate(self.json(f"{name}.json"))
+
+
+def _sudoers(target: Target, place: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    for path, file in survey.texts(target, [place]).items():
+        if path != place and re.search(r"\.[^/]*$|~$", path):
+            continue
+        for line in survey.lines(file["text"]):
+            if not (included := re.fullmatch(r"[#@]include(?:dir)? \"?(.*?)\"?", line)):
+                yield path, line
+            elif depth < _DEEPEST_INCLUDE:
+                inner = included[1] if included[1].startswith("/") else f"/etc/{included[1]}"
+                yield from _sudoers(target, inner, depth + 1)
+
+
+def _keys(name: str, text: str) -> str:
+    # What follows a key is a comment.
+    keys = sorted({re.sub(r"(AAAA\S+) .*", r"\1", line) for line in survey.lines(text)})
+    return f"{len(keys)} {secrecy.digest(name, str(keys))}" if keys else ""

@@ -1,0 +1,150 @@
+"""The files that the boot and the image's own services go by.
+
+A file counts only if something on the node reads it, so the settings of a package that nothing
+starts are left out. Comments and layout never count.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from bootgate.inspection.behaviour import secrecy, survey
+from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subjects import services
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.report.behaviour import Area
+
+_OF_THE_SYSTEM = (
+    *(
+        f"{root}/{pattern}"
+        for root in ("/etc", "/usr/local/lib", "/usr/lib")
+        for pattern in (
+            *("systemd/*.conf", "systemd/*.conf.d/*.conf", "systemd/network"),
+            *("systemd/system/*.s[cl][oi][pc]e.d/*.conf", "systemd/system-generators"),
+            *("tmpfiles.d/*.conf", "modprobe.d/*.conf", "modules-load.d/*.conf"),
+            *("udev/rules.d/*.rules", "binfmt.d/*.conf"),
+        )
+    ),
+    *("/etc/fstab", "/etc/crypttab", "/etc/modules", "/etc/environment", "/etc/ld.so.preload"),
+    *("/etc/nsswitch.conf", "/etc/gai.conf", "/etc/hosts.allow", "/etc/hosts.deny"),
+    *("/etc/login.defs", "/etc/security/*.conf", "/etc/security/limits.d/*.conf"),
+    *("/etc/pam.d/common-*", "/etc/pam.d/*-auth", "/etc/pam.d/su*", "/etc/pam.d/sshd"),
+    *("/etc/pam.d/login", "/etc/polkit-1/rules.d", "/etc/doas.conf", "/etc/selinux/config"),
+    *("/etc/netplan", "/etc/network/interfaces"),
+    *("/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"),
+    *("/etc/crictl.yaml", "/etc/containerd/certs.d", "/etc/docker/certs.d", "/etc/cdi"),
+    *("/etc/nri", "/etc/kubernetes/manifests", "/var/lib/kubelet/config.json"),
+    *("/var/lib/kubelet/seccomp", "/root/.docker/config.json"),
+)
+_OF_CRON = ("/etc/crontab", "/etc/anacrontab", "/var/spool/cron")
+_LEFT_OUT = re.compile(
+    "|".join(
+        (
+            r"(?i:readme|licen[cs]e|changelog)|\.(md|txt|example|sample|dist|bak|orig|old)$|~$",
+            r"\.(dpkg|ucf)-\w+$|\.rpm(new|save)$|/\.placeholder$",
+            # Made anew for each build or each node.
+            r"\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init|\.lock$",
+            r"^/etc/(hosts|hostname|resolv\.conf|mtab|adjtime|os-release|motd|issue|ld\.so\.cache)$",
+            # Other areas hold what these come to.
+            r"^/etc/(ssh/|sudoers|sysctl|passwd|shadow|group|kubernetes/(\w+\.conf|pki/))",
+            r"/manifests/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$",
+            # The harness's own, and the proxy that kind copies from the host.
+            r"bootgate|proxy-default-environment",
+        )
+    )
+)
+_PATH = re.compile(r"(?<![\w.$}/])/(?:etc|usr|opt|root|home|srv|s?bin|lib)/[\w.@+/-]*\w")
+_KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
+_WORD_OR_PATH = re.compile(r"[a-z-]{1,12}( [a-z-]{1,12}){0,2}|(/[a-z][\w.-]*)+")
+_MOST_KEYS = 40
+
+
+def _files(target: Target) -> dict[str, dict[str, object]]:
+    """Each with the units that read it."""
+    units: dict[str, services.Service] = target.read(services.SERVICES)
+    patterns = {unit: list(_read_by(unit, service)) for unit, service in units.items()}
+    found = survey.texts(
+        target, {*_OF_THE_SYSTEM, *(p for each in patterns.values() for p in each)}
+    )
+    # A package brings these whether or not it is used.
+    packaged = survey.owners(
+        target,
+        [path for path in found if re.match(r"/usr/lib/\S+\.d/|/usr/lib/(udev|systemd)/", path)],
+    )
+    is_environment = {path for unit in units.values() for path in unit["files"]}
+    return {
+        path: {**file, "units": [u for u in units if any(_covers(p, path) for p in patterns[u])]}
+        for path, file in found.items()
+        if not (_LEFT_OUT.search(path) or path in packaged or path in is_environment)
+        and "bootgate/probe" not in file["text"]
+    }
+
+
+class Configuration(Subject):
+    READINGS = (
+        Reading("configuration.json", _files, costly=True),
+        Reading("kernel-command-line.txt", "cat /proc/cmdline"),
+    )
+    NEEDS = (Machine, services.Services)
+    IN_BUNDLES = False
+
+    @cached_property
+    def area(self) -> Area:
+        area = Area()
+        for path, file in self.json("configuration.json").items():
+            if values := settings(path, file):
+                area.values |= values
+                units = (self.node[services.Services].files_of(unit) for unit in file["units"])
+                # A new unit's script has the unit for its cause.
+                area.sources[f"{path}*"] = [*(each[0] for each in units if each), path]
+        if not self.node[Machine].container:
+            words = (word.partition("=") for word in self.text("kernel-command-line.txt").split())
+            for key, _, value in words:
+                if key not in ("BOOT_IMAGE", "initrd", "root"):
+                    area.values[f"/proc/cmdline:{key}"] = _shown(key, value or "true")
+        return area
+
+
+def settings(path: str, file: survey.File) -> dict[str, str]:
+    """By key where all may read the file and it has plain keys; otherwise one digest of it."""
+    lines = survey.lines(file["text"])
+    keyed = [_KEYED.fullmatch(line) for line in lines]
+    if not any(not each or each[1] for each in keyed):
+        return {}
+    is_settings = re.search(r"\.(conf|cfg|defs|ini)$", path) and "environment" not in path
+    if not (file["public"] and is_settings and all(keyed) and len(lines) <= _MOST_KEYS):
+        return {path: secrecy.digest(path, "\n".join(lines))}
+    found: dict[str, list[str]] = {}
+    section = ""
+    for each in filter(None, keyed):
+        if each[1]:
+            found.setdefault(f"{path}:{section}{each[1]}", []).append(each[2])
+        else:
+            section = f"{each[0][1:-1]}."
+    return {name: _shown(name, "; ".join(given)) for name, given in found.items()}
+
+
+def _shown(name: str, value: str) -> str:
+    return secrecy.shown(name.replace(":", "."), value, plain=bool(_WORD_OR_PATH.fullmatch(value)))
+
+
+def _read_by(unit: str, service: services.Service) -> Iterator[str]:
+    """The scripts and files that its commands name, and those that are named after it."""
+    lines = services.commands(service)
+    if unit in services.DAEMONS:
+        # What their flags and settings files come to is read from the running daemons.
+        starts = service["settings"].get("ExecStart", [])
+        lines = [line.split()[0] if line in starts else line for line in lines]
+    named = [path for line in lines for path in _PATH.findall(line)]
+    # Outside /etc, a folder that a command names holds data.
+    yield from (path for path in named if path.startswith("/etc/") or path.count("/") > 1)
+    if service["enabled"] and unit not in services.DAEMONS:
+        programs = (line.split()[0].rpartition("/")[2] for line in lines)
+        for name in {re.split(r"[@.]", unit)[0], *programs} - {"systemd", "systemctl", "bash"}:
+            for stem in filter(re.compile(r"[\w-]{3,}").fullmatch, {name, name.removesuffix("d")}):
+                yield from (f"/etc/{stem}", f"/etc/{stem}.*", f"/etc/default/{stem}")
+                yield from _OF_CRON if stem.endswith("cron") else ()
+
+
+def _covers(pattern: str, path: str) -> bool:
+    return path == pattern or path.startswith(pattern[:-1] if pattern[-1] == "*" else f"{pattern}/")

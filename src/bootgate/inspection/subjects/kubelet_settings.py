@@ -1,0 +1,146 @@
+"""The settings that the running kubelet goes by, and the Node that results."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from bootgate.core.errors import ClusterError
+from bootgate.inspection.behaviour import secrecy
+from bootgate.inspection.behaviour.quantity import amount
+from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subjects import files
+from bootgate.inspection.subjects.daemons import Daemons
+from bootgate.inspection.subjects.kubelet import Kubelet
+from bootgate.inspection.subjects.machine import Machine
+from bootgate.report.behaviour import Area
+
+# What kubeadm writes is its release's, and not the image's.
+KUBEADMS = (files.KUBELET_CONFIG, "/var/lib/kubelet/kubeadm-flags.env")
+_FREE_TEXT = re.compile(r"staticPodURL|tracing")
+# Below these, even a name or a number may be a secret.
+_CLOSED = re.compile(r"(^|\.)(auths?|headers?|env|staticPodURLHeader)$", re.IGNORECASE)
+_GATE = re.compile(r'kubernetes_feature_enabled\{name="(\w+)",stage="(\w*)"\} (\d)')
+_SIZED = ("cpu", "memory", "ephemeral-storage")
+
+
+def _config(target: Target) -> dict[str, Any]:
+    answer = target.cluster.api.ask_kubelet(target.name, "configz")
+    if not isinstance(answer, dict) or "kubeletconfig" not in answer:
+        raise ClusterError("the kubelet's /configz holds no configuration")
+    return dict(answer["kubeletconfig"])
+
+
+def _gates(target: Target) -> dict[str, str]:
+    """Each that it knows, from 1.26 on. An alpha one is off unless it is asked for."""
+    return {
+        f"featureGates.{name}": "true" if on == "1" and stage != "ALPHA" else "false"
+        for name, stage, on in _GATE.findall(target.cluster.api.ask_kubelet(target.name, "metrics"))
+    }
+
+
+def _in_files(target: Target) -> dict[str, list[str]]:
+    """The names of the flags and settings in each of the image's own files."""
+    found = {}
+    for path, text in target.read(files.WHOLE).items():
+        if path in KUBEADMS or path.startswith(files.MANIFESTS):
+            continue
+        found[path] = re.findall(r"(?<![\w-])--[\w-]+", re.sub(r"(?m)^\s*#.*", "", text))
+        with suppress(ValueError):
+            if "KubeletConfiguration" in text:
+                found[path] = [name for name, _ in _flat(files.parse_yaml(text))]
+    return found
+
+
+class KubeletSettings(Subject):
+    READINGS = (
+        Reading("configz.json", _config),
+        Reading("gates.json", _gates),
+        Reading("settings-in-files.json", _in_files),
+    )
+    NEEDS = (Kubelet, Daemons)
+    IN_BUNDLES = False
+
+    @cached_property
+    def area(self) -> Area:
+        config = self.json("configz.json")
+        values = {
+            name: secrecy.shown(name, value, plain=not _FREE_TEXT.match(name))
+            for name, value in _flat(config)
+            if name != "providerID"
+        }
+        if size := amount(config.get("containerLogMaxSize", "")):
+            kept = size * config.get("containerLogMaxFiles", 1) / 2**20
+            values["logs-kept-per-container"] = f"{kept:.10g}Mi"
+        sources = {name: paths for name in values if (paths := self.files_that_set(name))}
+        return Area(values=values, defaults=self.json("gates.json"), sources=sources)
+
+    def files_that_set(self, name: str) -> list[str]:
+        """For a setting or a flag. --anonymous-auth sets authentication.anonymous.enabled."""
+
+        def sets(word: str) -> bool:
+            is_its_flag = word.startswith("--") and not name.startswith("--") and len(word) > 8
+            return word == name or (is_its_flag and all(w in name.lower() for w in word.split("-")))
+
+        own = (*self.node[Kubelet].flag_files, *self.node[Kubelet].files)
+        return [path for path in own if any(map(sets, self._in_files.get(path, ())))]
+
+    def shows(self, flag: str) -> bool:
+        """Whether /configz holds all that the flag comes to."""
+        starts = {part for name in self.area.values for part in (name, name.partition(".")[0])}
+        return flag.replace("-", "") in {name.replace(".", "").lower() for name in starts}
+
+    @cached_property
+    def _in_files(self) -> dict[str, list[str]]:
+        return dict(self.json("settings-in-files.json"))
+
+
+NODE = Reading("node.json", lambda node: node.cluster.api.get("Node", node.name))
+
+
+class NodeObject(Subject):
+    READINGS = (NODE,)
+    NEEDS = (Machine,)
+    IN_BUNDLES = False
+
+    @property
+    def area(self) -> Area:
+        node, area = self.json("node.json"), Area()
+        capacity, about = node["status"]["capacity"], node["status"]["nodeInfo"]
+        for name, given in node["status"]["allocatable"].items():
+            key = f"allocatable.{name}"
+            area.values[key] = given
+            if name in _SIZED and (whole := amount(capacity.get(name))):
+                # As a share, since the size of the machine is not the image's doing.
+                area.values[key] = f"{100 * (amount(given) or 0) / whole:.0f}%"
+                area.ceilings[key] = capacity[name]
+            elif "hugepages" in name and self.node[Machine].container:
+                # A container node has its host's, and the sizes vary with the processor.
+                del area.values[key]
+        for taint in node["spec"].get("taints", []):
+            # These come and go with the node's conditions.
+            if not taint["key"].startswith("node.kubernetes.io/"):
+                area.values[f"taint.{taint['key']}"] = taint["effect"]
+        for key, value in node["metadata"]["labels"].items():
+            if key != "kubernetes.io/hostname":
+                area.values[f"label.{key}"] = secrecy.shown(key, value)
+        area.releases = {
+            "kubelet": about["kubeletVersion"],
+            "containerd": about["containerRuntimeVersion"].rpartition("/")[2],
+            "os": about["osImage"],
+        }
+        return area
+
+
+def _flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if _CLOSED.search(name) and item:
+        yield name, secrecy.digest(name, str(item))
+    elif isinstance(item, dict):
+        for key, value in item.items():
+            yield from _flat(value, f"{name}.{key}" if name else key)
+    elif isinstance(item, list) and any(isinstance(each, dict) for each in item):
+        for index, each in enumerate(item):
+            yield from _flat(each, f"{name}.{index}")
+    elif item not in ("", [], None):
+        yield name, item

@@ -1,0 +1,76 @@
+"""Owners and modes of what Kubernetes and the CNI use, and of what gives away root's rights."""
+
+from bootgate.inspection.behaviour import survey
+from bootgate.inspection.subject import Reading, Subject
+from bootgate.kube.well_known import CONTAINERD_SOCKET
+from bootgate.report.behaviour import Area
+
+# By bit, as in capabilities(7).
+_CAPABILITIES = """
+    CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
+    NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO
+    SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME
+    SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG
+    WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE
+"""
+_KUBELET = ("", "/config.yaml", "/pki", "/pki/*.key", "/pki/*-current.pem", "/pods", "/plugins*")
+_USED = (
+    *(f"/etc/kubernetes{rest}" for rest in ("", "/*.conf", "/pki", "/pki/*", "/pki/etcd/*")),
+    *(f"/etc/kubernetes/manifests{rest}" for rest in ("", "/kube-*.yaml", "/etcd.yaml")),
+    *(f"/var/lib/kubelet{rest}" for rest in (*_KUBELET, "/device-plugins", "/pod-resources")),
+    *(f"/etc/cni/net.d{rest}" for rest in ("", "/*.conf", "/*.conflist", "/*kubeconfig")),
+    *("/opt/cni/bin", "/opt/cni/bin/*", "/var/lib/etcd", "/var/lib/containerd", "/var/log/pods"),
+    *("/run/containerd", CONTAINERD_SOCKET, "/etc/containerd", "/etc/containerd/config.toml"),
+    *("/etc/default/kubelet", "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf"),
+    *("/etc/systemd/system/kubelet.service", "/etc/systemd/system/containerd.service"),
+    *(
+        f"/usr/{at}/{name}"
+        for at in ("*bin", "local/*bin")
+        for name in ("kubelet", "containerd", "runc")
+    ),
+    *("/etc/passwd", "/etc/shadow", "/etc/group", "/etc/sudoers", "/root"),
+    *("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"),
+)
+# What is not the image's: the kernel's, the host's, the harness's and the pods' own.
+_NOT_SEARCHED = (
+    *("/proc", "/sys", "/dev", "/run", "/tmp", "/var/tmp", "/var/log", "/var/lib/docker"),
+    *("/usr/lib/modules", "/lib/modules", "/snap", "io.containerd.*", "pods", "*bootgate*"),
+)
+
+
+def capabilities(bits: int) -> str:
+    return ", ".join(name for bit, name in enumerate(_CAPABILITIES.split()) if bits >> bit & 1)
+
+
+class Permissions(Subject):
+    READINGS = (
+        Reading("modes.json", lambda node: survey.ask(node, "survey", args=_USED)),
+        Reading(
+            "privileged.json",
+            lambda node: survey.ask(node, "privileged", args=_NOT_SEARCHED),
+            costly=True,
+        ),
+    )
+    IN_BUNDLES = False
+
+    @property
+    def modes(self) -> Area:
+        found = self.json("modes.json")
+        return Area(values={path: _owner_and_mode(file) for path, file in found.items()})
+
+    @property
+    def privileges(self) -> Area:
+        found = self.json("privileged.json")
+        values = {path: _privileges(file) for path, file in found.items()}
+        return Area(values=values, sources={path: [path] for path in values})
+
+
+def _owner_and_mode(file: survey.File) -> str:
+    return f"{file['owner']} {file['mode']:04o}"
+
+
+def _privileges(file: survey.File) -> str:
+    bits = {0o4000: "setuid", 0o2000: "setgid", 0o002: "writable by anyone"}
+    held = [said for bit, said in bits.items() if file["mode"] & bit]
+    held += filter(None, [capabilities(file["capabilities"])])
+    return f"{', '.join(held)} ({_owner_and_mode(file)})"

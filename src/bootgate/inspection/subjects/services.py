@@ -1,0 +1,167 @@
+"""The units that the image starts, and what their files tell them to do."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import TypedDict
+
+from bootgate.inspection.behaviour import secrecy, survey
+from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.report.behaviour import Area
+
+DAEMONS = ("kubelet.service", "containerd.service")
+# What the boot asks for and what that triggers, whether or not it happens to run now.
+_WANTED = r"""
+real() { grep -E '\.(service|timer|socket|path|mount|slice)$' | grep -v '@\.' | sort -u; }
+units=$({
+    systemctl list-dependencies --all --plain --no-pager default.target kubelet.service
+    systemctl list-unit-files --state=enabled --no-legend | cut -d ' ' -f 1
+} | sed 's/.* //' | real)
+triggered=$(systemctl show --value --property=Triggers -- $units | tr ' ' '\n' | real)
+systemctl show --property=Id,LoadState,UnitFileState,FragmentPath,DropInPaths,MainPID,Triggers \
+    -- $units $triggered
+"""
+# These add up across a unit's files. Of the others, the last one counts.
+_COMMANDS = re.compile(r"Exec(Start|Stop|Reload|Condition).*")
+_LISTS = re.compile(
+    r"Unit\.(After|Before|Wants|Requi|BindsTo|PartOf|Conflicts|Upholds|On|Condition|Assert).*"
+    r"|Environment.*|Listen.*|On[A-Z].*|.*(Paths|Filter|Capabilit.*|Families|Allow|Deny|Groups)"
+    r"|Delegate|Path[A-Z].*|.*Credential.*|Standard\w+(Text|Data)"
+)
+_FREE_TEXT = re.compile(r".*Credential.*|Standard\w+(Text|Data)|What|Options|LogExtraFields")
+_NO_SETTING = re.compile(r"Install\..*|Unit\.(Description|Documentation)|(.*\.)?X-.*")
+_OWN_SECTIONS = ("Service", "Timer", "Socket", "Path", "Mount", "Slice")
+_VARIABLE = re.compile(r"""["']?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|(?<==)[^"']*(?=["'])|\S*)""")
+
+
+class Service(TypedDict):
+    pid: str
+    masked: bool
+    # It was switched on, and is not only a part of the system.
+    enabled: bool
+    # Its unit file, drop-ins and environment files.
+    files: list[str]
+    settings: dict[str, list[str]]
+    variables: dict[str, str]
+
+
+def _services(target: Target) -> dict[str, Service]:
+    units = [pairs(block) for block in target.output(_WANTED).split("\n\n")]
+    enabled = [unit for unit in units if unit["UnitFileState"] == "enabled"]
+    switched_on = {n for unit in enabled for n in (unit["Id"], *unit.get("Triggers", "").split())}
+    paths = _files_of(target, units)
+    texts = survey.texts(target, (_literal(path) for each in paths.values() for path in each))
+    found = {}
+    for unit in units:
+        name, masked = unit["Id"], unit["LoadState"] == "masked"
+        settings = _merged(texts[path]["text"] for path in paths[name] if path in texts)
+        if settings or (masked and paths[name]):
+            found[name] = Service(
+                pid=unit.get("MainPID", "0"),
+                masked=masked,
+                enabled=name in switched_on or name in DAEMONS,
+                files=paths[name],
+                settings=settings,
+                variables={},
+            )
+    named = {
+        name: [path.lstrip("-") for path in each["settings"].pop("EnvironmentFile", [])]
+        for name, each in found.items()
+    }
+    texts = survey.texts(target, (path for each in named.values() for path in each))
+    for name, service in found.items():
+        service["files"] += named[name]
+        for line in service["settings"].pop("Environment", []):
+            service["variables"] |= _VARIABLE.findall(line)
+        # What is under /run or /var was written by this boot.
+        for path in (path for path in texts if any(_fits(path, each) for each in named[name])):
+            if not path.startswith(("/run/", "/var/")):
+                service["variables"] |= pairs("\n".join(survey.lines(texts[path]["text"])))
+    return found
+
+
+SERVICES = Reading("services.json", _services, costly=True)
+
+
+class Services(Subject):
+    READINGS = (SERVICES,)
+    IN_BUNDLES = False
+
+    @cached_property
+    def all(self) -> dict[str, Service]:
+        return dict(self.json(SERVICES.name) or {})
+
+    def files_of(self, unit: str) -> list[str]:
+        return self.all[unit]["files"] if unit in self.all else []
+
+    @property
+    def area(self) -> Area:
+        area = Area()
+        for unit, service in self.all.items():
+            area.sources[f"{unit}*"] = service["files"]
+            if service["masked"]:
+                area.values[unit] = "masked"
+            area.values |= {f"{unit}.{key}": value for key, value in _values(unit, service)}
+        return area
+
+
+def commands(service: Service) -> list[str]:
+    settings = service["settings"]
+    return [line for key in settings if _COMMANDS.fullmatch(key) for line in settings[key]]
+
+
+def _values(unit: str, service: Service) -> Iterator[tuple[str, str]]:
+    for key, given in service["settings"].items():
+        name = f"{unit}.{key}"
+        if key == "ExecStart" and unit in DAEMONS:
+            # Their flags are read from the running process.
+            yield key, secrecy.shown(name, [line.split()[0] for line in given])
+        elif _COMMANDS.fullmatch(key):
+            programs = secrecy.shown(name, [line.split()[0] for line in given])
+            has_more = any(" " in line for line in given)
+            yield key, f"{programs} {secrecy.digest(name, str(given))}" if has_more else programs
+        elif key.startswith("Unit.") and _LISTS.fullmatch(key):
+            yield key, secrecy.shown(name, sorted({*" ".join(given).split()}))
+        else:
+            yield key, secrecy.shown(name, given, plain=not _FREE_TEXT.fullmatch(key))
+    flags = " ".join(service["settings"].get("ExecStart", [])) if unit in DAEMONS else ""
+    for variable, value in service["variables"].items():
+        if not re.search(rf"\$\{{?{re.escape(variable)}\b", flags) and value.strip("\"'"):
+            yield f"Environment.{variable}", secrecy.digest(variable, value.strip("\"'"))
+
+
+def _files_of(target: Target, units: list[dict[str, str]]) -> dict[str, list[str]]:
+    """Not systemd's own, which are its release's, nor what a generator or the harness wrote."""
+    named = {
+        u["Id"]: f"{u.get('FragmentPath', '')} {u.get('DropInPaths', '')}".split() for u in units
+    }
+    owners = survey.owners(target, [path for paths in named.values() for path in paths])
+    systemds = {path for path, (name, _) in owners.items() if name.startswith(("systemd", "udev"))}
+    return {
+        unit: [p for p in paths if not (p in systemds or p.startswith("/run/") or "bootgate" in p)]
+        for unit, paths in named.items()
+    }
+
+
+def _merged(texts: Iterator[str]) -> dict[str, list[str]]:
+    settings: dict[str, list[str]] = {}
+    for text in texts:
+        section = ""
+        for line in survey.lines(text):
+            if opened := re.fullmatch(r"\[(.*)\]", line):
+                section = "" if opened[1] in _OWN_SECTIONS else f"{opened[1]}."
+            elif given := re.fullmatch(r"([\w-]+) ?= ?(.*)", line):
+                key, value = section + given[1], given[2]
+                adds_up = _COMMANDS.fullmatch(key) or _LISTS.fullmatch(key)
+                earlier = settings.get(key, []) if adds_up else []
+                settings[key] = [*earlier, value] if value else []
+    return {key: given for key, given in settings.items() if given and not _NO_SETTING.match(key)}
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"([\\*?\[])", r"\\\1", path)
+
+
+def _fits(path: str, pattern: str) -> bool:
+    return PurePosixPath(path).match(pattern)
