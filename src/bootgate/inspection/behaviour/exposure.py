@@ -73,7 +73,9 @@ def keys_are_the_nodes_own(cluster: Cluster) -> Condition:
 
 
 def _keys(cluster: Cluster, node: Node) -> dict[str, survey.File]:
-    return survey.texts(Target(node.name, node.shell, cluster), _KEY_FILES)
+    return survey.texts(
+        Target(node.name, node.shell, cluster), (each + survey.BELOW for each in _KEY_FILES)
+    )
 
 
 def _made_at(node: Node) -> float:

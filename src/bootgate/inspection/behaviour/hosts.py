@@ -10,7 +10,7 @@ from typing import Literal
 from bootgate.inspection.behaviour.change import Change
 from bootgate.inspection.behaviour.quantity import amount, items
 
-# "withheld" is for what the baseline's host did not allow: whether its image wanted it is unseen.
+# "withheld" is for a limit that the baseline's host capped: what its image asked for is unseen.
 Share = Literal["image", "host", "withheld", "unknown"]
 # systemd gives a unit a percentage of the machine's tasks.
 _TASKS = re.compile(r".*\.(TasksMax|cgroup\.pids)")
@@ -65,7 +65,7 @@ def _of_restrictions(old: set[str], new: set[str], was: set[str], now: set[str])
 def _of_capabilities(old: set[str], new: set[str], was: set[str], now: set[str]) -> Share:
     if (old & now) - new or (new & was) - old:
         return "image"
-    return "withheld" if now - was - new else "host"
+    return "unknown" if now - was - new else "host"
 
 
 def _of_tasks(old: float, new: float, was: float, now: float) -> Share:

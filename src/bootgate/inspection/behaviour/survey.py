@@ -10,6 +10,7 @@ from bootgate.core.errors import ClusterError
 from bootgate.inspection.subject import Target
 from bootgate.machines.base import PROBE_PATH
 
+BELOW = "/..."
 _OWNERS = r"""
 if command -v dpkg-query >/dev/null; then
     owned=$(dpkg-query --search -- "$@" 2>/dev/null | grep -v '^diversion\|, ')
@@ -44,7 +45,7 @@ def ask(target: Target, op: str, **fields: object) -> Any:
 
 
 def texts(target: Target, patterns: Iterable[str]) -> dict[str, File]:
-    """The files that shell patterns match, and those in the folders that they match."""
+    """The files that shell patterns match. With BELOW after one, those in such folders too."""
     return dict(sorted(ask(target, "survey", name="text", args=list(patterns)).items()))
 
 

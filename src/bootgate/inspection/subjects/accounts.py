@@ -130,7 +130,7 @@ class Accounts(Subject):
 
 
 def _sudoers(target: Target, place: str, depth: int = 0) -> Iterator[tuple[str, str]]:
-    for path, file in survey.texts(target, [place]).items():
+    for path, file in survey.texts(target, [place + survey.BELOW]).items():
         if path != place and re.search(r"\.[^/]*$|~$", path):
             continue
         for line in survey.lines(file["text"]):

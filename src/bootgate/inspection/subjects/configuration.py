@@ -6,11 +6,12 @@ starts are left out. Comments and layout never count.
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bootgate.inspection.behaviour import secrecy, survey
 from bootgate.inspection.subject import Reading, Subject, Target
-from bootgate.inspection.subjects import services
+from bootgate.inspection.subjects import host_share, runtime, services
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
 
@@ -30,7 +31,7 @@ _OF_THE_SYSTEM = (
     *("/etc/login.defs", "/etc/security/*.conf", "/etc/security/limits.d/*.conf"),
     *("/etc/pam.d/common-*", "/etc/pam.d/*-auth", "/etc/pam.d/su*", "/etc/pam.d/sshd"),
     *("/etc/pam.d/login", "/etc/polkit-1/rules.d", "/etc/doas.conf", "/etc/selinux/config"),
-    *("/etc/netplan", "/etc/network/interfaces"),
+    *("/etc/iptables", "/etc/netplan", "/etc/network/interfaces"),
     *("/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"),
     *("/etc/crictl.yaml", "/etc/containerd/certs.d", "/etc/docker/certs.d", "/etc/cdi"),
     *("/etc/nri", "/etc/kubernetes/manifests", "/var/lib/kubelet/config.json"),
@@ -46,6 +47,7 @@ _LEFT_OUT = re.compile(
             r"\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init|\.lock$",
             r"^/etc/(hosts|hostname|resolv\.conf|mtab|adjtime|os-release|motd|issue|ld\.so\.cache)$",
             # Other areas hold what these come to.
+            r"^/etc/containerd/(conf\.d/)?[^/]+\.toml$",
             r"^/etc/(ssh/|sudoers|sysctl|passwd|shadow|group|kubernetes/(\w+\.conf|pki/))",
             r"/manifests/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$",
             # The harness's own, and the proxy that kind copies from the host.
@@ -54,6 +56,8 @@ _LEFT_OUT = re.compile(
     )
 )
 _PATH = re.compile(r"(?<![\w.$}/])/(?:etc|usr|opt|root|home|srv|s?bin|lib)/[\w.@+/-]*\w")
+_MAIN_FILE = re.compile(r"(--config(-dir)?|-c)[= ]\S+")
+_NOT_ITS_OWN = {"systemd", "systemctl", "bash", "python3", "perl"}
 _KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
 _WORD_OR_PATH = re.compile(r"[a-z-]{1,12}( [a-z-]{1,12}){0,2}|(/[a-z][\w.-]*)+")
 _MOST_KEYS = 40
@@ -62,21 +66,36 @@ _MOST_KEYS = 40
 def _files(target: Target) -> dict[str, dict[str, object]]:
     """Each with the units that read it."""
     units: dict[str, services.Service] = target.read(services.SERVICES)
-    patterns = {unit: list(_read_by(unit, service)) for unit, service in units.items()}
+    specs = runtime.whole_config(target).settings.items()
     found = survey.texts(
-        target, {*_OF_THE_SYSTEM, *(p for each in patterns.values() for p in each)}
+        target,
+        [each + survey.BELOW for each in _OF_THE_SYSTEM]
+        + [path for key, path in specs if key.endswith(".base_runtime_spec") and path],
     )
     # A package brings these whether or not it is used.
-    packaged = survey.owners(
-        target,
-        [path for path in found if re.match(r"/usr/lib/\S+\.d/|/usr/lib/(udev|systemd)/", path)],
-    )
-    is_environment = {path for unit in units.values() for path in unit["files"]}
+    packaged = survey.owners(target, [path for path in found if path.startswith("/usr/lib/")])
+    files = {path: (file, list[str]()) for path, file in found.items() if path not in packaged}
+    # On a container node, what is younger than this was written by the boot, and not by the build.
+    booted = survey.ask(target, "survey", args=[host_share.FOLDER]).get(host_share.FOLDER)
+    wanted = {unit: set(_read_by(unit, service)) for unit, service in units.items()}
+    # The second round is for what the scripts and tables of the first name.
+    for _ in range(2):
+        found = survey.texts(target, set().union(*wanted.values()))
+        for unit, patterns in wanted.items():
+            own = {
+                path: file
+                for path, file in found.items()
+                if any(_covers(each, path) for each in patterns)
+                and not (booted and file["modified"] > booted["modified"])
+            }
+            for path, file in own.items():
+                files.setdefault(path, (file, []))[1].append(unit)
+            wanted[unit] = {named for path, file in own.items() for named in _named_in(path, file)}
+    recorded = {path for unit in units.values() for path in unit["files"]}
     return {
-        path: {**file, "units": [u for u in units if any(_covers(p, path) for p in patterns[u])]}
-        for path, file in found.items()
-        if not (_LEFT_OUT.search(path) or path in packaged or path in is_environment)
-        and "bootgate/probe" not in file["text"]
+        path: {**file, "units": readers}
+        for path, (file, readers) in files.items()
+        if not (_LEFT_OUT.search(path) or path in recorded or "bootgate/probe" in file["text"])
     }
 
 
@@ -131,20 +150,24 @@ def _shown(name: str, value: str) -> str:
 def _read_by(unit: str, service: services.Service) -> Iterator[str]:
     """The scripts and files that its commands name, and those that are named after it."""
     lines = services.commands(service)
-    if unit in services.DAEMONS:
-        # What their flags and settings files come to is read from the running daemons.
-        starts = service["settings"].get("ExecStart", [])
-        lines = [line.split()[0] if line in starts else line for line in lines]
-    named = [path for line in lines for path in _PATH.findall(line)]
-    # Outside /etc, a folder that a command names holds data.
-    yield from (path for path in named if path.startswith("/etc/") or path.count("/") > 1)
+    # What their main files come to is read from the running daemons.
+    given = " ".join([*lines, *service["variables"].values()])
+    yield from _PATH.findall(_MAIN_FILE.sub("", given) if unit in services.DAEMONS else given)
     if service["enabled"] and unit not in services.DAEMONS:
         programs = (line.split()[0].rpartition("/")[2] for line in lines)
-        for name in {re.split(r"[@.]", unit)[0], *programs} - {"systemd", "systemctl", "bash"}:
+        for name in {re.split(r"[@.]", unit)[0], *programs} - _NOT_ITS_OWN:
             for stem in filter(re.compile(r"[\w-]{3,}").fullmatch, {name, name.removesuffix("d")}):
-                yield from (f"/etc/{stem}", f"/etc/{stem}.*", f"/etc/default/{stem}")
-                yield from _OF_CRON if stem.endswith("cron") else ()
+                places = [f"/etc/{stem}", f"/etc/{stem}.*", f"/etc/default/{stem}"]
+                places += _OF_CRON if stem.endswith("cron") else ()
+                yield from (each + survey.BELOW for each in places)
+
+
+def _named_in(path: str, file: survey.File) -> list[str]:
+    runs = file["text"].startswith("#!") or "cron" in path
+    named = _PATH.findall("\n".join(survey.lines(file["text"]))) if runs else []
+    return [each for each in named if each.startswith(("/etc/", "/usr/local/", "/opt/", "/root/"))]
 
 
 def _covers(pattern: str, path: str) -> bool:
-    return path == pattern or path.startswith(pattern[:-1] if pattern[-1] == "*" else f"{pattern}/")
+    place = pattern.removesuffix(survey.BELOW)
+    return fnmatchcase(path, place) or (place != pattern and path.startswith(f"{place}/"))

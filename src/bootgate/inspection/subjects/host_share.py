@@ -10,9 +10,10 @@ from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
 
 # A container node's guard writes these ahead of the image's entrypoint. A machine has none.
-_GIVEN = r"""
-for file in /run/bootgate/given/*; do
-    [ -f "$file" ] && printf '\n%s %s\n' "$1" "${file##*/}" && cat "$file"
+FOLDER = "/run/bootgate/given"
+_GIVEN = rf"""
+for file in {FOLDER}/*; do
+    [ -f "$file" ] && printf '\n%s %s\n' "$1" "${{file##*/}}" && cat "$file"
 done; true
 """
 _SIZES = """

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import TypedDict
 
 from bootgate.inspection.behaviour import secrecy, survey
@@ -19,7 +19,7 @@ units=$({
     systemctl list-unit-files --state=enabled --no-legend | cut -d ' ' -f 1
 } | sed 's/.* //' | real)
 triggered=$(systemctl show --value --property=Triggers -- $units | tr ' ' '\n' | real)
-systemctl show --property=Id,LoadState,UnitFileState,FragmentPath,DropInPaths,MainPID,Triggers \
+systemctl show --property=Id,LoadState,UnitFileState,FragmentPath,DropInPaths,Triggers \
     -- $units $triggered
 """
 # These add up across a unit's files. Of the others, the last one counts.
@@ -32,11 +32,11 @@ _LISTS = re.compile(
 _FREE_TEXT = re.compile(r".*Credential.*|Standard\w+(Text|Data)|What|Options|LogExtraFields")
 _NO_SETTING = re.compile(r"Install\..*|Unit\.(Description|Documentation)|(.*\.)?X-.*")
 _OWN_SECTIONS = ("Service", "Timer", "Socket", "Path", "Mount", "Slice")
-_VARIABLE = re.compile(r"""["']?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|(?<==)[^"']*(?=["'])|\S*)""")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_ASSIGNMENT = re.compile(r"""(?m)^(?:export )?([A-Za-z_]\w*) ?= ?("[^"]*"|'[^']*'|[^=\n].*)""")
 
 
 class Service(TypedDict):
-    pid: str
     masked: bool
     # It was switched on, and is not only a part of the system.
     enabled: bool
@@ -58,7 +58,6 @@ def _services(target: Target) -> dict[str, Service]:
         settings = _merged(texts[path]["text"] for path in paths[name] if path in texts)
         if settings or (masked and paths[name]):
             found[name] = Service(
-                pid=unit.get("MainPID", "0"),
                 masked=masked,
                 enabled=name in switched_on or name in DAEMONS,
                 files=paths[name],
@@ -72,12 +71,17 @@ def _services(target: Target) -> dict[str, Service]:
     texts = survey.texts(target, (path for each in named.values() for path in each))
     for name, service in found.items():
         service["files"] += named[name]
-        for line in service["settings"].pop("Environment", []):
-            service["variables"] |= _VARIABLE.findall(line)
-        # What is under /run or /var was written by this boot.
-        for path in (path for path in texts if any(_fits(path, each) for each in named[name])):
-            if not path.startswith(("/run/", "/var/")):
-                service["variables"] |= pairs("\n".join(survey.lines(texts[path]["text"])))
+        words = _WORD.findall(" ".join(service["settings"].pop("Environment", [])))
+        given = [word.strip("\"'") for word in words]
+        for path, file in texts.items():
+            # What is under /run or /var was written by this boot.
+            if any(fnmatchcase(path, each) for each in named[name]) and path[:5] not in (
+                "/run/",
+                "/var/",
+            ):
+                given.append("\n".join(survey.lines(file["text"])))
+        assigned = (each for text in given for each in _ASSIGNMENT.findall(text))
+        service["variables"] = {variable: value.strip("\"'") for variable, value in assigned}
     return found
 
 
@@ -127,8 +131,8 @@ def _values(unit: str, service: Service) -> Iterator[tuple[str, str]]:
             yield key, secrecy.shown(name, given, plain=not _FREE_TEXT.fullmatch(key))
     flags = " ".join(service["settings"].get("ExecStart", [])) if unit in DAEMONS else ""
     for variable, value in service["variables"].items():
-        if not re.search(rf"\$\{{?{re.escape(variable)}\b", flags) and value.strip("\"'"):
-            yield f"Environment.{variable}", secrecy.digest(variable, value.strip("\"'"))
+        if not re.search(rf"\$\{{?{re.escape(variable)}\b", flags) and value:
+            yield f"Environment.{variable}", secrecy.digest(variable, value)
 
 
 def _files_of(target: Target, units: list[dict[str, str]]) -> dict[str, list[str]]:
@@ -161,7 +165,3 @@ def _merged(texts: Iterator[str]) -> dict[str, list[str]]:
 
 def _literal(path: str) -> str:
     return re.sub(r"([\\*?\[])", r"\\\1", path)
-
-
-def _fits(path: str, pattern: str) -> bool:
-    return PurePosixPath(path).match(pattern)

@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"unicode/utf8"
 )
@@ -30,7 +31,7 @@ type surveyed struct {
 }
 
 // survey describes what the request's patterns match. With the name "text", it gives the regular
-// files among and below them, with their content.
+// files among them with their content, and for a pattern that ends in "/..." those below them.
 func survey(ctx context.Context, r request) (any, error) {
 	found := map[string]surveyed{}
 	note := func(path string, _ fs.DirEntry, _ error) error {
@@ -46,12 +47,13 @@ func survey(ctx context.Context, r request) (any, error) {
 		return ctx.Err()
 	}
 	for _, pattern := range r.Args {
+		pattern, below := strings.CutSuffix(pattern, "/...")
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
 
 			if err := note(path, nil, nil); err != nil {
 				return nil, err
-			} else if r.Name == "text" {
+			} else if below {
 				// With the slash, a link to a folder is followed.
 				filepath.WalkDir(path+"/", note)
 			}
