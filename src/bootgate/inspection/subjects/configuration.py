@@ -104,7 +104,7 @@ class Configuration(Subject):
         Reading("configuration.json", _files, costly=True),
         Reading("kernel-command-line.txt", "cat /proc/cmdline"),
     )
-    NEEDS = (Machine, services.Services)
+    NEEDS = (Machine,)
     IN_BUNDLES = False
 
     @cached_property
@@ -113,9 +113,7 @@ class Configuration(Subject):
         for path, file in self.json("configuration.json").items():
             if values := settings(path, file):
                 area.values |= values
-                units = (self.node[services.Services].files_of(unit) for unit in file["units"])
-                # A new unit's script has the unit for its cause.
-                area.sources[f"{path}*"] = [*(each[0] for each in units if each), path]
+                area.sources[f"{path}*"] = [path, *dict.fromkeys(file["units"])]
         if not self.node[Machine].container:
             words = (word.partition("=") for word in self.text("kernel-command-line.txt").split())
             for key, _, value in words:

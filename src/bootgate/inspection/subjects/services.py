@@ -103,7 +103,7 @@ class Services(Subject):
     def area(self) -> Area:
         area = Area()
         for unit, service in self.all.items():
-            area.sources[f"{unit}*"] = service["files"]
+            area.sources[f"{unit}*"] = [unit]
             if service["masked"]:
                 area.values[unit] = "masked"
             area.values |= {f"{unit}.{key}": value for key, value in _values(unit, service)}
