@@ -16,7 +16,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import events, interrupts, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import BootgateError, HostError
-from bootgate.inspection.behaviour import compare
+from bootgate.inspection import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
 from bootgate.report.behaviour import Behaviour
@@ -106,7 +106,7 @@ class _Trial:
             self._boot_and_run(options)
         if before:
             found = compare.differences(before, files.read(self.folder / "run-1").behaviour)
-            self.attempt.worse = [each.name for each in found if each.status == "worse"]
+            self.attempt.worse = [each.name for each in found if each.needs_acceptance]
 
     def _behaviour_without(self, boot: Boot) -> Behaviour:
         options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)

@@ -13,6 +13,11 @@ from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure
 from bootgate.core.families import with_port
 from bootgate.core.scope import defer, each, shared
+from bootgate.inspection.behaviour.exposure import (
+    keys_are_the_nodes_own,
+    kubelet_wants_rights,
+    runtime_and_etcd_want_credentials,
+)
 from bootgate.inspection.conditions import (
     features_have_started,
     keeps_its_pause_image,
@@ -71,6 +76,8 @@ __all__ = [
     "is_ready",
     "join_node",
     "keeps_its_pause_image",
+    "keys_are_the_nodes_own",
+    "kubelet_wants_rights",
     "late",
     "leaks",
     "manifests",
@@ -80,6 +87,7 @@ __all__ = [
     "outside",
     "pull_settings_are_usable",
     "remove_node",
+    "runtime_and_etcd_want_credentials",
     "scheduled",
     "shared",
     "sparingly",

@@ -22,7 +22,7 @@ from bootgate.changes.bisect.trials import OutOfTime, Request, Trials
 from bootgate.changes.compare import Comparison
 from bootgate.core import interrupts
 from bootgate.core.errors import HostError, UsageError
-from bootgate.inspection.behaviour import compare
+from bootgate.inspection import compare
 from bootgate.report import terminal
 from bootgate.report.model import Image, Report
 
@@ -141,7 +141,7 @@ class _Session:
                 "The bad image passes these tests, and the good one does not boot."
             )
         good, bad = (self.trials.report_of(name).behaviour for name in ("good", "bad"))
-        worse = (each for each in compare.differences(good, bad) if each.status == "worse")
+        worse = (each for each in compare.differences(good, bad) if each.needs_acceptance)
         if not (found := next(symptoms.behaviours(worse), None)):
             raise _NothingToFind("The bad image passes these tests, and loses no behaviour.")
         return found

@@ -65,7 +65,9 @@ class Symptom(BaseModel):
             return "other"
         if not key:
             return "fail" if area.unread else "pass"
-        value = area.values.get(key)
+        # The kubelet and containerd leave out what is false.
+        left_out = "false" if "false" in (self.good, self.bad) else None
+        value = area.values.get(key, area.defaults.get(key, left_out))
         if area.unread or value not in (self.good, self.bad):
             return "other"
         return "pass" if value == self.good else "fail"
@@ -74,7 +76,7 @@ class Symptom(BaseModel):
 def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
     """The worse ones first, as they come."""
     for each in found:
-        if each.status != "host" and not each.name.startswith("journal."):
+        if each.status != "host":
             yield Symptom(
                 kind="behaviour", name=each.name, good=each.old, bad=each.new, role=each.roles[0]
             )

@@ -23,7 +23,7 @@ var common = operations{
 	"read": readFile, "write": writeFile, "stat": statFile, "list": listFolder, "link": readLink,
 	"print": printLines, "allocate": allocate, "burn": burn,
 	"open-registry": openRegistry, "close-registry": closeRegistry,
-	"knock": knock, "privileged": findPrivileged,
+	"knock": knock, "survey": survey, "privileged": findPrivileged,
 }
 
 // once answers one request on standard input.
