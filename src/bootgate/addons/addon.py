@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from bootgate.addons import causes, helm
 from bootgate.addons.adapt import LABEL
-from bootgate.addons.readiness import Watch, belongs, is_live, phase, restart_counts, title_of
+from bootgate.addons.readiness import Watch, belongs, is_live, phase, title_of
+from bootgate.addons.restarts import Restart, restarts_between
 from bootgate.artifacts.images import PodImage, Probe
 from bootgate.config.profile import Profile
 from bootgate.config.profile.addons import Addon as Spec
@@ -18,14 +19,16 @@ from bootgate.core import events, process
 from bootgate.core.converge import (
     Condition,
     Impossible,
+    Overdue,
     Seen,
+    Starved,
     checkpoint,
     converge,
     expect,
     scaled,
     sparingly,
 )
-from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.errors import ClusterError, Explained, HostError
 from bootgate.core.failure import Failure
 from bootgate.kube import manifests, status
 from bootgate.kube.api import Api
@@ -76,7 +79,7 @@ class Addon:
         # What came before this process is not known, in a cluster that was kept.
         self._excused = state.installed
         self._seen: dict[str, Object] = {}
-        self._restarts: list[tuple[Object, str]] = []
+        self._restarts: list[Restart] = []
 
     def __str__(self) -> str:
         return f"the add-on {self.name}"
@@ -122,7 +125,7 @@ class Addon:
             with self.explaining():
                 converge(self.is_ready(for_seconds=for_seconds), timeout=SECONDS)
         except ClusterError as error:
-            if not self.failure and error.exit_code == 1:
+            if isinstance(error, Explained | Overdue):
                 self.failure = error
             raise
         for title, workload, pods in () if self._was_ready else self._workloads():
@@ -223,26 +226,30 @@ class Addon:
         try:
             yield
         except ClusterError as error:
+            restarts, self._restarts = self._restarts, []
             if self.failure:
-                error.failure = self.failure.failure
-            else:
-                error.failure = self._cause()
-                if error.failure.seen:
-                    error.args = (f"{self} fails: {error.failure.seen}\n{error}",)
-            self._restarts.clear()
-            raise
+                raise self.failure from None
+            error.failure, lasting = self._cause([each.pod for each in restarts])
+            if error.failure.seen:
+                error.args = (f"{self} fails: {error.failure.seen}\n{error}",)
+            if isinstance(error, Overdue | Starved) or not (restarts or lasting):
+                raise
+            by_load = restarts and all(each.by_load for each in restarts) and not lasting
+            raise (Starved if by_load else Explained)(str(error), failure=error.failure) from None
 
-    def _cause(self) -> Failure:
+    def _cause(self, restarted: list[Object]) -> tuple[Failure, bool]:
+        """And whether it is one that a busy host cannot bring about."""
         failure = Failure("addon", units=(self.name,))
         with suppress(ClusterError):
-            troubled = [*(pod for pod, _ in self._restarts), *self.troubled_pods()]
+            troubled = [*restarted, *self.troubled_pods()]
             # A test's pod may only have met what is wrong with one that counts as ready.
             for pods, guess in (([*troubled, *self.pods()], False), (troubled, True)):
                 for pod in pods:
                     node = self._node_of(pod)
                     if found := causes.find(self._site.api, pod, node, guess=guess):
-                        return failure | Failure(nodes=(node.name,) if node else (), seen=found)
-        return failure
+                        failure |= Failure(nodes=(node.name,) if node else (), seen=found)
+                        return failure, not (guess or causes.may_pass(found))
+        return failure, False
 
     def _workloads(self) -> Iterator[tuple[str, Object | None, list[Object]]]:
         """Each one's title, its object if it exists, and its pods."""
@@ -296,22 +303,12 @@ class Addon:
     def _has_not_restarted(self) -> Condition:
         def look() -> Seen:
             self._note_restarts()
-            return Seen(not self._restarts, "; ".join(said for _, said in self._restarts[:3]))
+            return Seen(not self._restarts, "; ".join(each.said for each in self._restarts[:3]))
 
         return Condition(f"{self} has not restarted without a cause", look)
 
     def _note_restarts(self) -> None:
         lasting = (pod for pod in self.pods() if pod["spec"]["restartPolicy"] == "Always")
         before, self._seen = self._seen, {pod["metadata"]["uid"]: pod for pod in lasting}
-        if self._excused:
-            return
-        for uid in before.keys() - self._seen.keys() if self._was_ready else ():
-            self._restarts.append((before[uid], f"{title_of(before[uid])} was deleted or evicted"))
-        for uid, pod in self._seen.items():
-            counts = restart_counts(before.get(uid, {}))
-            for each in causes.container_states(pod):
-                if each["restartCount"] > counts.get(each["name"], 0):
-                    how = causes.how_it_ended(each) or "ended"
-                    self._restarts.append(
-                        (pod, f"{title_of(pod)}: the container {each['name']} {how}")
-                    )
+        if not self._excused:
+            self._restarts += restarts_between(before, self._seen, replaced=self._was_ready)

@@ -72,7 +72,7 @@ def refusal(api: Api, pod: Object) -> str:
     if (placed := status.condition_of(pod, "PodScheduled")).get("status") == "False":
         return f"it cannot be scheduled: {placed.get('message')}"
     for each in container_states(pod):
-        waiting, ended = each["state"].get("waiting", {}), _ending(each)
+        waiting, ended = each["state"].get("waiting", {}), ending(each)
         for state in (waiting, {} if "running" in each["state"] else ended):
             if state.get("reason", "").startswith(
                 ("CreateContainer", "RunContainer", "StartError")
@@ -103,7 +103,7 @@ def symptom(pod: Object) -> str:
 
 
 def how_it_ended(container: Object) -> str:
-    if not (ended := _ending(container)):
+    if not (ended := ending(container)):
         return ""
     if ended.get("reason") == "OOMKilled":
         return "was killed for want of memory"
@@ -128,7 +128,12 @@ def find(api: Api, pod: Object, node: Node | None, *, guess: bool) -> str:
     return ""
 
 
-def _ending(container: Object) -> Object:
+def may_pass(cause: str) -> bool:
+    """Whether the kubelet or the scheduler says so of a node that is only slow, too."""
+    return bool(re.search("timed out|deadline|canceled|sandbox|scheduled|refused", cause))
+
+
+def ending(container: Object) -> Object:
     return container["state"].get("terminated") or container["lastState"].get("terminated") or {}
 
 

@@ -135,7 +135,8 @@ def _is_applied(api: Api, document: Object) -> Condition:
     """Its kind, or a webhook that must see it, may come with an operator that is still starting."""
 
     def look() -> Seen:
-        if not (served := api.serves(document).observe()).ok:
+        is_custom = "." in document["apiVersion"]
+        if is_custom and not (served := api.serves(document).observe()).ok:
             return served
         try:
             api.apply(document)
