@@ -19,8 +19,11 @@ RUNC = "io.containerd.runc.v2"
 
 @pytest.mark.smoke
 def test_no_unit_of_the_image_has_failed(cluster):
-    """The boot ends, and no unit has failed, was given up on, or keeps crashing."""
-    converge(*map(no_unit_has_failed, cluster.nodes), timeout=BOOT_SECONDS)
+    """The boot ends, and no unit has failed, was given up on, or keeps crashing.
+
+    A unit that fails only because the node is a container is listed as not covered.
+    """
+    converge(no_unit_has_failed(*cluster.nodes), timeout=BOOT_SECONDS)
 
 
 @pytest.mark.smoke

@@ -40,7 +40,7 @@ def test_node_pulls_an_image_and_runs_it(cluster, private):
 
 @pytest.mark.smoke
 def test_mirror_and_credential_settings_are_usable(cluster):
-    """The image's hosts.toml files, logins and credential providers load, with no network."""
+    """containerd reads the image's registry settings; its logins and credential providers load."""
     each(lambda node: expect(pull_settings_are_usable(node)), cluster.nodes)
 
 

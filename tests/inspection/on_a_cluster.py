@@ -187,7 +187,7 @@ def test_planted_secrets_stay_out_of_the_bundle(cluster, worker):
     bundle = examine(cluster, f"a test failed with password={planted['argument']}", probe=False)
 
     everything = "\n".join((bundle.about.model_dump_json(), *bundle.files.values()))
-    for sign in ("proxy.invalid", "password = ", "planted here", "DB_PASSWORD", '"ANY"'):
+    for sign in ("HTTPS_PROXY", "password = ", "planted here", "DB_PASSWORD", '"ANY"'):
         assert sign in everything
     assert len(real) > 3
     assert [value for value in (*planted.values(), *real) if value[-40:] in everything] == []

@@ -1,8 +1,8 @@
 """What scenarios ask of a running node's own settings, each judged from a snapshot."""
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import events, redact
-from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core import events, redact, scope
+from bootgate.core.converge import Condition, Impossible, Seen, sparingly
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure, Wanted
 from bootgate.inspection import unit_verdicts
@@ -16,30 +16,36 @@ from bootgate.kube.errors import ApiError
 from bootgate.workloads.node import Node
 
 
-def no_unit_has_failed(node: Node) -> Condition:
+def no_unit_has_failed(*nodes: Node) -> Condition:
     """The boot is over, and no unit has failed, was given up on, or crashes again and again.
 
-    One that fails only because the node is a container is listed as not covered.
+    One that fails only because its node is a container is listed as not covered.
     """
 
     def look() -> Seen:
-        taken = _take(node, Boot)
-        verdicts = unit_verdicts.judge(taken)
-        said = {name: redact.text(each.why) for name, each in verdicts.items()}
-        bad = [name for name, each in verdicts.items() if each.kind != "not covered"]
-        text = "\n".join(f"{name} on {node} {said[name]}" for name in bad)
-        # Every failed unit must be named, or a waiver for the first would cover the later ones.
-        if not taken[Boot].is_over:
-            return Seen(False, "\n".join(filter(None, (text, *taken[Boot].jobs))))
-        for name in said.keys() - bad:
-            if not any((e.kind, e.name) == ("not-covered", name) for e in events.logged()):
-                events.record("not-covered", name, detail=said[name])
-        if bad and all(verdicts[name].kind == "failed" for name in bad):
-            raise Impossible(text, failure=Failure(units=tuple(bad)))
-        return Seen(not bad, text or "none has", Failure(units=tuple(bad)))
+        taken = scope.each(lambda node: _take(node, Boot), nodes)
+        verdicts = [(each, *found) for each in taken for found in unit_verdicts.judge(each).items()]
+        bad = [(node, name, found) for node, name, found in verdicts if found.kind != "not covered"]
+        text = redact.text("\n".join(f"{name} on {node} {found.why}" for node, name, found in bad))
+        # The failure names every unit, or a waiver for the first would cover the later ones.
+        if jobs := [
+            f"{x} still boots: {', '.join(x[Boot].jobs)}" for x in taken if not x[Boot].is_over
+        ]:
+            return Seen(False, "\n".join((*jobs, text)))
+        for _, name, found in verdicts:
+            if found.kind == "not covered":
+                events.record("not-covered", name, detail=redact.text(found.why))
+        failure = Failure(
+            nodes=tuple(dict.fromkeys(node.name for node, _, _ in bad)),
+            units=tuple(dict.fromkeys(name for _, name, _ in bad)),
+        )
+        if bad and all(found.kind == "failed" for _, _, found in bad):
+            raise Impossible(text, failure=failure)
+        return Seen(not bad, text or "none has", failure)
 
-    wanted = f"{node} has finished booting, with no failed unit"
-    return Condition(wanted, look, node.about("unit-runs"))
+    names = tuple(node.name for node in nodes)
+    wanted = f"the boot of {' and '.join(names)} is over, with no failed unit"
+    return sparingly(Condition(wanted, look, Failure("unit-runs", names)))
 
 
 def features_have_started(cluster: Cluster, node: Node) -> Condition:

@@ -9,7 +9,7 @@ from bootgate.inspection.subjects.boot import Boot, Trouble
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.units import DAEMONS
 
-_RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH = 3, 10, 60
+_RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH, _JOURNAL_SECONDS = 3, 10, 60, 3
 _ERROR = re.compile(
     r"(?i)not (permitted|supported|found|superuser)|denied|read-only file ?system|no such|unknown"
     r"|cannot|could not|unable|nonexistent|does not exist|fail|error|timeout|status=2\d\d/"
@@ -77,9 +77,12 @@ _NEEDS = (
 _OF_A_MACHINE = re.compile(
     r"Assert(Virtualization|Capability|Security|Kernel\w+|Firmware|\w+=[|!]*/(sys|proc|dev)/)"
 )
-# What a program says as it gives up, after the error itself.
-_PARTING = re.compile(r"(?i)\bexiting\b|there was an error in line|dmesg\(1\)|no rules|^\w+ \d+$")
-_RUN_ENDS = re.compile(r"Failed with result")
+# What a program says as it gives up or goes on, after the error itself.
+_PARTING = re.compile(
+    r"(?i)^(\S+ ){0,5}(exiting|aborting|giving up|terminating)\W*$|was an error in line|dmesg\(1\)"
+    r"|^(no rules|\w+ \d+|[\w.-]+ = .*|\* Applying .*)$"
+)
+_RUN_STARTS = re.compile(r"Start(ed|ing) ")
 
 
 class Verdict(NamedTuple):
@@ -91,7 +94,11 @@ class Verdict(NamedTuple):
 def judge(node: Snapshot) -> dict[str, Verdict]:
     """By unit. One that only waits for a unit that fails is named with that one."""
     troubles = node[Boot].troubles
-    verdicts = {name: found for name in troubles if (found := _own(node, name, troubles[name]))}
+    verdicts = {
+        name: found
+        for name, trouble in troubles.items()
+        if (found := (_never_started if trouble.given_up else _started)(node, name, trouble))
+    }
     for name, trouble in troubles.items():
         if trouble.given_up != "dependency" or not _is_meant_to_run(trouble):
             continue
@@ -110,46 +117,41 @@ def judge(node: Snapshot) -> dict[str, Verdict]:
     return verdicts
 
 
-def _own(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
-    unit, in_container = trouble.unit, bool(node[Machine].container)
-    if trouble.given_up == "timeout" and name.endswith(".device"):
-        return (
-            Verdict("not covered", "a container has no such device")
-            if in_container
-            else Verdict("failed", "never appeared")
-        )
-    if trouble.given_up:
-        if trouble.given_up == "dependency" or not _is_meant_to_run(trouble):
-            return None
-        if in_container and _OF_A_MACHINE.match(trouble.unmet) and not trouble.defects:
-            return Verdict("not covered", f"it needs a machine: {trouble.unmet}")
-        return Verdict("failed", f"was never started ({trouble.unmet or trouble.given_up})")
-    lines, restarts = node[Boot].log(name), int(unit.get("NRestarts") or 0)
+def _never_started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
+    in_container = bool(node[Machine].container)
+    if name.endswith((".device", ".swap", ".automount")) and in_container:
+        return Verdict("not covered", "a container has no such device")
+    if trouble.given_up == "dependency" or not _is_meant_to_run(trouble):
+        return None
+    why = ", ".join((*trouble.defects, *(f"{line} does not hold" for line in trouble.unmet)))
+    excused = trouble.unmet and all(map(_OF_A_MACHINE.match, trouble.unmet))
+    if in_container and excused and not trouble.defects:
+        return Verdict("not covered", f"it needs a machine: {why}")
+    return Verdict("failed", f"was never started: {why or trouble.given_up}")
+
+
+def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
+    unit, lines = trouble.unit, node[Boot].log(name)
+    # Tests kill the two daemons, and no excuse holds for them.
+    is_daemon = name.removesuffix(".service") in DAEMONS
     failed = unit["ActiveState"] == "failed"
     between = unit["SubState"].startswith("auto-restart") and unit["Result"] != "success"
-    if not (failed or between or _may_crash_again(node, name, trouble, lines)):
+    shaky = unit["ActiveState"] != "inactive" and not is_daemon and _is_young(lines, node.now)
+    if not (failed or between or shaky):
         return None
     said, ending = _last_run(lines)
-    words = [*trouble.defects, *said[-1:], *ending[-1:]]
-    words += [
-        f"the kernel has {x}"
-        for path, x in node[Boot].misspelt_sysctls.items()
-        if path in "".join(said)
-    ]
-    sound = (
-        len(words) == len(said[-1:] + ending[-1:]) and name.removesuffix(".service") not in DAEMONS
-    )
-    if in_container and sound and (need := _lacks(trouble, [*said[-1:], *ending[-1:]])):
-        return Verdict("not covered", f"it needs {need}: {(said or ending)[-1]}")
-    how = (
-        f"has failed ({unit['Result']})"
-        if failed
-        else f"keeps failing, with {restarts} restart(s) so far"
-    )
-    sure = failed or (between and (restarts >= _RESTARTS or bool(trouble.defects)))
-    return Verdict(
-        "failed" if sure else "unsettled", f"{how}: {'; '.join(words)}".removesuffix(": ")
-    )
+    misspelt = node[Boot].misspelt_sysctls.items()
+    defects = trouble.defects + [f"the kernel has {x}" for p, x in misspelt if p in "".join(said)]
+    errors = [*said[-1:], *ending[-1:]]
+    if node[Machine].container and not (defects or is_daemon) and (need := _lacks(trouble, errors)):
+        return Verdict("not covered", f"it needs {need}: {errors[0]}")
+    restarts = int(unit.get("NRestarts") or 0)
+    how = f"has failed ({unit['Result']})" if failed else f"keeps failing ({restarts} restarts)"
+    # Its last words may still be on their way to the journal.
+    fresh = bool(lines) and node.now - lines[-1].time < _JOURNAL_SECONDS
+    sure = defects or (failed and not fresh) or (between and restarts >= _RESTARTS)
+    why = f"{how}: {'; '.join((*defects, *errors))}".removesuffix(": ")
+    return Verdict("failed" if sure else "unsettled", why)
 
 
 def _is_meant_to_run(trouble: Trouble) -> bool:
@@ -165,31 +167,26 @@ def _needed(name: str, troubles: dict[str, Trouble]) -> list[str]:
     return found[1:]
 
 
-def _may_crash_again(node: Snapshot, name: str, trouble: Trouble, lines: list[logs.Line]) -> bool:
-    """It runs again after a crash, and has not outlasted its last run. Tests kill the daemons."""
-    ends = [line.time for line in lines if _RUN_ENDS.search(line.text)]
-    if (
-        not ends
-        or name.removesuffix(".service") in DAEMONS
-        or trouble.unit["ActiveState"] == "inactive"
-    ):
+def _is_young(lines: list[logs.Line], now: float) -> bool:
+    """It runs again after a crash, and has not yet outlasted the run that crashed."""
+    ends = [line.time for line in lines if "Failed with result" in line.text]
+    starts = [line.time for line in lines if _RUN_STARTS.match(line.text)]
+    if not ends:
         return False
-    starts = [x.time for x in lines if x.time < ends[-1] and x.text.startswith("Start")]
-    lasted = ends[-1] - starts[-1] if starts else 0
-    since = max((x.time for x in lines if x.text.startswith("Start")), default=ends[-1])
-    return node.now - since < min(_STEADY_SECONDS + 1.5 * lasted, _LONGEST_WATCH)
+    lasted = ends[-1] - max((time for time in starts if time < ends[-1]), default=ends[-1])
+    return now - max([ends[-1], *starts]) < min(_STEADY_SECONDS + 1.5 * lasted, _LONGEST_WATCH)
 
 
 def _last_run(lines: list[logs.Line]) -> tuple[list[str], list[str]]:
-    """What the unit said in the last run that failed, and how systemd saw its processes end."""
-    ends = [0, *(x.time + 0.05 for x in lines if _RUN_ENDS.search(x.text))]
-    start, end = ends[-2:] if len(ends) > 1 else (0, float("inf"))
-    run = [x for x in lines if start < x.time <= end and x.text.strip()]
+    """What the unit said in the last run that ended, and how systemd saw its processes end."""
+    runs: list[list[logs.Line]] = [[]]
+    for line in lines:
+        runs += [[]] if "Scheduled restart job" in line.text else []
+        runs[-1] += [line] if line.text.strip() else []
+    run = next((r for r in reversed(runs) if any("status=" in x.text for x in r)), runs[-1])
     said = [x.text for x in run if x.program != "systemd" and not _PARTING.search(x.text)]
-    ending = [
-        x.text.partition(": ")[2] for x in run if x.program == "systemd" and "status=" in x.text
-    ]
-    return [logs.plain(text)[:300] for text in said], ending
+    ending = [x.text for x in run if x.program == "systemd" and "status=" in x.text]
+    return [logs.plain(text)[:300] for text in said], [x.partition(": ")[2] for x in ending]
 
 
 def _lacks(trouble: Trouble, errors: list[str]) -> str:

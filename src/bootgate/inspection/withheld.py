@@ -20,9 +20,12 @@ from bootgate.core.redact import MASK
 _PLAIN = re.compile(r"(?i)|true|false|null|~|-?\d{1,5}(\.\d+)?([kmgt]i?|%)?|(\d{1,4}(ms|[hms]))+")
 _FLAG = re.compile(r"""(?<![\w-])(--?[a-z][a-z\d-]*)(?![\w-])(?:(?:=| +(?!-))["']?([^\s"']*))?""")
 _HARMLESS_FLAG = re.compile(
-    r"--([a-z-]*(config|-dir|-file|-path|-address|-cidr|-ip|-urls|-reserved|-image|-mode|-cgroups)"
-    r"|cgroup-\w+|cluster-(dns|domain)|container-runtime(-endpoint)?|etcd-servers|eviction-[a-z-]+"
-    r"|feature-gates|hostname-override|network-plugin|resolv-conf|service-cluster-ip-range|iface)"
+    r"--(cgroup-\w+|cluster-(dns|domain)|container-runtime|eviction-[a-z-]+|feature-gates|iface"
+    r"|(kube|system)-reserved|\w+-manager-policy|hostname-override|network-plugin|cloud-provider"
+    r"|authorization-mode|pod-infra-container-image|allowed-unsafe-sysctls|tls-min-version)=.*"
+    # A place, for a flag that takes one.
+    r"|--[a-z-]*(conf(ig)?|dir|file|path|address|cidr|ip|ip-range|urls|cgroups|endpoint|servers)"
+    r"=((unix://)?/[\w./-]*|(https?://|localhost|[\da-f.:/,\[\]])+(?<=\d))"
 )
 # Of Pods, kubeconfigs, the kubelet's configuration and CNI configurations.
 _HARMLESS_KEY = re.compile(
@@ -33,8 +36,12 @@ _HARMLESS_KEY = re.compile(
 _FREE_FORM = ("annotations", "labels", "data", "stringData", "staticPodURLHeader", "value")
 _HARMLESS_TOML = re.compile(
     r"root|state|imports|(disabled|required)_plugins|(grpc|metrics|ttrpc)\.address|debug\.level"
-    r"|timeouts\..*|.*\.(\w+_(path|timeout|delay|dirs?|image|type|mode|name|spec|address|profile)"
-    r"|snapshotter|sandbox(er)?|BinaryName|Root)"
+    r"|timeouts\..*|.*\.((config|runtime|root)_path|(bin|conf)_dirs?|sandbox(_image|_mode|er)?"
+    r"|(default_)?runtime_(type|name)|base_runtime_spec|snapshotter|BinaryName|Root)"
+)
+_PLAIN_CRI = re.compile(
+    r"plugins\.io\.containerd\.(grpc\.v1\.cri|cri\.v1\.(runtime|images))"
+    r"\.(cni\.|pinned_images\.|containerd\.(runtimes\.[^.]+\.)?)?\w+"
 )
 # Below these, even a name or a number may be a secret.
 _CLOSED_TOML = re.compile(r"(?i)auths?|headers?|env")
@@ -76,14 +83,14 @@ def flags(command: str) -> str:
     """The flags' names, and the values that are known to be harmless."""
 
     def shown(flag: str, value: str | None) -> str:
-        harmless = _PLAIN.fullmatch(value or "") or _HARMLESS_FLAG.fullmatch(flag)
-        return flag if value is None else f"{flag}={_without_login(value) if harmless else MASK}"
+        harmless = _PLAIN.fullmatch(value or "") or _HARMLESS_FLAG.fullmatch(f"{flag}={value}")
+        return flag if value is None else f"{flag}={value if harmless else MASK}"
 
     return " ".join(shown(*found.groups()) for found in _FLAG.finditer(command))
 
 
-def toml(text: str) -> str:
-    """containerd's settings, each with its whole key."""
+def toml(text: str, *, dumped: bool = False) -> str:
+    """containerd's settings, each with its whole key. A dump has only keys that it knows."""
     try:
         leaves = list(_leaves(tomli.loads(text), ()))
     except tomli.TOMLDecodeError:
@@ -100,8 +107,9 @@ def toml(text: str) -> str:
         elif keys[-1] == "endpoint" and isinstance(value, list):
             value = [re.sub(r"(?<![:/])[/?#].*", "", _without_login(str(each))) for each in value]
         elif not (isinstance(value, int | float) or value in ("", [])):
-            harmless = _HARMLESS_TOML.fullmatch(".".join(keys)) or _PLAIN.fullmatch(str(value))
-            value = value if harmless else MASK
+            known = (_HARMLESS_TOML, _PLAIN_CRI) if dumped else (_HARMLESS_TOML,)
+            harmless = any(each.fullmatch(".".join(keys)) for each in known)
+            value = value if harmless or _PLAIN.fullmatch(str(value)) else MASK
         name = ".".join(map(_toml_key, keys))
         if closed is None or not any(line.startswith(f"{name} =") for line in kept.values()):
             kept[number] = f"{name} = {json.dumps(value, default=str)}"

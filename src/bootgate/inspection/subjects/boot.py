@@ -6,8 +6,9 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from bootgate.core import redact
 from bootgate.inspection import logs
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import Reading, Subject, Target, pairs
 from bootgate.inspection.subjects import journal, units
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.units import Unit
@@ -15,43 +16,54 @@ from bootgate.inspection.subjects.units import Unit
 # systemd leaves these units inactive, and not failed.
 _GIVEN_UP = """
 journalctl --quiet --boot --output=json _PID=1 JOB_TYPE=start JOB_RESULT=dependency \
-    JOB_RESULT=assert JOB_RESULT=timeout
+    JOB_RESULT=assert JOB_RESULT=timeout JOB_RESULT=unsupported
 journalctl --quiet --boot --output=json _PID=1 PRIORITY=3 | grep 'break ordering cycle'; true
 """
 _STATES = """
-systemctl show --property=Id,ActiveState,SubState,NRestarts,Transient,FragmentPath -- \\
-    '*.service' $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)"""
+systemctl show --property=Id,LoadState,ActiveState,SubState,NRestarts,Transient,FragmentPath -- \\
+    --all '*.service' $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)"""
 _DETAILS = (
     "Id,ActiveState,SubState,Result,NRestarts,FragmentPath,UnitFileState,Requires,Requisite,"
     "BindsTo,InactiveExitTimestampMonotonic,User,DynamicUser,CapabilityBoundingSet,RootDirectory,"
     "AmbientCapabilities,PrivateDevices,ProtectKernelTunables,ProtectKernelModules,ProtectClock,"
     "ExecStartEx,ExecStartPreEx"
 )
+# What a process logs just before it ends can reach the journal without the name of its unit.
 _JOURNALS = f"""
 marker=$1; shift
 for unit; do
-    printf '\\n%s %s\\n' "$marker" "$unit.log"; {journal.JOURNAL} --unit="$unit" --lines=20
+    printf '\\n%s %s\\n' "$marker" "$unit.log"
+    pid=$(systemctl show --value --property=ExecMainPID -- "$unit")
+    {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{pid:-0}}"
 done
 """
-_UNMET = """systemctl status --lines=0 -- "$1" | grep -o 'Assert.* was not met'; true"""
+_UNMET = """systemctl cat -- "$1" | grep '^Assert' | while read -r line; do
+    systemd-analyze condition "$line" >/dev/null 2>&1 || echo "$line"
+done"""
+_ENVIRONMENT = """systemctl show --value --property=Environment -- "$@" | tr ' ' '\\n'
+for file in $(systemctl show --value --property=EnvironmentFiles -- "$@" | grep -o '^/[^ ]*'); do
+    cat "$file" 2>&-; echo
+done"""
 _ABSENT = 'for path; do [ -f "$path" ] && [ -x "$path" ] || echo "$path"; done'
 _SIBLINGS = 'ls -d "${1%/*}"/* 2>&-; true'
 # After its own words, systemd may quote a value.
 _COMPLAINTS = r"""journalctl --boot --quiet --output=cat --priority=warning _PID=1 |
     sed -nE 's/^(\/[^ ]*: (Unknown|Assignment|Failed to parse).*[Ii]gnoring).*/\1./p' | sort -u"""
-_MOST = 60
+_INVALID = ("bad-setting", "error")
+_MOST = 200
 
 
 class Trouble(NamedTuple):
     # Some of its properties.
     unit: Unit
-    # Why systemd never started it: "dependency", "assert", "timeout" or "ordering cycle".
+    # Why systemd never started it, such as "dependency", "assert" or "ordering cycle".
     given_up: str
     # What is wrong with it whatever the node runs in, such as a program that is not there.
     defects: list[str]
     # Its program starts as root, whatever its User= says.
     privileged: bool
-    unmet: str
+    # Its Assert lines that do not hold.
+    unmet: list[str]
 
 
 def _troubles(target: Target) -> dict[str, Trouble]:
@@ -63,10 +75,12 @@ def _troubles(target: Target) -> dict[str, Trouble]:
         given_up[cycle[1] if cycle else entry.get("UNIT")] = entry.get(
             "JOB_RESULT", "ordering cycle"
         )
+    states = units.parse(target.output(_STATES, kilobytes=1024))
+    given_up |= {name: "invalid file" for name in states if states[name]["LoadState"] in _INVALID}
     # Pods' mounts and scopes have no file, and are not the image's.
     names = [
         name
-        for name, unit in units.parse(target.output(_STATES, kilobytes=1024)).items()
+        for name, unit in states.items()
         if unit["FragmentPath"] and unit["Transient"] == "no"
         if unit["ActiveState"] == "failed"
         or unit["SubState"].startswith("auto-restart")
@@ -90,15 +104,19 @@ def _troubles(target: Target) -> dict[str, Trouble]:
             why,
             [f"{path} is missing or not executable" for path in absent],
             any(re.search("privileged|no-setuid", how) for _, how in programs),
-            target.run(_UNMET, name).stdout.strip() if why == "assert" else "",
+            target.run(_UNMET, name).stdout.splitlines() if why == "assert" else [],
         )
     return found
 
 
 def _journals(target: Target) -> dict[str, str]:
-    names = list(target.read(_TROUBLES))
-    found = target.files(_JOURNALS, *names, kilobytes=1024) if names else {}
-    return {name: journal.published(target, text) for name, text in found.items()}
+    if not (names := list(target.read(_TROUBLES))):
+        return {}
+    # A program may repeat its environment in its error.
+    values = (each.strip("\"' ") for each in pairs(target.output(_ENVIRONMENT, *names)).values())
+    known = [value for value in values if len(value) > 5 and value[0] != "/"]
+    found = target.files(_JOURNALS, *names, kilobytes=1024).items()
+    return {name: redact.text(journal.published(target, text), known) for name, text in found}
 
 
 def _misspelt(target: Target) -> dict[str, str]:

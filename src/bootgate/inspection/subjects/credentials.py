@@ -8,7 +8,7 @@ _KUBECONFIGS = r"""
 command -v kubectl >/dev/null || exit 0
 for file in /etc/kubernetes/kubelet.conf /etc/cni/net.d/*kubeconfig; do
     [ -f "$file" ] || continue
-    said=$(kubectl --kubeconfig "$file" --request-timeout 3s get --raw /api \
+    said=$(kubectl --kubeconfig "$file" --request-timeout 7s get --raw /api \
         2>&1 >/dev/null </dev/null)
     echo "$file $? $(echo $said | tail -c 400)"
 done

@@ -45,12 +45,13 @@ _PASSING = re.compile(
 _KIND = re.compile(
     r'(?:^[EF]\d{4} [^\]]*\] "?|\bmsg=")((?:[A-Za-z][A-Za-z\'-]*\b(?![\d=/@])[ ,]*){1,12})'
 )
-# The daemons quote a container's whole spec, its commands, and their own configuration.
+# The daemons quote a container's whole spec, its commands and their own configuration, and
+# systemd quotes a setting that it cannot read.
 _QUOTED = re.compile(
     r"&(Container|Pod|Probe)\{.*(?=\} start failed)|&(Container|Pod|Probe)\{.*"
-    r"|(?<=[ (])(cmd|execCommand|command|output|probe)[= ]\\*[\[\"{&<].*"
-    r"|(?<=exec: )\\+\".*?\\+\"|(?<=with command )\[.*|(?<=command )'.*|(?<=hook \()\[.*"
-    r"|(?i:(?<=cri plugin)\W.*config.*)|(?<=couldn't parse as pod).*|(?<=Invalid value: ).*"
+    r"|(?<=[ (])(cmd|execCommand|command|output|probe)[= ]\\*[\[\"{&<'].*|(?<=hook \()\[.*"
+    r"|(?<=exec: )\\+\".*?\\+\"(: stat \S+)?|(?<=couldn't parse as pod).*|(?<=Invalid value: ).*"
+    r"|(?<=Start cri plugin).*|(?<=starting cri plugin).*|(?<=, ignoring: ).*|(?<=assignment )'.*"
 )
 _POD = re.compile(r'\bpod=\\*"([^"\\]+)|in pod ([\w.-]+)_([\w-]+)\(')
 _HEADLINE = re.compile(r'\S+ \S+ ([IWEF]\d{4} [^\]]*\] ("[^"]*")?)?')

@@ -31,7 +31,7 @@ def _config(target: Target) -> str:
         # After its own words, a TOML parser quotes the file.
         raise ClusterError(re.sub(r"(?m)^\s*\d* *\|.*\n?", "", error).strip()[-1500:])
     heading = re.findall(r"(?m)^# .*", dump)[:2]
-    return "\n".join((*heading, *filter(None, withheld.toml(dump).splitlines())))
+    return "\n".join((*heading, *filter(None, withheld.toml(dump, dumped=True).splitlines())))
 
 
 def _info(target: Target) -> dict[str, Any]:
