@@ -1,10 +1,13 @@
 """After a reboot or a power cut, everything converges again with no help."""
 
+from dataclasses import replace
+
 import pytest
 from steps import Guarded, api_has_its_address, other_than
 
 from bootgate.testing import (
     Condition,
+    Impossible,
     converge,
     each,
     faults,
@@ -46,12 +49,16 @@ def chosen(cluster, which):
 
 
 def starts_its_kubelet(node):
-    running = node.kubelet.is_running()
+    running, booted = node.kubelet.is_running(), no_unit_has_failed(node)
 
     def look():
         if not (seen := running.look()).ok:
-            # It ends the wait if a unit has failed.
-            no_unit_has_failed(node).look()
+            try:
+                booted.look()
+            except Impossible as error:
+                # With the kubelet among them, no waiver for another unit covers this.
+                error.failure = replace(error.failure, units=(*error.failure.units, "kubelet"))
+                raise
         return seen
 
     return Condition(running.wants, look, running.about)
@@ -145,7 +152,8 @@ def test_nothing_has_failed_after_a_reboot(cluster, together, which, how):
     outage(cluster, together, which, how)
 
     # For a while the API still has the status of before, so only a pod shows that the node is back.
-    back = [*map(no_unit_has_failed, nodes), *(pod.answers() for pod in pods)]
-    converge(*back, *cluster.health(), timeout=RECOVERY_SECONDS)
+    converge(*(pod.answers() for pod in pods), *cluster.health(), timeout=RECOVERY_SECONDS)
     converge(*(features_have_started(cluster, node) for node in nodes))
+    # Last, so that a waiver for one unit hides nothing else.
+    converge(no_unit_has_failed(*nodes), timeout=RECOVERY_SECONDS)
     together.wait()

@@ -184,7 +184,11 @@ class Case:
             if event["involvedObject"].get("name") == name_of(item)
         ]
         found.sort(key=lambda pair: pair[0])
-        return [f"{e['reason']}: {logs.plain(e['message'])}" for age, e in found if age < seconds]
+        return [
+            f"{e['reason']}: {logs.plain(e['message'])}"
+            for age, e in found
+            if age < seconds and e["message"]
+        ]
 
     def is_systems(self, namespace: str) -> bool:
         return namespace in {"kube-system", *(w.split("/")[1] for w in self.about.workloads)}

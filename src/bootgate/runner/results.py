@@ -81,6 +81,9 @@ class Results:
         self._results[item].repeat = self._command(_selection(item))
         if isinstance(error, ClusterError):
             self._results[item].failure = dataclasses.replace(error.failure, seen="")
+            # A wait for the kubelet or containerd gives a bare name, and is never waived by it.
+            if error.failure.wanted == "unit-runs" and all("." in u for u in error.failure.units):
+                self._results[item].failed_units = list(error.failure.units)
 
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
         self._pending.discard(item)

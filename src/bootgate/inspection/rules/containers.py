@@ -174,7 +174,7 @@ def _exit(
     return (cause if own_fault else symptom)(
         "static-pod-exits" if static else "addon-exits",
         host,
-        f"{ended.title} {how}: {error or 'it wrote nothing'}",
+        f"{ended.title} {how}: {error or 'see its log on the node'}",
         *(host[Files].quote(path, f"--{re.escape(flag)}\\b") for flag in named[:2]),
         holder,
         *(line for line in logs.complaints(lines) if line != error),

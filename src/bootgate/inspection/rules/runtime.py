@@ -8,6 +8,7 @@ from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.files import KUBELET_CONFIG
 from bootgate.inspection.subjects.journal import Journal
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.machine import Machine
@@ -98,6 +99,8 @@ def kubeadms_cgroup_driver(case: Case) -> Iterator[Observation]:
         config = host[Runtime].config
         asks = minor >= 31 and config.settings.get("version", 1) >= 3
         driver, place = host[Kubelet].setting("cgroup-driver", "cgroupDriver")
+        # kubeadm replaces this file, if the image has one.
+        driver, place = (None, "") if place.startswith(KUBELET_CONFIG) else (driver, place)
         if config.programs and not (asks or config.error or config.cri_disabled):
             yield from _mismatch(host, driver or "systemd", place, cause)
 
