@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+from stored_reports import PASS, image
 from test_report_files import LOG, report_of
 
 from bootgate.artifacts import system
@@ -89,6 +90,23 @@ def test_a_gates_page_shows_what_differs(open_page, tmp_path):
         "v1.34.3 → v1.22.4",
     ):
         assert words in shown
+
+
+@pytest.mark.parametrize("width", [400, 1200])
+def test_a_decision_and_its_command_are_on_the_first_screen(open_page, tmp_path, width):
+    flags = {"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=20 # <img src=x>"}
+    new = files.read(image(tmp_path / "new.json", {"kubelet.maxPods": "20"}, files=flags))
+    gate = compare.decide(compare.Side(new), compare.Side(files.read(PASS)), (), date.min)
+    output.write(gate, new, tmp_path)
+    page = open_page(width)
+
+    for words in ("/etc/default/kubelet", "--max-pods=20 # <img src=x>", "110 → 20"):
+        assert words in page.inner_text(".decision")
+    command = page.locator(".decision .command")
+    assert command.bounding_box()["y"] < 800
+    command.click()
+    assert page.evaluate("getSelection().toString()").startswith("bootgate accept ")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_what_follows_from_a_cause_is_folded_away(open_page, tmp_path):

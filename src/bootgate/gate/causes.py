@@ -41,15 +41,26 @@ def trace(changes: Sequence[Difference], diff: images.Difference) -> None:
         scored = [(_fit(change, file, lines), file) for file, lines in files]
         fit, file = max(scored, key=lambda pair: pair[0], default=(0, None))
         if not (fit and file):
+            likely = [each for each in diff.files if each.relevance > 2 and not each.group]
+            change.suspects = (
+                [] if change.causes else [*map(_as_cause, likely[:5])] or change.suspects
+            )
             continue
-        if package := packages.get(file.group or ""):
+        change.suspects = []
+        package = packages.get(file.group or "")
+        # An image's builder edits /etc, whatever else the package's upgrade brought.
+        if package and not (file.path.startswith("/etc/") and file.change == "changed"):
             # A release says more than one of the packages that it came in.
             if not (change.causes and change.causes[0].kind == "release"):
                 cause = Cause(kind="package", name=package.name, summary=package.summary)
                 change.causes = [cause, *change.causes]
-        elif not file.group:
-            cause = Cause(kind="file", name=file.path, summary=file.summary, lines=file.lines)
-            change.causes = [cause, *(each for each in change.causes if each.name != file.path)]
+        elif package or not file.group:
+            others = (each for each in change.causes if each.name != file.path)
+            change.causes = [_as_cause(file), *others]
+
+
+def _as_cause(file: images.FileChange) -> Cause:
+    return Cause(kind="file", name=file.path, summary=file.summary, lines=file.lines)
 
 
 def _fit(change: Difference, file: images.FileChange, lines: str) -> int:
@@ -61,9 +72,8 @@ def _fit(change: Difference, file: images.FileChange, lines: str) -> int:
     if re.search(rf"(?<![\w/]){re.escape(file.path)}(?![\w/-])", change.name):
         return 4
     if known and known.kind == "unit":
-        own = name == known.name or f"/{known.name}.d/" in file.path
-        # The unit's own file, before the link that enables it.
-        return own * (2 if ".wants/" in file.path else 3)
+        # A unit says more than its file does, and less than the package that brought it.
+        return 3 * (name == known.name and bool(file.group) and file.change != "changed")
     key = change.name.partition(".")[2]
     if name == key:
         return 3

@@ -125,6 +125,7 @@ def _differences(gate: Gate, baseline: Side, candidate: Side) -> list[Regression
     gate.gaps = compared.gaps
     if any(gap.side == "baseline" for gap in gate.gaps):
         # What differs from such a baseline may be bootgate's own doing, and not the image's.
+        gate.changes = [e for e in gate.changes if e.what in old.inventory or "/" not in e.what]
         return []
     gate.behaviour, gate.timings = compared.differences, timings(baseline, candidate)
     gate.notes = _notes(old, new, gate.timings)

@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 
 from bootgate.changes import relevance
@@ -14,6 +15,8 @@ from bootgate.report.finding import Finding
 # The names of the decisions whose cause is not in the image, or is not known.
 TESTS, ALSO_ON_BASELINE = "tests", "tests-failing-on-both"
 _REASON = "WHY"
+# Anything shorter, such as "address", is also a plain word.
+_SHORTEST_SETTING = 10
 # The id of the finding that stands for a decision.
 CHANGED = "behaviour-changed"
 
@@ -39,17 +42,28 @@ def grouped(gate: Gate) -> list[Decision]:
     """Failures first, then in the order of the comparison, which starts with losses."""
     blamed = [(each, _cause(each, gate)) for each in gate.regressions]
     known = {cause.what: cause for _, cause in blamed if cause}
-    files = {path: "\n".join(cause.lines) for path, cause in known.items() if path[:1] == "/"}
-    together = {path: paths for paths in relevance.linked(files) for path in paths}
+    together = {what: whats for whats in _belonging(known) for what in whats}
     found: dict[str, Decision] = {}
     for effect, cause in blamed:
-        whats = together.get(cause.what, [cause.what]) if cause else []
+        whats = together[cause.what] if cause else []
         name = whats[0] if whats else _heading(effect)
         # The package containerd and its release are one cause.
         decision = found.setdefault(name.lower(), Decision(name=name))
         decision.causes = decision.causes or [known[what] for what in whats]
         decision.effects.append(effect)
+        if not cause and (change := gate.change(effect)):
+            decision.suspects = [each.name for each in change.suspects]
     return list(found.values())
+
+
+def _belonging(known: Mapping[str, Change]) -> list[list[str]]:
+    """Sets of causes that are one: a unit, its files, and the files that those name."""
+    texts = {what: "\n".join(cause.lines) for what, cause in known.items()}
+    for what in known:
+        if unit := next((u for u in known if what.endswith(f"/{u}") or f"/{u}.d/" in what), ""):
+            texts[what] += f"\n{unit}"
+    # A unit's name sorts after its files', and says more.
+    return [sorted(whats, key=lambda what: "/" in what) for whats in relevance.linked(texts)]
 
 
 def _findings(gate: Gate) -> list[Finding]:
@@ -72,8 +86,8 @@ def _findings(gate: Gate) -> list[Finding]:
 
 def _cause(effect: Regression, gate: Gate) -> Change | None:
     if effect.kind == "behaviour":
-        same = (each for each in gate.behaviour if Regression.of(each).key == effect.key)
-        return next((causes.as_change(each.causes[0]) for each in same if each.causes), None)
+        change = gate.change(effect)
+        return causes.as_change(change.causes[0]) if change and change.causes else None
     if effect.kind == "coverage":
         # A plugin that is gone, or a test that the new release rules out.
         ruled_out = any(gap.what == effect.name for gap in gate.not_covered)
@@ -81,13 +95,19 @@ def _cause(effect: Regression, gate: Gate) -> Change | None:
         return next((each for each in gate.changes if each.what.lower() == what), None)
     if not effect.is_failure or effect.old == "failed":
         return None
+    if gate.bisect and gate.bisect.culprits:
+        return next((each for each in gate.changes if each.suspect), None)
     if effect.unit:
         own = (each for each in gate.changes if posixpath.basename(each.what) == effect.unit)
-        return min(own, key=lambda each: ".wants/" in each.what, default=None)
+        return min(own, key=lambda each: (".wants/" in each.what, "/" in each.what), default=None)
+    for each in gate.behaviour:
+        setting = each.name.partition(".")[2]
+        named = len(setting) > _SHORTEST_SETTING and setting in effect.detail
+        if named and each.needs_acceptance and each.causes:
+            return causes.as_change(each.causes[0])
     said = [Finding(id=effect.name, summary=effect.detail)]
-    named = (each for each in gate.changes if relevance.blame(each.what, each.lines, said))
-    suspects = (each for each in gate.changes if each.suspect)
-    return next(suspects if gate.bisect else named, None) or next(suspects, None)
+    blamed = (each for each in gate.changes if relevance.blame(each.what, each.lines, said))
+    return next(blamed, None) or next((each for each in gate.changes if each.suspect), None)
 
 
 def _heading(effect: Regression) -> str:

@@ -88,8 +88,10 @@ class Decision(BaseModel):
 
     # As `bootgate accept` takes it.
     name: str
-    # Several for files that name each other. None when nothing on record explains the effects.
+    # Several for a unit with its files. Empty when nothing on record explains the effects.
     causes: list[Change] = []
+    # With no cause: what else differs between the images, and so may be it.
+    suspects: list[str] = []
     effects: list[Regression] = []
     # Empty if no waiver can cover it.
     command: str = ""
@@ -138,6 +140,11 @@ class Gate(BaseModel):
     seconds: float = 0
     # Where each side's own reports are, relative to this file.
     folders: dict[str, str] = {}
+
+    def change(self, effect: Regression) -> Difference | None:
+        """The change in behaviour that it stands for."""
+        same = (each for each in self.behaviour if each.name == effect.name)
+        return next((each for each in same if Regression.of(each).key == effect.key), None)
 
     @model_validator(mode="after")
     def _add_values(self) -> "Gate":

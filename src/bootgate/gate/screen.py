@@ -69,6 +69,8 @@ def summary(gate: Gate) -> str:
 
 def title(decision: Decision) -> str:
     """What follows its name."""
+    if decision.suspects:
+        return f"the cause is not known; see {', '.join(decision.suspects[:_MOST_OF_A_KIND])}"
     if not decision.causes:
         failed = "this unit failed" if decision.effects[0].unit else ""
         return failed or _UNEXPLAINED.get(decision.name, "no file or package on record explains it")
@@ -91,7 +93,7 @@ def _paragraphs(gate: Gate) -> list[list[Line]]:
     paragraphs = [
         _opening(gate),
         *(_decision(gate, each, room) for each, room in zip(shown, rooms, strict=True)),
-        [Line(f"{len(rest)} more decision(s): ", _short(", ".join(rest)))] if rest else [],
+        [Line(f"{len(rest)} more decision(s): ", _short(", ".join(rest), 1000))] if rest else [],
         [*_diagnosis(gate), *_closing(gate)],
     ]
     return list(filter(None, paragraphs))
@@ -135,11 +137,11 @@ def _decision(gate: Gate, decision: Decision, room: int) -> list[Line]:
 
 
 def _effect(gate: Gate, effect: Regression) -> Line:
-    if effect.kind != "behaviour":
+    if not (change := gate.change(effect)):
         return Line("", effect.name, f": {_short(effect.detail)}", "red")
-    change = next(each for each in gate.behaviour if Regression.of(each).key == effect.key)
     old, new = (_short(each, _VALUE_WIDTH) or '""' for each in effect.values)
-    where = f" on the {change.roles[0]}" if len(change.roles) == 1 else ""
+    on_one = len(change.roles) == 1 and len(gate.setting.nodes) > 1
+    where = f" on the {change.roles[0]}" if on_one else ""
     why = f": {_short(change.why)}" if change.why else ""
     return Line("", f"{_short(effect.name, 120)}: {old} → {new}", where + why, "red")
 
@@ -159,19 +161,16 @@ def _diagnosis(gate: Gate) -> list[Line]:
         return lines
     causes: dict[str, Finding] = {}
     for each in gate.findings:
-        if not each.consequence_of and each.id != decisions.CHANGED:
+        if not each.consequence_of and each.id not in (decisions.CHANGED, UNKNOWN):
             causes.setdefault(each.id, each)
     for index, found in enumerate([*causes.values()][:2]):
-        label = "" if found.id == UNKNOWN else "Also found: " if index else "Likely cause: "
-        lines.append(
-            Line(
-                label, found.id if label else "", ": " * bool(label) + _short(found.summary), "bold"
-            )
-        )
+        label = "Also found: " if index else "Likely cause: "
+        lines.append(Line(label, found.id, f": {_short(found.summary)}", "bold"))
         lines += [Line(f"Fix: {_short(found.fix)}", inner=True)] if found.fix else []
     if any(each.name == decisions.TESTS for each in gate.decisions):
         changes = [Line("In the image: ", e.what, f": {e.summary}") for e in gate.changes]
-        lines += _some(changes, "changes in the image")
+        many = Line(f"The report lists {len(changes)} changes in the image; --bisect tries them.")
+        lines += changes if len(changes) <= _MOST_OF_A_KIND else [many]
     return lines
 
 
