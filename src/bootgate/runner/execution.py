@@ -27,7 +27,7 @@ from bootgate.runner.marks import Marks
 from bootgate.runner.plan import Plan
 from bootgate.runner.problems import Problems
 from bootgate.runner.progress import Progress
-from bootgate.runner.results import Results, message
+from bootgate.runner.results import Results, failed_units, message
 from bootgate.runner.settings import RunSettings
 from bootgate.runner.share import Share
 
@@ -280,7 +280,8 @@ class Execution:
         self, item: pytest.Item, error: BaseException, what: str, blame: verdict.Blame
     ) -> None:
         in_bootstrap, fast = bool(self.manager.failure), self.settings.fail_fast
-        ends = fast and blame != "load" and self.judge.ends_at(what, self.setting())
+        units = failed_units(error)
+        ends = fast and blame != "load" and self.judge.ends_at(what, self.setting(), units)
         if in_bootstrap or blame in ("usage", "host"):
             self._stop("bootstrap failed" if in_bootstrap else "the run is broken")
         elif blame == "load" and self.plan.chained:

@@ -81,9 +81,7 @@ class Results:
         self._results[item].repeat = self._command(_selection(item))
         if isinstance(error, ClusterError):
             self._results[item].failure = dataclasses.replace(error.failure, seen="")
-            # A wait for the kubelet or containerd gives a bare name, and is never waived by it.
-            if error.failure.wanted == "unit-runs" and all("." in u for u in error.failure.units):
-                self._results[item].failed_units = list(error.failure.units)
+            self._results[item].failed_units = failed_units(error)
 
     def set(self, item: pytest.Item, outcome: Outcome, why: str = "") -> None:
         self._pending.discard(item)
@@ -92,6 +90,13 @@ class Results:
         # Why it failed is said once, at the end.
         said = f": {text.first_line(redact.text(why))}" if outcome == "skipped" else ""
         self._say(f"{outcome:7} {result.id} ({result.seconds:.0f} s){said}")
+
+
+def failed_units(error: BaseException) -> list[str]:
+    if not (isinstance(error, ClusterError) and error.failure.wanted == "unit-runs"):
+        return []
+    # A wait for the kubelet or containerd gives a bare name, and is never waived by it.
+    return list(error.failure.units) if all("." in u for u in error.failure.units) else []
 
 
 def message(error: BaseException, item: pytest.Item | None) -> str:
