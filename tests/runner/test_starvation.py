@@ -81,7 +81,7 @@ def test_a_wait_outlasts_a_burst_and_what_comes_late_is_no_pass(burst_ends, then
     assert raised.type is ending
 
 
-@pytest.mark.parametrize(("then", "ending"), [(True, Starved), (False, NotConverged)])
+@pytest.mark.parametrize(("then", "ending"), [(True, Starved), (False, Overdue)])
 def test_what_broke_in_a_burst_counts_if_it_stays_broken(burst_ends, then, ending):
     with pytest.raises(NotConverged) as raised:
         expect(burst_ends(then))
@@ -91,7 +91,7 @@ def test_what_broke_in_a_burst_counts_if_it_stays_broken(burst_ends, then, endin
 def rulings(error, period, **facts):
     doubts, given = Doubts(), []
     while not given or given[-1] == "again":
-        given.append(doubts.weigh("test", error, period, len(given) + 1, **facts))
+        given.append(doubts.weigh("test", error, period, **facts))
     return len(given), given[-1]
 
 
@@ -128,7 +128,7 @@ def test_a_host_that_never_gets_quiet_decides_only_what_diagnosis_finds_twice(sa
 
 @pytest.mark.parametrize(
     ("start", "end", "counted"),
-    [(-95, -88, 0), (-80, -55, 0), (-110, -60, 20), (-80, 0, 38), (-60, -50, 10)],
+    [(-95, -88, 0), (-80, -55, 0), (-110, -60, 21), (-80, 0, 41), (-60, -50, 10)],
 )
 def test_a_break_in_traffic_counts_as_far_as_load_does_not_explain_it(
     saturate, start, end, counted

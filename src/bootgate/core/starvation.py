@@ -8,7 +8,7 @@ from dataclasses import dataclass
 # Other work runs in bursts of up to this length. It is worth waiting for the end of one.
 BURST_SECONDS = 45
 # After a burst, the cluster still has a backlog to work off.
-_AFTERMATH_SECONDS = 5
+_AFTERMATH_SECONDS = 4
 # How late a reading may come. After that, nobody is taking any.
 _LATEST_READING = 6
 

@@ -98,7 +98,6 @@ class ClusterManager:
             with events.span(
                 "step", "boot a known-good image, to tell the image's fault from the host's"
             ):
-                self._pace.sit_out_burst()
                 try:
                     control.boot(controls, stage, on_a_disk=bool(profile.vm))
                 except BootgateError as error:

@@ -1,19 +1,22 @@
-"""What a failure proves, given what else this host was doing."""
+"""What a failure or a reading proves, given what else this host was doing."""
 
+import time
 from collections import Counter
-from collections.abc import Hashable
 from typing import Literal
 
 import pytest
 
+from bootgate.cluster.model import Cluster
 from bootgate.core import starvation
 from bootgate.core.converge import Overdue, Starved
 from bootgate.core.errors import Explained, UsageError
-from bootgate.runner import pace
+from bootgate.report.behaviour import Behaviour
+from bootgate.runner import recording
+from bootgate.runner.pace import Pace, never_quiet
 
 # It decides; the test must run again; or the host left no way to tell.
 Ruling = Literal["sure", "again", "undecided"]
-_MOST_ATTEMPTS = 5
+_MOST_ATTEMPTS, _MOST_READINGS = 5, 3
 # Load can leave a cluster unwell for a while. Before a repeat, it is seen to be well.
 _BEFORE_SECONDS = 30
 # What happened this shortly before a failure may be all of its cause.
@@ -24,24 +27,36 @@ _PROOF, _STRONG, _WEAK = 6, 3, 2
 
 class Doubts:
     def __init__(self) -> None:
-        self._weights: Counter[Hashable] = Counter()
+        self._weights: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
 
     def weigh(
-        self,
-        test: Hashable,
-        error: BaseException,
-        ran: starvation.Period,
-        attempt: int,
-        *,
-        has_cause: bool = False,
+        self, what: str, error: BaseException, ran: starvation.Period, *, has_cause: bool = False
     ) -> Ruling:
         """`ran` ends with the failure. `has_cause` if diagnosis has seen why it cannot succeed."""
+        self._failures[what] += 1
+        attempt = self._failures[what]
         weight = _weight(error, ran, _BEFORE_SECONDS if attempt == 1 else 0)
-        self._weights[test] += max(weight, _STRONG * has_cause)
-        if self._weights[test] >= _PROOF:
+        self._weights[what] += max(weight, _STRONG * has_cause)
+        if self._weights[what] >= _PROOF:
             return "sure"
-        hopeless = attempt > 1 and pace.never_quiet()
+        hopeless = attempt > 1 and never_quiet()
         return "undecided" if hopeless or attempt >= _MOST_ATTEMPTS else "again"
+
+
+def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
+    """A gate would take what load kept from being read for something that the image has lost."""
+    for again in range(_MOST_READINGS):
+        pace.sit_out_burst()
+        began, behaviour = time.time(), recording.take(cluster)
+        unread = [area.unread for areas in behaviour.values() for area in areas.values()]
+        if not starvation.saturated_seconds(began):
+            return behaviour
+        if any(unread):
+            pace.await_quiet()
+        elif again or starvation.lasting() > starvation.BURST_SECONDS:
+            return behaviour
+    raise Starved(f"what nodes and pods get could not be read: {max(unread)}")
 
 
 def _weight(error: BaseException, ran: starvation.Period, before: float) -> int:

@@ -19,9 +19,8 @@ from bootgate.kube.stages import Stage
 from bootgate.report import text
 from bootgate.report.behaviour import Behaviour
 from bootgate.report.model import Setting
-from bootgate.runner import marks, order, recording, verdict, waves
+from bootgate.runner import doubts, marks, order, verdict, waves
 from bootgate.runner.cluster_manager import ClusterManager
-from bootgate.runner.doubts import Doubts
 from bootgate.runner.fail_fast import Judge
 from bootgate.runner.marks import Marks
 from bootgate.runner.plan import Plan
@@ -38,7 +37,7 @@ Turn = tuple[pytest.Item, pytest.Item | pytest.Session | None]
 _MOST_IN_DOUBT = 4
 # Later attempts begin later in the quiet gap, or regular bursts would always hit the same spot.
 _STAGGER_SECONDS = 8
-_MOST_READINGS = 3
+_MOST_CHAINS = 3
 
 
 @dataclass
@@ -49,6 +48,10 @@ class _Attempt:
     began: float = field(default_factory=time.time)
     # Those that have failed, and whom each failure is put down to. None while that is in doubt.
     failed: dict[pytest.Item, verdict.Blame | None] = field(default_factory=dict)
+
+    rulings: dict[str, doubts.Ruling] = field(default_factory=dict)
+    # Something that its tests broke on purpose could not be undone.
+    left_damage: bool = False
 
     @property
     def in_doubt(self) -> list[pytest.Item]:
@@ -71,8 +74,8 @@ class Execution:
 
     def __post_init__(self) -> None:
         self.behaviour: Behaviour | None = None
-        self.stopped_early = False
-        self._pace, self._doubts, self._attempt = self.share.pace, Doubts(), _Attempt()
+        self.stopped_early = self._must_recover = False
+        self._pace, self._doubts, self._attempt = self.share.pace, doubts.Doubts(), _Attempt()
         self._failing = threading.Lock()
 
     def turns(self, items: Items) -> Generator[Turn, None, None]:
@@ -104,6 +107,7 @@ class Execution:
         if wave and item is not wave.members[-1]:
             return
         failures += wave.end() if wave else []
+        self._attempt.left_damage |= bool(failures or (wave and wave.left_damage))
         if interrupts.received() or self.manager.failure or self.manager.suspect:
             return
         if failures:
@@ -190,12 +194,12 @@ class Execution:
         """Gives those that have to run again."""
         self._attempt, chained = _Attempt(number), self.plan.chained
         wave = self.plan.wave_of.get(step[0])
-        # Any member may have to run again, so nothing of the last one's stays set up.
-        last = step[0].session if wave else following
-        for item, after in itertools.zip_longest(step, step[1:], fillvalue=last):
-            assert isinstance(item, pytest.Item)
-            yield item, after
-            if self._attempt.in_doubt and (self.manager.failure or chained):
+        for item, after in itertools.zip_longest(step, step[1:], fillvalue=following):
+            assert item
+            # Any member of a wave may have to come next, so none leaves its module set up.
+            yield item, item.session if wave else after
+            unbegun = wave and not wave.cluster
+            if self._attempt.in_doubt and (self.manager.failure or chained or unbegun):
                 if wave:
                     wave.end()
                 break
@@ -209,14 +213,20 @@ class Execution:
         self.diagnosis.watcher.forget()
         if self.manager.failure or self.plan.chained:
             self.manager.start_over()
+        else:
+            # A new cluster would hide a fault that comes late, so this one has to recover.
+            self._must_recover = not self._attempt.left_damage
         for item in items if self.plan.chained else ():
             self.results.expect(item)
         self._pace.await_quiet(fresh=True)
-        self._pace.rest(_STAGGER_SECONDS * (number - 2))
+        self._pace.rest(_STAGGER_SECONDS * ((number - 2) % 4))
 
     def _cluster_for(self, item: pytest.Item, marked: Marks) -> Cluster:
         __tracebackhide__ = True
         self.diagnosis.watcher.hushed = False
+        if self._must_recover:
+            self._must_recover = False
+            self.manager.settle()
         cluster = self.manager.at(marked.stage)
         self._stop_at_a_failed_check()
         self._on_the_network(item)
@@ -241,10 +251,7 @@ class Execution:
             self.manager.suspect = True
             what = "bootstrap" if self.manager.failure else marks.identify(item)
             why = f"{what} failed: {message(error, item)}"
-            ruling, concluded = "sure", self.diagnosis.watcher.conclusion
-            has_cause = bool(concluded and not concluded.cause.symptom)
-            if marks.is_scenario(item):
-                ruling = self._doubts.weigh(item, error, ran, attempt.number, has_cause=has_cause)
+            ruling = self._ruling(item, what, error, ran)
             if ruling == "again":
                 self._doubt(item, why)
                 return
@@ -257,9 +264,23 @@ class Execution:
                 blame = "cluster" if blame != "host" and self._has_lasting_cause() else "load"
             attempt.failed[item] = blame
             self.problems.add(blame, why)
-            if is_new and self.settings.pause_on_failure:
-                self._pause(why)
+            if is_new and self.settings.pause_on_failure and (cluster := self.manager.cluster):
+                self.progress.pause(why, cluster.name)
             self._stop_if_due(item, error, what, blame)
+
+    def _ruling(
+        self, item: pytest.Item, what: str, error: BaseException, ran: starvation.Period
+    ) -> doubts.Ruling:
+        if not marks.is_scenario(item):
+            return "sure"
+        # One failed boot can fail a whole wave, and must count once.
+        if what not in self._attempt.rulings:
+            concluded = self.diagnosis.watcher.conclusion
+            has_cause = bool(concluded and not concluded.cause.symptom)
+            ruling = self._doubts.weigh(what, error, ran, has_cause=has_cause)
+            last = self.plan.chained and self._attempt.number >= _MOST_CHAINS
+            self._attempt.rulings[what] = "undecided" if last and ruling == "again" else ruling
+        return self._attempt.rulings[what]
 
     def _has_lasting_cause(self) -> bool:
         """One that no quieter host would mend. Load can bring about any mere symptom."""
@@ -269,9 +290,9 @@ class Execution:
     def _doubt(self, item: pytest.Item, why: str) -> None:
         self._attempt.failed[item] = None
         self.results.doubt(item, why)
-        said = f"no evidence, since this host was saturated: {text.first_line(why)}"
-        events.record("step", f"attempt {self._attempt.number}", detail=said)
-        self.progress.say(said)
+        said = "no evidence, since this host was saturated"
+        events.record("step", said, detail=text.shorten(why, 480))
+        self.progress.say(f"{said}: {why}")
         wave = self.plan.wave_of.get(item)
         if wave and len(self._attempt.in_doubt) >= _MOST_IN_DOUBT:
             wave.postponing = True
@@ -316,7 +337,7 @@ class Execution:
         if not cluster or cluster.stage != "networked" or self.stopped_early:
             return
         if self.share.records_behaviour and self.behaviour is None:
-            self.behaviour = self._record(cluster)
+            self.behaviour = doubts.read_behaviour(cluster, self._pace)
             judged = self.settings.fail_fast and self.judge
             if judged and (objection := judged.objection(self.behaviour, self.setting())):
                 self.problems.add("cluster", objection)
@@ -325,24 +346,3 @@ class Execution:
                     raise converge.Cancelled
         if not (item and self.settings.fail_fast and order.is_broad(item)):
             self.share.start_others(self.manager.pinned_version)
-
-    def _record(self, cluster: Cluster) -> Behaviour:
-        """A gate would take what load kept from being read for something that the image lost."""
-        for again in range(_MOST_READINGS):
-            self._pace.sit_out_burst()
-            began, behaviour = time.time(), recording.take(cluster)
-            unread = [area.unread for areas in behaviour.values() for area in areas.values()]
-            if not starvation.saturated_seconds(began) or (again and not any(unread)):
-                return behaviour
-            if any(unread):
-                self._pace.await_quiet()
-        raise converge.Starved(f"what nodes and pods get could not be read: {max(unread)}")
-
-    def _pause(self, why: str) -> None:
-        assert self.manager.cluster
-        name = self.manager.cluster.name
-        self.progress.say(why)
-        self.progress.say(
-            f"paused, with nothing undone; look around: bootgate exec --name {name} worker"
-        )
-        self.progress.await_enter()

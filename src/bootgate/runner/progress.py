@@ -33,8 +33,10 @@ class Progress:
             self.stream.write(f"{minutes:2}:{seconds:02}  {line}\n")
             self.stream.flush()
 
-    def await_enter(self) -> None:
+    def pause(self, why: str, cluster: str) -> None:
         """In any thread; an interrupt ends it too."""
+        self.say(why)
+        self.say(f"paused, with nothing undone; look around: bootgate exec --name {cluster} worker")
         self.say("press Enter to go on")
         self._muted = True
         try:

@@ -171,6 +171,9 @@ class Run:
         problems = [*self.problems.all(), *self.share.complete(report)]
         report.verdict, report.reason = verdict.decide(report.tests, problems, stopped)
         report.overloaded = {blame for blame, _ in problems} == {"load"}
+        if report.overloaded:
+            # They would be those of the load. The bundles stay, for whoever wants to look.
+            report.findings = []
         return report
 
     def _setting(self) -> Setting:

@@ -97,6 +97,7 @@ class Wave:
         self.seconds: dict[pytest.Item, float] = {}
         # Set to keep those that have not begun from beginning.
         self.postponing = False
+        self.left_damage = False
         self._results: dict[pytest.Item, futures.Future[None]] = {}
         self._lock = threading.Lock()
         self._live = len(members)
@@ -235,6 +236,7 @@ class _Member:
             # Clean-up can need what the others have broken together, so it must not hold them up.
             self._wave.leave()
             failures = own.close()
+            self._wave.left_damage |= bool(failures)
         if failures:
             raise failures[0]
 
