@@ -65,7 +65,7 @@ class NotConverged(ClusterError):
 
 
 class Overdue(NotConverged):
-    """The deadline passed, and the cluster had the host for enough of it."""
+    """It failed although the cluster had the host for long enough."""
 
 
 class Starved(NotConverged):
@@ -271,6 +271,8 @@ class _Wait:
                     return Starved(
                         f"{broke} (this host was saturated, and it mended)", saw, failure
                     )
+            if not starvation.lasting():
+                return Overdue(broke, saw, failure)
         return NotConverged(broke, saw, failure)
 
     def describe(self, observation: str) -> str:
