@@ -163,11 +163,15 @@ def test_the_clusters_own_load_never_saturates_the_host(
     assert reading(before, after, queue).saturated == saturated
 
 
-@pytest.mark.parametrize(("seconds", "lost", "status"), [(55, 24, "ok"), (75, 24, "unconfirmed")])
-def test_load_alone_makes_no_timing_suspect(seconds, lost, status):
-    report = files.not_run("")
-    report.timings, report.lost = {"bootstrap": seconds}, {"bootstrap": lost}
-    assert timing.judge("bootstrap", [30], [timing.least(report, "bootstrap")]).status == status
+@pytest.mark.parametrize(
+    ("baseline_lost", "seconds", "lost", "status"),
+    [(0, 55, 24, "ok"), (0, 75, 24, "unconfirmed"), (12, 45, 18, "unconfirmed")],
+)
+def test_only_more_load_than_the_baseline_had_excuses_a_time(baseline_lost, seconds, lost, status):
+    old, new = files.not_run(""), files.not_run("")
+    old.timings, old.lost = {"boot": 30}, {"boot": baseline_lost}
+    new.timings, new.lost = {"boot": seconds}, {"boot": lost}
+    assert timing.judge("boot", [30], [timing.least(new, "boot", old)]).status == status
 
 
 def test_a_job_is_alone_once_the_others_have_ended_their_tests(tmp_path):

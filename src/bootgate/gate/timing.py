@@ -42,9 +42,10 @@ def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> T
     )
 
 
-def least(report: Report, name: str) -> float:
-    """A candidate's time, less what other work on the host took of it. Load is no suspicion."""
-    return round(max(0, report.timings[name] - report.lost.get(name, 0)), 2)
+def least(candidate: Report, name: str, baseline: Report) -> float:
+    """Its time with no more of other work on the host than the baseline had."""
+    own, usual = _own_share(candidate, name), _own_share(baseline, name)
+    return round(candidate.timings[name] * (own / usual if own < usual else 1), 2)
 
 
 def is_noisy(timing: Timing) -> bool:
@@ -86,6 +87,11 @@ def _conditions(report: Report) -> dict[str, object]:
         # Less its version: "docker", or "qemu (KVM)".
         "engine": re.sub(r" [^ (]\S*", "", report.host.engine),
     }
+
+
+def _own_share(report: Report, name: str) -> float:
+    seconds = report.timings[name]
+    return max(0, 1 - report.lost.get(name, 0) / seconds) if seconds else 1
 
 
 def _worst_but_one(times: Sequence[float]) -> float:
