@@ -108,7 +108,7 @@ def timings(baseline: Side, candidate: Side) -> list[Timing]:
         timing.judge(
             name,
             [run.timings[name] for run in baseline.timed(name)],
-            [timing.least(run, name) for run in candidate.timed(name)],
+            [timing.least(run, name, baseline.report) for run in candidate.timed(name)],
         )
         for name in candidate.report.timings
         if name in baseline.report.timings

@@ -41,7 +41,8 @@ class LiveDiagnosis:
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""
-        if self._checking or not (cluster := self._subject()):
+        failed = self._checking and self._checking.done() and self._checking.exception()
+        if (self._checking and not failed) or not (cluster := self._subject()):
             return
         with converge.patience(abort_if=None):
             self._checking = scope.background(lambda: self._check(cluster))
@@ -57,6 +58,9 @@ class LiveDiagnosis:
                 return
         elif cluster.record.goal and not cluster.record.started and cluster.provider.site.engine:
             # The nodes never started; the image may still say why.
+            self.check_nodes()
+        elif self._checking and self._checking.exception() and node_checks.uses_throwaway(cluster):
+            # They ran beside the boot, on a host that may have been saturated.
             self.check_nodes()
         if not self._checking:
             self.checked = node_checks.recall(cluster)
