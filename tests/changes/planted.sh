@@ -23,7 +23,7 @@ printf 'version = 2\n# planted-o\n' | put 600 /etc/containerd/conf.d/site.toml
 printf 'server = "https://closed.example/planted-p"\n' | put 600 /etc/containerd/closed/hosts.toml
 printf '# planted-q\n' | put 600 /etc/containerd/certs.d/closed.example/hosts.toml
 echo '{"site": "planted-r"}' | put 600 /etc/cni/net.d/site.json.disabled
-echo '{"auths": {"r.example": {"username": "planted-s"}}}' | put 600 /var/lib/kubelet/config.json
+echo '{"auths": {"registry.example": {"username": "planted-s"}}}' | put 600 /var/lib/kubelet/config.json
 echo '# planted-t' >>/etc/crictl.yaml
 chmod 600 /etc/crictl.yaml
 
@@ -44,19 +44,19 @@ put 644 $units/containerd.service.d/20-site.conf <<'END'
 [Service]
 EnvironmentFile=-/etc/site/runtime.cfg
 Environment="FTP_PROXY=http://bob@corp.example:planted-ae@proxy.example:3128"
-ExecStartPost=-/bin/true ctr images pull --user bob:planted-af r.example/x
+ExecStartPost=-/bin/true ctr images pull --user bob:planted-af registry.example/x
 END
 
 # Patterns, in files that everyone may read.
-put 644 /etc/containerd/certs.d/r.example/hosts.toml <<'END'
-server = "https://r.example"
-[host."https://r.example".header]
+put 644 /etc/containerd/certs.d/registry.example/hosts.toml <<'END'
+server = "https://registry.example"
+[host."https://registry.example".header]
   Authorization = ["Basic Ym9iOnBsYW50ZWQtYWc="]
   x-tenant = ["planted-ah"]
 [host."https://bob:planted-ai@m.example"]
 END
 cat >>/etc/containerd/config.toml <<'END'
-[plugins."io.containerd.grpc.v1.cri".registry.configs."r.example".auth]
+[plugins."io.containerd.grpc.v1.cri".registry.configs."registry.example".auth]
   username = "bob"
   password = "planted-aj"
 END

@@ -13,7 +13,7 @@ from bootgate.core import process
 pytestmark = [pytest.mark.real, pytest.mark.long]
 PLANTED = Path(__file__).with_name("planted.sh")
 # The second is how the password of a Basic header begins.
-SECRET = re.compile(rb'(?i)planted"?-?\w*|Ym9iO\w+')
+SECRET = re.compile(rb'(?i)planted"?-\w+|Ym9iO\w+')
 
 
 def bootgate(*words):
@@ -26,14 +26,13 @@ def test_a_gate_that_blocks_gives_no_secret_away(tmp_path):
         "localhost/bootgate/test:full",
         tmp_path / "out",
     )
-    (setup := tmp_path / "setup.sh").write_text(PLANTED.read_text())
     (profile := tmp_path / "one.yaml").write_text("provider: kind\ncni: flannel\nworkers: 0\n")
     assert bootgate("image", "build", "--kubernetes=1.34.3", f"--tag={old}").ok
-    assert bootgate("image", "build", "--kubernetes=1.34.3", f"--tag={new}", f"--setup={setup}").ok
+    assert bootgate("image", "build", "--kubernetes=1.34.3", f"--tag={new}", f"--setup={PLANTED}").ok
 
     gate = bootgate(
         *("gate", f"--baseline={old}", f"--candidate={new}", f"--profile={profile}"),
-        *("--jobs=1", f"--out={out}", "--", "-k", "test_enabled"),
+        *("--jobs=1", f"--out={out}", "--suite=smoke", "--fail-fast"),
     )
 
     assert gate.code == 1, gate.describe()

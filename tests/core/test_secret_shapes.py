@@ -139,6 +139,7 @@ def test_a_secret_that_is_a_word_is_masked_only_where_it_is_assigned():
         ('A="one\nB=two\n# three"\nC=4', "A=REDACTED\nREDACTED\nREDACTED\nC=REDACTED"),
         ("A=it's\nB='x\nnorth=y'\n", "A=REDACTED\nB=REDACTED\nREDACTED\n"),
         ("A=one\\\nB=two\nnorth==\n", "A=REDACTED\nREDACTED\nREDACTED\n"),
+        ("KUBELET_ARGS=--authorization-mode=Webhook", "KUBELET_ARGS=--authorization-mode=Webhook"),
         ("FLANNEL_MTU=1450\n", "FLANNEL_MTU=1450\n"),
         (
             'KUBELET_EXTRA_ARGS="--max-pods=4 --root-dir /srv/k --provider-id=north south"',

@@ -33,7 +33,8 @@ _NAME = re.compile(r"[\"']?(\w+)=")
 _KUBELET = re.compile(r"KUBELET_(\w+_)?ARGS")
 _FLAG = re.compile(r"(?P<flag>--[a-z][a-z0-9-]*(?![^=\s\"'\\])=?)?(?P<value>[^\s\"'\\]*)")
 _HARMLESS = re.compile(
-    r"true|false|systemd|cgroupfs|external|\d{1,5}[a-zA-Z]{0,2}|\d{1,3}(\.\d{1,3}){3}(/\d\d?)?"
+    r"true|false|systemd|cgroupfs|external|AlwaysAllow|Webhook|none|static"
+    r"|\d{1,5}[a-zA-Z]{0,2}|\d{1,3}(\.\d{1,3}){3}(/\d\d?)?"
     r"|(unix://)?(/[a-z0-9_.-]+)+/?"
 )
 _FLANNEL = re.compile(r"FLANNEL_((IPV6_)?(NETWORK|SUBNET)|MTU|IPMASQ)")
