@@ -29,13 +29,18 @@ _DIRECTIVE = re.compile(
 _EXAMPLE = re.compile(r'#Environment="\w+=[a-z]{1,10}"')
 _WORD = re.compile(rf"(?:{_QUOTED}|\\.|[^\s\"'\\])+")
 _NAME = re.compile(r"[\"']?(\w+)=")
-# These become the kubelet's command line, of which diagnosis needs the flags, paths and numbers.
+# These become the kubelet's command line, whose flags diagnosis needs.
 _KUBELET = re.compile(r"KUBELET_(\w+_)?ARGS")
 _FLAG = re.compile(r"(?P<flag>--[a-z][a-z0-9-]*(?![^=\s\"'\\])=?)?(?P<value>[^\s\"'\\]*)")
-_HARMLESS = re.compile(
-    r"true|false|systemd|cgroupfs|external|AlwaysAllow|Webhook|none|static"
-    r"|\d{1,5}[a-zA-Z]{0,2}|\d{1,3}(\.\d{1,3}){3}(/\d\d?)?"
-    r"|(unix://)?(/[a-z0-9_.-]+)+/?"
+# A switch, or a small number with its unit.
+PLAIN = re.compile(r"(?i)|true|false|null|~|-?\d{1,5}(\.\d+)?([kmgt]i?|%)?|(\d{1,4}(ms|[hms]))+")
+_HARMLESS_FLAG = re.compile(
+    r"--(cgroup-\w+|cluster-(dns|domain)|container-runtime|eviction-[a-z-]+|feature-gates|iface"
+    r"|(kube|system)-reserved|\w+-manager-policy|hostname-override|network-plugin|cloud-provider"
+    r"|authorization-mode|pod-infra-container-image|allowed-unsafe-sysctls|tls-min-version)=.*"
+    # A place, for a flag that takes one.
+    r"|--[a-z-]*(conf(ig)?|dir|file|path|address|cidr|ip|ip-range|urls|cgroups|endpoint|servers)"
+    r"=((unix://)?/[\w./-]*|(https?://|localhost|[\da-f.:/,\[\]])+(?<=\d))"
 )
 _FLANNEL = re.compile(r"FLANNEL_((IPV6_)?(NETWORK|SUBNET)|MTU|IPMASQ)")
 
@@ -47,6 +52,10 @@ def is_file(path: str, content: str) -> bool:
         return True
     only_variables = _ASSIGNMENT.search(content) and not _OTHER_LINE.search(content)
     return bool(_PATH.search(path) or only_variables)
+
+
+def is_harmless_flag(flag: str, value: str) -> bool:
+    return bool(PLAIN.fullmatch(value) or _HARMLESS_FLAG.fullmatch(f"{flag}={value}"))
 
 
 def in_file(content: str) -> Iterator[Span]:
@@ -71,7 +80,11 @@ def in_units(content: str) -> Iterator[Span]:
 
 def _value(content: str, name: str, start: int, end: int) -> Iterator[Span]:
     if _KUBELET.fullmatch(name):
-        flags = _FLAG.finditer(content, start, end)
-        yield from (each.span("value") for each in flags if not _HARMLESS.fullmatch(each["value"]))
+        flag = ""
+        for word in _FLAG.finditer(content, start, end):
+            flag = (word["flag"] or flag).rstrip("=")
+            if word["value"]:
+                yield from [word.span("value")] * (not is_harmless_flag(flag, word["value"]))
+                flag = ""
     elif not _FLANNEL.fullmatch(name) and content[start:end].strip("\"' \r"):
         yield start, end
