@@ -310,6 +310,8 @@ def test_an_outdated_baseline_is_renewed_only_by_its_own_image(capsys):
     image(BASELINE, behaviour={})
     assert gate(built(pods=50)) == 3
     assert "only a run of its own image" in refused(capsys, "new.json")
+    scripted = image("scripted.json", command="bootgate run --node-setup harden.sh")
+    assert "only a run of its own image" in refused(capsys, scripted)
     image("renewed-baseline/report.json")
     assert bootgate(*shlex.split(written()["renewal"][1])[1:]) == 0
     assert gate("new.json") == 1

@@ -96,6 +96,7 @@ def test_a_suites_members_are_listed_whatever_the_users_settings(monkeypatch):
         ("--node-file=kind-flannel.yaml:/a", "--node-file cannot change"),
         ("--replace-image=flannel=mine:1", "--replace-image cannot change"),
         ("--assets=.", "--assets cannot change"),
+        ("--baseline=other.json --fresh-baseline", "--fresh-baseline needs an image"),
         ("--timeout-scale=0", "--timeout-scale must"),
         ("--deadline=soon", "--deadline: 'soon'"),
         ("--baseline=other.json --profile=kind-flannel", "--baseline: other.json is of another"),

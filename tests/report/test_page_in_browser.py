@@ -94,13 +94,13 @@ def test_a_gates_page_shows_what_differs(open_page, tmp_path):
 
 @pytest.mark.parametrize("width", [400, 1200])
 def test_a_decision_and_its_command_are_on_the_first_screen(open_page, tmp_path, width):
-    flags = {"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=20 # <img src=x>"}
-    new = files.read(image(tmp_path / "new.json", {"kubelet.maxPods": "20"}, files=flags))
+    flags = {"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=20"}
+    new = files.read(image(tmp_path / "new.json", {"kubelet.maxPods": "<img src=x>"}, files=flags))
     gate = compare.decide(compare.Side(new), compare.Side(files.read(PASS)), (), date.min)
     output.write(gate, new, tmp_path)
     page = open_page(width)
 
-    for words in ("/etc/default/kubelet", "--max-pods=20 # <img src=x>", "110 → 20"):
+    for words in ("/etc/default/kubelet", "--max-pods=20", "110 → <img src=x>"):
         assert words in page.inner_text(".decision")
     command = page.locator(".decision .command")
     assert command.bounding_box()["y"] < 800

@@ -122,13 +122,8 @@ def _why_uncompared(judged: Gate, report: Report, old: Report, gate: Gate | None
     if judged.regressions:
         first = judged.regressions[0]
         return f"nobody has accepted that {first.label} differs from it ({first.detail})"
-    if not judged.gaps:
-        return ""
-    # bootgate's own image is built anew by each release.
-    ours = "named" not in (old.image.source, report.image.source)
-    same = ours and renewal.run_again(report) == renewal.run_again(old)
-    digests = {report.image.digest, gate and gate.baseline and gate.baseline.digest}
-    if same or old.image.digest in digests:
+    gated = gate and gate.baseline and gate.baseline.digest == old.image.digest
+    if not judged.gaps or gated or renewal.is_of_same_image(report, old):
         return ""
     return (
         f"it cannot be compared with this candidate, and only a run of its own image, "

@@ -12,6 +12,7 @@ from bootgate.report.behaviour import Area, Gap
 from bootgate.report.model import Report
 
 _FOLDER = "renewed-baseline"
+_EDITING = {"--node-setup", "--node-file", "--replace-image"}
 
 
 def foreseen(baseline: Report) -> list[Gap]:
@@ -28,12 +29,22 @@ def commands(baseline: Source, waivers: Path | None) -> list[str]:
         return []
     promote = ["bootgate", "promote", _FOLDER, "--baseline", str(baseline.file)]
     return [
-        shlex.join([*run_again(baseline.stored), "--out", _FOLDER]),
+        shlex.join([*_run(baseline.stored), "--out", _FOLDER]),
         shlex.join([*promote, *(["--waivers", str(waivers)] if waivers else [])]),
     ]
 
 
-def run_again(report: Report) -> list[str]:
+def is_of_same_image(one: Report, other: Report) -> bool:
+    """As far as reports tell: a digest leaves out what options did to the image."""
+    if (_EDITING & {*_run(one)}) != (_EDITING & {*_run(other)}):
+        return False
+    # bootgate's own image is built anew by each of its releases.
+    ours = "named" not in (one.image.source, other.image.source)
+    alike = ours and one.setting.kubernetes == other.setting.kubernetes
+    return alike or one.image.digest == other.image.digest
+
+
+def _run(report: Report) -> list[str]:
     with suppress(ValueError):
         words = shlex.split(report.command)
         if words[:2] == ["bootgate", "run"] and not {"--", "--name"} & {*words}:

@@ -42,6 +42,8 @@ class Request:
             self._check_baseline(str(baseline), old.stored, new)
         elif baseline and new.stored:
             self._check_alike(candidate, new.stored)
+        if self.fresh_baseline and (not old or old.stored):
+            raise UsageError("--fresh-baseline needs an image as --baseline")
         if self.bisect:
             if not old or old.stored or new.stored:
                 raise UsageError("--bisect needs an image as --candidate and another as --baseline")
