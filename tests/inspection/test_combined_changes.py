@@ -159,6 +159,14 @@ CASES = [
         unit_is("kubelet", "failed", "failed"),
         sub(WORKER + "units.txt", "ExecMainStatus=0", "ExecMainStatus=9"),
     ),
+    (
+        *("cni-link-managed", "flannel.1, by /etc/systemd/network/all.network"),
+        add(
+            WORKER + "net/managed.txt",
+            "flannel.1 systemd-networkd /etc/systemd/network/all.network\n",
+        ),
+        sub(WORKER + "net/routes.json", r'.*"gateway":"10.244.*\n', ""),
+    ),
     ("unit-limited", "11 of the 12", sub(WORKER + "units.txt", "TasksMax=28903", "TasksMax=12")),
     ("unit-not-running", "kubelet.service", unit_is("kubelet", "inactive", "dead")),
     (
@@ -459,6 +467,29 @@ def test_workload_of_the_users_lacks_a_right_only_if_it_says_so(logged, first):
     )(bundle)
 
     assert diagnose(bundle)[0].id == first
+
+
+@pytest.mark.parametrize(
+    ("wanted", "line", "blamed"),
+    [
+        ("pod-stays", "pkill -f kubelet", True),
+        ("pod-stays", "pgrep -f /var/lib/kubelet | xargs kill -9", True),
+        ("pod-stays", "kill $(cat /run/agent.pid)", False),
+        ("pod-stays", "pkill -HUP containerd", False),
+        ("pod-stays", "ExecStop=/usr/bin/crictl stop agent", False),
+        ("logs", "find /var/log -mtime +3 -delete", True),
+        ("logs", "find /var/log -size +1G", False),
+        ("logs", "d /var/log/pods 0755 root root 7d", True),
+        ("logs", "d /var/log 0750 root root -", False),
+        ("traffic", "find /var/log -mtime +3 -delete", False),
+    ],
+)
+def test_job_is_blamed_only_for_what_it_does_and_what_failed(wanted, line, blamed):
+    bundle = recordings.load("healthy-kind-flannel")
+    add(WORKER + "site/etc/cron.hourly/job", f"{line}\n")(bundle)
+    about(failed=Failure(wanted))(bundle)
+
+    assert diagnose(bundle)[0].id == ("job-interferes" if blamed else "unknown")
 
 
 def test_an_unpinned_pause_image_is_followed_to_its_setting():

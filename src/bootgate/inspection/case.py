@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from bootgate.addons.adapt import LABEL as ADDON
 from bootgate.cni import ANY_CNI, CNIS
 from bootgate.config.profile import subnets
 from bootgate.core.failure import UNSAID, Wanted
@@ -47,6 +48,7 @@ class Case:
         self.service_subnet = pick(self.about.service_subnet.split(","), self.family)
         self.hosts = [bundle.snapshot(member, self.family) for member in bundle.about.nodes]
         self.control_planes = [host for host in self.hosts if host.is_control_plane]
+        self.everyone = {host.name for host in self.hosts}
         cni = CNIS.get(self.about.cni, CNIS["custom"])
         self.cni, self.kernel_features = cni.traits, cni.kernel
         self._decoded: dict[str, Any] = {}
@@ -190,8 +192,11 @@ class Case:
             if age < seconds and e["message"]
         ]
 
-    def is_systems(self, namespace: str) -> bool:
-        return namespace in {"kube-system", *(w.split("/")[1] for w in self.about.workloads)}
+    def is_systems(self, namespace: str, pod: str = "") -> bool:
+        """A user's add-on is not, even in kube-system."""
+        about = (self.find("pods", pod, namespace) or {}).get("metadata", {})
+        own = {"kube-system", *(each.split("/")[1] for each in self.about.workloads)}
+        return namespace in own and ADDON not in (about.get("labels") or {})
 
     def layer_of(self, pod: str) -> Layer:
         """The layer that a system pod's work belongs to."""

@@ -1,12 +1,14 @@
 """All findings and rules. Each module of `rules` adds its own, with `define` and `@rule()`."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast, get_args
 
 if TYPE_CHECKING:
     from bootgate.inspection.case import Case
     from bootgate.inspection.observation import Observation
+    from bootgate.inspection.snapshot import Snapshot
 
 Layer = Literal[
     "machine",
@@ -55,6 +57,7 @@ class Rule(NamedTuple):
 CATALOG: dict[str, Kind] = {}
 RULES: list[Rule] = []
 R = TypeVar("R", bound=Callable[["Case"], Iterable["Observation"]])
+_OfNode = Callable[["Case", "Snapshot"], Iterable["Observation"]]
 
 
 def define(findings: str) -> None:
@@ -73,6 +76,22 @@ def rule(
 ) -> Callable[[R], R]:
     def add(apply: R) -> R:
         RULES.append(Rule(apply, each_family, check, only_before_boot))
+        return apply
+
+    return add
+
+
+def node_rule(
+    due: Callable[["Case", "Snapshot"], bool] = lambda *_: True, **options: Any
+) -> Callable[[_OfNode], _OfNode]:
+    """As `rule`, for one that is applied to each node on which it is `due`."""
+
+    def add(apply: _OfNode) -> _OfNode:
+        @rule(**options)
+        @functools.wraps(apply)
+        def to_each(case: "Case") -> Iterable["Observation"]:
+            return (seen for host in case.hosts if due(case, host) for seen in apply(case, host))
+
         return apply
 
     return add

@@ -101,18 +101,6 @@ def jobs(host: Snapshot) -> Iterator[Job]:
             yield Job(path, title, _reached(host, [path]), repeats=True)
 
 
-def acting_on(host: Snapshot, folder: str, verbs: str) -> tuple[str, list[str]]:
-    """A clause for a summary, and the lines of a job that names the folder and does that."""
-    named = rf"{re.escape(folder)}/?(?![\w./-])"
-    for job in jobs(host):
-        for path in job.files:
-            if (place := host[Files].quote(path, named)) and (
-                act := host[Files].quote(path, verbs)
-            ):
-                return f"; {job.title} does that, at {where(act)}", [act, place]
-    return "", [host[Files].quote("/etc/fstab", named)]
-
-
 def rule_line(host: Snapshot, rule: str) -> str:
     """The line of a script or a rule file that is most like a firewall rule."""
     wanted = _terms(rule)

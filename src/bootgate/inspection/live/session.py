@@ -4,12 +4,13 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, interrupts, redact, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
-from bootgate.core.failure import Failure
+from bootgate.core.failure import UNSAID, Failure
 from bootgate.inspection import bundle as bundles
 from bootgate.inspection import diagnose, node_checks
 from bootgate.inspection.live import boot
@@ -37,6 +38,7 @@ class LiveDiagnosis:
         self._subject, self._out = subject, out
         self._examinations: list[list[Finding]] = []
         self._last = 0.0
+        self._bundle: bundles.Bundle | None = None
         self._checking: Future[node_checks.Outcome] | None = None
 
     def check_nodes(self) -> None:
@@ -96,13 +98,24 @@ class LiveDiagnosis:
 
         `owner` is the test that failed, unless it is one that disturbs the cluster on purpose.
         """
-        cluster = self._subject()
+        cluster, facts = (
+            self._subject(),
+            error.failure if isinstance(error, ClusterError) else UNSAID,
+        )
+        told = {
+            "failure": redact.text(failure),
+            "failed": facts | Failure(seen=redact.text(facts.seen)),
+        }
+        if self._bundle and failed_at < self._last:
+            self._look_again(
+                replace(self._bundle, about=self._bundle.about.model_copy(update=told))
+            )
+            return
         enough = self.conclusive or len(self._examinations) == _MOST_BUNDLES
-        if not (cluster and cluster.record.started) or failed_at < self._last or enough:
+        if not (cluster and cluster.record.started) or enough:
             return
         if concluded := self.watcher.conclusion:
             bundle = concluded.bundle
-            bundle.about.failure = redact.text(failure)
         else:
             try:
                 with events.span("step", "collect evidence"), self.watcher.paused():
@@ -111,8 +124,7 @@ class LiveDiagnosis:
                 # The failure itself must still be reported.
                 events.record("warning", f"no evidence could be collected: {trouble!r}")
                 return
-        facts = error.failure if isinstance(error, ClusterError) else Failure()
-        bundle.about.failed = facts | Failure(seen=redact.text(facts.seen))
+        bundle.about = bundle.about.model_copy(update=told)
         found = diagnose(bundle)
         earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
         if found and owner is not None and not bundle.about.faults:
@@ -120,7 +132,18 @@ class LiveDiagnosis:
             self.conclusive = found[0].ends_the_wait or (again and not found[0].aside)
         self._examinations.append(found)
         self._save(bundle)
-        self._last = time.time()
+        self._bundle, self._last = bundle, time.time()
+
+    def _look_again(self, bundle: bundles.Bundle) -> None:
+        """The same evidence can show another cause beside the facts of another failure."""
+        found, earlier = diagnose(bundle), self._examinations[-1]
+        if not found or found[0].symptom or found[0] in earlier:
+            return
+        if all(each.symptom for each in earlier):
+            self._examinations[-1] = found
+            self._save(bundle)
+        else:
+            earlier.append(found[0])
 
     @property
     def findings(self) -> list[Finding]:
@@ -170,13 +193,9 @@ class LiveDiagnosis:
     def _save(self, bundle: bundles.Bundle) -> None:
         if not self._out:
             return
-        name = _name(len(self.bundles))
+        name = f"evidence-{len(self._examinations)}.tar.gz"
         try:
             bundles.save(bundle, self._out / name)
-            self.bundles.append(name)
+            self.bundles += [name] * (name not in self.bundles)
         except BootgateError as error:
             events.record("warning", f"the evidence was not kept: {error}")
-
-
-def _name(index: int) -> str:
-    return f"evidence-{index + 1}.tar.gz"

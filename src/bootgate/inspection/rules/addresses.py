@@ -7,7 +7,7 @@ from ipaddress import ip_address, ip_network
 
 from bootgate.core.families import is_within, pick
 from bootgate.inspection.case import Case, is_a_tests, name_of
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.rules.traffic import LOST
@@ -105,10 +105,7 @@ def ranges(case: Case) -> Iterator[Observation]:
                 )
                 break
     for host in (host for host in case.hosts if host.address):
-        for what, subnet in (
-            ("pod", case.pod_subnet),
-            ("Service", case.service_subnet),
-        ):
+        for what, subnet in (("pod", case.pod_subnet), ("Service", case.service_subnet)):
             if ip_address(host.address) in ip_network(subnet):
                 summary = f"the node's address {host.address} lies in the {what} range {subnet}"
                 yield suspect("range-overlap", host, summary, explains=(*LOST, "addon-exits"))
@@ -129,52 +126,51 @@ def ranges(case: Case) -> Iterator[Observation]:
         )
 
 
-@rule(each_family=True)
-def leases(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        cidr = case.pod_cidr(host)
-        if not (case.cni.uses_pod_cidr and cidr and case.aims_at("networked")):
-            continue
-        own = ip_network(cidr)
-        files = (
-            re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+(?:\.\d+){3}|[\da-f]*:[\da-f:]+)", p)
-            for p in host[Files].listing
+@node_rule(each_family=True)
+def leases(case: Case, host: Snapshot) -> Iterator[Observation]:
+    cidr = case.pod_cidr(host)
+    if not (case.cni.uses_pod_cidr and cidr and case.aims_at("networked")):
+        return
+    own = ip_network(cidr)
+    files = (
+        re.fullmatch(r"(/var/lib/cni/networks/[^/]+)/(\d+(?:\.\d+){3}|[\da-f]*:[\da-f:]+)", p)
+        for p in host[Files].listing
+    )
+    taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
+    # Less the network's, the gateway's and the broadcast address.
+    room = own.num_addresses - 3
+    held = sum(host[Cni].has_lease(box.id) for box in host[Pods].sandboxes if box.live)
+    # A reboot leaks one address for each pod, so a few are usual.
+    if len(taken) < room and len(taken) - held > room * 0.6 and host[Pods].listed:
+        yield cause(
+            "addresses-leaked",
+            host,
+            f"{len(taken) - held} of the {room} addresses of {cidr} are leased in "
+            f"{taken[0][1]} to sandboxes that are gone, and {room - len(taken)} are free",
+            aside=True,
+            permanent=True,
         )
-        taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
-        # Less the network's, the gateway's and the broadcast address.
-        room = own.num_addresses - 3
-        held = sum(host[Cni].has_lease(box.id) for box in host[Pods].sandboxes if box.live)
-        # A reboot leaks one address for each pod, so a few are usual.
-        if len(taken) < room and len(taken) - held > room * 0.6 and host[Pods].listed:
-            yield cause(
-                "addresses-leaked",
-                host,
-                f"{len(taken) - held} of the {room} addresses of {cidr} are leased in "
-                f"{taken[0][1]} to sandboxes that are gone, and {room - len(taken)} are free",
-                aside=True,
-                permanent=True,
-            )
-        if len(taken) >= room:
-            yield cause(
-                "addresses-exhausted",
-                host,
-                f"every address of {cidr} is leased in {taken[0][1]}, and live sandboxes hold "
-                f"only {held} of the {len(taken)}",
-                explains=("pod-network-fails",),
-                permanent=True,
-            )
-        bridge = next(iter(case.cni.bridges), "")
-        has = host[Links].addresses(bridge) if bridge else []
-        used = bridge and host[Links].links and (has or wired_pods(case, host))
-        if used and has != [str(own[1])]:
-            state = ", ".join(has) or "no address"
-            summary = (
-                f"{bridge} has {state}, and should have {own[1]}"
-                if bridge in host[Links].links
-                else f"the bridge {bridge} is gone, and pods still run"
-            )
-            explains = ("pod-network-fails", "route-missing", "route-wrong")
-            yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
+    if len(taken) >= room:
+        yield cause(
+            "addresses-exhausted",
+            host,
+            f"every address of {cidr} is leased in {taken[0][1]}, and live sandboxes hold "
+            f"only {held} of the {len(taken)}",
+            explains=("pod-network-fails",),
+            permanent=True,
+        )
+    bridge = next(iter(case.cni.bridges), "")
+    has = host[Links].addresses(bridge) if bridge else []
+    used = bridge and host[Links].links and (has or wired_pods(case, host))
+    if used and has != [str(own[1])]:
+        state = ", ".join(has) or "no address"
+        summary = (
+            f"{bridge} has {state}, and should have {own[1]}"
+            if bridge in host[Links].links
+            else f"the bridge {bridge} is gone, and pods still run"
+        )
+        explains = ("pod-network-fails", "route-missing", "route-wrong")
+        yield cause("bridge-address-wrong", host, summary, explains=explains, permanent=True)
 
 
 @rule(each_family=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.snapshot import Snapshot
@@ -68,46 +68,38 @@ def answers(case: Case) -> Iterator[Observation]:
             yield symptom("api-down", host, answer["text"], moved, *said)
 
 
-@rule()
-def certificates(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for path, code, said in host[Credentials].certificates:
-            if code != "0" and _KUBEADMS.search(path):
-                why = re.search(r"lookup: ?(.*?)( error |$)", said)
-                yield cause(
-                    "certificate-invalid",
-                    host,
-                    f"{path} does not verify against its CA: {why[1] if why else said}",
-                    said,
-                    explains=("static-pod-exits", "kubelet-exits", "kubelet-cannot-use-api"),
-                    permanent="not yet valid" not in said,
-                    layer="kubelet" if "kubelet/pki" in path else "static-pods",
-                )
-
-
-@rule()
-def connections(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for attempt in host[Links].connections:
-            other, address = case.host(attempt["to"]), attempt["address"]
-            port = address.rpartition(":")[2]
-            if not (attempt["error"] and other and _listens(other, port)):
-                continue
-            summary = (
-                f"it cannot connect to {address} on {other}, which listens: {attempt['error']}"
+@node_rule()
+def certificates(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for path, code, said in host[Credentials].certificates:
+        if code != "0" and _KUBEADMS.search(path):
+            why = re.search(r"lookup: ?(.*?)( error |$)", said)
+            yield cause(
+                "certificate-invalid",
+                host,
+                f"{path} does not verify against its CA: {why[1] if why else said}",
+                said,
+                explains=("static-pod-exits", "kubelet-exits", "kubelet-cannot-use-api"),
+                permanent="not yet valid" not in said,
+                layer="kubelet" if "kubelet/pki" in path else "static-pods",
             )
-            if port == "6443":
-                # A starved machine can miss the deadline, so a timeout needs a second witness.
-                heard = any(
-                    f":{port}: i/o timeout" in x for x in host[Journal].complaints("kubelet")
-                )
-                heard |= case.api_is_ready(other) and not case.find("nodes", host.name)
-                sure = "timeout" not in attempt["error"] or heard
-                yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
-            elif other[Units].running_for("kubelet") > 10:
-                yield symptom(
-                    "kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name}
-                )
+
+
+@node_rule()
+def connections(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for attempt in host[Links].connections:
+        other, address = case.host(attempt["to"]), attempt["address"]
+        port = address.rpartition(":")[2]
+        if not (attempt["error"] and other and _listens(other, port)):
+            continue
+        summary = f"it cannot connect to {address} on {other}, which listens: {attempt['error']}"
+        if port == "6443":
+            # A starved machine can miss the deadline, so a timeout needs a second witness.
+            heard = any(f":{port}: i/o timeout" in x for x in host[Journal].complaints("kubelet"))
+            heard |= case.api_is_ready(other) and not case.find("nodes", host.name)
+            sure = "timeout" not in attempt["error"] or heard
+            yield symptom("api-unreachable", host, summary, peers={other.name}, permanent=sure)
+        elif other[Units].running_for("kubelet") > 10:
+            yield symptom("kubelet-unreachable", other, f"{host}{summary[2:]}", peers={host.name})
 
 
 @rule()

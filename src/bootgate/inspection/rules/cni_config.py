@@ -9,7 +9,7 @@ from bootgate.cni import ANY_CNI
 from bootgate.cni.base import PLUGIN_FOLDER
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.cni import Cni
@@ -74,34 +74,32 @@ def network(host: Snapshot, path: str) -> Object:
     return {**loaded, "plugins": plugins}
 
 
-@rule(check="cni_folders")
-def too_early(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        due = case.about.before_boot or (case.about.goal == "no-cni" and case.kubelet_is_due(host))
-        for path in configs(host) if due else ():
-            summary = f"{path} gives the node a network before any CNI is installed"
-            yield cause("cni-config-foreign", host, summary, aside=not case.about.before_boot)
+@node_rule(check="cni_folders")
+def too_early(case: Case, host: Snapshot) -> Iterator[Observation]:
+    due = case.about.before_boot or (case.about.goal == "no-cni" and case.kubelet_is_due(host))
+    for path in configs(host) if due else ():
+        summary = f"{path} gives the node a network before any CNI is installed"
+        yield cause("cni-config-foreign", host, summary, aside=not case.about.before_boot)
 
 
-@rule(check="cni_folders")
-def folders(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        config = host[Runtime].config
-        for key, used, usual in (
-            ("bin_dirs", config.plugin_folders, PLUGIN_FOLDER),
-            ("conf_dir", [config.network_folder], CONFIGS),
-        ):
-            if case.about.before_boot:
-                # A manifest of the user's own may install anywhere.
-                observation = suspect if "cniManifest" in case.about.chosen else cause
-            elif usual == CONFIGS and configs(host, usual) and not configs(host):
-                observation = cause
-            else:
-                continue
-            if not any(host[Cni].is_same(each, usual) for each in used):
-                summary = f"containerd's {key} is {', '.join(used)}; the CNI installs to {usual}"
-                place = config.place(f"cri.cni.{key}")
-                yield observation("cni-folder-mismatch", host, summary, place, permanent=True)
+@node_rule(check="cni_folders")
+def folders(case: Case, host: Snapshot) -> Iterator[Observation]:
+    config = host[Runtime].config
+    for key, used, usual in (
+        ("bin_dirs", config.plugin_folders, PLUGIN_FOLDER),
+        ("conf_dir", [config.network_folder], CONFIGS),
+    ):
+        if case.about.before_boot:
+            # A manifest of the user's own may install anywhere.
+            observation = suspect if "cniManifest" in case.about.chosen else cause
+        elif usual == CONFIGS and configs(host, usual) and not configs(host):
+            observation = cause
+        else:
+            continue
+        if not any(host[Cni].is_same(each, usual) for each in used):
+            summary = f"containerd's {key} is {', '.join(used)}; the CNI installs to {usual}"
+            place = config.place(f"cri.cni.{key}")
+            yield observation("cni-folder-mismatch", host, summary, place, permanent=True)
 
 
 @rule()
@@ -125,55 +123,53 @@ def configuration(case: Case) -> Iterator[Observation]:
             )
 
 
-@rule()
-def credentials(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        tried = {path: (code, said) for path, code, said in host[Credentials].kubeconfigs}
-        for path in (
+@node_rule()
+def credentials(case: Case, host: Snapshot) -> Iterator[Observation]:
+    tried = {path: (code, said) for path, code, said in host[Credentials].kubeconfigs}
+    for path in (
+        p
+        for p in host[Files].folder(CONFIGS)
+        if p.endswith("kubeconfig") and p in host[Files].files
+    ):
+        code, said = tried.get(path, ("0", ""))
+        if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host[Files].files[path]):
+            why = "has an empty token"
+        elif code != "0" and re.search(
+            "x509|logged in|Unauthorized|Forbidden|Username|loading", said
+        ):
+            why = f"is refused by the API: {logs.plain(said)}"
+        else:
+            continue
+        sure = host[Files].age(path) > _WRITE_SECONDS
+        yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
+
+
+@node_rule()
+def state(case: Case, host: Snapshot) -> Iterator[Observation]:
+    if host[Files].files and case.agent_has_settled(host) and (why := _stale(case, host)):
+        explains = ("address-out-of-range", "bridge-address-wrong")
+        yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
+    for place, observation in (
+        *((place, cause) for place in ANY_CNI.sandbox_folders),
+        ("/var/lib/cni/results", suspect),
+    ):
+        empty = [
             p
-            for p in host[Files].folder(CONFIGS)
-            if p.endswith("kubeconfig") and p in host[Files].files
-        ):
-            code, said = tried.get(path, ("0", ""))
-            if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host[Files].files[path]):
-                why = "has an empty token"
-            elif code != "0" and re.search(
-                "x509|logged in|Unauthorized|Forbidden|Username|loading", said
-            ):
-                why = f"is refused by the API: {logs.plain(said)}"
-            else:
-                continue
-            sure = host[Files].age(path) > _WRITE_SECONDS
-            yield cause("cni-credentials-rejected", host, f"the CNI's {path} {why}", permanent=sure)
-
-
-@rule()
-def state(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        if host[Files].files and case.agent_has_settled(host) and (why := _stale(case, host)):
-            explains = ("address-out-of-range", "bridge-address-wrong")
-            yield cause("cni-state-wrong", host, why, explains=explains, permanent=True)
-        for place, observation in (
-            *((place, cause) for place in ANY_CNI.sandbox_folders),
-            ("/var/lib/cni/results", suspect),
-        ):
-            empty = [
-                p
-                for p in host[Files].folder(place)
-                if not host[Files].listing[p].size and host[Files].age(p) > 1
-            ]
-            # One that no sandbox owns any more is never read again.
-            if empty := [p for p in empty if any(box.id in p for box in host[Pods].sandboxes)]:
-                yield observation(
-                    "cni-state-corrupt",
-                    host,
-                    f"{len(empty)} CNI state file(s) in {place} are empty, as after a power cut, "
-                    "so their pods cannot be torn down",
-                    *empty[:3],
-                    explains=("pod-not-removed",),
-                    aside=True,
-                    permanent=observation is cause,
-                )
+            for p in host[Files].folder(place)
+            if not host[Files].listing[p].size and host[Files].age(p) > 1
+        ]
+        # One that no sandbox owns any more is never read again.
+        if empty := [p for p in empty if any(box.id in p for box in host[Pods].sandboxes)]:
+            yield observation(
+                "cni-state-corrupt",
+                host,
+                f"{len(empty)} CNI state file(s) in {place} are empty, as after a power cut, "
+                "so their pods cannot be torn down",
+                *empty[:3],
+                explains=("pod-not-removed",),
+                aside=True,
+                permanent=observation is cause,
+            )
 
 
 def _first(case: Case, host: Snapshot, found: list[str]) -> Iterator[Observation]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules import cni_config
 from bootgate.inspection.snapshot import Snapshot
@@ -56,14 +56,13 @@ def plugins(case: Case) -> Iterator[Observation]:
                 yield from _differs(case, host, name)
 
 
-@rule()
-def hanging(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for process in host.later[Processes].all or host[Processes].all:
-            path = next((w for w in process.words[:2] if w.startswith(f"{_folder(host)}/")), "")
-            if path and process.age > 6 and "daemon" not in process.words:
-                summary = f"{path} has been running for {process.age} s; a plugin takes a moment"
-                yield suspect("cni-plugin-hangs", host, summary, explains=_SET_UP)
+@node_rule()
+def hanging(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for process in host.later[Processes].all or host[Processes].all:
+        path = next((w for w in process.words[:2] if w.startswith(f"{_folder(host)}/")), "")
+        if path and process.age > 6 and "daemon" not in process.words:
+            summary = f"{path} has been running for {process.age} s; a plugin takes a moment"
+            yield suspect("cni-plugin-hangs", host, summary, explains=_SET_UP)
 
 
 def _folder(host: Snapshot) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, condition, is_a_tests, name_of
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE
 from bootgate.inspection.snapshot import Snapshot
@@ -37,38 +37,36 @@ _DAEMONS = re.compile(
 _UNREADY_SECONDS = 10
 
 
-@rule()
-def exits(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        live = {box.uid: box for box in host[Pods].sandboxes if box.live}
-        runs: dict[tuple[str, str], list[Container]] = {}
-        for each in host[Pods].containers:
-            box = live.get(each.uid)
-            if (
-                box
-                and not is_a_tests(box.namespace)
-                and (box.static or case.is_systems(box.namespace))
-            ):
-                runs.setdefault((each.uid, each.name), []).append(each)
-        for (uid, _), history in runs.items():
-            if ended := _failed_run(case, host, history):
-                yield _exit(case, host, ended, history[-1], static=live[uid].static)
+@node_rule()
+def exits(case: Case, host: Snapshot) -> Iterator[Observation]:
+    live = {box.uid: box for box in host[Pods].sandboxes if box.live}
+    runs: dict[tuple[str, str], list[Container]] = {}
+    for each in host[Pods].containers:
+        box = live.get(each.uid)
+        if (
+            box
+            and not is_a_tests(box.namespace)
+            and (box.static or case.is_systems(box.namespace, box.pod))
+        ):
+            runs.setdefault((each.uid, each.name), []).append(each)
+    for (uid, _), history in runs.items():
+        if ended := _failed_run(case, host, history):
+            yield _exit(case, host, ended, history[-1], static=live[uid].static)
 
 
-@rule()
-def crashes(case: Case) -> Iterator[Observation]:
+@node_rule()
+def crashes(case: Case, host: Snapshot) -> Iterator[Observation]:
     """A test's pod may be meant to exit, so only one that the failure names."""
-    for host in case.hosts:
-        last = {(each.uid, each.name): each for each in host[Pods].containers}
-        for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
-            code = each.status.get("exitCode")
-            if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
-                lines = _last_lines(host, each)
-                error = logs.plain(each.status.get("message") or "") or logs.last_words(
-                    host[Pods].log(each)
-                )
-                summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
-                yield symptom("pod-crashes", host, summary, *lines, aside=True)
+    last = {(each.uid, each.name): each for each in host[Pods].containers}
+    for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
+        code = each.status.get("exitCode")
+        if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
+            lines = _last_lines(host, each)
+            error = logs.plain(each.status.get("message") or "") or logs.last_words(
+                host[Pods].log(each)
+            )
+            summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
+            yield symptom("pod-crashes", host, summary, *lines, aside=True)
 
 
 def _last_lines(host: Snapshot, ended: Container) -> list[str]:
@@ -76,29 +74,28 @@ def _last_lines(host: Snapshot, ended: Container) -> list[str]:
     return [f"its log ends: {' | '.join(lines[-3:])}"] if lines else []
 
 
-@rule()
-def stopped(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        by_id = {each.id: each for each in host[Pods].containers}
-        inside = {pid: by_id.get(id_) for pid, id_ in host[Processes].stopped.items()}
-        halted = [
-            (f"{' '.join(p.words[:2])} (process {p.pid}) is stopped by a signal", inside.get(p.pid))
-            for p in host[Processes].all
-            if p.state.startswith("T") and _DAEMONS.fullmatch(p.program)
-        ]
-        halted += [(f"the container {each.name} is paused", each) for each in host[Pods].paused]
-        for summary, container in halted:
-            if container and is_a_tests(container.namespace):
-                continue
-            yield cause(
-                "process-stopped",
-                host,
-                f"{summary}: it looks alive, and does no work",
-                f"in the container {container.title}" if container else "",
-                layer=case.layer_of(container.pod) if container else "unit",
-                explains=("service-rules-missing", "pod-network-fails", "pod-not-ready"),
-                permanent=True,
-            )
+@node_rule()
+def stopped(case: Case, host: Snapshot) -> Iterator[Observation]:
+    by_id = {each.id: each for each in host[Pods].containers}
+    inside = {pid: by_id.get(id_) for pid, id_ in host[Processes].stopped.items()}
+    halted = [
+        (f"{' '.join(p.words[:2])} (process {p.pid}) is stopped by a signal", inside.get(p.pid))
+        for p in host[Processes].all
+        if p.state.startswith("T") and _DAEMONS.fullmatch(p.program)
+    ]
+    halted += [(f"the container {each.name} is paused", each) for each in host[Pods].paused]
+    for summary, container in halted:
+        if container and is_a_tests(container.namespace):
+            continue
+        yield cause(
+            "process-stopped",
+            host,
+            f"{summary}: it looks alive, and does no work",
+            f"in the container {container.title}" if container else "",
+            layer=case.layer_of(container.pod) if container else "unit",
+            explains=("service-rules-missing", "pod-network-fails", "pod-not-ready"),
+            permanent=True,
+        )
 
 
 @rule()

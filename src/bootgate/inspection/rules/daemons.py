@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bootgate.core.failure import Wanted
 from bootgate.inspection import origins
 from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.kubelet import Kubelet
@@ -100,20 +100,17 @@ _CONFINEMENTS = (
 )
 
 
-@rule()
-def confinements(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for kind in _CONFINEMENTS:
-            fits = case.saw(kind.sign) or (case.wanted(*kind.harms) and not case.failure.seen)
-            for name in ("containerd", "kubelet") if fits else ():
-                value = host[Processes].daemons.get(f"{name}.{kind.key}")
-                if value and kind.is_bad(
-                    value, host[Processes].daemons.get(f"init.{kind.key}", "")
-                ):
-                    line = origins.unit_line(host, host[Units].daemons.get(name, {}), kind.settings)
-                    source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
-                    summary = f"{name} {kind.said.format(value)}{source}"
-                    yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
+@node_rule()
+def confinements(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for kind in _CONFINEMENTS:
+        fits = case.saw(kind.sign) or (case.wanted(*kind.harms) and not case.failure.seen)
+        for name in ("containerd", "kubelet") if fits else ():
+            value = host[Processes].daemons.get(f"{name}.{kind.key}")
+            if value and kind.is_bad(value, host[Processes].daemons.get(f"init.{kind.key}", "")):
+                line = origins.unit_line(host, host[Units].daemons.get(name, {}), kind.settings)
+                source = f"; {origins.where(line)} sets {line.partition(': ')[2]}" * bool(line)
+                summary = f"{name} {kind.said.format(value)}{source}"
+                yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
 
 
 @rule()
@@ -132,21 +129,18 @@ def proxies(case: Case) -> Iterator[Observation]:
                 yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
 
 
-@rule()
-def kubelet_api(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        value, place = host[Kubelet].setting("enable-debugging-handlers", "enableDebuggingHandlers")
-        if _is(value, "false") and (
-            case.failure.status in (404, 405) or case.saw("Debug endpoints")
-        ):
-            summary = "the kubelet serves no logs, exec, attach or port-forward, since "
-            summary += f"{origins.where(place)} switches its debugging handlers off"
-            yield cause("kubelet-feature-off", host, summary, place, fits=True)
-        value, place = host[Kubelet].setting("rotate-server-certificates", "serverTLSBootstrap")
-        if _is(value, "true") and (waiting := _unapproved(case, host)) and case.saw(r"\btls\b"):
-            summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
-            summary += f"ask for one, and nothing has approved {waiting}"
-            yield cause("serving-certificate-pending", host, summary, place, fits=True)
+@node_rule()
+def kubelet_api(case: Case, host: Snapshot) -> Iterator[Observation]:
+    value, place = host[Kubelet].setting("enable-debugging-handlers", "enableDebuggingHandlers")
+    if _is(value, "false") and (case.failure.status in (404, 405) or case.saw("Debug endpoints")):
+        summary = "the kubelet serves no logs, exec, attach or port-forward, since "
+        summary += f"{origins.where(place)} switches its debugging handlers off"
+        yield cause("kubelet-feature-off", host, summary, place, fits=True)
+    value, place = host[Kubelet].setting("rotate-server-certificates", "serverTLSBootstrap")
+    if _is(value, "true") and (waiting := _unapproved(case, host)) and case.saw(r"\btls\b"):
+        summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
+        summary += f"ask for one, and nothing has approved {waiting}"
+        yield cause("serving-certificate-pending", host, summary, place, fits=True)
 
 
 @rule()

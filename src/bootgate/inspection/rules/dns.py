@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import DNS, Case, condition
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.pods import Pods
@@ -38,30 +39,27 @@ def _corefile(case: Case) -> str:
     return re.sub("#.*", "", case.setting("coredns", "Corefile") or "")
 
 
-@rule()
-def kubelets(case: Case) -> Iterator[Observation]:
+@node_rule()
+def kubelets(case: Case, host: Snapshot) -> Iterator[Observation]:
     service = case.cluster_ip("kube-dns", "kube-system")
     zones = re.search(r"(?m)^\s*kubernetes[ \t]+([^{\n]+)", _corefile(case))
-    for host in case.hosts:
-        if not (host[Kubelet].config and case.kubelet_is_due(host)):
-            continue
-        given, place = host[Kubelet].setting("cluster-dns", "clusterDNS")
-        servers = given if isinstance(given, list) else str(given or "").split(",")
-        # A link-local address is a cache on the node.
-        if service and service not in servers and not str(servers[:1]).startswith("['169.254."):
-            summary = (
-                f"the kubelet's clusterDNS is {', '.join(map(str, servers)) or 'not set'}, "
-                f"and the DNS Service is at {service}"
-            )
-            yield cause("cluster-dns-wrong", host, summary, place, permanent=True)
-        domain, place = host[Kubelet].setting("cluster-domain", "clusterDomain")
-        served = [zone.rstrip(".") for zone in zones[1].split()] if zones else []
-        if served and str(domain).rstrip(".") not in served:
-            summary = f"the kubelet's clusterDomain is {domain}, and CoreDNS serves {served[0]}"
-            id_ = "corefile-wrong" if domain == "cluster.local" else "cluster-dns-wrong"
-            yield cause(
-                id_, None if id_ == "corefile-wrong" else host, summary, place, permanent=True
-            )
+    if not (host[Kubelet].config and case.kubelet_is_due(host)):
+        return
+    given, place = host[Kubelet].setting("cluster-dns", "clusterDNS")
+    servers = given if isinstance(given, list) else str(given or "").split(",")
+    # A link-local address is a cache on the node.
+    if service and service not in servers and not str(servers[:1]).startswith("['169.254."):
+        summary = (
+            f"the kubelet's clusterDNS is {', '.join(map(str, servers)) or 'not set'}, "
+            f"and the DNS Service is at {service}"
+        )
+        yield cause("cluster-dns-wrong", host, summary, place, permanent=True)
+    domain, place = host[Kubelet].setting("cluster-domain", "clusterDomain")
+    served = [zone.rstrip(".") for zone in zones[1].split()] if zones else []
+    if served and str(domain).rstrip(".") not in served:
+        summary = f"the kubelet's clusterDomain is {domain}, and CoreDNS serves {served[0]}"
+        id_ = "corefile-wrong" if domain == "cluster.local" else "cluster-dns-wrong"
+        yield cause(id_, None if id_ == "corefile-wrong" else host, summary, place, permanent=True)
 
 
 @rule()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import origins
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
@@ -33,43 +33,39 @@ _WAITING = (
 _MOST_RULES = 3
 
 
-@rule(each_family=True)
-def foreign_rules(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        own = tuple(case.about.cni_chains)
-        before = {(r.place, r.text): r.packets for r in host[Firewall].foreign(own)}
-        probed = bool(case.probes.get("traffic")) and bool(host.later[Firewall].saved)
-        rules = (host.later if probed else host)[Firewall].foreign(own)
-        counted = [_counted(rule, before.get((rule.place, rule.text)) or 0) for rule in rules]
-        observations = [
-            _judge(case, host, rule, grew if probed else None)
-            for rule, grew in sorted(counted, key=lambda each: -(each[0].packets or 0))
-            # The rules with which tests cut a node off have this mark.
-            if rule.packets != 0 and "bootgate-" not in rule.text + rule.place
-        ]
-        yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
+@node_rule(each_family=True)
+def foreign_rules(case: Case, host: Snapshot) -> Iterator[Observation]:
+    own = tuple(case.about.cni_chains)
+    before = {(r.place, r.text): r.packets for r in host[Firewall].foreign(own)}
+    probed = bool(case.probes.get("traffic")) and bool(host.later[Firewall].saved)
+    rules = (host.later if probed else host)[Firewall].foreign(own)
+    counted = [_counted(rule, before.get((rule.place, rule.text)) or 0) for rule in rules]
+    observations = [
+        _judge(case, host, rule, grew if probed else None)
+        for rule, grew in sorted(counted, key=lambda each: -(each[0].packets or 0))
+        # The rules with which tests cut a node off have this mark.
+        if rule.packets != 0 and "bootgate-" not in rule.text + rule.place
+    ]
+    yield from sorted(observations, key=lambda each: each.role != "cause")[:_MOST_RULES]
 
 
-@rule()
-def back_ends(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        saved = {end: host[Firewall].saved.get(end, "") for end in BACK_ENDS}
-        writers = dict(sorted([("kube-proxy", "KUBE-SERVICES"), *ANY_CNI.policy_chains]))
-        used = {
-            who: [e for e in saved if f"-A {mark}" in saved[e]] for who, mark in writers.items()
-        }
-        if len({end for ends in used.values() for end in ends}) > 1:
-            story = "; ".join(f"{who}'s are in {' and '.join(e)}" for who, e in used.items() if e)
-            # Rules that their writer has left behind go on deciding, and know no new pod.
-            left = any(len(ends) > 1 for ends in used.values())
-            yield (cause if left else suspect)(
-                "iptables-backends-split",
-                host,
-                f"the rules are split between the legacy and nft iptables back ends: {story}",
-                f"the node's own is {host[Machine].facts.get('iptables')}",
-                explains=(*LOST, "policy-not-enforced"),
-                permanent=left,
-            )
+@node_rule()
+def back_ends(case: Case, host: Snapshot) -> Iterator[Observation]:
+    saved = {end: host[Firewall].saved.get(end, "") for end in BACK_ENDS}
+    writers = dict(sorted([("kube-proxy", "KUBE-SERVICES"), *ANY_CNI.policy_chains]))
+    used = {who: [e for e in saved if f"-A {mark}" in saved[e]] for who, mark in writers.items()}
+    if len({end for ends in used.values() for end in ends}) > 1:
+        story = "; ".join(f"{who}'s are in {' and '.join(e)}" for who, e in used.items() if e)
+        # Rules that their writer has left behind go on deciding, and know no new pod.
+        left = any(len(ends) > 1 for ends in used.values())
+        yield (cause if left else suspect)(
+            "iptables-backends-split",
+            host,
+            f"the rules are split between the legacy and nft iptables back ends: {story}",
+            f"the node's own is {host[Machine].facts.get('iptables')}",
+            explains=(*LOST, "policy-not-enforced"),
+            permanent=left,
+        )
 
 
 def _counted(rule: Rule, before: int) -> tuple[Rule, int]:
@@ -84,7 +80,6 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
     source = origins.rule_line(host, rule.text)
     where = f"`{rule.text}` ({rule.place})" + f", from {origins.where(source)}" * bool(source)
     port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
-    everyone = {other.name for other in case.hosts}
     if rule.drops and re.search(r"\blength\b", rule.text):
         summary = f"long packets are dropped by {where}, as on a path whose MTU is too small"
         return suspect(
@@ -93,7 +88,7 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
             summary,
             evidence,
             explains=LOST,
-            peers=everyone,
+            peers=case.everyone,
             permanent=bool(grew),
         )
     if port and rule.drops and int(port[1]) == case.about.overlay_port:
@@ -105,14 +100,20 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
             f"the overlay's UDP port {port[1]} is blocked by {where}",
             evidence,
             explains=LOST,
-            peers=everyone,
+            peers=case.everyone,
             permanent=True,
         )
     if rule.drops and rule.packets and (asked := _port_in_failure(case, rule)):
         summary = f"port {asked} is blocked by {where}"
         explains = (*_WAITING, "kubelet-unreachable", "api-unreachable")
         return cause(
-            "firewall-drops", host, summary, evidence, explains=explains, peers=everyone, fits=True
+            "firewall-drops",
+            host,
+            summary,
+            evidence,
+            explains=explains,
+            peers=case.everyone,
+            fits=True,
         )
     # One that the probes did not touch can still explain an error that names its port.
     idle = grew == 0 and rule.packets is not None
@@ -128,7 +129,7 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
         evidence,
         explains=(*_WAITING, *(("api-unreachable", "kubelet-unreachable") if idle else LOST)),
         mentioning="" if grew else named + "|:443|:53" * bool(port and not idle),
-        peers=everyone,
+        peers=case.everyone,
         permanent=bool(grew) and case.reached("networked"),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.traffic import LOST
@@ -76,35 +76,32 @@ def _published(case: Case, host: Snapshot) -> dict[str, str]:
     return {k.partition("/")[2]: v for k, v in notes.items() if k.startswith(ANY_CNI.annotations)}
 
 
-@rule(each_family=True)
-def states(case: Case) -> Iterator[Observation]:
+@node_rule(each_family=True)
+def states(case: Case, host: Snapshot) -> Iterator[Observation]:
     own = tuple(case.about.cni_links)
-    for host in case.hosts:
-        vital = {"lo", uplink(host).get("ifname")}
-        if case.network_is_due(host):
-            vital |= {*ANY_CNI.bridges, tunnel(host).get("ifname")}
-        for name, link in host[Links].links.items():
-            of_pod = name.startswith((*ANY_CNI.pod_links, *own))
-            if "UP" not in link["flags"] and (of_pod or name in vital):
-                # A pod's link is down for a moment while it is made.
-                observation = suspect if of_pod else cause
-                explains = (*_ROUTING, *LOST, "pod-not-ready", "addon-exits", "static-pod-exits")
-                yield observation(
-                    "link-down",
-                    host,
-                    f"the link {name} is down",
-                    explains=explains,
-                    permanent=not of_pod,
-                )
-            elif case.cni.bridges and name.startswith(case.cni.pod_links) and "master" not in link:
-                summary = (
-                    f"the pod's link {name} is not attached to the bridge {case.cni.bridges[0]}"
-                )
-                yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
-        for kind, name in host[Links].queues:
-            if kind not in _USUAL_QUEUES and not name.startswith(own):
-                summary = f"traffic on {name} goes through a tc queue of the kind {kind}"
-                yield suspect("traffic-shaped", host, summary, explains=LOST)
+    vital = {"lo", uplink(host).get("ifname")}
+    if case.network_is_due(host):
+        vital |= {*ANY_CNI.bridges, tunnel(host).get("ifname")}
+    for name, link in host[Links].links.items():
+        of_pod = name.startswith((*ANY_CNI.pod_links, *own))
+        if "UP" not in link["flags"] and (of_pod or name in vital):
+            # A pod's link is down for a moment while it is made.
+            observation = suspect if of_pod else cause
+            explains = (*_ROUTING, *LOST, "pod-not-ready", "addon-exits", "static-pod-exits")
+            yield observation(
+                "link-down",
+                host,
+                f"the link {name} is down",
+                explains=explains,
+                permanent=not of_pod,
+            )
+        elif case.cni.bridges and name.startswith(case.cni.pod_links) and "master" not in link:
+            summary = f"the pod's link {name} is not attached to the bridge {case.cni.bridges[0]}"
+            yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
+    for kind, name in host[Links].queues:
+        if kind not in _USUAL_QUEUES and not name.startswith(own):
+            summary = f"traffic on {name} goes through a tc queue of the kind {kind}"
+            yield suspect("traffic-shaped", host, summary, explains=LOST)
 
 
 @rule(each_family=True)
@@ -139,9 +136,13 @@ def tunnels(case: Case) -> Iterator[Observation]:
                     f"{name} has the {key} {ours.get(key)}, and {theirs.get(key)} on {first}"
                 )
         if wrong:
-            everyone = {other.name for other in case.hosts}
             yield cause(
-                "tunnel-mismatch", host, *wrong, explains=_ROUTING, peers=everyone, permanent=True
+                "tunnel-mismatch",
+                host,
+                *wrong,
+                explains=_ROUTING,
+                peers=case.everyone,
+                permanent=True,
             )
 
 
@@ -181,55 +182,50 @@ def sizes(case: Case) -> Iterator[Observation]:
                 break
 
 
-@rule(each_family=True)
-def switches(case: Case) -> Iterator[Observation]:
-    for host in filter(case.network_is_due, case.hosts):
-        carriers = (*ANY_CNI.bridges, tunnel(host).get("ifname"), uplink(host).get("ifname"))
-        keys = ["net/ipv4/ip_forward", *(f"net/ipv4/conf/{name}/forwarding" for name in carriers)]
-        if case.family == "ipv6":
-            # Unlike IPv4, it has one switch for all links.
-            keys = ["net/ipv6/conf/all/forwarding"]
-        if off := next((key for key in keys if host[Sysctls].live.get(key) == "0"), ""):
-            summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
-            # flannel's plugin turns it on with the node's first pod.
-            sure, source = bool(wired_pods(case, host)), sysctl_source(host, off)
-            if sure or source:
-                yield cause("forwarding-off", host, summary, source, permanent=sure)
-        key = f"net/bridge/bridge-nf-call-{host[Firewall].program}"
-        if case.cni.bridges and host[Sysctls].live.get(key) == "0":
-            summary = (
-                f"{_dotted(key)} is 0, so traffic between pods on this node skips iptables: "
-                "Services, DNS and policy fail beside their pods"
-            )
-            yield cause(
-                "bridge-skips-iptables", host, summary, sysctl_source(host, key), permanent=True
-            )
-
-
-@rule()
-def oddities(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        count, most = (
-            int(host[Sysctls].live.get(f"net/netfilter/nf_conntrack_{k}", 0))
-            for k in ("count", "max")
+@node_rule(Case.network_is_due, each_family=True)
+def switches(case: Case, host: Snapshot) -> Iterator[Observation]:
+    carriers = (*ANY_CNI.bridges, tunnel(host).get("ifname"), uplink(host).get("ifname"))
+    keys = ["net/ipv4/ip_forward", *(f"net/ipv4/conf/{name}/forwarding" for name in carriers)]
+    if case.family == "ipv6":
+        # Unlike IPv4, it has one switch for all links.
+        keys = ["net/ipv6/conf/all/forwarding"]
+    if off := next((key for key in keys if host[Sysctls].live.get(key) == "0"), ""):
+        summary = f"{_dotted(off)} is 0, so the node forwards no pod traffic; it must be 1"
+        # flannel's plugin turns it on with the node's first pod.
+        sure, source = bool(wired_pods(case, host)), sysctl_source(host, off)
+        if sure or source:
+            yield cause("forwarding-off", host, summary, source, permanent=sure)
+    key = f"net/bridge/bridge-nf-call-{host[Firewall].program}"
+    if case.cni.bridges and host[Sysctls].live.get(key) == "0":
+        summary = (
+            f"{_dotted(key)} is 0, so traffic between pods on this node skips iptables: "
+            "Services, DNS and policy fail beside their pods"
         )
-        if most and count >= most * 0.98:
-            yield cause("conntrack-full", host, f"the connection table holds {count} of {most}")
-        for key, value in host[Sysctls].live.items():
-            others = {other[Sysctls].live.get(key, value) for other in case.hosts} - {value}
-            numbers = [int(word) for word in value.split() if word.isdigit()]
-            if key.endswith("ip_default_ttl"):
-                odd = numbers[0] < 4
-            elif key.endswith("port_range"):
-                odd = numbers[1] - numbers[0] < 500
-            else:
-                odd = bool(others and _COMPARED.match(key)) and value != "0"
-            if odd:
-                summary = f"{_dotted(key)} is {value}"
-                summary += f", and {min(others)} on another node" if others else ""
-                yield suspect(
-                    "sysctl-suspect", host, summary, sysctl_source(host, key), explains=LOST
-                )
+        yield cause(
+            "bridge-skips-iptables", host, summary, sysctl_source(host, key), permanent=True
+        )
+
+
+@node_rule()
+def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
+    count, most = (
+        int(host[Sysctls].live.get(f"net/netfilter/nf_conntrack_{k}", 0)) for k in ("count", "max")
+    )
+    if most and count >= most * 0.98:
+        yield cause("conntrack-full", host, f"the connection table holds {count} of {most}")
+    for key, value in host[Sysctls].live.items():
+        others = {other[Sysctls].live.get(key, value) for other in case.hosts} - {value}
+        numbers = [int(word) for word in value.split() if word.isdigit()]
+        if key.endswith("ip_default_ttl"):
+            odd = numbers[0] < 4
+        elif key.endswith("port_range"):
+            odd = numbers[1] - numbers[0] < 500
+        else:
+            odd = bool(others and _COMPARED.match(key)) and value != "0"
+        if odd:
+            summary = f"{_dotted(key)} is {value}"
+            summary += f", and {min(others)} on another node" if others else ""
+            yield suspect("sysctl-suspect", host, summary, sysctl_source(host, key), explains=LOST)
 
 
 @rule(check="kernel", only_before_boot=True)

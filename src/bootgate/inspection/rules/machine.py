@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.machine import Machine
@@ -49,22 +50,20 @@ _CLUSTER_STATE = (
 )
 
 
-@rule()
-def unreachable(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        if why := host[Machine].silent:
-            console = host[Machine].console[-3:]
-            yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
+@node_rule()
+def unreachable(case: Case, host: Snapshot) -> Iterator[Observation]:
+    if why := host[Machine].silent:
+        console = host[Machine].console[-3:]
+        yield cause("node-unreachable", host, f"the node takes no commands: {why}", *console)
 
 
-@rule()
-def disks(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for mount, total, free, unit in host[Mounts].space:
-            if free < min(_LEAST_KILOBYTES, total / 100):
-                summary = f"{mount} is full: {free} of {total} {unit} are free"
-                explains = (*ERRORS, "node-pressure")
-                yield cause("disk-full", host, summary, explains=explains, permanent=True)
+@node_rule()
+def disks(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for mount, total, free, unit in host[Mounts].space:
+        if free < min(_LEAST_KILOBYTES, total / 100):
+            summary = f"{mount} is full: {free} of {total} {unit} are free"
+            explains = (*ERRORS, "node-pressure")
+            yield cause("disk-full", host, summary, explains=explains, permanent=True)
 
 
 @rule()
@@ -98,11 +97,10 @@ def identities(case: Case) -> Iterator[Observation]:
             yield cause("machine-id-shared", host, summary, aside=True, permanent=True)
 
 
-@rule(check="leftovers", only_before_boot=True)
-def leftovers(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        if found := [path for path in _CLUSTER_STATE if path in host[Files].listing]:
-            yield cause("leftover-state", host, f"an earlier cluster has left {', '.join(found)}")
+@node_rule(check="leftovers", only_before_boot=True)
+def leftovers(case: Case, host: Snapshot) -> Iterator[Observation]:
+    if found := [path for path in _CLUSTER_STATE if path in host[Files].listing]:
+        yield cause("leftover-state", host, f"an earlier cluster has left {', '.join(found)}")
 
 
 @rule(check="kernel")

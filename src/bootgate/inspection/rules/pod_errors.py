@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE, manifests
 from bootgate.inspection.snapshot import Snapshot
@@ -72,20 +72,19 @@ class _Trouble:
         return self.times[-1] - self.times[0]
 
 
-@rule()
-def troubles(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        observations: dict[tuple[str, str], Observation] = {}
-        for trouble in _troubles(host) if host[Pods].listed else ():
-            if _is_current(case, host, trouble) and (observation := _judge(case, host, trouble)):
-                # One error that hits many pods is one finding.
-                alike = observation.id, observation.layer
-                first = observations.setdefault(alike, observation)
-                if first is not observation:
-                    first.permanent |= observation.permanent
-                    first.aside &= observation.aside
-                    first.evidence.append(f"also {trouble.title}")
-        yield from observations.values()
+@node_rule()
+def troubles(case: Case, host: Snapshot) -> Iterator[Observation]:
+    observations: dict[tuple[str, str], Observation] = {}
+    for trouble in _troubles(host) if host[Pods].listed else ():
+        if _is_current(case, host, trouble) and (observation := _judge(case, host, trouble)):
+            # One error that hits many pods is one finding.
+            alike = observation.id, observation.layer
+            first = observations.setdefault(alike, observation)
+            if first is not observation:
+                first.permanent |= observation.permanent
+                first.aside &= observation.aside
+                first.evidence.append(f"also {trouble.title}")
+    yield from observations.values()
 
 
 def _troubles(host: Snapshot) -> list[_Trouble]:
@@ -149,7 +148,7 @@ def _judge(case: Case, host: Snapshot, trouble: _Trouble) -> Observation | None:
     error, title = trouble.error, trouble.title
     repeated = trouble.span > _REPEATED_SECONDS
     own_fault = not logs.DEPENDENT.search(error)
-    ours = case.is_systems(trouble.namespace) or "-" not in trouble.uid
+    ours = case.is_systems(trouble.namespace, trouble.pod) or "-" not in trouble.uid
     if trouble.step.startswith("Kill"):
         return symptom("pod-not-removed", host, f"{title} cannot be torn down: {error}")
     if trouble.step == "CreatePodSandbox":

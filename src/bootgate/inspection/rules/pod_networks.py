@@ -50,5 +50,5 @@ def insides(case: Case) -> Iterator[Observation]:
                 id_, summary = "address-stale", f"{title} has {inside[0]}; the API shows {shown}"
             else:
                 continue
-            vital = case.is_systems(box.namespace) and id_ != "address-stale"
+            vital = case.is_systems(box.namespace, box.pod) and id_ != "address-stale"
             yield cause(id_, host, summary, aside=not vital, explains=_FOLLOWING, permanent=vital)

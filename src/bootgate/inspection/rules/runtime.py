@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG
@@ -39,56 +39,48 @@ pause-image-missing, runtime 40: The sandbox image is not on the node, and sandb
 _STARTS = ("sandbox-fails", "container-not-created")
 
 
-@rule(check="runtime")
-def configuration(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        if (config := host[Runtime].config).refused:
-            summary = f"containerd cannot read {config.path}: {logs.plain(config.error)}"
-            explains: tuple[str, ...] = ("runtime-exits", "kubelet-exits", "cri-disabled")
-            yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
-        # A containerd that still answers has not read the file again.
-        elif config.cri_disabled and host[Pods].silent:
-            summary = f"{config.path} has cri in disabled_plugins, so the kubelet has no runtime"
-            place, explains = (
-                config.place("disabled_plugins"),
-                ("kubelet-exits", "cri-plugin-failed"),
-            )
-            yield cause("cri-disabled", host, summary, place, explains=explains, permanent=True)
+@node_rule(check="runtime")
+def configuration(case: Case, host: Snapshot) -> Iterator[Observation]:
+    if (config := host[Runtime].config).refused:
+        summary = f"containerd cannot read {config.path}: {logs.plain(config.error)}"
+        explains: tuple[str, ...] = ("runtime-exits", "kubelet-exits", "cri-disabled")
+        yield cause("runtime-config-invalid", host, summary, explains=explains, permanent=True)
+    # A containerd that still answers has not read the file again.
+    elif config.cri_disabled and host[Pods].silent:
+        summary = f"{config.path} has cri in disabled_plugins, so the kubelet has no runtime"
+        place, explains = (config.place("disabled_plugins"), ("kubelet-exits", "cri-plugin-failed"))
+        yield cause("cri-disabled", host, summary, place, explains=explains, permanent=True)
 
 
-@rule()
-def interface(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        ready = host[Runtime].conditions.get("RuntimeReady", {})
-        if ready and not ready["status"]:
-            summary = f"the runtime says that it is not ready: {ready.get('message')}"
-            yield symptom("runtime-not-answering", host, summary)
-        error = host[Runtime].refusal
-        silent = host[Pods].silent
-        # crictl has its own deadline. If it did not even get to say so, the machine was starved.
-        if (
-            re.search("level=fatal|FATA", error)
-            and silent
-            and host[Units].running_for("containerd") > 3
-        ):
-            yield _silent(host, logs.plain(error.splitlines()[-1]))
+@node_rule()
+def interface(case: Case, host: Snapshot) -> Iterator[Observation]:
+    ready = host[Runtime].conditions.get("RuntimeReady", {})
+    if ready and not ready["status"]:
+        summary = f"the runtime says that it is not ready: {ready.get('message')}"
+        yield symptom("runtime-not-answering", host, summary)
+    error = host[Runtime].refusal
+    silent = host[Pods].silent
+    # crictl has its own deadline. If it did not even get to say so, the machine was starved.
+    if (
+        re.search("level=fatal|FATA", error)
+        and silent
+        and host[Units].running_for("containerd") > 3
+    ):
+        yield _silent(host, logs.plain(error.splitlines()[-1]))
 
 
-@rule(check="programs")
-def programs(case: Case) -> Iterator[Observation]:
+@node_rule(check="programs")
+def programs(case: Case, host: Snapshot) -> Iterator[Observation]:
     """Once the node runs, the rules for units speak of the two daemons."""
-    for host in case.hosts:
-        answers = host[Programs].answers
-        for name in answers if case.about.before_boot else host[Runtime].config.programs:
-            if host[Machine].facts.get(f"program.{name}") == "":
-                summary = f"{name} is not on the PATH, or not executable"
-                yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
-            elif name in answers and not answers[name].works:
-                summary = f"{name} is missing or does not run: {answers[name].said}"
-                observation = cause if case.about.before_boot else suspect
-                yield observation(
-                    "program-missing", host, summary, explains=_STARTS, permanent=True
-                )
+    answers = host[Programs].answers
+    for name in answers if case.about.before_boot else host[Runtime].config.programs:
+        if host[Machine].facts.get(f"program.{name}") == "":
+            summary = f"{name} is not on the PATH, or not executable"
+            yield cause("program-missing", host, summary, explains=_STARTS, permanent=True)
+        elif name in answers and not answers[name].works:
+            summary = f"{name} is missing or does not run: {answers[name].said}"
+            observation = cause if case.about.before_boot else suspect
+            yield observation("program-missing", host, summary, explains=_STARTS, permanent=True)
 
 
 @rule(check="runtime", only_before_boot=True)
@@ -133,23 +125,22 @@ def _mismatch(
         )
 
 
-@rule(check="images")
-def pause_image(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        wanted = host[Runtime].config.sandbox_image
-        if wanted and host[Runtime].lacks_image(wanted):
-            others = ", ".join(name for name in host[Runtime].images or () if "pause" in name)
-            # A host that can pull will do so.
-            yield suspect(
-                "pause-image-missing",
-                host,
-                f"containerd's sandbox image {wanted} is not on the node"
-                + f", which has {others}" * bool(others),
-                host[Runtime].config.place("cri.pinned_images.sandbox"),
-                explains=("sandbox-fails", "static-pod-not-started", "pod-not-started"),
-                mentioning="sandbox image|has no sandbox|has not started",
-                permanent=case.about.provider == "kind",
-            )
+@node_rule(check="images")
+def pause_image(case: Case, host: Snapshot) -> Iterator[Observation]:
+    wanted = host[Runtime].config.sandbox_image
+    if wanted and host[Runtime].lacks_image(wanted):
+        others = ", ".join(name for name in host[Runtime].images or () if "pause" in name)
+        # A host that can pull will do so.
+        yield suspect(
+            "pause-image-missing",
+            host,
+            f"containerd's sandbox image {wanted} is not on the node"
+            + f", which has {others}" * bool(others),
+            host[Runtime].config.place("cri.pinned_images.sandbox"),
+            explains=("sandbox-fails", "static-pod-not-started", "pod-not-started"),
+            mentioning="sandbox image|has no sandbox|has not started",
+            permanent=case.about.provider == "kind",
+        )
 
 
 @rule(check="images", only_before_boot=True)

@@ -1,13 +1,15 @@
 """The image's own units and jobs: one that has failed, or one that acts on what pods rely on."""
 
+import functools
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bootgate.core.failure import Wanted
-from bootgate.inspection import logs, origins
+from bootgate.inspection import logs, origins, unit_verdicts
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
@@ -15,7 +17,7 @@ from bootgate.inspection.subjects.boot import Boot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.journal import Journal
 from bootgate.inspection.subjects.processes import Processes
-from bootgate.inspection.subjects.units import Units
+from bootgate.inspection.subjects.units import DAEMONS, Units
 
 define("""
 job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
@@ -36,7 +38,11 @@ _WITHOUT_A_KUBELET = (
     *("kubelet-cannot-use-api", "manifest-missing", "node-silent", "node-not-ready"),
 )
 _MISSING_LOG = re.compile(r"(?:lstat|open) (/\S+\.log): no such file")
-_REMOVES = r"(\b(find|rm|truncate|mv)\b.*|^[qQdDerR]!? +)"
+# A command, or a rule of systemd-tmpfiles that removes or has an age.
+_REMOVES = (
+    r"(\b(rm|truncate|mv|find(?=.*(delete|rm|truncate|gzip)))\b.*"
+    r"|^[DrR]!? +|^[qQde]!? +(?=(\S+\s+){4}\S*\d))"
+)
 
 
 class _Act(NamedTuple):
@@ -75,87 +81,64 @@ _ACTS = (
     ),
     _Act(
         "kills processes or stops containers",
-        r"(?<![\w-])p?kill(all)? (?!-(s )?(SIG)?(0|HUP|USR))|\b(crictl|ctr) .*\b(stop|rm|kill)",
+        r"^(?=.*(kube|containerd|runc|/proc/|xargs|pgrep)).*(?<![\w-])p?kill(all)?\b"
+        r"(?! -(s )?(SIG)?(0|HUP|USR))|\b(crictl|ctr) .*\b(stop|rm|kill)",
         ("pod-stays",),
         ("pod-crashes", "static-pod-exits", "addon-exits"),
     ),
 )
 
 
-@rule()
-def failed_units(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        named = case.failure.units if host.name in case.failure.nodes else ()
-        # The failure has seen them fail, even if the evidence lacks them.
-        unread: dict[str, dict[str, str]] = {
-            n: {} for n in named if n.removesuffix(".service") not in ("kubelet", "containerd")
-        }
-        for name, unit in (unread | host[Units].site).items():
-            users = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "RequisiteOf"))
-            held = [
-                d
-                for d in host[Units].daemons
-                if f"{d}.service" in users and not host[Units].running_for(d)
-            ]
-            # What the failure names may only have waited for this one.
-            stopped = unit.get("ActiveState") == "failed" and (held or {*named} & {*users.split()})
-            if stopped or name in unread:
-                yield _failed(host, name, unit, held)
+@node_rule()
+def failed_units(case: Case, host: Snapshot) -> Iterator[Observation]:
+    units, verdicts = host[Units], unit_verdicts.judge(host)
+    named = {*case.failure.units} - {*DAEMONS, *(f"{name}.service" for name in DAEMONS)}
+    # Where the evidence lacks a unit, the failure's word for it is taken.
+    known = {*verdicts} if host[Boot].troubles else named
+    for name in sorted({*units.site, *named}):
+        unit = units.site.get(name, {})
+        users = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "RequisiteOf"))
+        held = [d for d in DAEMONS if f"{d}.service" in users and not units.running_for(d)]
+        # What the failure names may only have waited for this one.
+        blocks = unit.get("ActiveState") == "failed" and (held or named & {*users.split()})
+        if blocks or (name in named & known and host.name in case.failure.nodes):
+            yield _failed(host, name, held, verdicts[name].why if name in verdicts else "")
 
 
 @rule()
 def jobs(case: Case) -> Iterator[Observation]:
     """What they did may have healed, so they count only beside a failure that fits."""
-    failure, everyone = case.failure, {host.name for host in case.hosts}
-    # Somebody answered, and said no.
-    refused = failure.status or case.saw("connection refused")
-    for host in case.hosts if failure.job or not refused else ():
-        acts = [each for each in _ACTS if case.wanted(*each.harms)]
-        caught = failure.job and host.name in failure.nodes and not case.wanted("job-runs")
-        found = [
-            cause(
-                "job-interferes",
-                host,
-                f"{job.title} {act.does}, at {origins.where(lines[0])}",
-                *lines[:3],
-                explains=act.explains,
-                fits=True,
-                peers=everyone,
-            )
-            for act in acts
-            for job in origins.jobs(host)
-            if (
-                caught and job.name == failure.job.partition(":")[0] if failure.job else job.repeats
-            )
-            if (
-                lines := list(
-                    filter(None, (host[Files].quote(path, act.line) for path in job.files))
-                )
-            )
-        ]
-        if caught and not found:
-            summary = f"pods were unharmed until {failure.job} was run"
-            explains = tuple(id_ for act in acts for id_ in act.explains)
-            found = [
-                cause(
-                    "job-interferes",
-                    host,
-                    summary,
-                    failure.seen,
-                    explains=explains,
-                    fits=True,
-                    peers=everyone,
-                )
-            ]
-        yield from found
-
-
-@rule()
-def scheduled_jobs(case: Case) -> Iterator[Observation]:
+    acts, caught = [each for each in _ACTS if case.wanted(*each.harms)], case.failure.job
+    explains = tuple(id_ for act in acts for id_ in act.explains)
+    blame = functools.partial(
+        cause, "job-interferes", explains=explains, fits=True, peers=case.everyone
+    )
     if case.wanted("job-runs"):
         yield cause(
             "job-cannot-run", case.failure.nodes[0], *case.failure.seen.splitlines(), fits=True
         )
+    elif caught and (host := case.host(case.failure.nodes[0])):
+        own = (job for job in origins.jobs(host) if job.name == caught.partition(":")[0])
+        unread = (f"pods were unharmed until {caught} was run", case.failure.seen)
+        yield blame(host, *next(_doings(host, own, acts), unread))
+    # If somebody answered and said no, nothing was lost.
+    elif not (case.failure.status or case.saw("connection refused")):
+        for host in case.hosts:
+            repeating = (job for job in origins.jobs(host) if job.repeats)
+            yield from (blame(host, *said) for said in _doings(host, repeating, acts))
+
+
+def _doings(
+    host: Snapshot, jobs: Iterable[origins.Job], acts: list[_Act]
+) -> Iterator[tuple[str, ...]]:
+    """For each job that does one of these, a summary and its lines."""
+    for job, act in itertools.product(jobs, acts):
+        quoted = (host[Files].quote(path, act.line) for path in job.files)
+        # What a unit does as it stops or reloads has not been done while it runs.
+        if lines := [
+            line for line in quoted if line and not re.search(r": Exec(Stop|Reload)", line)
+        ]:
+            yield f"{job.title} {act.does}, at {origins.where(lines[0])}", *lines[:3]
 
 
 @rule()
@@ -170,23 +153,19 @@ def deleted_logs(case: Case) -> Iterator[Observation]:
             yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
 
 
-def _failed(host: Snapshot, name: str, unit: dict[str, str], held: list[str]) -> Observation:
-    lines = host[Boot].log(name)
+def _failed(host: Snapshot, name: str, held: list[str], verdict: str) -> Observation:
+    unit, lines = host[Units].site.get(name, {}), host[Boot].log(name)
     lines = lines or [x for x in host[Journal].lines["system"] if x.text.startswith(f"{name}: ")]
     said = logs.last_words([x for x in lines if x.program != "systemd"]) or logs.last_words(lines)
-    ties = [
-        host[Files].quote(path, rf"^(Requires|Requisite|BindsTo)=.*{re.escape(name)}")
-        for daemon in held
-        for path in host[Units].daemons[daemon].get("DropInPaths", "").split()
-    ]
-    needed = f", and {held[0]}.service requires it" if held else ""
-    file = f" ({unit['FragmentPath']})" if unit.get("FragmentPath") else ""
-    waited = unit.get("ActiveState") == "inactive"
-    how = "was never started" if waited else "has failed"
-    return (symptom if waited else cause)(
+    tie = rf"(Requires|Requisite|BindsTo)(?==.*{re.escape(name)})"
+    ties = [origins.unit_line(host, host[Units].daemons.get(daemon, {}), tie) for daemon in held]
+    summary = f"{name} ({unit['FragmentPath']})" if unit.get("FragmentPath") else name
+    summary += f", which {held[0]}.service requires," if held else ""
+    summary += f" {verdict or f'has failed: {said}'}".removesuffix(": ")
+    return (symptom if unit.get("ActiveState") == "inactive" and not verdict else cause)(
         "unit-failed",
         host,
-        f"{name}{file} {how}{needed}" + f": {said}" * bool(said),
+        summary,
         origins.unit_line(host, unit, "ExecStart|What"),
         *ties,
         explains=_WITHOUT_A_KUBELET if held else (),

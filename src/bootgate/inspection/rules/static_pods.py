@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from bootgate.core.redact import MASK
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import MANIFESTS, Files, parse_yaml
@@ -87,36 +87,34 @@ def flags_of(host: Snapshot, component: str) -> dict[str, str]:
     return {}
 
 
-@rule()
-def files(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        seen: dict[tuple[str, str], Manifest] = {}
-        for each in manifests(host):
-            refusal = _refusal(host, each.path)
-            references = [] if each.problem else list(_references(each.pod["spec"]))
-            found = functools.partial(
-                cause, aside=not each.vital, permanent=host[Files].age(each.path) > 3
+@node_rule()
+def files(case: Case, host: Snapshot) -> Iterator[Observation]:
+    seen: dict[tuple[str, str], Manifest] = {}
+    for each in manifests(host):
+        refusal = _refusal(host, each.path)
+        references = [] if each.problem else list(_references(each.pod["spec"]))
+        found = functools.partial(
+            cause, aside=not each.vital, permanent=host[Files].age(each.path) > 3
+        )
+        if references:
+            summary = (
+                f"{each.path} refers to an API object ({references[0]}), which a static pod may not"
             )
-            if references:
+            place = host[Files].quote(each.path, rf"\b{references[0]}\b")
+            yield found("manifest-needs-api", host, summary, place, refusal)
+        # Masking a secret may itself have broken the syntax.
+        elif refusal or (each.problem and MASK not in host[Files].files[each.path]):
+            summary = f"{each.path} is not a valid Pod: {each.problem or refusal}"
+            yield found("manifest-invalid", host, summary, refusal)
+        elif not each.problem:
+            other = seen.setdefault((each.namespace, each.name), each)
+            if other is not each:
                 summary = (
-                    f"{each.path} refers to an API object ({references[0]}), "
-                    "which a static pod may not"
+                    f"{other.path} and {each.path} both define the pod {each.name}, "
+                    "so a backup copy hides edits of the other"
                 )
-                place = host[Files].quote(each.path, rf"\b{references[0]}\b")
-                yield found("manifest-needs-api", host, summary, place, refusal)
-            # Masking a secret may itself have broken the syntax.
-            elif refusal or (each.problem and MASK not in host[Files].files[each.path]):
-                summary = f"{each.path} is not a valid Pod: {each.problem or refusal}"
-                yield found("manifest-invalid", host, summary, refusal)
-            elif not each.problem:
-                other = seen.setdefault((each.namespace, each.name), each)
-                if other is not each:
-                    summary = (
-                        f"{other.path} and {each.path} both define the pod {each.name}, "
-                        "so a backup copy hides edits of the other"
-                    )
-                    explains = ("static-pod-stale", "static-pod-runs-twice")
-                    yield found("manifest-duplicated", host, summary, explains=explains)
+                explains = ("static-pod-stale", "static-pod-runs-twice")
+                yield found("manifest-duplicated", host, summary, explains=explains)
 
 
 @rule()
@@ -138,29 +136,28 @@ def control_plane(case: Case) -> Iterator[Observation]:
             yield cause("etcd-endpoint-wrong", host, summary, place, permanent=True)
 
 
-@rule()
-def against_pods(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        # A test that has failed leaves its file as it wanted the pod to be.
-        tests = manifests(host, of_tests=True) if case.is_of_a_failure else []
-        for each in (*manifests(host), *tests) if host[Pods].listed else ():
-            if each.problem or _refusal(host, each.path) or any(_references(each.pod["spec"])):
-                continue
-            name = f"{each.name}-{host.name}"
-            waited = min(host[Files].age(each.path), host[Units].running_for("kubelet"))
-            mirror = case.find("pods", name, each.namespace)
-            if not any(box.live and box.pod == name for box in host[Pods].sandboxes):
-                patience = 5 if each.vital and case.reached("no-cni") else _READ_SECONDS
-                if waited > patience and each not in tests:
-                    said = logs.complaints(
-                        [x for x in host[Journal].lines["kubelet"] if name in x.text]
-                    )
-                    summary = f"{each.path} has been there for {waited:.0f} s, and has no sandbox"
-                    evidence = said or host[Journal].complaints("kubelet")
-                    yield symptom("static-pod-not-started", host, summary, *evidence)
-            elif mirror and waited > _REPLACED_SECONDS and (change := _change(each.pod, mirror)):
-                summary = f"the pod {name} is not what {each.path} says: {change}"
-                yield symptom("static-pod-stale", host, summary, aside=True)
+@node_rule()
+def against_pods(case: Case, host: Snapshot) -> Iterator[Observation]:
+    # A test that has failed leaves its file as it wanted the pod to be.
+    tests = manifests(host, of_tests=True) if case.is_of_a_failure else []
+    for each in (*manifests(host), *tests) if host[Pods].listed else ():
+        if each.problem or _refusal(host, each.path) or any(_references(each.pod["spec"])):
+            continue
+        name = f"{each.name}-{host.name}"
+        waited = min(host[Files].age(each.path), host[Units].running_for("kubelet"))
+        mirror = case.find("pods", name, each.namespace)
+        if not any(box.live and box.pod == name for box in host[Pods].sandboxes):
+            patience = 5 if each.vital and case.reached("no-cni") else _READ_SECONDS
+            if waited > patience and each not in tests:
+                said = logs.complaints(
+                    [x for x in host[Journal].lines["kubelet"] if name in x.text]
+                )
+                summary = f"{each.path} has been there for {waited:.0f} s, and has no sandbox"
+                evidence = said or host[Journal].complaints("kubelet")
+                yield symptom("static-pod-not-started", host, summary, *evidence)
+        elif mirror and waited > _REPLACED_SECONDS and (change := _change(each.pod, mirror)):
+            summary = f"the pod {name} is not what {each.path} says: {change}"
+            yield symptom("static-pod-stale", host, summary, aside=True)
 
 
 @rule()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bootgate.inspection import logs, origins
 from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.catalog import define, rule
+from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
@@ -59,44 +59,42 @@ _CANNOT_EXECUTE = "203"
 _STARTING_SECONDS = 20
 
 
-@rule()
-def states(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for name, unit in host[Units].daemons.items():
-            if unit["LoadState"] != "loaded":
-                continue
-            if unit.get("FreezerState", "running") != "running":
-                summary = f"{name}.service is frozen"
-                yield cause("process-stopped", host, summary, permanent=True)
-            elif name == "containerd" or case.kubelet_is_due(host):
-                yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
+@node_rule()
+def states(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for name, unit in host[Units].daemons.items():
+        if unit["LoadState"] != "loaded":
+            continue
+        if unit.get("FreezerState", "running") != "running":
+            summary = f"{name}.service is frozen"
+            yield cause("process-stopped", host, summary, permanent=True)
+        elif name == "containerd" or case.kubelet_is_due(host):
+            yield from _exits(host, name, unit) or _not_running(case, host, name, unit)
 
 
-@rule()
-def limits(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        for name, unit in host[Units].daemons.items():
-            explains = (_EXITS[name], *_STARVED)
-            tight = {"TasksMax": 200, "MemoryMax": 200 << 20, "LimitNOFILE": 1000}
-            for key, least in tight.items():
-                if unit.get(key, "").isdigit() and int(unit[key]) < least:
-                    summary = f"{name}.service has {key}={unit[key]}, which is too little"
-                    yield suspect(
-                        "unit-limited",
-                        host,
-                        summary,
-                        origins.unit_line(host, unit, key),
-                        explains=explains,
-                    )
-            used, most = (unit.get(key, "") for key in ("TasksCurrent", "TasksMax"))
-            if used.isdigit() and most.isdigit() and 0.9 * int(most) < int(used) <= int(most):
-                summary = f"{name}.service has {used} of the {most} tasks that it may have"
-                source = origins.unit_line(host, unit, "TasksMax")
-                yield cause("unit-limited", host, summary, source, explains=explains, aside=True)
-            if re.fullmatch(r"\d{1,2}(\.\d+)?ms|\d+us", unit.get("CPUQuotaPerSecUSec", "")):
-                summary = f"{name}.service may use {unit['CPUQuotaPerSecUSec']} of CPU a second"
-                source = origins.unit_line(host, unit, "CPUQuota")
-                yield suspect("unit-limited", host, summary, source, explains=explains)
+@node_rule()
+def limits(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for name, unit in host[Units].daemons.items():
+        explains = (_EXITS[name], *_STARVED)
+        tight = {"TasksMax": 200, "MemoryMax": 200 << 20, "LimitNOFILE": 1000}
+        for key, least in tight.items():
+            if unit.get(key, "").isdigit() and int(unit[key]) < least:
+                summary = f"{name}.service has {key}={unit[key]}, which is too little"
+                yield suspect(
+                    "unit-limited",
+                    host,
+                    summary,
+                    origins.unit_line(host, unit, key),
+                    explains=explains,
+                )
+        used, most = (unit.get(key, "") for key in ("TasksCurrent", "TasksMax"))
+        if used.isdigit() and most.isdigit() and 0.9 * int(most) < int(used) <= int(most):
+            summary = f"{name}.service has {used} of the {most} tasks that it may have"
+            source = origins.unit_line(host, unit, "TasksMax")
+            yield cause("unit-limited", host, summary, source, explains=explains, aside=True)
+        if re.fullmatch(r"\d{1,2}(\.\d+)?ms|\d+us", unit.get("CPUQuotaPerSecUSec", "")):
+            summary = f"{name}.service may use {unit['CPUQuotaPerSecUSec']} of CPU a second"
+            source = origins.unit_line(host, unit, "CPUQuota")
+            yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
 @rule()
@@ -152,15 +150,14 @@ def loading(case: Case) -> Iterator[Observation]:
             yield cause("unit-not-enabled", host, summary, aside=True)
 
 
-@rule(check="programs", only_before_boot=True)
-def skew(case: Case) -> Iterator[Observation]:
-    for host in case.hosts:
-        versions = [host[Programs].components.get(name, "") for name in ("kubelet", "kubeadm")]
-        if len(minors := re.findall(r"v1\.(\d+)\.", " ".join(versions))) == 2:
-            kubelet, kubeadm = map(int, minors)
-            if not 0 <= kubeadm - kubelet <= (3 if kubeadm >= 28 else 2):
-                summary = f"the kubelet is 1.{kubelet}, and kubeadm is 1.{kubeadm}"
-                yield cause("version-skew", host, summary)
+@node_rule(check="programs", only_before_boot=True)
+def skew(case: Case, host: Snapshot) -> Iterator[Observation]:
+    versions = [host[Programs].components.get(name, "") for name in ("kubelet", "kubeadm")]
+    if len(minors := re.findall(r"v1\.(\d+)\.", " ".join(versions))) == 2:
+        kubelet, kubeadm = map(int, minors)
+        if not 0 <= kubeadm - kubelet <= (3 if kubeadm >= 28 else 2):
+            summary = f"the kubelet is 1.{kubelet}, and kubeadm is 1.{kubeadm}"
+            yield cause("version-skew", host, summary)
 
 
 def _exits(host: Snapshot, name: str, unit: dict[str, str]) -> list[Observation]:
@@ -196,12 +193,7 @@ def _exits(host: Snapshot, name: str, unit: dict[str, str]) -> list[Observation]
     summary = f"{name} {'has exited' if failed else 'keeps exiting'}: {error or ' '.join(said)}"
     named = _settings_named(host, name, error)
     summary += f"; see {origins.where(named[0])}" if named else ""
-    evidence = (
-        *named,
-        host[Sockets].port_holder(error),
-        *said,
-        "" if named else _drop_ins(unit),
-    )
+    evidence = (*named, host[Sockets].port_holder(error), *said, "" if named else _drop_ins(unit))
     waits = bool(logs.DEPENDENT.search(error)) and "already in use" not in error
     observation = symptom if waits or not (failed or looping) else cause
     return [observation(_EXITS[name], host, summary, *evidence, permanent=observation is cause)]

@@ -1,0 +1,26 @@
+"""What a run keeps of its failures, given recorded evidence in place of its looks."""
+
+from types import SimpleNamespace
+
+import recordings
+
+from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure
+from bootgate.inspection import bundle as bundles
+from bootgate.inspection import diagnose
+from bootgate.inspection.live import session
+
+
+def test_failure_that_shares_an_examination_still_gets_its_cause_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
+    cluster = SimpleNamespace(record=SimpleNamespace(started=True))
+    live = session.LiveDiagnosis(lambda: cluster, tmp_path)
+    unit = Failure("unit-runs", ("bootgate-lab-worker",), units=("site.service",))
+
+    live.hold("one test failed", 1, error=AssertionError())
+    assert [each.id for each in live.findings] == ["unknown"]
+    live.hold("so did another", 1, error=ClusterError("any words", failure=unit))
+
+    assert [each.id for each in live.findings] == ["unit-failed"]
+    (kept,) = live.bundles
+    assert diagnose(bundles.load(tmp_path / kept)) == live.findings
