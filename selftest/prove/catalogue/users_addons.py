@@ -67,6 +67,9 @@ def addon_folder_first_boot(cluster: Cluster) -> Condition:
 _DAILY = """printf '[Timer]\\nOnActiveSec=1d\\n[Install]\\nWantedBy=timers.target\\n' \\
     >/etc/systemd/system/sweep.timer
 systemctl enable sweep.timer"""
+_AFTER_THE_RUNTIME = """mkdir -p /etc/systemd/system/containerd.service.d
+printf '[Service]\\nExecStartPost=systemctl start --no-block tidy\\n' \\
+    >/etc/systemd/system/containerd.service.d/tidy.conf"""
 
 
 @fault(
@@ -82,7 +85,7 @@ def addon_stopped_daily(cluster: Cluster) -> Condition:
 @fault(
     "saboteur",
     "test_addon_outlasts_a_killed_daemon[containerd-bound]",
-    boot=_boot("bound", _unit("tidy", f"sleep 2; {_stop('bound')}", "containerd.service")),
+    boot=_boot("bound", _unit("tidy", _stop("bound"), "") + _AFTER_THE_RUNTIME),
 )
 def addon_stopped_with_runtime(cluster: Cluster) -> Condition:
     """Each start of containerd stops an add-on."""

@@ -231,7 +231,7 @@ class Addon:
                 raise self.failure from None
             error.failure, lasting = self._cause([each.pod for each in restarts])
             if error.failure.seen:
-                error.args = (f"{self} fails: {error.failure.seen}\n{error}",)
+                error.args = (f"{error.failure.seen}\n{error}",)
             if isinstance(error, Overdue | Starved) or not (restarts or lasting):
                 raise
             by_load = restarts and all(each.by_load for each in restarts) and not lasting
@@ -239,7 +239,6 @@ class Addon:
 
     def _cause(self, restarted: list[Object]) -> tuple[Failure, bool]:
         """And whether it is one that a busy host cannot bring about."""
-        failure = Failure("addon", units=(self.name,))
         with suppress(ClusterError):
             troubled = [*restarted, *self.troubled_pods()]
             # A test's pod may only have met what is wrong with one that counts as ready.
@@ -247,9 +246,12 @@ class Addon:
                 for pod in pods:
                     node = self._node_of(pod)
                     if found := causes.find(self._site.api, pod, node, guess=guess):
-                        failure |= Failure(nodes=(node.name,) if node else (), seen=found)
-                        return failure, not (guess or causes.may_pass(found))
-        return failure, False
+                        where, said = (node.name,) if node else (), f"{self} fails: {found}"
+                        lasting = not (guess or causes.may_pass(found))
+                        return Failure("addon", where, seen=said), lasting
+        # The general rules may know what stops pods there.
+        nodes = tuple({pod["spec"].get("nodeName", "") for pod in restarted})
+        return Failure("pod-stays" if restarted else None, nodes), False
 
     def _workloads(self) -> Iterator[tuple[str, Object | None, list[Object]]]:
         """Each one's title, its object if it exists, and its pods."""

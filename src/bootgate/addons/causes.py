@@ -165,7 +165,8 @@ def _about_the_node(line: str, pod: Object, container: Object, node: Node) -> st
             there, mode, _, kind, options = _look(node, on_node)
             if there != on_node and not _ERRORS[str(error)]:
                 return _lacks(node, on_node, there)
-            limits = [each for each in options.split(",") if each in ("ro", "noexec", "nodev")]
+            barring = ("ro", "noexec", "nodev") if _ERRORS[str(error)] else ()
+            limits = [each for each in options.split(",") if each in barring]
             mounted = f", mounted {','.join(limits)}" if limits else ""
             return (
                 f'it gets "{error}" for {on_node}; on {node}, {there} is a {kind} '
