@@ -26,7 +26,7 @@ Wanted = Literal[
     "pull-settings",
     "features",
     "pause-image",
-    # One of the user's add-ons works. `units` has its name, and `seen` what it lacks.
+    # One of the user's add-ons works. `seen` then names it, and what it lacks.
     "addon",
 ]
 

@@ -16,5 +16,4 @@ addon-need-unmet, machine 57: One of your add-ons fails for something that the n
 def unmet_needs(case: Case) -> Iterator[Observation]:
     failure = case.failure
     if case.wanted("addon") and failure.seen:
-        summary = f"the add-on {failure.units[0]} fails: {failure.seen}"
-        yield cause("addon-need-unmet", next(iter(failure.nodes), None), summary, fits=True)
+        yield cause("addon-need-unmet", next(iter(failure.nodes), None), failure.seen, fits=True)
