@@ -14,6 +14,7 @@ from bootgate.report.model import Report
 
 # Parts of a behaviour's name that no file spells out.
 _NO_SETTING = ("soft", "hard", "enabled")
+_MOST_SUSPECTS = 5
 
 
 def in_reports(baseline: Report, candidate: Report) -> list[Change]:
@@ -36,15 +37,15 @@ def as_change(cause: Cause, *, suspect: bool = True) -> Change:
 def trace(changes: Sequence[Difference], diff: images.Difference) -> None:
     """Improve on the causes that the reports gave: they hold few files, and no packages."""
     packages = {each.name: each for each in diff.packages}
-    files = [(each, _bare("\n".join(each.lines))) for each in diff.files]
+    files = [(each, _bare("\n".join(each.lines))) for each in diff.files if each.relevance > 1]
+    likely = [_as_cause(each) for each in diff.files if each.relevance > 2 and not each.group]
     for change in (each for each in changes if each.needs_acceptance):
-        scored = [(_fit(change, file, lines), file) for file, lines in files]
+        spelt = _spellings(change.name)
+        scored = [(_fit(change, spelt, file, lines), file) for file, lines in files]
         fit, file = max(scored, key=lambda pair: pair[0], default=(0, None))
         if not (fit and file):
-            likely = [each for each in diff.files if each.relevance > 2 and not each.group]
-            change.suspects = (
-                [] if change.causes else [*map(_as_cause, likely[:5])] or change.suspects
-            )
+            if likely and not change.causes:
+                change.suspects = likely[:_MOST_SUSPECTS]
             continue
         change.suspects = []
         package = packages.get(file.group or "")
@@ -63,25 +64,26 @@ def _as_cause(file: images.FileChange) -> Cause:
     return Cause(kind="file", name=file.path, summary=file.summary, lines=file.lines)
 
 
-def _fit(change: Difference, file: images.FileChange, lines: str) -> int:
+def _fit(change: Difference, spelt: Sequence[str], file: images.FileChange, lines: str) -> int:
     """How sure it is that this file made that change."""
     known = change.causes[0] if change.causes else None
-    name = posixpath.basename(file.path)
+    name, key = posixpath.basename(file.path), change.name.partition(".")[2]
     if known and known.kind == "file":
         return 4 * (known.name == file.path)
-    if re.search(rf"(?<![\w/]){re.escape(file.path)}(?![\w/-])", change.name):
+    if key.partition(":")[0] == file.path:
         return 4
     if known and known.kind == "unit":
         # A unit says more than its file does, and less than the package that brought it.
         return 3 * (name == known.name and bool(file.group) and file.change != "changed")
-    key = change.name.partition(".")[2]
-    if name == key:
+    if name == key and not (known and file.relevance == relevance.HIGHEST):
         return 3
-    parts = [part for part in key.split(".") if part not in _NO_SETTING]
-    spelt = [_bare("".join(parts[-count:])) for count in (2, 1)]
-    # A word as short as "mode" is in too many files.
-    found = [len(each) > 6 and each in lines for each in spelt]
-    return (2 if found[0] else int(found[1])) if file.relevance > 2 else 0
+    return sum(each in lines for each in spelt) if file.relevance > 2 else 0
+
+
+def _spellings(name: str) -> list[str]:
+    """The end of a behaviour's name. A word as short as "mode" is in too many files."""
+    parts = [part for part in name.split(".")[1:] if part not in _NO_SETTING]
+    return [word for count in (2, 1) if len(word := _bare("".join(parts[-count:]))) > 6]
 
 
 def _bare(words: str) -> str:

@@ -241,7 +241,8 @@ def _failure(test: TestResult, retry: Report | None, baseline: Report | None) ->
             history = "the add-on also fails on the baseline"
         if retry and test.id in _passed(retry):
             each.kind, history = "flaky", "passed only on a retry"
-        each.detail = f"{history}: {text.first_line(test.message)}"
+        said = next((line for line in test.message.strip().splitlines() if unit in line), unit)
+        each.detail = f"{history}: {text.first_line(said)}"
         found.append(each)
     return found
 

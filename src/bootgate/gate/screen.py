@@ -53,14 +53,8 @@ def summary(gate: Gate) -> str:
             " " * line.after.startswith(" "),
             markdown.plain(line.after),
         ]
-        shown = "".join(words)
-        return (
-            f"  - {shown}"
-            if line.inner
-            else f"- **{shown}**"
-            if line.style == "bold"
-            else f"- {shown}"
-        )
+        shown = f"**{''.join(words)}**" if line.style == "bold" else "".join(words)
+        return f"{'  ' * line.inner}- {shown}"
 
     items = "\n".join(item(line) for paragraph in _paragraphs(gate) for line in paragraph)
     heading = markdown.heading(gate.verdict, HEADLINES[gate.verdict])
@@ -113,6 +107,10 @@ def _opening(gate: Gate) -> list[Line]:
     if gate.baseline:
         against = f"{gate.candidate.ref} against " if gate.candidate else ""
         lines.append(Line("", f"{against}{gate.baseline.ref}", f". {age(gate)}"))
+    if gate.bisect:
+        culprits = ", ".join(each.path for each in gate.bisect.culprits)
+        why = "" if culprits else _short(gate.bisect.reason)
+        lines.append(Line(f"{bisection.headline(gate.bisect)}: ", culprits, why, "bold"))
     if gate.renewal:
         lines.append(Line("Renew the baseline on this host, from the image that it was run with:"))
         lines += [Line(literal=command, inner=True) for command in gate.renewal]
@@ -147,18 +145,9 @@ def _effect(gate: Gate, effect: Regression) -> Line:
 
 
 def _diagnosis(gate: Gate) -> list[Line]:
-    lines = []
-    if gate.bisect:
-        culprits = ", ".join(each.path for each in gate.bisect.culprits)
-        lines.append(
-            Line(
-                f"{bisection.headline(gate.bisect)}: ",
-                culprits,
-                "" if culprits else _short(gate.bisect.reason),
-            )
-        )
     if not any(each.is_failure for each in gate.regressions):
-        return lines
+        return []
+    lines = []
     causes: dict[str, Finding] = {}
     for each in gate.findings:
         if not each.consequence_of and each.id not in (decisions.CHANGED, UNKNOWN):
