@@ -8,6 +8,7 @@ import pytest
 from lab import Lab
 
 from bootgate.core import paths
+from bootgate.inspection import bundle
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 
@@ -41,3 +42,26 @@ def test_broken_image_is_named_early_and_again_from_its_bundle(lab):
     offline = lab.start("diagnose", "--json", f"results/{report['bundles'][0]}").exits(1)
     printed = offline.output[offline.output.index("{") :]
     assert json.loads(printed)["findings"][0] == report["findings"][0]
+
+
+def test_units_are_judged_by_their_cause_and_no_output_holds_a_secret(lab):
+    scripts = (
+        Path(__file__).with_name(f"{name}.sh") for name in ("troubled_units", "private_files")
+    )
+    setup = lab.write("setup.sh", "".join(f"(\n{each.read_text()})\n" for each in scripts))
+
+    run = lab.start("run", "--node-setup", setup, "--", "-k", "no_unit_of").exits(1)
+
+    report = run.report
+    (test,) = report["tests"]
+    assert "broken-absent.service" in test["failed_units"]
+    assert all("broken" in unit for unit in test["failed_units"])
+    assert "machine-needs-audit.service" in {gap["what"] for gap in report["not_covered"]}
+    results = lab.folder / "results"
+    said = [
+        run.output,
+        *(x.read_text(errors="replace") for x in results.rglob("*.*") if x.is_file()),
+    ]
+    said += bundle.load(results / report["bundles"][0]).files.values()
+    assert "cannot enrol in REDACTED" in test["message"]
+    assert [text for text in said if "PLANTED" in text] == []

@@ -1,5 +1,6 @@
 """dumped/ holds one configuration, and what real releases of containerd made of it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,46 @@ def test_a_file_that_is_not_toml_gives_no_settings():
     config = RuntimeConfig("", {DEFAULT_PATH: "[plugins"}, "containerd: failed to load TOML")
     assert config.refused
     assert config.settings == {}
+
+
+@pytest.mark.parametrize(
+    ("release", "mirrors", "used"),
+    [
+        ("2.2.1", False, False),
+        ("2.2.2", False, True),
+        ("2.3.1", False, True),
+        ("2.3.1", True, False),
+    ],
+)
+def test_the_default_folders_count_where_the_dump_leaves_them_out(release, mirrors, used):
+    dump = re.sub(r"config_path = '.*'", "config_path = ''", DUMPS["containerd-2.2"])
+    dump += "[plugins.'io.containerd.cri.v1.images'.registry.mirrors.a]\nendpoint = ['b']" * mirrors
+    heading = f"# {DEFAULT_PATH}\n# containerd github.com/containerd/containerd/v2 v{release} 1a\n"
+
+    config = RuntimeConfig(heading + dump, FILES)
+
+    assert config.sandbox_image
+    assert config.hosts_folders == ["/etc/containerd/certs.d", "/etc/docker/certs.d"] * used
+
+
+def test_what_containerd_has_taken_is_not_called_ignored(config):
+    assert config.ignored == []
+
+
+@pytest.mark.parametrize(
+    ("dump", "schema", "table", "setting"),
+    [
+        ("containerd-1.7", 2, '"io.containerd.cri.v1.images".registry', "config_path"),
+        ("containerd-1.7", 2, '"io.containerd.cri.v1.images".pinned_images', "sandbox"),
+        ("containerd-1.7", 2, '"io.containerd.grpc.v1.crl".registry', "config_path"),
+        ("containerd-1.7", 2, '"io.containerd.grpc.v1.cri".registry', "config-path"),
+        ("containerd-2.2", 3, '"io.containerd.grpc.v1.cri".registry', "config_path"),
+    ],
+)
+def test_a_setting_that_containerd_passes_over_is_named(dump, schema, table, setting):
+    written = f'version = {schema}\n[plugins.{table}]\n{setting} = "/site"\n'
+
+    (ignored,) = RuntimeConfig(DUMPS[dump], {DEFAULT_PATH: written}).ignored
+
+    assert setting in ignored
+    assert ignored.endswith(DEFAULT_PATH)

@@ -15,6 +15,10 @@ printf '[{_CRI}.registry]\\nconfig_path = "/etc/containerd/certs.d"\\n' >>{_CONT
 mkdir -p /etc/containerd/certs.d/_default
 echo '[host."http://127.0.0.1:5000"' >/etc/containerd/certs.d/_default/hosts.toml
 """
+_MISPLACED = f"""
+printf '[plugins."io.containerd.cri.v1.image".registry]\\nconfig_path = "/etc/mirrors"\\n' \\
+    >>{_CONTAINERD}
+"""
 # A container node gets copies of these settings, with its host's values.
 _PROTECTED = """
 echo KUBELET_EXTRA_ARGS=--protect-kernel-defaults=true >/etc/default/kubelet
@@ -39,6 +43,14 @@ def mirror_file_unparsable(cluster: Cluster) -> Condition:
     """The hosts.toml of a registry mirror lacks a bracket, so containerd passes over it."""
     script = "crictl pull 127.0.0.1:1/absent; journalctl -u containerd -o cat | grep hosts.toml"
     return signs.prints("containerd says", cluster.worker, script)
+
+
+@fault("saboteur", "test_mirror_and_credential_settings_are_usable", boot=Boot(_ALONE, _MISPLACED))
+def registry_table_misspelt(cluster: Cluster) -> Condition:
+    """The registry's folder is set in a table that no plugin of containerd reads."""
+    return signs.prints(
+        "the file has", cluster.worker, f"grep cri.v1.image.*registry {_CONTAINERD}"
+    )
 
 
 @fault("saboteur", "test_no_unit_of_the_image_has_failed")

@@ -28,7 +28,7 @@ def read(cluster: Cluster) -> dict[str, str]:
     return {name: ", ".join(versions) for name, versions in found.items()}
 
 
-def programs(node: Node) -> dict[str, str]:
+def _programs(node: Node) -> dict[str, str]:
     """Those that need no cluster."""
     versions = {}
     with contextlib.suppress(ClusterError):
@@ -40,7 +40,7 @@ def programs(node: Node) -> dict[str, str]:
 
 
 def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
-    versions = programs(node)
+    versions = _programs(node)
     with contextlib.suppress(ClusterError):
         versions.update(provenance.read(cluster, node))
         if cluster.stage in ("no-cni", "networked"):

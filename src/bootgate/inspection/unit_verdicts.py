@@ -1,5 +1,6 @@
 """Whether a unit that did not come up would also fail on a machine. Its cause decides."""
 
+import itertools
 import re
 from typing import Literal, NamedTuple
 
@@ -11,8 +12,9 @@ from bootgate.inspection.subjects.units import DAEMONS
 
 _RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH, _JOURNAL_SECONDS = 3, 10, 60, 3
 _ERROR = re.compile(
-    r"(?i)not (permitted|supported|found|superuser)|denied|read-only file ?system|no such|unknown"
-    r"|cannot|could not|unable|nonexistent|does not exist|fail|error|timeout|status=2\d\d/"
+    r"(?i)^(?!.*(invalid argument|syntax error)).*(not (permitted|supported|found|superuser)|denied"
+    r"|read-only file ?system|no such|unknown|cannot|could not|unable|does not exist|fail|error"
+    r"|timeout|status=2\d\d/)"
 )
 _FILESYSTEMS = (
     "9p|autofs|binfmt_misc|bpf|btrfs|ceph|cifs|configfs|debugfs|efivarfs|erofs|ext[234]|f2fs|fuse"
@@ -27,52 +29,32 @@ class _Need(NamedTuple):
     what: str
     # An error that shows that it was asked for.
     sign: str
-    # On a machine too it takes root, or this capability; and none of these settings.
+    # On a machine too it takes this capability, and this setting of a unit forbids it.
     capability: str = ""
-    unless: tuple[str, ...] = ()
+    unless: str = ""
 
 
+_CLOCK = r"adjtime|settime|set (the )?(date|time)|hardware clock|CAP_SYS_TIME"
+_AUDIT = r"audit[^/]*(not (permitted|supported)|daemon pid)|sending [\w ]+ request \("
+_MODULE = r"modprobe: (FATAL|ERROR)|(insert|find|load) (kernel )?module|/lib/modules"
+_SETTING = r"(?<![\w/])/(proc/)?sys/|sysctl: (setting|permission denied on) key"
+_DEVICE = r"^(?!.*denied).*((?<![\w/])/dev/(?!shm|null|zero|std|fd|log|tcp|udp|u?random)|NETLINK_)"
+_LIMIT = r"status=\d+/(NICE|LIMITS|OOM_ADJUST|IOPRIO|SETSCHEDULER|CAPABILITIES)"
+# On a machine, the kernel refuses root nothing but a protected file.
+_ANY_RIGHT = r"^(?!.*(ch(own|mod|attr|grp)|kill|ownership|\W/\w)).*operation not permitted"
 _NEEDS = (
-    _Need(
-        "the clock",
-        r"adjtime|settime|set (the )?(date|time)|hardware clock|CAP_SYS_TIME",
-        "cap_sys_time",
-        ("ProtectClock",),
-    ),
-    _Need(
-        "the audit system",
-        r"audit\w*\b[^/]*(not permitted|status request|daemon pid|not supported)"
-        r"|sending \w+ \w*\W?request",
-        "cap_audit_control",
-    ),
-    _Need(
-        "kernel modules",
-        r"modprobe: (FATAL|ERROR)|(insert|find|load) module|/lib/modules",
-        "cap_sys_module",
-        ("ProtectKernelModules",),
-    ),
-    _Need(
-        "swap", r"swapo(n|ff)\b.*not (permitted|superuser)|swapon failed: invalid", "cap_sys_admin"
-    ),
-    _Need(
-        "the kernel's settings",
-        r"(?<![\w/])/(proc/)?sys/|sysctl: (setting|permission denied on) key",
-        "cap_sys_admin",
-        ("ProtectKernelTunables",),
-    ),
-    _Need(
-        "a device",
-        r"(?<![\w/])/dev/(?!shm|null|zero|std|fd|log|tcp|udp|u?random)|NETLINK_\w+",
-        "",
-        ("PrivateDevices",),
-    ),
+    _Need("the clock", _CLOCK, "cap_sys_time", "ProtectClock"),
+    _Need("the audit system", _AUDIT, "cap_audit_control"),
+    _Need("kernel modules", _MODULE, "cap_sys_module", "ProtectKernelModules"),
+    _Need("swap", r"swapo(n|ff)\b.*not (permitted|superuser)", "cap_sys_admin"),
+    _Need("the kernel's settings", _SETTING, "cap_sys_admin", "ProtectKernelTunables"),
+    _Need("a device", _DEVICE, "", "PrivateDevices"),
     _Need("a filesystem that this kernel lacks", rf"unknown filesystem type '({_FILESYSTEMS})'"),
-    _Need(
-        "higher limits than the host allows",
-        r"status=(201/NICE|205/LIMITS|206/OOM_ADJUST|211/IOPRIO|214/SETSCHEDULER|218/CAPABILITIES)",
-    ),
+    _Need("higher limits than the host allows", _LIMIT),
     _Need("a link that the engine does not manage", r"waiting for network connectivity"),
     _Need("a registry", r"(resolve reference|pull and unpack).*(lookup |network is unreachable)"),
+    # A unit that gives up some of root's capabilities hardly keeps this one.
+    _Need("a right that no container has", _ANY_RIGHT, "cap_sys_boot", "ProtectClock"),
 )
 _OF_A_MACHINE = re.compile(
     r"Assert(Virtualization|Capability|Security|Kernel\w+|Firmware|\w+=[|!]*/(sys|proc|dev)/)"
@@ -191,28 +173,12 @@ def _last_run(lines: list[logs.Line]) -> tuple[list[str], list[str]]:
 
 def _lacks(trouble: Trouble, errors: list[str]) -> str:
     unit = trouble.unit
-    is_root = trouble.privileged or (
-        unit.get("User", "") in ("", "root", "0") and unit.get("DynamicUser") != "yes"
-    )
-    for error in errors:
-        for need in _NEEDS if _ERROR.search(error) else ():
-            held = unit.get(
-                "CapabilityBoundingSet" if is_root else "AmbientCapabilities", need.capability
-            )
-            confined = any(unit.get(key) == "yes" for key in need.unless)
-            if (
-                re.search(need.sign, error, re.IGNORECASE)
-                and need.capability in held
-                and not confined
-            ):
-                return need.what
-    # On a machine, the kernel refuses nothing but a protected file to root with all its rights.
-    unconfined = is_root and "cap_sys_boot" in unit.get("CapabilityBoundingSet", "cap_sys_boot")
-    refused = [e for e in errors if "operation not permitted" in e.lower()]
-    if (
-        unconfined
-        and refused
-        and not re.search(r"(?i)ch(own|mod|attr|grp)|kill|ownership|\W/\w", refused[0])
-    ):
-        return "a right that no container has"
+    has_user = unit.get("User", "") not in ("", "root", "0") or unit.get("DynamicUser") == "yes"
+    is_root = trouble.privileged or not has_user
+    # What it would have on a machine.
+    held = unit.get("CapabilityBoundingSet" if is_root else "AmbientCapabilities")
+    for error, need in itertools.product(filter(_ERROR.search, errors), _NEEDS):
+        allowed = (held is None or need.capability in held) and unit.get(need.unless) != "yes"
+        if allowed and re.search(need.sign, error, re.IGNORECASE):
+            return need.what
     return ""

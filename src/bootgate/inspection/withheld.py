@@ -14,6 +14,7 @@ from typing import Any
 import tomli
 import yaml
 
+from bootgate.core import redact
 from bootgate.core.redact import MASK
 
 # A switch, or a small number with its unit.
@@ -48,9 +49,10 @@ _CLOSED_TOML = re.compile(r"(?i)auths?|headers?|env")
 _DIRECTIVE = re.compile(
     r"\[(Unit|Service|Install|Timer|Mount|Manager)\]|(Default)?(After|Before|Wants|Requi\w+|BindsTo"
     r"|PartOf|WantedBy|Type|Restart\w*|KillMode|Delegate|Slice|UMask|Limit\w+|TasksMax|Memory\w+"
-    r"|CPU\w+|OOM\w+|On[A-Z]\w+|Unit|Where|EnvironmentFile|MountFlags|Private\w+|Protect\w+"
+    r"|CPU\w+|OOM\w+|On[A-Z]\w+|Unit|Where|Environment(File)?|MountFlags|Private\w+|Protect\w+"
     r"|Restrict\w+|\w+Paths|NoNewPrivileges|CapabilityBoundingSet|(Condition|Assert)Path\w+)=.*"
 )
+_OURS = re.compile(r"KUBELET_\w*ARGS=|FLANNEL_")
 _LINES = {
     r"/sysctl\.": r"-?\w+[./][\w./*-]+\s*=\s*[\d\s-]+",
     r"/modules(-load\.d/|$)": r"[a-z][a-z\d]*[_a-z]*",
@@ -63,16 +65,18 @@ _CONTROL_PLANE = re.compile(r"etcd|kube-(apiserver|controller-manager|scheduler)
 def file(path: str, text: str, *, public: bool, environment: bool = False) -> str:
     """`environment` is for a file that a unit takes its environment from."""
     if environment or re.search(r"\.env$|^/etc/(default|sysconfig)/(?!ip6?tables)", path):
-        return _by_line(text, _assignment)
+        kept = text if public else _by_line(text, lambda line: line * bool(_OURS.match(line)))
+        return redact.file(kept, env=True)
     if re.search(r"/systemd/|\.(service|timer|mount)$", path):
-        return _by_line(text, functools.partial(_directive, public=public))
+        kept = text if public else _by_line(text, _directive)
+        return redact.file(re.sub(r"(?m)^(\s*SetCredential\w*=).*", rf"\1{MASK}", kept))
     if "/manifests/" in path and not path.rpartition("/")[2].startswith("bootgate-"):
         return _yaml(text)
     if public:
         return text
     for place, harmless in _LINES.items():
         if re.search(place, path):
-            return _by_line(text, lambda line: line * bool(re.fullmatch(harmless, line.strip())))  # noqa: B023
+            return _by_line(text, lambda line: line * bool(re.fullmatch(harmless, line)))  # noqa: B023
     if path.endswith(".toml") and not path.endswith("/hosts.toml"):
         return toml(text)
     is_yaml = re.search(r"/(kube|cni/)", path) and re.search(r"(ya?ml|json|conf\w*)$", path)
@@ -132,39 +136,18 @@ def _without_login(address: str) -> str:
 
 
 def _by_line(text: str, shown: Callable[[str], str]) -> str:
-    """A line that goes on after a backslash, or inside quotes, counts as one with the next."""
-    lines = re.findall(
-        r"""[^\S\n]*[#;].*|[\w ]+=["'][^"']*["'].*(?<!\\)$|(?:.*\\\n)*.+|\n""", text, re.M
-    )
-    return "".join(
-        line if line == "\n" else shown(re.sub(r"\\?\n", " ", line)) + "\n" * line.count("\n")
-        for line in lines
-    )
+    """A line that goes on after a backslash counts as one with the next."""
+
+    def replace(line: re.Match[str]) -> str:
+        return shown(line[0].replace("\\\n", " ").strip()) + "\n" * line[0].count("\n")
+
+    return re.sub(r"(?:.*\\\n)*.+", replace, text)
 
 
-def _assignment(line: str) -> str:
-    if not (found := re.fullmatch(r"\s*(?:export +)?([A-Z][A-Z\d_]*|[a-z]+_proxy)=(.*)", line)):
-        return ""
-    name, value = found.groups()
-    if re.fullmatch(r"KUBELET_\w*(ARGS|FLAGS|OPTS)", name):
-        return f"{name}={flags(value)}"
-    # flannel's lease, which the API shows too.
-    is_lease = name.startswith("FLANNEL_") and re.fullmatch(r"[\da-f.:/,]+|true|false", value)
-    return f"{name}={value if is_lease or not value else MASK}"
-
-
-def _directive(line: str, *, public: bool) -> str:
-    key, _, value = (part.strip() for part in line.partition("="))
-    if re.fullmatch(r"\w*Environment|SetCredential\w*", key):
-        words = re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""", value)
-        kept = (_assignment(word.strip("\"'")) for word in words)
-        return f"{key}=" + " ".join(f'"{each}"' for each in kept if each)
-    if re.match(r"[#;]\s*\w*Environment", key):
-        return ""
-    if public or _DIRECTIVE.fullmatch(line.strip()):
-        return line
-    program = value.partition(" ")[0]
-    return f"{key}={program} {flags(value)}".strip() if re.fullmatch(r"Exec\w+", key) else ""
+def _directive(line: str) -> str:
+    if started := re.fullmatch(r"(Exec\w+=\S*)(.*)", line):
+        return f"{started[1]} {flags(started[2])}".strip()
+    return line if _DIRECTIVE.fullmatch(line) else ""
 
 
 @functools.lru_cache(64)

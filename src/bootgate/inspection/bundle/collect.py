@@ -234,11 +234,9 @@ def describe(cluster: Cluster) -> About:
     def named(workload: Workload) -> str:
         return f"{workload.kind}/{workload.namespace}/{workload.name}"
 
-    patches = "".join(
-        f.read_text(errors="replace")
-        for f in (profile.kubeadm_config, profile.kind_config)
-        if f and f.exists()
-    )
+    own = [profile.kubeadm_config, profile.kind_config]
+    own += profile.kubeadm_patches.glob("*") if profile.kubeadm_patches else ()
+    patches = "".join(file.read_text(errors="replace") for file in own if file and file.is_file())
     chosen = {
         "cniManifest": profile.own_cni,
         "imageRepository": profile.image_repository,

@@ -50,7 +50,6 @@ class Units(Subject):
         EVERY,
         Reading("installed.txt", _INSTALLED, costly=True, before_boot=True),
         Reading("enabled.txt", _ENABLED, on_request=True),
-        Reading("default-tasks.txt", "systemctl show --value -p DefaultTasksMax", on_request=True),
     )
     NEEDS = (Processes,)
 
@@ -85,10 +84,6 @@ class Units(Subject):
     def running(self) -> set[str]:
         shown = parse(self.text(EVERY.name)).items()
         return {n for n, unit in shown if n.endswith(".service") and unit["SubState"] == "running"}
-
-    @property
-    def default_tasks_max(self) -> str:
-        return self.text("default-tasks.txt").strip()
 
     def environment_files(self, daemon: str) -> list[str]:
         return [
