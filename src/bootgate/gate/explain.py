@@ -40,9 +40,8 @@ class Explainer:
         if gate.verdict == "error" or not (old and new):
             return
         if old.digest == new.digest or not (self.baseline.image or self.candidate.image):
-            gate.notes += ["Nothing was bisected: the two images are the same."] * self._bisects(
-                gate
-            )
+            if self._bisects(gate):
+                gate.notes.append("Nothing was bisected: the two images are the same.")
             return
         given = {"--baseline": self.baseline.image or old.ref}
         given["--candidate"] = self.candidate.image or new.ref
@@ -106,7 +105,7 @@ class Explainer:
         names = {each.name for each in gate.regressions if each.kind == "behaviour"}
         worse = symptom.behaviours([each for each in gate.behaviour if each.name in names])
         if not (known := next(itertools.chain(symptom.failures(report, spared), worse), None)):
-            gate.notes.append("Nothing was bisected: no failed test or lost behaviour blocks.")
+            gate.notes.append("Nothing was bisected: no failed test or changed behaviour blocks.")
             return
         out = self.candidate.folder.with_name(BISECT)
         good, bad = comparison.old.image.name, comparison.new.image.name
