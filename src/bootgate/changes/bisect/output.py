@@ -1,10 +1,10 @@
-"""A bisect's answer, in the terminal and as Markdown."""
+"""A bisect's answer, in the terminal and in its file."""
 
 from pathlib import Path
 
 from bootgate.changes.bisect.model import Bisection, Culprit
 from bootgate.core import atomic
-from bootgate.report import markdown, terminal
+from bootgate.report import terminal
 from bootgate.report.scrub import scrubbed
 
 NAMES = ("bisect.json",)
@@ -34,14 +34,3 @@ def show(result: Bisection) -> None:
     terminal.say(result.reason, indent=2)
     if result.suspects:
         terminal.say(f"Suspects, not confirmed: {', '.join(result.suspects)}", indent=2)
-
-
-def summary(result: Bisection) -> list[str]:
-    parts = [f"### {headline(result)}"]
-    for each in result.culprits:
-        parts.append(f"**{markdown.plain(each.path)}**: {markdown.plain(label(result, each))}")
-        parts += [markdown.block("\n".join(each.lines), "diff")] if each.lines else []
-    parts.append(markdown.plain(result.reason))
-    if result.suspects:
-        parts.append(markdown.plain(f"Suspects, not confirmed: {', '.join(result.suspects)}"))
-    return parts
