@@ -15,11 +15,11 @@ from bootgate.machines.confinement import TOOLBOX
 
 _FROM_DEBIAN = """
     base64 basename cat chmod chown chroot comm cp cut date dd df dirname du env false head id
-    install ln ls mkdir mkfifo mknod mktemp mv nproc od readlink realpath rm rmdir seq sha256sum
-    sleep sort stat sync tac tail tee timeout touch tr true truncate uname uniq wc
-    awk cmp diff find grep gzip sed tar xargs
+    install ln ls md5sum mkdir mkfifo mknod mktemp mv nproc od readlink realpath rm rmdir seq
+    sha256sum sleep sort stat sync tac tail tee timeout touch tr true truncate uname uniq wc
+    awk cmp diff find grep sed tar xargs
     findmnt flock mount mountpoint nsenter setpriv setsid umount unshare
-    pgrep pkill ps sysctl ip ss curl ctr
+    pgrep pkill ps sysctl ip ss ctr
 """
 PROGRAMS = (*_FROM_DEBIAN.split(), "crictl")
 _DEBIANS_NAME = {"awk": "mawk"}
