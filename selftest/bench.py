@@ -1,5 +1,6 @@
 """The speed targets, measured in one go against bare kind on the same machine."""
 
+import json
 import os
 import re
 import statistics
@@ -72,7 +73,12 @@ class Bench:
 
     def durations(self) -> str:
         """For e2e/durations.json. A shard's run loads the processor as a split expects."""
-        return split.durations_after(cost.report for cost in self.costs.values())
+        tests = (test for cost in self.costs.values() for test in cost.report.tests)
+        measured = {test.id: round(test.seconds) for test in tests if test.outcome == "passed"}
+        renewed = {name.partition("[")[0] for name in measured}
+        recorded = json.loads(split.DURATIONS.read_bytes())
+        kept = {name: seconds for name, seconds in recorded.items() if name not in renewed}
+        return json.dumps(kept | measured, indent=0, sort_keys=True) + "\n"
 
     def _start_up(self) -> Iterator[Figure]:
         bad = self._out / "bad.yaml"

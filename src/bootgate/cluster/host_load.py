@@ -47,8 +47,8 @@ class Sample(NamedTuple):
     memory_wait: float
 
 
-def reading(before: Sample, after: Sample, queue: float) -> starvation.Reading:
-    """`queue` is how many tasks were runnable in between, for each core."""
+def reading(before: Sample, after: Sample, queued: float) -> starvation.Reading:
+    """`queued` is the mean of `queue` in between."""
     seconds, capacity = after.at - before.at, after.capacity - before.capacity
     whole = _growth(before.whole, after.whole)
     each = [_growth(before.own.get(name, Use(0, 0)), use) for name, use in after.own.items()]
@@ -58,8 +58,8 @@ def reading(before: Sample, after: Sample, queue: float) -> starvation.Reading:
     if own.disk_bytes < max(whole.disk_bytes / 2, _HEAVY_BYTES * seconds):
         stalled = max(stalled, (after.disk_wait - before.disk_wait) / seconds)
     # Work that kept nobody waiting cost nothing.
-    lost = min(1, max(taken * min(1, queue), stalled))
-    pressure = max(taken * min(1, (queue - 1) / (_LONG_QUEUE - 1)), stalled)
+    lost = min(1, max(taken * min(1, queued), stalled))
+    pressure = max(taken * min(1, (queued - 1) / (_LONG_QUEUE - 1)), stalled)
     return starvation.Reading(
         before.at, after.at, lost if lost >= _NOTICED else 0, pressure >= _SATURATED
     )
@@ -106,7 +106,7 @@ class _Meter:
                 for _ in range(_LOOKS):
                     if self.done.wait(_SAMPLE_SECONDS / _LOOKS):
                         return
-                    queues.append(_queue())
+                    queues.append(queue())
                 after = _sample(self._uses()) if self._sees_its_nodes() else None
                 if before and after and after.at > before.at:
                     starvation.note(reading(before, after, statistics.mean(queues)))
@@ -164,7 +164,8 @@ def _of_process(folder: Path) -> Use:
     return Use(sum(map(int, fields[11:13])) / _TICKS, moved)
 
 
-def _queue() -> float:
+def queue() -> float:
+    """How many tasks are runnable for each core. OSError where that cannot be read."""
     runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
     # Less the one that asks.
     return (runnable - 1) / len(os.sched_getaffinity(0))

@@ -1,14 +1,16 @@
 """A run's other clusters. Each is a child run, which is told its tests and leaves a report."""
 
+import functools
 import re
 import signal
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from concurrent import futures
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from bootgate.core import scope
 from bootgate.core.errors import BootgateError
 from bootgate.report import files
 from bootgate.report.model import Report
@@ -33,7 +35,6 @@ class Job:
     # It was told to stop, so that it did not finish is no fault.
     cut_short: bool = False
     running: child.Child | None = None
-    follower: threading.Thread | None = field(default=None, repr=False)
 
     @property
     def folder(self) -> str:
@@ -48,16 +49,18 @@ class Jobs:
     ) -> None:
         self._out, self._say, self._ended = out, say, ended
         self.all: list[Job] = []
+        self._followers: list[futures.Future[None]] = []
         self._stopping = False
 
     def add(self, assignment: Assignment) -> None:
         self.all.append(Job(len(self.all) + 2, assignment))
 
     def start(self, arguments: Sequence[str]) -> None:
-        """Those that have not been. `arguments` are for `bootgate run`."""
-        for job in (each for each in self.all if not (each.follower or self._stopping)):
-            job.follower = threading.Thread(target=self._follow, args=[job, arguments], daemon=True)
-            job.follower.start()
+        """`arguments` are for `bootgate run`."""
+        for job in () if self._stopping else self.all:
+            self._followers.append(
+                scope.background(functools.partial(self._follow, job, arguments))
+            )
 
     def stop(self) -> None:
         """Each cleans up and reports what it has."""
@@ -67,10 +70,7 @@ class Jobs:
                 job.running.process.terminate()
 
     def wait(self) -> None:
-        for job in self.all:
-            # In steps: Python takes a thread for dead once an interrupt has ended an endless join.
-            while job.follower and job.follower.is_alive():
-                threading.Event().wait(0.1)
+        futures.wait(self._followers)
 
     def _follow(self, job: Job, arguments: Sequence[str]) -> None:
         folder = self._out / job.folder

@@ -6,14 +6,13 @@ It goes by the tests and their recorded durations alone, so every machine comes 
 import functools
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pytest
 
 from bootgate.core import paths
 from bootgate.kube.stages import Stage, rank
-from bootgate.report.model import Report
 from bootgate.runner import marks, order
 from bootgate.runner.marks import Marks
 
@@ -83,15 +82,6 @@ def worthwhile(most: int, items: Sequence[pytest.Item], head_start: float) -> in
         if seconds < soonest * _LEAST_GAIN and soonest - seconds > _CLUSTER:
             best, soonest = count, seconds
     return best
-
-
-def durations_after(reports: Iterable[Report]) -> str:
-    """The text of DURATIONS, brought up to date with the tests that passed in these runs."""
-    passed = (test for each in reports for test in each.tests if test.outcome == "passed")
-    measured = {test.id: round(test.seconds) for test in passed}
-    renewed = set(map(_function, measured))
-    kept = {name: seconds for name, seconds in _recorded().items() if name not in renewed}
-    return json.dumps(kept | measured, indent=0, sort_keys=True) + "\n"
 
 
 def _items(parts: Sequence[Sequence[_Piece]]) -> list[list[pytest.Item]]:

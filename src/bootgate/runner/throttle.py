@@ -4,12 +4,11 @@ Pods that start on a busy machine only wait for it, and eat into each other's de
 """
 
 import contextlib
-import os
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
+from bootgate.cluster import host_load
 from bootgate.core import converge, starvation
 
 # At once: whatever the load, on a busy machine, where the load cannot be read, and at the most.
@@ -25,7 +24,7 @@ class Throttle:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._active = 0
-        self._runnable = 0.0
+        self._queue = 0.0
 
     def enter(self) -> Callable[[], None]:
         """Wait for room, from one thread. Gives a function that gives the room back, once."""
@@ -48,8 +47,8 @@ class Throttle:
 
     def _limit(self) -> int:
         with contextlib.suppress(OSError):
-            now = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
-            self._runnable += (now - self._runnable) / 10
-            load = self._runnable / (os.cpu_count() or 1)
-            return MOST if load < _BUSY_FROM else BUSY if load < _SWAMPED_FROM else LEAST
+            self._queue += (host_load.queue() - self._queue) / 10
+            if self._queue < _BUSY_FROM:
+                return MOST
+            return BUSY if self._queue < _SWAMPED_FROM else LEAST
         return BLIND
