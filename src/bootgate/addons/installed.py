@@ -8,10 +8,10 @@ from bootgate.addons.addon import SECONDS, Addon, Site, State
 from bootgate.artifacts.images import ImageResolver, PodImage
 from bootgate.config import userfile
 from bootgate.core import events
-from bootgate.core.converge import Condition, Impossible, Seen, converge
+from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import ClusterError, UsageError
 from bootgate.kube import manifests
-from bootgate.kube.api import Api, ApiError
+from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 
 _KEPT_RUNNING = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "Pod")
@@ -108,7 +108,7 @@ class Addons:
             about["namespace"] = about.get("namespace") or addon.spec.namespace
             adapt.adapt(document, addon.name, self._site.probe.image.ref)
             try:
-                converge(_is_applied(self._site.api, document), timeout=SECONDS / 2)
+                converge(self._site.api.applies(document), timeout=SECONDS / 2)
             except ClusterError as error:
                 raise self._blame(addon, str(error)) from None
 
@@ -129,22 +129,3 @@ def _has_namespace(api: Api, name: str) -> Condition:
         return Seen(bool(api.get("ServiceAccount", "default", name)), "it does")
 
     return Condition(f"the namespace {name} takes pods", look)
-
-
-def _is_applied(api: Api, document: Object) -> Condition:
-    """Its kind, or a webhook that must see it, may come with an operator that is still starting."""
-
-    def look() -> Seen:
-        is_custom = "." in document["apiVersion"]
-        if is_custom and not (served := api.serves(document).observe()).ok:
-            return served
-        try:
-            api.apply(document)
-        except ApiError as error:
-            # A field that the kind does not have gets a 500.
-            if error.status in (400, 422) or "typed patch" in str(error):
-                raise Impossible(str(error)) from None
-            raise
-        return Seen(True, "it is")
-
-    return Condition(f"its {document['kind']} {document['metadata']['name']} is applied", look)

@@ -63,7 +63,7 @@ def images(
     except (HostError, UsageError) as error:
         kind = HostError if isinstance(error, HostError) else UsageError
         raise kind(
-            f"an image of the add-on {addon.name} cannot be had: {str(error).rstrip('.')}. "
+            f"the add-on {addon.name} lacks an image: {str(error).rstrip('.')}. "
             "The add-on's `images` can name an archive that holds it."
         ) from None
 

@@ -111,7 +111,7 @@ class Cni(ABC):
                     container["image"] = loaded.ref
                 container["imagePullPolicy"] = "Never"
             manifests.give_probe(document, nodes[0].kit.image)
-            converge(manifest.is_applied(api, document))
+            converge(api.applies(document))
 
     def ready(self, api: Api, nodes: int) -> list[Condition]:
         named = [Workload.parse(text) for text in self.profile.cni_ready]

@@ -7,10 +7,8 @@ from pathlib import Path
 from bootgate.addons import render
 from bootgate.config.profile import Profile
 from bootgate.config.versions import Version, pins
-from bootgate.core.converge import Condition, Impossible, Seen
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
-from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object
 from bootgate.kube.status import Workload
 
@@ -84,21 +82,3 @@ def set_variables(container: Object, variables: dict[str, str], *, keep: bool = 
     present = {entry["name"]: entry for entry in container.get("env") or []}
     wanted = {name: {"name": name, "value": value} for name, value in variables.items()}
     container["env"] = list((present | wanted | (present if keep else {})).values())
-
-
-def is_applied(api: Api, document: Object) -> Condition:
-    """Its kind, or a webhook that must see it, may come with an operator that is still starting."""
-    what = f"{document['kind']} {document['metadata']['name']}"
-
-    def look() -> Seen:
-        if not (served := api.serves(document).observe()).ok:
-            return served
-        try:
-            api.apply(document)
-        except ApiError as error:
-            if error.status in (400, 422):
-                raise Impossible(f"the API server refuses the CNI's {what}: {error}") from None
-            raise
-        return Seen(True, "applied")
-
-    return Condition(f"the CNI's {what} is applied", look)

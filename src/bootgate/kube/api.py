@@ -15,7 +15,7 @@ import urllib3
 from websocket import WebSocketException
 
 from bootgate.core import scope
-from bootgate.core.converge import Condition, Seen, scaled
+from bootgate.core.converge import Condition, Impossible, Seen, scaled
 from bootgate.kube.errors import ApiError as ApiError
 from bootgate.kube.manifests import Object
 from bootgate.kube.streams import Channels, Feed
@@ -197,6 +197,25 @@ class Api:
         """A custom kind is served only a moment after its definition is applied."""
         kind = f"{document['apiVersion']}/{document['kind']}"
         return Condition(f"the API serves {kind}", lambda: Seen(True, self._path(kind, "", None)))
+
+    def applies(self, document: Object) -> Condition:
+        """Its kind, or a webhook that must see it, may come with an operator that is starting."""
+        what = f"{document['kind']} {document['metadata']['name']}"
+
+        def look() -> Seen:
+            is_custom = "." in document["apiVersion"]
+            if is_custom and not (served := self.serves(document).observe()).ok:
+                return served
+            try:
+                self.apply(document)
+            except ApiError as error:
+                # A field that the kind does not have gets a 500.
+                if error.status in (400, 422) or "typed patch" in str(error):
+                    raise Impossible(f"the API server refuses {what}: {error}") from None
+                raise
+            return Seen(True, "applied")
+
+        return Condition(f"{what} is applied", look)
 
     def close(self) -> None:
         for each in (self.client, self._client):
