@@ -159,6 +159,17 @@ def test_the_guard_closes_the_host_for_a_foreign_image(engine, foreign):
     assert {"/dev/null"} <= set(devices) <= {f"/dev/{name}" for name in harmless.split()}
 
 
+def test_a_sysctl_that_the_kubelet_requires_gets_a_copy(engine, foreign):
+    image = foreign(
+        "cd /etc/systemd/system; printf '[Unit]\\nRequires=tune.service' >kubelet.service.d/t.conf;"
+        "printf '[Service]\\nExecStart=sysctl -w vm.max_map_count=262144' >tune.service",
+        [],
+    )
+    look = "cd /proc/sys/vm; stat -f -c %T max_map_count swappiness"
+
+    assert as_a_node(engine, image, look) == ["tmpfs", "proc"]
+
+
 def test_a_disk_that_a_node_makes_anew_stays_closed(engine, node_image):
     if engine.cgroup_version != 1 or engine.rootless:
         pytest.skip("on cgroup v2 it is systemd that attaches the rule")
