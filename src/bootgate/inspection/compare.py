@@ -32,10 +32,12 @@ def differences(baseline: Behaviour, candidate: Behaviour) -> list[Difference]:
 
 def _side(areas: dict[str, Area], report: Report | None = None) -> Side:
     releases = {name: at for area in areas.values() for name, at in area.releases.items()}
+    named = (report and report.components) or releases
     releases = {
         _RELEASES.get(name, name): at
-        for name, at in ((report and report.components) or releases).items()
-        if not name.startswith(("kube-", "kubeadm", "image "))
+        for name, at in named.items()
+        # One release of Kubernetes is one cause.
+        if name == "kubelet" or at != named.get("kubelet")
     }
     kept = {name: area for name, area in areas.items() if name != _NO_BEHAVIOUR}
     return Side(kept, releases, report.inventory if report else {})
@@ -50,7 +52,7 @@ def _compared(baseline: dict[str, Side], candidate: dict[str, Side]) -> Comparis
         result.causes = causes.once([*result.causes, *why.all()])
         for each in _of_node(baseline[role], candidate[role], why, unknown):
             found.setdefault((each.name, each.old, each.new, each.status), each).roles.append(role)
-    result.differences = sorted(found.values(), key=lambda each: _ORDER.index(each.status))
+    result.differences = sorted(found.values(), key=_place)
     result.gaps = list({gap.why: gap for gap in _gaps(baseline, candidate)}.values())
     if unknown:
         names = ", ".join(sorted(unknown))
@@ -59,6 +61,12 @@ def _compared(baseline: dict[str, Side], candidate: dict[str, Side]) -> Comparis
         )
         result.gaps.append(Gap(side="hosts", why=said))
     return result
+
+
+def _place(each: Difference) -> tuple[bool, bool, int]:
+    """A setting comes before its echoes, since a summary shows only the first of each cause."""
+    is_echo = each.name.startswith(("mode.", "access.", "service."))
+    return not each.needs_acceptance, is_echo, _ORDER.index(each.status)
 
 
 def _of_node(

@@ -12,6 +12,7 @@ from bootgate.report.behaviour import Area
 
 REPORT = files.read(RECORDED)
 CAPABILITIES = frozenset({"CHOWN", "KILL", "MKNOD", "NET_RAW", "SETUID"})
+BACKLOG = "net.core.somaxconn"
 FLAGS = ("noexec", "nosuid", "nodev")
 
 
@@ -99,16 +100,17 @@ def report(image, host, *, measured=True):
             "capabilities": listed(has["dropped"]),
             "seccomp": mode(has["seccomp"]),
             "mount.emptyDir": listed(has["mount"]),
-            "sysctl.net.core.somaxconn": str(has["backlog"]),
         }
     )
+    sysctl = Area(values={BACKLOG: str(has["backlog"])})
     if measured:
+        sysctl.given = {BACKLOG: str(host.backlog)}
+        sysctl.sources = {BACKLOG: ["/etc/sysctl.conf"]} if image.backlog else {}
         facts["capabilities"] = listed(host.capabilities)
         pod.given = {
             "rlimit.nofile.hard": str(host.open_files),
             "seccomp": mode(host.seccomp),
             "mount.emptyDir": listed(host.mount),
-            "sysctl.net.core.somaxconn": str(host.backlog),
         }
         pod.ceilings = {
             "cgroup.pids": str(host.tasks),
@@ -118,14 +120,17 @@ def report(image, host, *, measured=True):
     else:
         pod.inherited = list(pod.values)
     # What the image's files ask for, as the areas `service` and `setting` hold it.
-    asked = Area(values={key: str(value) for key, value in vars(image).items() if measured})
-    behaviour = {"worker": {"host": Area(values=facts), "pod": pod, "setting": asked}}
+    declared = ("open_files", "dropped", "seccomp", "mount") if measured else ()
+    asked = Area(values={key: str(getattr(image, key)) for key in declared})
+    behaviour = {
+        "worker": {"host": Area(values=facts), "pod": pod, "sysctl": sysctl, "setting": asked}
+    }
     return REPORT.model_copy(update={"behaviour": behaviour})
 
 
-def passes(baseline, candidate, area=""):
+def passes(baseline, candidate, areas=""):
     found = compare.between(baseline, candidate)
-    blocking = [e for e in found.differences if e.needs_acceptance and e.name.startswith(area)]
+    blocking = [e for e in found.differences if e.needs_acceptance and e.name.startswith(areas)]
     return not (blocking or found.gaps)
 
 
@@ -158,7 +163,9 @@ def test_a_loss_never_passes(seed):
         # What was measured tells it alone, unless this host would have given just as little.
         has = got(worse, here)[field]
         if is_less(field, has, got(image, there)[field]) and has != got(PLAIN, here)[field]:
-            assert not passes(report(image, there), report(worse, here), "pod."), str(case)
+            assert not passes(report(image, there), report(worse, here), ("pod.", "sysctl.")), str(
+                case
+            )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -47,8 +47,7 @@ class Causes:
         return once([*self._units.values(), *self._files.values(), *self._releases.values()])
 
     def of(self, change: Change) -> list[Cause]:
-        names = [*_sources(change.after, change.key), *_sources(change.before, change.key)]
-        names += [change.key] if change.area == "unit" else []
+        names = _sources(change) + [change.key] * (change.area == "unit")
         changed = self._units | self._files
         own = [
             changed.get(name) or self._of(name)
@@ -72,10 +71,12 @@ class Causes:
         """A flag, a key and a unit's setting spell one name with other cases and dashes."""
         parts = [part for part in change.key.split(".") if part not in _NO_SETTING]
         word = _bare(parts[-1] if parts else "")
+        known = _sources(change) if change.program else []
         return [
             cause
-            for cause in self._files.values()
-            if len(word) > 3 and any(word in _bare(line) for line in cause.lines)
+            for path, cause in self._files.items()
+            if len(word) > 3 and (path in known or not known)
+            if any(word in _bare(line.partition("#")[0]) for line in cause.lines)
         ]
 
     def _is_the_value(self, path: str) -> bool:
@@ -122,9 +123,12 @@ def once(causes: Iterable[Cause]) -> list[Cause]:
     return list({(cause.kind, cause.name): cause for cause in causes}.values())
 
 
-def _sources(area: Area, key: str) -> list[str]:
-    starts = [name for name in area.sources if name.endswith("*") and key.startswith(name[:-1])]
-    return [path for name in (key, *starts) for path in area.sources.get(name, [])]
+def _sources(change: Change) -> list[str]:
+    found = []
+    for sources in (change.after.sources, change.before.sources):
+        starts = [name for name in sources if name[-1] == "*" and change.key.startswith(name[:-1])]
+        found += [path for name in (change.key, *starts) for path in sources.get(name, [])]
+    return found
 
 
 def _bare(text: str) -> str:

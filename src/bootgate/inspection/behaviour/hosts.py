@@ -32,6 +32,10 @@ def share(change: Change) -> Share:
     if change.area in ("node", "sysctl") and None not in ceilings:
         # It follows the machine's size, and the settings that go into it are compared themselves.
         return "host"
+    if change.area == "sysctl" and change.is_set:
+        # A file that only the candidate has may set less than its host would have given.
+        is_new = key not in before.sources and old == given[0]
+        return "unknown" if is_new and (amount(new) or 0) >= (amount(old) or 1) else "image"
     if "mount." in change.name:
         return _of_restrictions(items(old), items(new), *map(items, given))
     if key == "capabilities":

@@ -61,7 +61,6 @@ def sysctls(node: Snapshot) -> Area:
         area.ceilings = dict.fromkeys(sized, node[HostShare].area.values["memory"])
     for name, line in own.configured.items():
         area.sources[name] = [line.place.partition(":")[0]]
-        area.given.pop(name, None)
         area.ceilings.pop(name, None)
     area.values = {name: secrecy.shown(name, value) for name, value in area.values.items()}
     return area

@@ -11,7 +11,6 @@ _CAPACITIES = {
     # Beyond this, programs that close or allocate every descriptor hang or run out of memory.
     r".*\.(rlimit\.nofile\.\w+|LimitNOFILE|DefaultLimitNOFILE|maxOpenFiles|fs\.nr_open)": 2**20,
     r".*\.(rlimit\.(nproc|sigpending)\.\w+|LimitNPROC)|daemon\.\w+\.TasksMax": math.inf,
-    r"service\.(kubelet|containerd)\.service\.TasksMax": math.inf,
     r"sysctl\.fs\.(aio-max-nr|file-max|inotify\.\w+)": math.inf,
     r"sysctl\.(kernel\.(pid_max|threads-max|keys\.max\w+)|vm\.max_map_count)": math.inf,
     r"(pod\.)?sysctl\.net\.core\.(somaxconn|netdev_max_backlog|[rw]mem_max)": math.inf,
@@ -19,6 +18,9 @@ _CAPACITIES = {
     # A node's usual /24 has no addresses for more.
     r"kubelet\.maxPods|node\.allocatable\.pods": 250,
 }
+# What systemd gives a unit that names no limit.
+_USUAL_OPEN_FILES = "524288"
+_DAEMONS_OPEN_FILES = re.compile(r"service\.(kubelet|containerd)\.service\.LimitNOFILE")
 _EXPOSES = re.compile(
     r"auth|admission|address|port\b|tcp|tls|unsafe|privileg|handler|debug|profil|query|insecure",
     re.IGNORECASE,
@@ -31,7 +33,8 @@ def is_gain(change: Change) -> bool:
         return change.old is None
     if change.area == "mode" and change.key.startswith("/opt/cni/bin/"):
         return change.old is None and change.new == "root:root 0755"
-    old, new = amount(change.old), amount(change.new)
+    unset = _USUAL_OPEN_FILES if _DAEMONS_OPEN_FILES.fullmatch(change.name) else None
+    old, new = amount(change.old or unset), amount(change.new)
     return any(
         re.fullmatch(names, change.name) and 0 < old < new <= most
         for names, most in _CAPACITIES.items()

@@ -8,7 +8,7 @@ from bootgate.inspection.subject import Reading, Subject, Target
 from bootgate.inspection.subjects import files, host_share, processes, units
 from bootgate.report.behaviour import Area
 
-_PROPERTIES = (
+PROPERTIES = (
     *("Restart", "KillMode", "Delegate", "OOMScoreAdjust", "TasksMax", "MemoryMax", "MemoryHigh"),
     *("CPUQuotaPerSecUSec", "UMask", "Slice"),
 )
@@ -64,7 +64,7 @@ class Daemons(Subject):
                 self.node[units.Units].daemons[name],
                 host_share.rlimits(process["limits"]),
             )
-            area.values |= {f"{name}.{key}": unit[key] for key in _PROPERTIES if key in unit}
+            area.values |= {f"{name}.{key}": unit[key] for key in PROPERTIES if key in unit}
             for own, known in (
                 (area.values, limits),
                 (area.given, host.rlimits),

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from bootgate.inspection.behaviour import secrecy, survey
 from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subjects import daemons
 from bootgate.report.behaviour import Area
 
 DAEMONS = ("kubelet.service", "containerd.service")
@@ -74,11 +75,8 @@ def _services(target: Target) -> dict[str, Service]:
         words = _WORD.findall(" ".join(service["settings"].pop("Environment", [])))
         given = [word.strip("\"'") for word in words]
         for path, file in texts.items():
-            # What is under /run or /var was written by this boot.
-            if any(fnmatchcase(path, each) for each in named[name]) and path[:5] not in (
-                "/run/",
-                "/var/",
-            ):
+            is_of_this_boot = path.startswith(("/run/", "/var/"))
+            if not is_of_this_boot and any(fnmatchcase(path, each) for each in named[name]):
                 given.append("\n".join(survey.lines(file["text"])))
         assigned = (each for text in given for each in _ASSIGNMENT.findall(text))
         service["variables"] = {variable: value.strip("\"'") for variable, value in assigned}
@@ -118,6 +116,8 @@ def commands(service: Service) -> list[str]:
 def _values(unit: str, service: Service) -> Iterator[tuple[str, str]]:
     for key, given in service["settings"].items():
         name = f"{unit}.{key}"
+        if unit in DAEMONS and key in daemons.PROPERTIES:
+            continue
         if key == "ExecStart" and unit in DAEMONS:
             # Their flags are read from the running process.
             yield key, secrecy.shown(name, [line.split()[0] for line in given])
