@@ -8,7 +8,7 @@ inputs:
   profile:
     description: A built-in profile, or a file. An image runs kind-flannel by default; a stored report must fit the one given.
   suite:
-    description: smoke, default or full. The default is full, also for stored reports and shards.
+    description: smoke, default or full. The default is that of bootgate.yaml, or full, also for stored reports and shards.
   waivers:
     description: A file of known problems that may ship.
   tests:

@@ -15,8 +15,12 @@ switch() {
 # Only checked here, since publish.sh acts on it.
 (switch upload-evidence "${UPLOAD_EVIDENCE:-}")
 
+# A stored report or a shard of a smaller suite must not pass for the one that is meant.
+grep -qsiE '^[^[:alnum:][:space:]#]*suite *: *[^[:space:]#]' bootgate.yaml || : "${SUITE:=full}"
+
 flags=("--out=$OUT")
 add profile "${PROFILE:-}"
+add suite "${SUITE:-}"
 add jobs "${JOBS:-}"
 add timeout-scale "${TIMEOUT_SCALE:-}"
 add deadline "${DEADLINE:-}"
@@ -27,7 +31,7 @@ if [ -n "${SHARD:-}" ]; then
     [ -z "${SHARDS:-}${BASELINE:-}${WAIVERS:-}" ] && [[ ${ROLLOUT:-}${BISECT:-} != *[Tt]rue* ]] ||
         refuse "with shard, give shards, baseline, waivers, rollout and bisect to the last job"
     # A failed test is for the gate to judge, which knows the waivers.
-    "$BOOTGATE" run "--image=$CANDIDATE" "--suite=${SUITE:-full}" "--shard=$SHARD" "${flags[@]}" ||
+    "$BOOTGATE" run "--image=$CANDIDATE" "--shard=$SHARD" "${flags[@]}" ||
         { code=$?; [ "$code" = 1 ] || exit "$code"; }
     exit 0
 fi
@@ -44,7 +48,6 @@ if [ -n "${SHARDS:-}" ]; then
 fi
 
 add baseline "${BASELINE:-}"
-add suite "${SUITE:-full}"
 add waivers "${WAIVERS:-}"
 switch rollout "${ROLLOUT:-}"
 switch bisect "${BISECT:-}"

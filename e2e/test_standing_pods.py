@@ -1,6 +1,5 @@
 """Two pods stand from the first test with a network until the reboots, and are then judged."""
 
-
 import pytest
 from steps import run_scheduled_jobs
 

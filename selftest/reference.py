@@ -1,7 +1,6 @@
 """docs/reference/, written from the code by `make reference`."""
 
 import ast
-import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -65,7 +64,7 @@ def _default(field: FieldInfo) -> str:
 
 
 def _models(annotation: Any) -> list[type[BaseModel]]:
-    if inspect.isclass(annotation) and BaseModel in getattr(annotation, "__mro__", ()):
+    if BaseModel in getattr(annotation, "__mro__", ()):
         return [annotation]
     return [model for part in get_args(annotation) for model in _models(part)]
 

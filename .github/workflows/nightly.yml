@@ -95,6 +95,8 @@ jobs:
       - run: .venv/bin/bootgate matrix merge --suite full --waivers .github/waivers.yaml
       - if: always()
         run: cat results/matrix/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: always()
+        run: .venv/bin/bootgate matrix trend
       # Saved on a red night too: its green cells are tomorrow's comparison.
       - if: always()
         uses: actions/cache/save@v6
@@ -108,4 +110,5 @@ jobs:
           path: |
             results/matrix/matrix.json
             results/matrix/summary.md
+            results/matrix/trend.html
           overwrite: true

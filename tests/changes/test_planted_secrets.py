@@ -28,7 +28,9 @@ def test_a_gate_that_blocks_gives_no_secret_away(tmp_path):
     )
     (profile := tmp_path / "one.yaml").write_text("provider: kind\ncni: flannel\nworkers: 0\n")
     assert bootgate("image", "build", "--kubernetes=1.34.3", f"--tag={old}").ok
-    assert bootgate("image", "build", "--kubernetes=1.34.3", f"--tag={new}", f"--setup={PLANTED}").ok
+    assert bootgate(
+        "image", "build", "--kubernetes=1.34.3", f"--tag={new}", f"--setup={PLANTED}"
+    ).ok
 
     gate = bootgate(
         *("gate", f"--baseline={old}", f"--candidate={new}", f"--profile={profile}"),

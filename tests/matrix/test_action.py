@@ -31,7 +31,7 @@ def test_inputs_stay_text(action):
         CANDIDATE="$(id) x", TESTS="my tests\r\n\nmore\n", FAIL_FAST="True", BISECT="false"
     )
     words = "gate|--candidate=$(id) x|--out=out|--fail-fast|--tests=my tests|--tests=more|"
-    assert said == (0, [f"{words}--suite=full|"])
+    assert said == (0, [words.replace("out|--", "out|--suite=full|--")])
 
 
 def test_a_shard_leaves_a_failed_test_to_the_gate_but_not_a_broken_host(action):

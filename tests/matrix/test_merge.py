@@ -38,7 +38,7 @@ def merge(cell, *flags, **report):
 def test_a_report_of_something_else_is_no_result(cell, report, said):
     assert merge(cell, **report) == 3
     assert said in json.loads(Path("results/matrix/matrix.json").read_text())["cells"][0]["reason"]
-    assert not Path("results/matrix/history").exists()
+    assert not Path(f"results/matrix/history/{cell}.json").exists()
 
 
 def test_a_cells_own_report_passes_unless_another_suite_is_asked_for():

@@ -20,7 +20,7 @@ _FOR_IMAGES = {
     "diff": ("diff:command", "Show all that differs between two node images."),
     "bisect": ("bisect:command", "Find the change between two images that causes a failure."),
     "merge": ("merge:command", "Make one report of the shards of a run."),
-    "matrix": ("matrix:command", "List, run and merge the cells of the nightly matrix."),
+    "matrix": ("matrix:command", "Run the cells of a nightly matrix, and show their trend."),
 }
 _FOR_CLUSTERS = {
     "up": ("clusters:up", "Make a cluster that stays."),
@@ -30,6 +30,7 @@ _FOR_CLUSTERS = {
     "down": ("clusters:down", "Remove a cluster."),
 }
 _FOR_THE_HOST = {
+    "init": ("init:command", "Write bootgate.yaml and a pipeline into this repository."),
     "doctor": ("doctor:command", "Say what this host lacks, and how to fix it."),
     "image": ("images:image", "Build a node image from packages."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
@@ -39,7 +40,7 @@ _FOR_THE_HOST = {
 _SECTIONS = {
     "Test an image": _FOR_IMAGES,
     "Look into a cluster": _FOR_CLUSTERS,
-    "Prepare this host": _FOR_THE_HOST,
+    "Set up": _FOR_THE_HOST,
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 

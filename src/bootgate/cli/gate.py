@@ -6,9 +6,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from bootgate.cli import config
 from bootgate.cli.options import cluster_options, hide_options, suite_options, working
 from bootgate.cli.results import Judging, NamedPath, out_option
+from bootgate.config import project
 from bootgate.config.profile.options import ClusterOptions
+from bootgate.core.errors import UsageError
 from bootgate.report.folder import GATE_FILES
 from bootgate.runner.settings import SUITES, RunSettings
 
@@ -62,6 +65,9 @@ def command(
     from bootgate.gate import session, sides
     from bootgate.report.model import EXIT_CODES
 
+    if baseline and project.is_no_baseline(Path(baseline)):
+        click.echo(f"{baseline} holds no baseline yet; `bootgate promote` writes it.", err=True)
+        baseline = None
     source = click.get_current_context().get_parameter_source("profile")
     request = sides.Request(
         RunSettings(options, suite=suite or "full", gate_waivers=waiver_file, **given),
@@ -80,6 +86,7 @@ hide_options(command, "image")
 @click.command("accept")
 @click.argument("results", type=NamedPath())
 @click.argument("names", nargs=-1, metavar="[NAME]...")
+@config.option
 @click.option("--reason", required=True, metavar="TEXT", help="Why it may ship.")
 @click.option(
     "--waivers",
@@ -112,6 +119,7 @@ def accept(
 
 @click.command("promote")
 @click.argument("results", type=NamedPath())
+@config.option
 @click.option(
     "--baseline", required=True, type=NamedPath(), metavar="FILE", help="The file to write."
 )
@@ -129,4 +137,6 @@ def promote(results: Path, baseline: Path, waiver_file: Path | None) -> None:
     """
     from bootgate.gate import promoting
 
+    if config.is_from_file("baseline") and not (baseline.suffix == ".json" or baseline.is_dir()):
+        raise UsageError(f"the baseline, {baseline}, is an image; give a file as --baseline")
     promoting.promote(results, baseline, waiver_file)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bootgate.cli import config
+from bootgate.cli.options import tests_option
 from bootgate.cli.results import Judging, NamedPath, out_option
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
@@ -16,6 +18,13 @@ if TYPE_CHECKING:
     from bootgate.matrix.cells import Cell
 
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
+_file = click.option(
+    "--matrix",
+    "file",
+    type=NamedPath(),
+    metavar="FILE",
+    help="Your own profiles, images and versions, in place of bootgate's.",
+)
 _MOST_JOBS = 256
 _WRITES = ("matrix.json", "summary.md")
 _out = out_option("results/matrix", "Holds cells/, history/, matrix.json and summary.md.")
@@ -36,7 +45,7 @@ _revision = click.option(
 
 @click.group("matrix")
 def command() -> None:
-    """Run every profile on every pinned Kubernetes release.
+    """Run every profile on every pinned Kubernetes release, or the cells of your own file.
 
     CELL is a name from `matrix list`, and may hold `*`. The default is all of them.
     """
@@ -44,6 +53,7 @@ def command() -> None:
 
 @command.command("list")
 @_cells
+@_file
 @click.option("--json", "as_json", is_flag=True, help="One line, for a workflow's matrix.")
 @click.option(
     "--shards",
@@ -52,11 +62,11 @@ def command() -> None:
     metavar="N",
     help="With --json, make N jobs of each cell that runs a suite.",
 )
-def list_cells(patterns: tuple[str, ...], as_json: bool, shards: int) -> None:
+def list_cells(patterns: tuple[str, ...], file: Path | None, as_json: bool, shards: int) -> None:
     """Name the cells."""
     from bootgate.matrix import cells
 
-    chosen = cells.select(patterns)
+    chosen = cells.select(patterns, file)
     if not as_json:
         if shards > 1:
             raise UsageError("--shards is for --json")
@@ -67,7 +77,7 @@ def list_cells(patterns: tuple[str, ...], as_json: bool, shards: int) -> None:
             "name": cell.name,
             "runner": cell.runner,
             "blocking": cell.blocking,
-            "cache": f"{cell.machine}-{cell.kubernetes}",
+            "cache": f"{cell.machine}-{cell.column}",
             "shard": f"{index}/{count}" if count > 1 else "",
             "job": f"{cell.name}-shard-{index}" if count > 1 else cell.name,
         }
@@ -82,20 +92,25 @@ def list_cells(patterns: tuple[str, ...], as_json: bool, shards: int) -> None:
 
 @command.command("run", cls=Judging, writes=_WRITES)
 @_cells
+@_file
 @click.option(
     "--suite",
     type=click.Choice(SUITES, case_sensitive=False),
     default="full",
     show_default=True,
 )
+@tests_option
 @click.option("--deadline", metavar="70m", help="For each cell's run, as in `bootgate run`.")
 @click.option("--shard", metavar="I/N", help="Run that part of each cell, for `matrix merge`.")
 @_out
 @_waivers
+@config.option
 @_revision
 def run(
     patterns: tuple[str, ...],
+    file: Path | None,
     suite: str,
+    tests: tuple[Path, ...],
     deadline: str | None,
     shard: str | None,
     out: Path,
@@ -106,12 +121,12 @@ def run(
     from bootgate.gate import waivers
     from bootgate.matrix import cells, launch
 
-    settings = RunSettings(deadline=deadline, shard=shard)
+    settings = RunSettings(deadline=deadline, shard=shard, tests=tests)
     settings.check()
     part = settings.shard_numbers()
-    flags = ["--suite", suite, *(["--shard", shard] if shard else [])]
+    flags = ["--suite", suite, *settings.test_flags(), *(["--shard", shard] if shard else [])]
     limit = ["--deadline", deadline] if deadline else []
-    allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
+    allowed, chosen = waivers.load(waiver_file), cells.select(patterns, file)
     if part and (whole := next((cell for cell in chosen if cell.rollout_from), None)):
         raise UsageError(f"--shard: {whole.name} is a rollout, which has no parts")
     own = f"shard-{part[0]}" if part else ""
@@ -143,22 +158,44 @@ def _judge_shards(places: list[Path], allowed: "tuple[Waiver, ...]") -> None:
 
 @command.command("merge", cls=Judging, writes=_WRITES)
 @_cells
+@_file
 @click.option(
     "--suite", type=click.Choice(SUITES, case_sensitive=False), help="Accept no other suite."
 )
 @_out
 @_waivers
+@config.option
 @_revision
 def merge(
-    patterns: tuple[str, ...], suite: str | None, out: Path, waiver_file: Path | None, revision: str
+    patterns: tuple[str, ...],
+    file: Path | None,
+    suite: str | None,
+    out: Path,
+    waiver_file: Path | None,
+    revision: str,
 ) -> None:
     """Merge the cells' reports into one verdict and one summary."""
     from bootgate.gate import waivers
     from bootgate.matrix import cells
 
-    allowed, chosen = waivers.load(waiver_file), cells.select(patterns)
+    allowed, chosen = waivers.load(waiver_file), cells.select(patterns, file)
     with folder.claimed(out, _WRITES):
         _merge(chosen, suite, out, allowed, revision)
+
+
+@command.command("trend")
+@click.option(
+    "--last", type=click.IntRange(1), default=30, show_default=True, metavar="N", help="Nights."
+)
+@out_option("results/matrix", "Holds history/, and gets trend.html.")
+def trend(last: int, out: Path) -> None:
+    """Show which cell broke when, which tests are flaky, and which timings drift."""
+    from bootgate.matrix import nights, trend_page
+    from bootgate.matrix.trend import Trend
+
+    found, unread = nights.last(out / "history", last)
+    with folder.claimed(out, [trend_page.NAME]):
+        trend_page.write(Trend(found), unread, out)
 
 
 def _merge(

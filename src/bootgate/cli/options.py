@@ -9,11 +9,13 @@ from typing import Any
 
 import click
 
+from bootgate.cli import config
 from bootgate.cli.results import NamedPath
 from bootgate.config.profile.options import ClusterOptions
 
 _PATH = NamedPath()
 _CLUSTER_OPTIONS = (
+    config.option,
     click.option("--profile", default="kind-flannel", metavar="NAME|FILE", show_default=True),
     click.option("--kubernetes", metavar="VERSION", help="Read from the image when one is named."),
     click.option("--image", metavar="REF|FILE", help="The node image under test."),
@@ -47,15 +49,16 @@ _CLUSTER_OPTIONS = (
         show_default=True,
     ),
 )
+tests_option = click.option(
+    "--tests",
+    type=_PATH,
+    multiple=True,
+    metavar="PATH",
+    help="Add your own tests to the suite. Repeatable.",
+)
 _SUITE_OPTIONS = (
     click.option("--fail-fast", is_flag=True, help="Run broad checks first; stop at a failure."),
-    click.option(
-        "--tests",
-        type=_PATH,
-        multiple=True,
-        metavar="PATH",
-        help="Add your own tests to the suite. Repeatable.",
-    ),
+    tests_option,
     click.option(
         "--jobs",
         type=int,

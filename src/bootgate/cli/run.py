@@ -1,5 +1,6 @@
 """bootgate run"""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bootgate.cli import config
 from bootgate.cli.options import cluster_options, suite_options
 from bootgate.cli.results import ONLY_SHOW, Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
@@ -48,6 +50,8 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
 
     After --, `-k dns` or a test's id picks scenarios, and a path runs your own tests instead.
     """
+    if given["name"] is not None and config.is_from_file("profile"):
+        options = dataclasses.replace(options, profile=ClusterOptions.profile)
     settings = RunSettings(cluster=options, **given)
     settings.check()
     _refuse_our_options(pytest_args)

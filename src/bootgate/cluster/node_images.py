@@ -43,7 +43,9 @@ def _declared(record: Record) -> list[str | None]:
 
 def _refuse_skew(record: Record, found: dict[Wanted | None, NodeImage]) -> None:
     profile, members = record.profile, []
-    for place, node, said in zip(places(profile), profile.node_specs, _declared(record), strict=True):
+    for place, node, said in zip(
+        places(profile), profile.node_specs, _declared(record), strict=True
+    ):
         image = found.get(_wanted(node))
         if version := str(image.kubernetes) if image else said:
             members.append(skew.Member(*place, version))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bootgate.config import userfile
+from bootgate.config import project, userfile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
 from bootgate.gate import accepting, compare, output, renewal, stored, waivers, waivers_file
@@ -27,7 +27,8 @@ def promote(results: Path, baseline: Path, waiver_file: Path | None) -> None:
     allowed = waivers.load(waiver_file)
     if why := _why_unfit(report, gate, allowed):
         raise UsageError(f"the candidate in {results} cannot be the baseline: {why}")
-    old = files.read(baseline) if baseline.exists() and baseline.stat().st_size else None
+    is_first = not (baseline.exists() and baseline.stat().st_size)
+    old = None if is_first or project.is_no_baseline(baseline) else files.read(baseline)
     judged = old and _judged(report, old, gate, allowed)
     if old and judged and (why := _why_uncompared(judged, report, old, gate)):
         raise UsageError(

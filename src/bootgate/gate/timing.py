@@ -48,6 +48,11 @@ def least(candidate: Report, name: str, baseline: Report) -> float:
     return round(candidate.timings[name] * (own / usual if own < usual else 1), 2)
 
 
+def is_slower(seconds: float, usual: float) -> bool:
+    """For times that each stand for several runs."""
+    return seconds > usual + _margin(usual, *_BOTH_REPEATED)
+
+
 def is_noisy(timing: Timing) -> bool:
     """Whether repeats of one image differed by as much as a regression would."""
     return (timing.noise or 0) > _margin(min(timing.baseline), *_BOTH_REPEATED)

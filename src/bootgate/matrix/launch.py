@@ -21,7 +21,7 @@ def run(cell: Cell, flags: Sequence[str], out: Path, limit: Sequence[str] = ()) 
         if cell.arch not in (None, tools.host_arch()):
             raise HostError(f"this cell needs an {cell.arch} host")
         if cell.rollout_from:
-            ends = [f"--from={cell.rollout_from}", f"--to={cell.kubernetes}"]
+            ends = [f"--from={cell.rollout_from}", f"--to={cell.target}"]
             child.run(["--profile", cell.profile, *ends, *limit], out, "rollout")
             return
         with tempfile.TemporaryDirectory(dir=paths.cache("matrix")) as scratch:
@@ -43,12 +43,14 @@ def newest_image(repository: str) -> str:
 
 
 def _image_flags(cell: Cell, scratch: Path) -> list[str]:
+    if cell.own_image:
+        return ["--image", cell.own_image]
     if cell.kubernetes == NEWEST:
         return ["--image", newest_image(UPSTREAM)]
     if cell.machine == "container":
-        return ["--kubernetes", cell.kubernetes]
+        return ["--kubernetes", cell.target]
     disk = str(scratch / "node.qcow2")
-    build = ["image", "build", "--kubernetes", cell.kubernetes, "--format", "qcow2", "--tag", disk]
+    build = ["image", "build", "--kubernetes", cell.target, "--format", "qcow2", "--tag", disk]
     if code := child.call(build):
         raise HostError(f"`bootgate image build` exited {code}")
     return ["--image", disk]

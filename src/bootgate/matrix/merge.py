@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
-from bootgate.config import profile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
 from bootgate.gate import causes, compare, stored, waivers
 from bootgate.gate.model import Change, Regression, Waived
+from bootgate.matrix import nights
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
+from bootgate.matrix.nights import CellRun, Status
 from bootgate.report import files
 from bootgate.report.finding import Finding
-from bootgate.report.model import FORMAT, Report, Verdict
+from bootgate.report.model import FORMAT, NodeRan, Report, Verdict
 from bootgate.runner import merge as merging
-
-Status = Literal["pass", "waived", "fail", "error", "missing"]
 
 
 class Green(BaseModel):
@@ -61,8 +59,8 @@ def merge(
     day: date,
     suite: str | None = None,
 ) -> Matrix:
-    """Judge each cell's report in `folder`, and keep those that passed in `history`."""
-    results = []
+    """Judge each cell's report in `folder`, and add the night to `history`."""
+    results, night = [], {}
     for cell in cells:
         report = _report(cell, folder / cell.name, suite)
         result = _judge(cell, report, allowed, day)
@@ -73,6 +71,8 @@ def merge(
             result.last_green = green.report.started or "an earlier run"
             result.changes = _since(green, report, revision)
         results.append(result)
+        night[cell.name] = CellRun.of(result.status, report)
+    nights.keep(history, revision, night)
     # Non-blocking cells count only when they are all that was asked for.
     deciding = [result for result in results if result.blocking] or results
     statuses = {result.status for result in deciding}
@@ -106,25 +106,33 @@ def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
 
 
 def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
+    ran, image = report.setting, cell.own_image
+    # A file may lie elsewhere on the machine that ran the cell.
+    if image and _without_folder(report.image.ref) != _without_folder(image):
+        return f"is of {report.image.ref}, not of {image}"
+    version = None if image or cell.target == NEWEST else cell.target
     if cell.rollout_from:
-        return _misfit_rollout(cell, report)
-    version = None if cell.kubernetes == NEWEST else cell.kubernetes
-    if why := stored.why_foreign(report, profile.load(cell.profile), version, cell.arch):
+        if (ran.rollout, ran.profile) != ("replace", cell.loaded.name):
+            return f"is not of a rollout that replaces the nodes of {cell.loaded.name}"
+        if not (report.nodes and _is_of(report.nodes[0], cell.rollout_from)):
+            return f"is not of a rollout from {cell.rollout_from}"
+        return stored.why_foreign(report, None, version, cell.arch)
+    if why := stored.why_foreign(report, cell.loaded, version, cell.arch):
         return why
-    if report.booted and stored.on_vms(report) != (cell.machine == "vm"):
+    if report.booted and not image and stored.on_vms(report) != (cell.machine == "vm"):
         return f"is not of {cell.machine} nodes"
-    if not version and not report.image.ref.startswith(UPSTREAM):
+    if cell.target == NEWEST and not report.image.ref.startswith(UPSTREAM):
         return f"is of {report.image.ref}, not of the newest {UPSTREAM}"
     return stored.why_partial(report, suite)
 
 
-def _misfit_rollout(cell: Cell, report: Report) -> str:
-    ran = report.setting
-    if (ran.rollout, ran.profile) != ("replace", cell.profile):
-        return f"is not of a rollout that replaces the nodes of {cell.profile}"
-    if not (report.nodes and report.nodes[0].kubernetes.startswith(f"{cell.rollout_from}.")):
-        return f"is not of a rollout from {cell.rollout_from}"
-    return stored.why_foreign(report, None, cell.kubernetes, cell.arch)
+def _is_of(node: NodeRan, release_or_image: str) -> bool:
+    is_release = f"{node.kubernetes}.".startswith(f"{release_or_image.removeprefix('v')}.")
+    return is_release or _without_folder(node.image.ref) == _without_folder(release_or_image)
+
+
+def _without_folder(image: str) -> str:
+    return Path(image).name if Path(image).is_absolute() else image
 
 
 def _judge(
@@ -133,7 +141,7 @@ def _judge(
     result = Result(
         name=cell.name,
         row=cell.row,
-        column=cell.kubernetes,
+        column=cell.column,
         blocking=cell.blocking,
         status="missing",
         reason="no report arrived; the job was cancelled, timed out or never started",

@@ -6,7 +6,7 @@ from bootgate.matrix.merge import Matrix, Result
 from bootgate.report import markdown, terminal, text
 from bootgate.report.markdown import block, plain
 
-_WORDS = {
+WORDS = {
     "pass": "passed",
     "waived": "passed with waivers",
     "fail": "failed",
@@ -47,20 +47,20 @@ def show(matrix: Matrix) -> None:
     for cell in matrix.cells:
         why = _cause(cell) if cell.status == "fail" else text.first_line(cell.reason)
         why = f": {why}" if cell.status in ("fail", "error") else ""
-        terminal.say(f"{cell.name:{width}}  {_WORDS[cell.status]}{_aside(cell)}{why}")
+        terminal.say(f"{cell.name:{width}}  {WORDS[cell.status]}{_aside(cell)}{why}")
     terminal.verdict(matrix.verdict, _tally(matrix))
 
 
 def _tally(matrix: Matrix) -> str:
     counts = Counter[str](cell.status for cell in matrix.cells)
     return ", ".join(
-        f"{counts[status]} {words}" for status, words in _WORDS.items() if counts[status]
+        f"{counts[status]} {words}" for status, words in WORDS.items() if counts[status]
     )
 
 
 def _grid(cells: list[Result]) -> str:
     marks = {
-        (cell.row, cell.column): f"{_MARKS[cell.status]} {_WORDS[cell.status]}{_aside(cell)}"
+        (cell.row, cell.column): f"{_MARKS[cell.status]} {WORDS[cell.status]}{_aside(cell)}"
         for cell in cells
     }
     columns = sorted({cell.column for cell in cells})

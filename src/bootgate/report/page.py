@@ -18,7 +18,7 @@ def render(report: Report, template: str = "report.html", **more: Any) -> str:
     span = max([report.seconds, 1, *(moment.end for moment in report.timeline)])
     tick = next((step for step in _TICK_SECONDS if span / step <= 8), int(span / 8))
     return (
-        _templates()
+        templates()
         .get_template(template)
         .render(
             report=report,
@@ -34,8 +34,8 @@ def render(report: Report, template: str = "report.html", **more: Any) -> str:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bootgate.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -43,8 +43,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(zip=zip, seconds="{:.1f} s".format)
-    return templates
+    environment.filters.update(zip=zip, seconds="{:.1f} s".format)
+    return environment
 
 
 def _printable(value: Any) -> Any:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from bootgate.config import project
 from bootgate.core import lifeline
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files, folder
@@ -100,7 +101,7 @@ def started(words: Sequence[str], hear: Hear | None = None, given: str = "") -> 
             stderr=subprocess.STDOUT if hear else None,
             errors="replace",
             pass_fds=[line],
-            env=env,
+            env=env | project.IGNORED,
             # Or Ctrl-C would reach it twice, and cut its clean-up short.
             start_new_session=True,
         )

@@ -3,6 +3,7 @@
 import functools
 import os
 
+from bootgate.config import project
 from bootgate.core import process
 from bootgate.runner import child
 
@@ -17,6 +18,7 @@ def members(suite: str, name: str | None = None, profile: str = "kind-flannel") 
     listed = process.run(
         [*child.PROGRAM, *run, "--", "--collect-only"],
         timeout=300,
-        env={name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
+        env={key: os.environ[key] for key in os.environ if not key.startswith("PYTEST_")}
+        | project.IGNORED,
     )
     return tuple(line for line in listed.stdout.splitlines() if ".py::" in line)

@@ -1,0 +1,61 @@
+"""bootgate.yaml: the options that a repository gives every call."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from bootgate.config import profile, userfile
+from bootgate.config.profile import values
+from bootgate.config.profile.fields import ONE_OR_MORE
+
+FILE = Path("bootgate.yaml")
+# Names the file, as --config does.
+VARIABLE = "BOOTGATE_CONFIG"
+# For a bootgate that another starts, and gives all its options.
+IGNORED = {VARIABLE: os.devnull}
+# Stands in until the first promotion. A baseline that is missing or empty is a mistake.
+NO_BASELINE = '{"baseline": "none until the first `bootgate promote`"}\n'
+
+
+def is_no_baseline(file: Path) -> bool:
+    small = file.is_file() and file.stat().st_size < 8 * len(NO_BASELINE)
+    return small and userfile.read_text(file).strip() == NO_BASELINE.strip()
+
+
+def _path(given: str, info: ValidationInfo) -> str:
+    """From the working directory, so that reports and messages fit any checkout."""
+    if not given:
+        raise ValueError("it is empty")
+    assert info.context
+    place = Path(os.path.normpath(values.located(given.replace("\\", "/"), info.context["folder"])))
+    return str(place.relative_to(Path.cwd()) if place.is_relative_to(Path.cwd()) else place)
+
+
+def _profile(given: str, info: ValidationInfo) -> str:
+    if not info.context or userfile.fold(given) in map(userfile.fold, profile.names()):
+        return given
+    file = Path(_path(given, info))
+    if not ("/" in given or file.suffix or file.is_file()):
+        raise ValueError(f"{given!r} is no profile; {userfile.suggest(given, profile.names())}")
+    return str(file.absolute())
+
+
+def _baseline(given: str, info: ValidationInfo) -> str:
+    assert info.context
+    file = _path(given, info)
+    is_report = given.lower().endswith(".json") or Path(file).is_dir()
+    return file if is_report else values.image(given, info.context["folder"])
+
+
+ProfileName = Annotated[str, AfterValidator(_profile)]
+_Path = Annotated[str, AfterValidator(_path)]
+
+
+class Project(userfile.SettingsFile):
+    profile: ProfileName | None = None
+    suite: Annotated[str, BeforeValidator(values.one_of("smoke", "default", "full"))] | None = None
+    tests: Annotated[tuple[_Path, ...], ONE_OR_MORE] = ()
+    baseline: Annotated[str, AfterValidator(_baseline)] | None = None
+    waivers: _Path | None = None

@@ -1,0 +1,123 @@
+"""A user's matrix file, and the trend of its nights."""
+
+import json
+from pathlib import Path
+
+import pytest
+from stored_reports import RECORDED, bootgate, variant
+
+TESTS = json.loads(RECORDED.read_text())["tests"]
+CELL = "kind-flannel-node-stable"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("ci").mkdir()
+    Path("ci/My site.yaml").write_text("provider: kubeadm\ncni: calico\nimage: site/node:7\n")
+
+
+def matrix(text):
+    Path("ci/matrix.yaml").write_text(text)
+    return "--matrix=ci/matrix.yaml"
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        (
+            "profiles: [kind-flannel, My site.yaml]\nimages: r/node:stable\nkubernetes: 1.30",
+            f"{CELL} kind-flannel-1.30 my-site-node-stable my-site-1.30",
+        ),
+        ("profiles: My site.yaml", "my-site-node-7"),
+        (
+            "images: [a/n:1]\ncells: [{image: b/n:1, label: ../B}]",
+            "kind-flannel-n-1 kind-flannel-b",
+        ),
+    ],
+)
+def test_each_profile_runs_on_each_image_and_release(text, cells, capsys):
+    assert bootgate("matrix", "list", matrix(text)) == 0
+    assert capsys.readouterr().out.split() == cells.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "it has no cell"),
+        ("images: [a/n:1, b/n:1]", "two different cells are named kind-flannel-n-1"),
+        ("images: [gone.tar]", "gone.tar is missing"),
+        ("profiles: [gone.yaml]", "ci/gone.yaml"),
+        ("\nkubernetes: [one]", ":2: kubernetes"),
+        ("cells: [{image: n:1, kubernetes: 1.34}]", "leave those out"),
+    ],
+)
+def test_a_bad_file_is_refused_before_anything_runs(text, said, capsys):
+    assert bootgate("matrix", "run", matrix(text)) == 2
+    assert said in capsys.readouterr().err
+
+
+def night(day, failing=(), digest="a", ref="r.test/node:stable", **fields):
+    tests = [t | {"outcome": "failed"} if n in failing else t for n, t in enumerate(TESTS)]
+    fields |= {"verdict": "fail", "reason": "a <b>cause</b>"} if failing else {}
+    variant(
+        f"results/matrix/cells/{CELL}/report.json",
+        of=RECORDED,
+        started=f"2027-01-{day:02}T02:00:00+00:00",
+        image={"ref": ref, "digest": digest, "source": "named"},
+        tests=tests,
+        **fields,
+    )
+    return bootgate("matrix", "merge", matrix("images: [r.test/node:stable]"))
+
+
+@pytest.fixture
+def trend(capsys):
+    def said(*flags):
+        capsys.readouterr()
+        assert bootgate("matrix", "trend", *flags) == 0
+        return " ".join(capsys.readouterr().out.split())
+
+    return said
+
+
+def test_a_report_of_another_image_is_no_result():
+    assert night(1) == 0
+    assert night(2, ref="r.test/other/node:stable") == 3
+
+
+def test_a_break_is_dated_and_one_that_a_new_image_mends_is_not_flaky(trend):
+    night(1), night(2, [0], "b"), night(3, verdict="error"), night(4, [0], "b")
+    assert "broke on 2027-01-02 02:00, with a new image, and still fails" in trend()
+    night(5, digest="c")
+    assert "passed again on 2027-01-05" in trend()
+    assert "flaky" not in trend()
+    assert "<b>cause" not in Path("results/matrix/trend.html").read_text()
+    assert "was failing already on 2027-01-04" in trend("--last=2")
+
+
+def test_a_test_that_comes_and_goes_on_one_image_is_flaky(trend):
+    night(1), night(2, [3]), night(2, [3]), night(3)
+    assert f"{TESTS[3]['id']} is flaky; it failed on 1 of 3 nights" in trend()
+
+
+@pytest.mark.parametrize(
+    ("times", "drifts"), [((20, 21, 30, 33), True), ((20, 21, 60, 22), False), ((20, 40), False)]
+)
+def test_a_timing_drifts_when_the_later_nights_are_slower(trend, times, drifts):
+    for day, seconds in enumerate(times, 1):
+        night(day, timings={"bootstrap": seconds})
+    assert ("bootstrap has drifted from 20.5 s to 30.0 s" in trend()) == drifts
+
+
+def test_a_slower_kind_of_machine_is_no_drift(trend):
+    for day in range(1, 7):
+        night(day, timings={"bootstrap": 20 if day < 5 else 90}, host={"cpu": str(day < 5)})
+    assert "no timing drifted in 6 nights" in trend()
+
+
+def test_a_damaged_night_is_named_and_none_at_all_is_refused(trend):
+    assert bootgate("matrix", "trend") == 2
+    night(1)
+    Path("results/matrix/history/nights/cut.json").write_text("{")
+    assert "cut.json: cut short" in trend()
