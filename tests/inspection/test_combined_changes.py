@@ -246,7 +246,11 @@ CASES = [
         about(failed=Failure("logs")),
         add(WORKER + "daemons.txt", "containerd.deleted-logs=/var/log/pods/a/b/0.log\n"),
     ),
-    ("static-pod-runs-twice", "web", about(failed=Failure("one-copy", (NODE,), ("web",)))),
+    (
+        "static-pod-runs-twice",
+        "web",
+        about(failed=Failure("one-copy", (NODE,), ("web",), seen="web start, web overlap")),
+    ),
     (
         *("static-pod-deadlock", "->"),
         sub("api/readyz.json", '"status":200', '"status":0'),

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bootgate.core import events
@@ -40,6 +40,8 @@ _LIMITED = """said=$(mktemp); timeout "$1" sh -c "$2" >/dev/null 2>"$said"; code
 tail -c 2000 "$said"; rm -f "$said"; exit $code"""
 # `command -v` gives the same code, and says nothing.
 _CANNOT_RUN = (126, 127), re.compile("not found|No such file|Permission denied|bad interpreter")
+# By the namespace of a cluster's tests, since a test that is repeated finds the harm done.
+_harm: dict[str, NotConverged] = {}
 
 
 class _Job(NamedTuple):
@@ -62,24 +64,33 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     """
     __tracebackhide__ = True
     jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
-    # What is harmed already is no job's doing.
-    if spared:
-        converge(*spared, timeout=_HARM_SECONDS)
+    earlier = _harm.pop(node.kit.namespace, None)
+    try:
+        _require(spared)
+    except NotConverged as error:
+        # What is harmed already is no job's doing, unless this test has run before.
+        raise earlier or error from None
     for job in jobs:
         if flaw := job.flaw or _run(node, job):
             broken[job.name] = f"{job.name} can never run: {flaw}"
         try:
-            if spared:
-                converge(*spared, timeout=_HARM_SECONDS)
+            _require(spared)
         except NotConverged as error:
             error.args = (f"after {job.name} had run on {node}, {error}",)
             error.failure |= Failure(nodes=(node.name,), job=job.name)
+            _harm[node.kit.namespace] = error
             raise
     if broken:
         said = "\n".join(broken.values())
-        failure = Failure("job-runs", (node.name,), job=next(iter(broken)), seen=said)
+        failure = Failure("job-runs", (node.name,), seen=said)
         raise Explained(f"on {node}, {said}", failure=failure)
     return [job.name for job in jobs]
+
+
+def _require(spared: Sequence[Condition]) -> None:
+    __tracebackhide__ = True
+    if spared:
+        converge(*spared, timeout=_HARM_SECONDS)
 
 
 def _run(node: Node, job: _Job) -> str:

@@ -18,6 +18,7 @@ from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.kube.manifests import Object
 from bootgate.kube.stages import Stage, rank
+from bootgate.kube.status import condition_of
 
 DNS, KUBE_PROXY = "Deployment/kube-system/coredns", "DaemonSet/kube-system/kube-proxy"
 _KUBECONFIGS = ("/etc/kubernetes/kubelet.conf", "/etc/kubernetes/bootstrap-kubelet.conf")
@@ -30,11 +31,6 @@ def is_a_tests(namespace: str) -> bool:
 
 def name_of(item: Object) -> str:
     return str(item["metadata"]["name"])
-
-
-def condition(item: Object | None, name: str) -> Object:
-    conditions = ((item or {}).get("status") or {}).get("conditions") or []
-    return next((each for each in conditions if each["type"] == name), {})
 
 
 class Case:
@@ -164,7 +160,7 @@ class Case:
 
     def ready_for(self, title: str | None, host: Snapshot) -> float:
         """Seconds that the workload's pod on that node has been ready; 0 if it is not."""
-        states = [condition(pod, "Ready") for pod in self.pods_of(title, host)]
+        states = [condition_of(pod, "Ready") for pod in self.pods_of(title, host)]
         ready = [state for state in states if state.get("status") == "True"]
         return max((self.since(state.get("lastTransitionTime")) for state in ready), default=0)
 

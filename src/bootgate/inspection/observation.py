@@ -1,7 +1,7 @@
 """What one rule saw, before it is weighed against what the others saw."""
 
 import functools
-from dataclasses import dataclass, field
+from collections.abc import Set
 from typing import Literal
 
 from bootgate.inspection.catalog import CATALOG, Layer
@@ -10,26 +10,33 @@ from bootgate.report.finding import Finding
 _LONGEST = 600
 
 
-@dataclass(eq=False)
 class Observation:
-    # A cause is wrong in itself. A symptom is wrong, and may have its cause elsewhere. A suspect
-    # is only odd, and counts if there is a symptom that it would explain and nothing else does.
-    role: Literal["cause", "symptom", "suspect"]
-    id: str
-    node: str | None
-    summary: str
-    evidence: list[str]
-    layer: Layer
-    permanent: bool = False
-    # Ids that follow from it, whatever their layer or role; and words that those must hold.
-    explains: tuple[str, ...] = ()
-    mentioning: str = ""
-    # It stands apart, and explains nothing but `explains`.
-    aside: bool = False
-    # It answers to the very failure that is being examined, so it outranks a mere symptom.
-    fits: bool = False
-    # Other nodes that are involved, such as the far end of a connection.
-    peers: set[str] = field(default_factory=set)
+    def __init__(
+        self,
+        # A cause is wrong in itself. A symptom is wrong, and may have its cause elsewhere. A
+        # suspect is only odd, and counts if it explains a symptom that nothing else does.
+        role: Literal["cause", "symptom", "suspect"],
+        id_: str,
+        node: object,
+        summary: str,
+        *evidence: str,
+        layer: Layer | None = None,
+        permanent: bool = False,
+        # Ids that follow from it, whatever their layer or role; and words that those must hold.
+        explains: tuple[str, ...] = (),
+        mentioning: str = "",
+        # It stands apart, and explains nothing but `explains`.
+        aside: bool = False,
+        # It answers to the very failure that is being examined, so it outranks a mere symptom.
+        fits: bool = False,
+        # Other nodes that are involved, such as the far end of a connection.
+        peers: Set[str] = frozenset(),
+    ) -> None:
+        self.role, self.id, self.node = role, id_, str(node) if node else None
+        self.summary, self.evidence = summary, list(dict.fromkeys(filter(None, evidence)))
+        self.layer, self.permanent = layer or CATALOG[id_].layer, permanent
+        self.explains, self.mentioning, self.peers = explains, mentioning, peers
+        self.aside, self.fits = aside or fits, fits
 
     @property
     def text(self) -> str:
@@ -50,39 +57,9 @@ class Observation:
         )
 
 
-def _observation(
-    role: Literal["cause", "symptom", "suspect"],
-    id_: str,
-    node: object,
-    summary: str,
-    *evidence: str,
-    layer: Layer | None = None,
-    permanent: bool = False,
-    explains: tuple[str, ...] = (),
-    mentioning: str = "",
-    aside: bool = False,
-    fits: bool = False,
-    peers: set[str] | None = None,
-) -> Observation:
-    return Observation(
-        role,
-        id_,
-        str(node) if node else None,
-        summary,
-        list(dict.fromkeys(filter(None, evidence))),
-        layer or CATALOG[id_].layer,
-        permanent,
-        explains,
-        mentioning,
-        aside or fits,
-        fits,
-        peers or set(),
-    )
-
-
-cause = functools.partial(_observation, "cause")
-symptom = functools.partial(_observation, "symptom")
-suspect = functools.partial(_observation, "suspect")
+cause = functools.partial(Observation, "cause")
+symptom = functools.partial(Observation, "symptom")
+suspect = functools.partial(Observation, "suspect")
 
 
 def _shorten(text: str) -> str:

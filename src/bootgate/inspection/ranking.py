@@ -18,62 +18,47 @@ _MOST_CONSEQUENCES = 8
 def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
     planes = {node.name for node in about.nodes if node.role == "control-plane"}
     ordered = sorted(_unprovoked(observations, about, planes), key=_position)
-    ordered = list(
-        {
-            (observation.id, observation.node, observation.summary): observation
-            for observation in ordered
-        }.values()
-    )
+    ordered = list({(each.id, each.node, each.summary): each for each in ordered}.values())
     parents: dict[Observation, Observation] = {}
 
     def adopt(parent: Observation, *, by_name: bool) -> bool:
         children = [
-            observation
-            for observation in ordered
-            if observation not in parents
-            and observation.role != "suspect"
-            and observation is not _root(parent, parents)
-            and (_names if by_name else _underlies)(parent, observation, planes)
+            each
+            for each in ordered
+            if each not in parents
+            and each.role != "suspect"
+            and each is not _root(parent, parents)
+            and (_names if by_name else _underlies)(parent, each, planes)
         ]
         parents.update(dict.fromkeys(children, parent))
         return bool(children)
 
-    causes = [observation for observation in ordered if observation.role == "cause"]
-    for by_name, observation in itertools.product((True, False), causes):
-        adopt(observation, by_name=by_name)
+    causes = [each for each in ordered if each.role == "cause"]
+    for by_name, each in itertools.product((True, False), causes):
+        adopt(each, by_name=by_name)
     suspects = sorted((x for x in ordered if x.role == "suspect"), key=_weight)
     promoted = []
     for _, alike in itertools.groupby(suspects, _weight):
         # The same oddity on two nodes is named on both.
-        open_ = [
-            observation
-            for observation in ordered
-            if observation not in parents and observation.role != "suspect"
-        ]
+        open_ = [each for each in ordered if each not in parents and each.role != "suspect"]
         fitting = [each for each in alike if any(_names(each, x, planes) for x in open_)]
-        for by_name, observation in itertools.product((True, False), fitting):
-            adopt(observation, by_name=by_name)
+        for by_name, each in itertools.product((True, False), fitting):
+            adopt(each, by_name=by_name)
         promoted += fitting
-    for observation in ordered:
-        if observation.role == "symptom" and observation not in parents:
-            adopt(observation, by_name=False)
+    for each in ordered:
+        if each.role == "symptom" and each not in parents:
+            adopt(each, by_name=False)
     roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
     for root in roots:
         root.aside &= root not in parents.values()
     roots.sort(key=lambda each: (each.aside and not each.fits, each.role == "symptom", each.aside))
     findings = []
     for root in roots:
-        following = [
-            observation
-            for observation in ordered
-            if observation in parents and _root(observation, parents) is root
-        ]
-        root.permanent |= any(observation.permanent for observation in following)
+        following = [each for each in ordered if each in parents and _root(each, parents) is root]
+        root.permanent |= any(each.permanent for each in following)
         if root.permanent or not about.settling:
             findings.append(root.finding())
-            findings += [
-                observation.finding(root.id) for observation in following[:_MOST_CONSEQUENCES]
-            ]
+            findings += [each.finding(root.id) for each in following[:_MOST_CONSEQUENCES]]
     return findings
 
 
@@ -142,11 +127,8 @@ def _unprovoked(
     if faulted & {None, *planes}:
         faulted.add(None)
     return [
-        observation
-        for observation in observations
-        if observation.role == "cause"
-        and (
-            observation.fits
-            or (observation.permanent and not faulted & {observation.node, *observation.peers})
-        )
+        each
+        for each in observations
+        if each.role == "cause"
+        and (each.fits or (each.permanent and not faulted & {each.node, *each.peers}))
     ]

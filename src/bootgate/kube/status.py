@@ -10,8 +10,8 @@ from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 
 
-def condition_of(item: Object, name: str) -> Object:
-    conditions = item.get("status", {}).get("conditions") or []
+def condition_of(item: Object | None, name: str) -> Object:
+    conditions = ((item or {}).get("status") or {}).get("conditions") or []
     return next((each for each in conditions if each["type"] == name), {})
 
 

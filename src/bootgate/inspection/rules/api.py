@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bootgate.core.redact import MASK
 from bootgate.inspection import logs
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, node_rule, rule
@@ -171,7 +172,7 @@ def controllers(case: Case) -> Iterator[Observation]:
         for host in case.control_planes:
             given, running = flags_of(host, name), host[Pods].running(name)
             off = [each for each in given.get("controllers", "*").split(",") if each[:1] == "-"]
-            if off or "*" not in given.get("controllers", "*"):
+            if off or not re.search(rf"\*|{MASK}", given.get("controllers", "*")):
                 yield suspect(
                     "controller-disabled",
                     host,

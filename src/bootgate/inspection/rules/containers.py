@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, condition, is_a_tests, name_of
+from bootgate.inspection.case import Case, is_a_tests, name_of
 from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE
@@ -14,6 +14,7 @@ from bootgate.inspection.subjects.files import MANIFESTS, Files
 from bootgate.inspection.subjects.pods import Container, Pods
 from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.sockets import Sockets
+from bootgate.kube.status import condition_of
 
 define("""
 process-stopped, unit 45: A daemon or a system container is stopped by a signal, paused or frozen.
@@ -102,7 +103,7 @@ def stopped(case: Case, host: Snapshot) -> Iterator[Observation]:
 def not_ready(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
-            host, ready = case.host(pod["spec"].get("nodeName")), condition(pod, "Ready")
+            host, ready = case.host(pod["spec"].get("nodeName")), condition_of(pod, "Ready")
             lasted = case.since(ready.get("lastTransitionTime")) or case.age(pod)
             awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
             if not host or ready.get("status") == "True" or awaits_cni:
@@ -138,7 +139,7 @@ def _failed_run(case: Case, host: Snapshot, history: list[Container]) -> Contain
     # Between two crashes it may be running.
     before = history[-2] if len(history) > 1 else None
     if before and last.attempt >= 2 and before.status.get("exitCode") not in (None, 0, 255):
-        healed = condition(pod, "Ready").get("status") == "True" or host.now - last.created > 25
+        healed = condition_of(pod, "Ready").get("status") == "True" or host.now - last.created > 25
         return None if healed or _lifetime(before) > 60 else before
     return None
 

@@ -15,7 +15,6 @@ from bootgate.inspection.observation import Observation, cause
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.processes import Processes
-from bootgate.inspection.subjects.runtime import Runtime
 from bootgate.inspection.subjects.units import Units
 
 define("""
@@ -25,19 +24,12 @@ unit-confined, unit 10: The kubelet or containerd has a mount namespace, a umask
 proxy-in-the-way, unit 15: A daemon has a proxy in its environment, and the failure shows the
     cluster's traffic going there.
     Fix: Add the nodes', pods' and Services' ranges to NO_PROXY.
-pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
-    Fix: Fix the file; the runtime passes over what it cannot read.
-pause-image-unpinned, runtime 45: The kubelet's garbage collection may remove the sandbox image.
-    Fix: Name the sandbox image in full, as the runtime lists it.
 kubelet-feature-off, kubelet 25: The kubelet's debugging handlers are off, so it serves no logs or
     exec.
     Fix: Remove the setting, or waive the tests that need it.
 serving-certificate-pending, kubelet 30: The kubelet has asked for a serving certificate, and
     nothing has approved it.
     Fix: Run an approver, and set approveServingCertificates: true.
-feature-not-started, kubelet 35: The kubelet or containerd runs on without a part that it could not
-    start.
-    Fix: Provide what the feature needs, or switch it off.
 """)
 
 _POD_ERRORS = (
@@ -141,28 +133,6 @@ def kubelet_api(case: Case, host: Snapshot) -> Iterator[Observation]:
         summary = f"the kubelet has no serving certificate: {origins.where(place)} has it "
         summary += f"ask for one, and nothing has approved {waiting}"
         yield cause("serving-certificate-pending", host, summary, place, fits=True)
-
-
-@rule()
-def reported(case: Case) -> Iterator[Observation]:
-    """What only a trial on the live node can show."""
-    ids = {"pull-settings": "pull-settings-invalid", "features": "feature-not-started"}
-    if (wanted := case.failure.wanted) and wanted in ids:
-        first, *more = case.failure.seen.splitlines()
-        host = case.host(case.failure.nodes[0])
-        own = origins.kubelet_settings(host) if host and wanted == "features" else []
-        places = [each.place for each in origins.related(own, first)[:2]]
-        first += f"; see {origins.where(places[0])}" if places else ""
-        yield cause(ids[wanted], host, first, *places, *more, fits=True)
-
-
-@rule()
-def unpinned_pause_image(case: Case) -> Iterator[Observation]:
-    if case.wanted("pause-image") and (host := case.host(case.failure.nodes[0])):
-        place = host[Runtime].config.place("cri.pinned_images.sandbox")
-        summary = f"image garbage collection can remove the pause image: {case.failure.seen}"
-        summary += f"; see {origins.where(place)}" if place else ""
-        yield cause("pause-image-unpinned", host, summary, place, fits=True)
 
 
 def _unapproved(case: Case, host: Snapshot) -> str:

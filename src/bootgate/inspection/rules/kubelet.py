@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bootgate.core.redact import MASK
-from bootgate.inspection.case import Case, condition, is_a_tests, name_of
+from bootgate.inspection.case import Case, is_a_tests, name_of
 from bootgate.inspection.catalog import define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
@@ -14,6 +14,7 @@ from bootgate.inspection.subjects.pods import Pods
 from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.sockets import Sockets
 from bootgate.inspection.subjects.units import Units
+from bootgate.kube.status import condition_of
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 
 define("""
@@ -113,7 +114,7 @@ def room(case: Case, host: Snapshot) -> Iterator[Observation]:
     if not (node := case.find("nodes", host.name)):
         return
     for kind in ("DiskPressure", "MemoryPressure", "PIDPressure"):
-        if (state := condition(node, kind)).get("status") == "True":
+        if (state := condition_of(node, kind)).get("status") == "True":
             limits, place = host[Kubelet].setting("eviction-hard", "evictionHard")
             yield cause(
                 "node-pressure",

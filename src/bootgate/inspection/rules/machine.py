@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bootgate.inspection.case import Case
 from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.observation import Observation, cause, suspect
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.kubelet import Kubelet
@@ -32,8 +32,6 @@ machine-id-shared, machine 50: Nodes have the same `/etc/machine-id`, because th
 leftover-state, machine 55: The image holds kubeconfigs, manifests or etcd data of an earlier
     cluster.
     Fix: Run `kubeadm reset` and remove these files before saving the image.
-preflight-failed, machine 60: kubeadm's preflight checks refused the node.
-    Fix: Fix what kubeadm names.
 """)
 
 # A component's own error, which a fault of the machine may lie behind.
@@ -143,18 +141,3 @@ def modules(case: Case) -> Iterator[Observation]:
         elif case.about.before_boot and "modules" in host[Machine].facts and not listed:
             summary = "br_netfilter is loaded, and no file loads it again after a reboot"
             yield suspect("module-missing", host, summary)
-
-
-@rule()
-def preflight(case: Case) -> Iterator[Observation]:
-    if case.wanted("preflight"):
-        errors = case.failure.seen.splitlines()
-        summary = f"kubeadm's preflight checks failed: {errors[0]}"
-        yield symptom(
-            "preflight-failed",
-            case.failure.nodes[0],
-            summary,
-            *errors[1:],
-            layer="kubelet",
-            permanent=True,
-        )

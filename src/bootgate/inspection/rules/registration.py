@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.core.families import family_of
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, condition, name_of
+from bootgate.inspection.case import Case, name_of
 from bootgate.inspection.catalog import Layer, define, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.snapshot import Snapshot
@@ -18,6 +18,7 @@ from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.processes import Processes, flags
 from bootgate.inspection.subjects.units import Units
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import condition_of
 
 define("""
 node-name-mismatch, registration 5: The kubelet uses another name than the one that the node joined
@@ -142,7 +143,7 @@ def _registered(case: Case, host: Snapshot, node: Object) -> Iterator[Observatio
             )
     lease = case.find("leases", host.name, "kube-node-lease")
     silent = case.since(lease["spec"].get("renewTime")) if lease else 0
-    ready = condition(node, "Ready")
+    ready = condition_of(node, "Ready")
     message = ready.get("message", "")
     if silent > _SILENT_SECONDS or ready.get("status") == "Unknown":
         summary = f"the kubelet has been silent for {silent:.0f} s"

@@ -20,9 +20,6 @@ from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.units import DAEMONS, Units
 
 define("""
-job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
-    table.
-    Fix: Install the program or set PATH in the table; only root may write to a system table.
 unit-failed, unit 5: A unit of the image has failed. The kubelet or containerd requires it, or the
     failure names it.
     Fix: Fix what the unit's own output names, at a second boot too.
@@ -113,11 +110,7 @@ def jobs(case: Case) -> Iterator[Observation]:
     blame = functools.partial(
         cause, "job-interferes", explains=explains, fits=True, peers=case.everyone
     )
-    if case.wanted("job-runs"):
-        yield cause(
-            "job-cannot-run", case.failure.nodes[0], *case.failure.seen.splitlines(), fits=True
-        )
-    elif caught and (host := case.host(case.failure.nodes[0])):
+    if caught and (host := case.host(case.failure.nodes[0])):
         own = (job for job in origins.jobs(host) if job.name == caught.partition(":")[0])
         unread = (f"pods were unharmed until {caught} was run", case.failure.seen)
         yield blame(host, *next(_doings(host, own, acts), unread))

@@ -34,8 +34,6 @@ static-pod-deadlock, static-pods 25: The fixed API server waits for a kubelet th
     Fix: Restart the kubelet.
 etcd-endpoint-wrong, static-pods 30: The API server looks for etcd where etcd does not listen.
     Fix: Make --etcd-servers one of etcd's --listen-client-urls.
-static-pod-runs-twice, static-pods 40: The old and the new copy of an edited pod ran at once.
-    Fix: Use a kubelet that waits for the old pod to stop.
 static-pod-stale, static-pods 45: The running pod's image, command or network settings are not its
     file's.
     Fix: Restart the kubelet, and look for what kept it from the edit.
@@ -188,13 +186,6 @@ def deadlock(case: Case) -> Iterator[Observation]:
             )
 
 
-@rule()
-def twice(case: Case) -> Iterator[Observation]:
-    if (failure := case.failure).wanted == "one-copy":
-        summary = f"the kubelet started the new {failure.pods[0]} while the old one still ran"
-        yield cause("static-pod-runs-twice", failure.nodes[0], summary, failure.seen, aside=True)
-
-
 @functools.lru_cache(maxsize=64)
 def _read(text: str) -> tuple[Object, str]:
     try:
@@ -246,8 +237,8 @@ def _change(wanted: Object, mirror: Object) -> str:
             return f"the file has {key}: {wanted['spec'][key]}, the pod {mirror['spec'].get(key)}"
     for new, old in zip(wanted["spec"]["containers"], mirror["spec"]["containers"], strict=False):
         words = [{str(each.get("image")), *_command(each)} for each in (new, old)]
-        if words[0] != words[1] and MASK not in str(words):
-            return (
-                f"the file has {sorted(words[0] - words[1])}, the pod {sorted(words[1] - words[0])}"
-            )
+        hidden = {word.partition("=")[0] for each in words for word in each if MASK in word}
+        file, pod = ({w for w in each if w.partition("=")[0] not in hidden} for each in words)
+        if file != pod and MASK not in hidden:
+            return f"the file has {sorted(file - pod)}, the pod {sorted(pod - file)}"
     return ""

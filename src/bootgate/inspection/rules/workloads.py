@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bootgate.inspection.case import KUBE_PROXY, Case, condition, name_of
+from bootgate.inspection.case import KUBE_PROXY, Case, name_of
 from bootgate.inspection.catalog import define, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.registration import hard_taints
@@ -11,6 +11,7 @@ from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.pods import Pods
 from bootgate.inspection.subjects.runtime import Runtime
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import condition_of
 
 define("""
 pod-not-scheduled, api 50: No scheduler has looked at a pod.
@@ -76,10 +77,10 @@ def scheduled(case: Case) -> Iterator[Observation]:
 
 
 def unscheduled(case: Case, pod: Object) -> Observation:
-    if message := condition(pod, "PodScheduled").get("message"):
+    if message := condition_of(pod, "PodScheduled").get("message"):
         layer = case.layer_of(name_of(pod))
         # Until then, taints of Kubernetes's own come and go.
-        readiness = [condition(case.find("nodes", host.name), "Ready") for host in case.hosts]
+        readiness = [condition_of(case.find("nodes", host.name), "Ready") for host in case.hosts]
         settled = all(
             each.get("status") == "True" and case.since(each["lastTransitionTime"]) > 15
             for each in readiness
@@ -158,7 +159,7 @@ def _exclusion(spec: Object, node: Object, barring: list[Object]) -> str:
 
 
 def _has_no_pod(case: Case, title: str, workload: Object, host: Snapshot | None) -> Observation:
-    failure = condition(workload, "ReplicaFailure").get("message")
+    failure = condition_of(workload, "ReplicaFailure").get("message")
     said = [failure] if failure else case.warnings(workload)[:1]
     managers = ((h, h[Pods].running("kube-controller-manager")) for h in case.control_planes)
     logged = [line for plane, manager in managers for line in plane[Pods].complaints_of(manager)]

@@ -1,0 +1,58 @@
+"""What only a trial on the live node can show, so that the failure brings its cause along."""
+
+from collections.abc import Iterator
+
+from bootgate.inspection import origins
+from bootgate.inspection.case import Case
+from bootgate.inspection.catalog import define, node_rule
+from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.snapshot import Snapshot
+from bootgate.inspection.subjects.runtime import Runtime
+
+define("""
+preflight-failed, machine 60: kubeadm's preflight checks refused the node.
+    Fix: Fix what kubeadm names.
+job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
+    table.
+    Fix: Install the program or set PATH in the table; only root may write to a system table.
+pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
+    Fix: Fix the file; the runtime passes over what it cannot read.
+pause-image-unpinned, runtime 45: The kubelet's garbage collection may remove the sandbox image.
+    Fix: Name the sandbox image in full, as the runtime lists it.
+feature-not-started, kubelet 35: The kubelet or containerd runs on without a part that it could not
+    start.
+    Fix: Provide what the feature needs, or switch it off.
+static-pod-runs-twice, static-pods 40: The old and the new copy of an edited pod ran at once.
+    Fix: Use a kubelet that waits for the old pod to stop.
+""")
+
+# By what was wanted: the finding, and how its summary starts.
+_FINDINGS = {
+    "job-runs": ("job-cannot-run", ""),
+    "pull-settings": ("pull-settings-invalid", ""),
+    "features": ("feature-not-started", ""),
+    "pause-image": (
+        "pause-image-unpinned",
+        "image garbage collection can remove the pause image: ",
+    ),
+    "one-copy": (
+        "static-pod-runs-twice",
+        "the kubelet started a pod while its old copy still ran: ",
+    ),
+}
+
+
+@node_rule(lambda case, host: host.name in case.failure.nodes and bool(case.failure.seen))
+def trials(case: Case, host: Snapshot) -> Iterator[Observation]:
+    first, *more = case.failure.seen.splitlines()
+    if case.wanted("preflight"):
+        summary = f"kubeadm's preflight checks failed: {first}"
+        yield symptom("preflight-failed", host, summary, *more, layer="kubelet", permanent=True)
+    elif case.failure.wanted in _FINDINGS:
+        id_, start = _FINDINGS[case.failure.wanted]
+        own = origins.kubelet_settings(host) if case.wanted("features") else []
+        place = next((each.place for each in origins.related(own, first)), "")
+        if case.wanted("pause-image"):
+            place = host[Runtime].config.place("cri.pinned_images.sandbox")
+        see = f"; see {origins.where(place)}" * bool(place)
+        yield cause(id_, host, start + first + see, place, *more, fits=True)
