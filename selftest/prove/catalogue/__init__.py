@@ -11,6 +11,7 @@ _MODULES = (
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
     "exposure",
     "over_time",
+    "site_units",
     "switched_on",
     "users_addons",
 )
