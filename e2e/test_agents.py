@@ -95,8 +95,8 @@ def test_privileged_container_can_do_what_root_on_the_node_can(cluster):
         bounds = node.shell.run("sed -n 's/^CapBnd://p' /proc/1/status").stdout
         devices = node.shell.run("cd /dev && find . -maxdepth 1 -type b -o -type c | cut -c 3-")
 
-        lost = int(bounds, 16) & KNOWN_CAPABILITIES & ~int(agent.process_status()["CapEff"], 16)
-        assert not lost, f"{agent} lacks the capabilities {lost:#x}, which the node has"
+        nodes = int(bounds, 16) & KNOWN_CAPABILITIES
+        expect(agent.has_capabilities(nodes, among=nodes))
         absent = set(devices.stdout.split()) - OWN_DEVICES - set(agent.names_in("/dev"))
         assert not absent, f"{agent} lacks the node's devices {sorted(absent)[:10]}"
         expect(

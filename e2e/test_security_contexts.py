@@ -101,7 +101,7 @@ def test_capabilities_are_those_that_were_named(cluster):
     for pod in confined(cluster):
         few = pod.container("few-capabilities")
 
-        assert int(few.process_status()["CapEff"], 16) == NET_ADMIN | NET_RAW, f"in {few}"
+        expect(few.has_capabilities(NET_ADMIN | NET_RAW))
         expect(
             few.can("open a raw socket"),
             few.can("configure a link"),

@@ -72,6 +72,15 @@ class ProbeContainer:
         lines = (line.partition(":") for line in self.read("/proc/self/status").splitlines())
         return {key: value.strip() for key, _, value in lines}
 
+    def has_capabilities(self, wanted: int, *, among: int = -1) -> Condition:
+        """Of the bits in `among`, exactly those of `wanted`."""
+
+        def look() -> Seen:
+            held = int(self.process_status()["CapEff"], 16)
+            return Seen(held & among == wanted, f"it has {held:#x}")
+
+        return Condition(f"{self} has the capabilities {wanted:#x}", look, self.pod.about("rights"))
+
     def answers(self) -> Condition:
         return Condition(f"{self} answers", lambda: Seen(True, self.ask("self")["instance"]))
 
