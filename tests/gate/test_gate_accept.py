@@ -325,5 +325,7 @@ def test_a_first_baseline_comes_from_a_run_and_two_runs_give_nearly_one_file():
     again |= {"seconds": 1, "timeline": [], "inventory": dict(reversed(GOOD.inventory.items()))}
     Path("again.json").write_text(json.dumps(again))
     assert promoting.stable(files.read(Path("again.json"))) == BASELINE.read_text()
-    assert files.read(BASELINE).behaviour == GOOD.behaviour
+    promoted = files.read(BASELINE)
+    assert (promoted.behaviour, promoted.inventory) == (GOOD.behaviour, GOOD.inventory)
+    assert '"KillMode=process",' in BASELINE.read_text().split()
     assert gate(variant("slow.json", timings={"bootstrap": 200})) == 1

@@ -63,6 +63,8 @@ def stable(report: Report) -> str:
         "findings": [each.model_copy(update={"evidence": []}) for each in report.findings],
     }
     fields = report.model_copy(update=steady).model_dump(exclude=_OF_THE_RUN, exclude_defaults=True)
+    texts = {path: each.split("\n") for path, each in report.inventory.items() if "\n" in each}
+    fields["inventory"] = report.inventory | texts
     ordered = {"format": report.format} | {key: _sorted(value) for key, value in fields.items()}
     return text.without_cluster(json.dumps(ordered, indent=2), report) + "\n"
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from bootgate.core.events import Kind
 from bootgate.core.failure import Failure
@@ -19,6 +19,10 @@ Outcome = Literal["passed", "failed", "skipped", "error"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
 # NaN, or a time below zero, would pass every comparison.
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False, strict=True)]
+# A promoted baseline has a file's lines one by one, so that git shows which of them changed.
+Text = Annotated[
+    str, BeforeValidator(lambda text: "\n".join(map(str, text)) if isinstance(text, list) else text)
+]
 
 
 class Image(BaseModel):
@@ -168,7 +172,7 @@ class Report(BaseModel):
     timeline: list[Moment] = []
     reachability: list[Reach] = []
     # What the image held before Kubernetes started: path -> text, or "sha256:..." for a binary.
-    inventory: dict[str, str] = {}
+    inventory: dict[str, Text] = {}
     # Evidence bundles, relative to the report.
     bundles: list[str] = []
     # The test that measured each recovery timing, so that the gate can repeat it alone.
