@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bootgate.core.failure import Wanted
 from bootgate.inspection import logs, origins, unit_verdicts
 from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
+from bootgate.inspection.catalog import CATALOG, define, node_rule, rule
 from bootgate.inspection.observation import Observation, cause, symptom
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
@@ -113,7 +113,10 @@ def jobs(case: Case) -> Iterator[Observation]:
     if caught and (host := case.host(case.failure.nodes[0])):
         own = (job for job in origins.jobs(host) if job.name == caught.partition(":")[0])
         unread = (f"pods were unharmed until {caught} was run", case.failure.seen)
-        yield blame(host, *next(_doings(host, own, acts), unread))
+        # Pods worked just before it ran, so what is broken above the units is its doing.
+        since = tuple(id_ for id_ in CATALOG if CATALOG[id_].layer not in ("machine", "unit"))
+        since += ("folder-read-only", "unit-not-running", "restart-stops-pods")
+        yield blame(host, *next(_doings(host, own, acts), unread), explains=since)
     # If somebody answered and said no, nothing was lost.
     elif not (case.failure.status or case.saw("connection refused")):
         for host in case.hosts:
