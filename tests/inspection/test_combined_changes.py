@@ -150,6 +150,11 @@ CASES = [
         about(failed=Failure("logs", (NODE,), job="/etc/cron.d/tidy:2")),
     ),
     (
+        *("job-interferes", "harden.service"),
+        about(failed=Failure("traffic", (NODE,), job="harden.service")),
+        sub(WORKER + "sysctls.txt", "eth0/forwarding:1", "eth0/forwarding:0"),
+    ),
+    (
         "job-cannot-run",
         "renew.service",
         about(failed=Failure("job-runs", (NODE,), seen="renew.service")),

@@ -38,8 +38,15 @@ case $code in 127 | 203) echo "$unit: not found" >&2; exit 127 ;; esac; exit $((
 # Through a file, since what a job leaves running would hold a pipe open.
 _LIMITED = """said=$(mktemp); timeout "$1" sh -c "$2" >/dev/null 2>"$said"; code=$?
 tail -c 2000 "$said"; rm -f "$said"; exit $code"""
-# `command -v` gives the same code, and says nothing.
-_CANNOT_RUN = (126, 127), re.compile("not found|No such file|Permission denied|bad interpreter")
+# What the shell says tells these from `command -v` and `grep`, which give the same codes.
+_FLAWS = {
+    127: (
+        "not found|No such file|denied",
+        "a program that it calls is missing, or not on its PATH",
+    ),
+    126: ("Permission denied|bad interpreter|format", "a program that it calls cannot be executed"),
+    2: (r"\d: [Ss]yntax error", "its shell finds a syntax error in it"),
+}
 # By the namespace of a cluster's tests, since a test that is repeated finds the harm done.
 _harm: dict[str, NotConverged] = {}
 
@@ -103,8 +110,8 @@ def _run(node: Node, job: _Job) -> str:
             timeout=_JOB_SECONDS + 10,
             check=False,
         )
-    if done.code in _CANNOT_RUN[0] and _CANNOT_RUN[1].search(done.stdout):
-        return "a program that it calls is not on its PATH, or cannot be executed"
+    if done.code in _FLAWS and re.search(_FLAWS[done.code][0], done.stdout):
+        return _FLAWS[done.code][1]
     if not done.ok:
         said = f"{job.name} was run ahead of its time, and ended with code {done.code}"
         events.record("warning", said, node=node.name)

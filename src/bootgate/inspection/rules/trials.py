@@ -12,8 +12,8 @@ from bootgate.inspection.subjects.runtime import Runtime
 define("""
 preflight-failed, machine 60: kubeadm's preflight checks refused the node.
     Fix: Fix what kubeadm names.
-job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, or cron refuses its
-    table.
+job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, has a syntax error,
+    or is in a table that cron refuses.
     Fix: Install the program or set PATH in the table; only root may write to a system table.
 pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
     Fix: Fix the file; the runtime passes over what it cannot read.
