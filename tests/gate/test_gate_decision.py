@@ -209,7 +209,7 @@ def test_change_that_the_finding_points_at_comes_first():
 def play(monkeypatch, tmp_path):
     """Gate two images whose runs give these reports in turn; returns the gate and the runs made."""
 
-    def gate(candidate, baseline):
+    def gate(candidate, baseline, allowed=()):
         left, made = {"candidate": iter(candidate), "baseline": iter(baseline)}, []
 
         def run(arguments, _out):
@@ -218,7 +218,7 @@ def play(monkeypatch, tmp_path):
 
         monkeypatch.setattr(child, "run", run)
         sides = [runs.Source(role, tmp_path / role, arguments=[role]) for role in left]
-        return runs.decide(*sides, ())[0], made
+        return runs.decide(*sides, allowed)[0], made
 
     return gate
 
@@ -286,6 +286,13 @@ def test_repeat_that_goes_wrong_is_never_a_pass(play, repeat, verdict):
 def test_retry_tells_flaky_from_broken_and_both_block(play, second, kind):
     gate, _ = play([report({"a": "failed"}), report({"a": second})], [report({"a": "passed"})])
     assert (gate.verdict, found(gate)) == ("fail", [(kind, "a")])
+
+
+def test_a_waived_failure_costs_no_retry(play):
+    gate, made = play(
+        [report({"a": "failed"})], [report({"a": "passed"})], [waiver("a", expires="2999-01-01")]
+    )
+    assert (gate.verdict, made) == ("pass", ["baseline", "candidate"])
 
 
 def test_candidate_is_not_booted_when_the_baseline_does_not(play):

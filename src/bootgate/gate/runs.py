@@ -158,8 +158,12 @@ def decide(
     assert new
     settled = course.fail_fast and judged(new, old).regressions
     if not (candidate.stored or settled) and new.report.booted and new.report.verdict != "error":
-        _retry_failures(candidate, new, old)
-        blocked = bool({each.name for each in judged(new, None).regressions} - _failed(old))
+        blocked = {each.name for each in judged(new, None).regressions} - _failed(old)
+        retried = {name for name in blocked & _failed(new) if not name.startswith(_NO_TESTS)}
+        if 0 < len(retried) <= _MOST_RETRIED:
+            why = "to tell a flaky test from a broken one"
+            new.retry = candidate.again(new.report, "retry", why, retried)
+            blocked = {each.name for each in judged(new, None).regressions} - _failed(old)
         # Up to eight more boots are not worth a slight suspicion once a test has newly failed.
         doubts = ("slower",) if blocked else ("slower", "unconfirmed")
         if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
@@ -202,14 +206,6 @@ def _first_runs(
 
 def _failed(side: Side | None) -> set[str]:
     return {test.id for test in text.failed_tests(side.report)} if side else set()
-
-
-def _retry_failures(candidate: Source, new: Side, old: Side | None) -> None:
-    failed = {name for name in _failed(new) - _failed(old) if not name.startswith(_NO_TESTS)}
-    if 0 < len(failed) <= _MOST_RETRIED:
-        new.retry = candidate.again(
-            new.report, "retry", "to tell a flaky test from a broken one", failed
-        )
 
 
 def _repeat(
