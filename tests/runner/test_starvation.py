@@ -18,6 +18,7 @@ from bootgate.core.converge import (
     expect,
 )
 from bootgate.core.errors import Explained
+from bootgate.core.failure import Failure
 from bootgate.core.process import CommandTimeout
 from bootgate.core.starvation import Period, Reading
 from bootgate.gate import timing
@@ -109,10 +110,14 @@ def rulings(error, period, **facts):
         (AssertionError(), -95, -76, 5, "undecided"),
         (Starved(""), -30, -10, 5, "undecided"),
         (Explained(""), -90, -80, 1, "sure"),
+        (NotConverged("", failure=Failure("one-copy")), -90, -80, 1, "sure"),
+        (NotConverged("", failure=Failure("unit-runs")), -90, -80, 1, "sure"),
+        (NotConverged("", failure=Failure("traffic")), -160, -80, 5, "undecided"),
         # A test that is longer than the quiet gaps.
         (SILENT, -120, -40, 2, "sure"),
         (Overdue(""), -160, -80, 2, "sure"),
         (AssertionError(), -160, -80, 3, "sure"),
+        (NotConverged("", failure=Failure("pod-stays")), -160, -80, 3, "sure"),
     ],
 )
 def test_what_a_failure_proves_around_a_burst(saturate, error, start, end, attempts, ruling):
@@ -123,6 +128,8 @@ def test_what_a_failure_proves_around_a_burst(saturate, error, start, end, attem
 def test_a_host_that_never_gets_quiet_decides_only_what_diagnosis_finds_twice(saturate):
     saturate(-1000, 1000)
     assert rulings(SILENT, saturate.period(-20, 0)) == (2, "undecided")
+    late_unit = NotConverged("", failure=Failure("unit-runs"))
+    assert rulings(late_unit, saturate.period(-20, 0)) == (2, "undecided")
     assert rulings(SILENT, saturate.period(-20, 0), has_cause=True) == (2, "sure")
 
 

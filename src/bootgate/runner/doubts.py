@@ -9,7 +9,7 @@ import pytest
 from bootgate.cluster.model import Cluster
 from bootgate.core import starvation
 from bootgate.core.converge import Overdue, Starved
-from bootgate.core.errors import Explained, UsageError
+from bootgate.core.errors import ClusterError, Explained, UsageError
 from bootgate.report.behaviour import Behaviour
 from bootgate.runner import recording
 from bootgate.runner.pace import Pace, never_quiet
@@ -23,6 +23,12 @@ _BEFORE_SECONDS = 30
 _MOMENT_SECONDS = 3
 # A test can be longer than any quiet gap, so failures that load does not account for add up.
 _PROOF, _STRONG, _WEAK = 6, 3, 2
+# What a look finds wrong with these is in the node's files or history, however busy the host is.
+_FACTS = ("pull-settings", "features", "pause-image", "one-copy")
+# Load ends a container only by failing its probes, time after time.
+_SELDOM_BY_LOAD = ("pod-stays", "unit-stays")
+# How long systemd gives a unit to start.
+_UNIT_SECONDS = 90
 
 
 class Doubts:
@@ -62,7 +68,11 @@ def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
 def _weight(error: BaseException, ran: starvation.Period, before: float) -> int:
     if isinstance(error, Starved):
         return 0
-    if isinstance(error, Explained | UsageError):
+    wanted = error.failure.wanted if isinstance(error, ClusterError) else None
+    if isinstance(error, Explained | UsageError) or wanted in _FACTS:
+        return _PROOF
+    has_failed = wanted == "unit-runs" and not isinstance(error, Overdue)
+    if has_failed and all(each.end - each.start < _UNIT_SECONDS for each in starvation.spells()):
         return _PROOF
     if not (saturated := starvation.saturated_seconds(ran.start - before, ran.end)):
         return _PROOF
@@ -70,5 +80,7 @@ def _weight(error: BaseException, ran: starvation.Period, before: float) -> int:
     if isinstance(error, Overdue) or not lately:
         return _STRONG
     # It compared what it had read, and missed no deadline; but what it read may have been a time.
-    compared = isinstance(error, AssertionError | pytest.fail.Exception)
+    compared = (
+        isinstance(error, AssertionError | pytest.fail.Exception) or wanted in _SELDOM_BY_LOAD
+    )
     return _WEAK if compared and saturated < (ran.end - ran.start + before) * 2 / 3 else 0
