@@ -28,10 +28,19 @@ mv /var/lib/containerd /data/
 sed -i -e /restrict_oom_score_adj/d -e 's|sandbox_image = .*|sandbox_image = "example.test/pause:9"|' \
     -e '1a root = "/data/containerd"' /etc/containerd/config.toml
 
+# A rule loader that, like auditctl, first looks for CAP_AUDIT_CONTROL.
+cat >/usr/local/sbin/load-rules <<'END'
+#!/bin/bash
+while read -r name value; do [[ $name != CapEff: ]] || held=$((0x$value >> 30 & 1)); done </proc/$$/status
+((held)) || { echo "You must be root to run this program."; exit 4; }
+END
+chmod 755 /usr/local/sbin/load-rules
+printf '[Service]\nType=oneshot\nExecStart=load-rules\n[Install]\nWantedBy=multi-user.target\n' >rules.service
+
 # A firewall that starts from a clean slate, and a console that says nothing.
 printf 'flush ruleset\n' >/etc/nftables.conf
 printf '[Manager]\nShowStatus=no\n' >>/etc/systemd/system.conf
-systemctl enable kubelet nftables systemd-networkd systemd-networkd-wait-online
+systemctl enable kubelet rules nftables systemd-networkd systemd-networkd-wait-online
 
 # Nothing of kind's or bootgate's, and few of the programs that Kubernetes does without.
 rm -r /kind /usr/local/lib/bootgate /usr/local/bin/crictl
