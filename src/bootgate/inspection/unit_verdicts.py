@@ -14,7 +14,7 @@ _RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH, _JOURNAL_SECONDS = 3, 10, 60, 3
 _ERROR = re.compile(
     r"(?i)^(?!.*(invalid argument|syntax error)).*(not (permitted|supported|found|superuser)|denied"
     r"|read-only file ?system|no such|unknown|cannot|could not|unable|does not exist|fail|error"
-    r"|timeout|status=2\d\d/)"
+    r"|timeout|must be root|status=2\d\d/)"
 )
 _FILESYSTEMS = (
     "9p|autofs|binfmt_misc|bpf|btrfs|ceph|cifs|configfs|debugfs|efivarfs|erofs|ext[234]|f2fs|fuse"
@@ -53,6 +53,8 @@ _NEEDS = (
     _Need("higher limits than the host allows", _LIMIT),
     _Need("a link that the engine does not manage", r"waiting for network connectivity"),
     _Need("a registry", r"(resolve reference|pull and unpack).*(lookup |network is unreachable)"),
+    # Said to root, by a program such as auditctl that looks at its capabilities.
+    _Need("a capability that container nodes lack", r"must be root", "cap_audit_control"),
     # A unit that gives up some of root's capabilities hardly keeps this one.
     _Need("a right that no container has", _ANY_RIGHT, "cap_sys_boot", "ProtectClock"),
 )
