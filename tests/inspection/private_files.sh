@@ -56,5 +56,4 @@ spec:
       imagePullPolicy: Never
       env: [{name: ZONE, value: PLANTEDp}]
       readinessProbe: {exec: {command: [/PLANTEDq, PLANTEDr]}}
-    - {name: helper, image: $pause, imagePullPolicy: Never, command: [/PLANTEDs], args: [PLANTEDt]}
 END

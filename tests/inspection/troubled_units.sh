@@ -31,9 +31,8 @@ needs machine-needs-audit machine-audit.service
 needs machine-needs-that machine-needs-audit.service
 unit machine-asserts.service '[Unit]' 'AssertVirtualization=!container' '[Service]' ExecStart=/bin/true
 unit run-machine.mount '[Mount]' What=none Where=/run/machine Type=ocfs2
-unit machine-disk.service '[Unit]' Requires=dev-vdz.device After=dev-vdz.device '[Service]' ExecStart=/bin/true
-mkdir -p dev-vdz.device.d
-printf '[Unit]\nJobRunningTimeoutSec=1\n' >dev-vdz.device.d/short.conf
+unit run-machine_disk.mount '[Mount]' What=/dev/vdz Where=/run/machine_disk
+needs machine-needs-disk run-machine_disk.mount
 
 unit broken-absent.service '[Service]' ExecStart=/usr/local/bin/absent Restart=always RestartSec=1h
 unit broken-user.service '[Service]' User=nobody 'ExecStart=/bin/chown nobody /etc/passwd'

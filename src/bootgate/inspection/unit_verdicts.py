@@ -8,7 +8,7 @@ from bootgate.inspection import logs
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.boot import Boot, Trouble
 from bootgate.inspection.subjects.machine import Machine
-from bootgate.inspection.subjects.units import DAEMONS
+from bootgate.inspection.subjects.units import DAEMONS, needs
 
 _RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH, _JOURNAL_SECONDS = 3, 10, 60, 3
 _ERROR = re.compile(
@@ -93,12 +93,13 @@ def judge(node: Snapshot) -> dict[str, Verdict]:
             verdicts[name] = Verdict("failed", f"was never started: {why}")
         elif not blocking:
             verdicts[name] = Verdict(
-                "not covered", f"it requires {roots[0]}, which needs a machine"
+                "not covered", f"it requires {roots[-1]}, which needs a machine"
             )
         for root in blocking:
             kind, why = verdicts[root]
             verdicts[root] = Verdict(kind, f"{why}; so {name} was never started")
-    return verdicts
+    # A device is named with the units that need it.
+    return {name: found for name, found in verdicts.items() if not name.endswith(".device")}
 
 
 def _never_started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
@@ -146,8 +147,7 @@ def _needed(name: str, troubles: dict[str, Trouble]) -> list[str]:
     """The units in trouble that it requires, however indirectly."""
     found = [name]
     for each in found:
-        named = " ".join(troubles[each].unit[key] for key in ("Requires", "Requisite", "BindsTo"))
-        found += [other for other in named.split() if other in troubles and other not in found]
+        found += [x for x in needs(troubles[each].unit) if x in troubles and x not in found]
     return found[1:]
 
 

@@ -16,19 +16,9 @@ import yaml
 
 from bootgate.core import redact
 from bootgate.core.redact import MASK
+from bootgate.core.redact.environment import PLAIN, is_harmless_flag
 
-# A switch, or a small number with its unit.
-_PLAIN = re.compile(r"(?i)|true|false|null|~|-?\d{1,5}(\.\d+)?([kmgt]i?|%)?|(\d{1,4}(ms|[hms]))+")
 _FLAG = re.compile(r"""(?<![\w-])(--?[a-z][a-z\d-]*)(?![\w-])(?:(?:=| +(?!-))["']?([^\s"']*))?""")
-_HARMLESS_FLAG = re.compile(
-    r"--(cgroup-\w+|cluster-(dns|domain)|container-runtime|eviction-[a-z-]+|feature-gates|iface"
-    r"|(kube|system)-reserved|\w+-manager-policy|hostname-override|network-plugin|cloud-provider"
-    r"|authorization-mode|pod-infra-container-image|allowed-unsafe-sysctls|tls-min-version"
-    r"|controllers)=.*"
-    # A place, for a flag that takes one.
-    r"|--[a-z-]*(conf(ig)?|dir|file|path|address|cidr|ip|ip-range|urls|cgroups|endpoint|servers)"
-    r"=((unix://)?/[\w./-]*|(https?://|localhost|[\da-f.:/,\[\]])+(?<=\d))"
-)
 # Of Pods, kubeconfigs, the kubelet's configuration and CNI configurations.
 _HARMLESS_KEY = re.compile(
     r"apiVersion|kind|name(space)?|image|(mountP|p)ath|type|\w+Policy|serviceAccount(Name)?|hostname"
@@ -88,7 +78,7 @@ def flags(command: str) -> str:
     """The flags' names, and the values that are known to be harmless."""
 
     def shown(flag: str, value: str | None) -> str:
-        harmless = _PLAIN.fullmatch(value or "") or _HARMLESS_FLAG.fullmatch(f"{flag}={value}")
+        harmless = is_harmless_flag(flag, value or "")
         return flag if value is None else f"{flag}={value if harmless else MASK}"
 
     return " ".join(shown(*found.groups()) for found in _FLAG.finditer(command))
@@ -114,7 +104,7 @@ def toml(text: str, *, dumped: bool = False) -> str:
         elif not (isinstance(value, int | float) or value in ("", [])):
             known = (_HARMLESS_TOML, _PLAIN_CRI) if dumped else (_HARMLESS_TOML,)
             harmless = any(each.fullmatch(".".join(keys)) for each in known)
-            value = value if harmless or _PLAIN.fullmatch(str(value)) else MASK
+            value = value if harmless or PLAIN.fullmatch(str(value)) else MASK
         name = ".".join(map(_toml_key, keys))
         if closed is None or not any(line.startswith(f"{name} =") for line in kept.values()):
             kept[number] = f"{name} = {json.dumps(value, default=str)}"
@@ -176,7 +166,7 @@ def _yaml(text: str) -> str:
         elif {*_FREE_FORM} & {*keys} or not keys or "\n" in written or "?" in written:
             shown = f'"{MASK}"'
         else:
-            harmless = key == ":" or _HARMLESS_KEY.fullmatch(key) or _PLAIN.fullmatch(scalar.value)
+            harmless = key == ":" or _HARMLESS_KEY.fullmatch(key) or PLAIN.fullmatch(scalar.value)
             shown = written if harmless else f'"{MASK}"'
         parts += [re.sub("#.*", "", text[done:start]), shown, "\n" * written.count("\n")]
         done = end

@@ -19,22 +19,18 @@ journalctl --quiet --boot --output=json _PID=1 JOB_TYPE=start JOB_RESULT=depende
     JOB_RESULT=assert JOB_RESULT=timeout JOB_RESULT=unsupported
 journalctl --quiet --boot --output=json _PID=1 PRIORITY=3 | grep 'break ordering cycle'; true
 """
-_STATES = """
-systemctl show --property=Id,LoadState,ActiveState,SubState,NRestarts,Transient,FragmentPath -- \\
-    --all '*.service' $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)"""
 _DETAILS = (
     "Id,ActiveState,SubState,Result,NRestarts,FragmentPath,UnitFileState,Requires,Requisite,"
     "BindsTo,InactiveExitTimestampMonotonic,User,DynamicUser,CapabilityBoundingSet,RootDirectory,"
     "AmbientCapabilities,PrivateDevices,ProtectKernelTunables,ProtectKernelModules,ProtectClock,"
-    "ExecStartEx,ExecStartPreEx"
+    "ExecMainPID,ExecStartEx,ExecStartPreEx"
 )
 # What a process logs just before it ends can reach the journal without the name of its unit.
 _JOURNALS = f"""
 marker=$1; shift
-for unit; do
-    printf '\\n%s %s\\n' "$marker" "$unit.log"
-    pid=$(systemctl show --value --property=ExecMainPID -- "$unit")
-    {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{pid:-0}}"
+for each; do
+    unit=${{each% *}}; printf '\\n%s %s\\n' "$marker" "$unit.log"
+    {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{each#* }}"
 done
 """
 _UNMET = """systemctl cat -- "$1" | grep '^Assert' | while read -r line; do
@@ -66,21 +62,33 @@ class Trouble(NamedTuple):
     unmet: list[str]
 
 
-def _troubles(target: Target) -> dict[str, Trouble]:
-    # First, so that a boot that is over has left all its failures to be seen.
-    target.read(_STATE)
-    given_up = {}
+def _given_up(target: Target, every: dict[str, Unit]) -> dict[str, str]:
+    found = {name: "invalid file" for name, unit in every.items() if unit["LoadState"] in _INVALID}
     for entry in map(json.loads, target.run(_GIVEN_UP).stdout.splitlines()):
         cycle = re.search(r"Job (\S+)/start deleted", str(entry["MESSAGE"]))
-        given_up[cycle[1] if cycle else entry.get("UNIT")] = entry.get(
-            "JOB_RESULT", "ordering cycle"
-        )
-    states = units.parse(target.output(_STATES, kilobytes=1024))
-    given_up |= {name: "invalid file" for name in states if states[name]["LoadState"] in _INVALID}
+        found[cycle[1] if cycle else entry.get("UNIT")] = entry.get("JOB_RESULT", "ordering cycle")
+    # In a container the start of a device fails at once, before there is a journal to say so.
+    if target.run("systemd-detect-virt --container", check=False).ok:
+        needs = {
+            name: units.needs(unit)
+            for name, unit in every.items()
+            if unit["ActiveState"] == "inactive"
+        }
+        stuck = [each for needed in needs.values() for each in needed if each.endswith(".device")]
+        found |= dict.fromkeys(stuck, "unsupported")
+        for each in stuck:
+            stuck += [name for name in needs if each in needs[name] and name not in stuck]
+        found = dict.fromkeys(stuck, "dependency") | found
+    return found
+
+
+def _troubles(target: Target) -> dict[str, Trouble]:
+    every = units.parse(target.read(units.EVERY))
+    given_up = _given_up(target, every)
     # Pods' mounts and scopes have no file, and are not the image's.
     names = [
         name
-        for name, unit in states.items()
+        for name, unit in every.items()
         if unit["FragmentPath"] and unit["Transient"] == "no"
         if unit["ActiveState"] == "failed"
         or unit["SubState"].startswith("auto-restart")
@@ -110,12 +118,14 @@ def _troubles(target: Target) -> dict[str, Trouble]:
 
 
 def _journals(target: Target) -> dict[str, str]:
-    if not (names := list(target.read(_TROUBLES))):
+    ran = {name: each.unit for name, each in target.read(_TROUBLES).items() if not each.given_up}
+    if not ran:
         return {}
     # A program may repeat its environment in its error.
-    values = (each.strip("\"' ") for each in pairs(target.output(_ENVIRONMENT, *names)).values())
+    values = (each.strip("\"' ") for each in pairs(target.output(_ENVIRONMENT, *ran)).values())
     known = [value for value in values if len(value) > 5 and value[0] != "/"]
-    found = target.files(_JOURNALS, *names, kilobytes=1024).items()
+    with_pids = (f"{name} {unit.get('ExecMainPID', 0)}" for name, unit in ran.items())
+    found = target.files(_JOURNALS, *with_pids, kilobytes=1024).items()
     return {name: redact.text(journal.published(target, text), known) for name, text in found}
 
 
@@ -130,16 +140,13 @@ def _misspelt(target: Target) -> dict[str, str]:
     return found
 
 
-_STATE = Reading(
-    "boot.txt", "systemctl is-system-running; systemctl list-jobs --no-legend", costly=True
-)
 _TROUBLES = Reading("troubles.json", _troubles, costly=True)
 _FAILED = Reading("journal/failed", _journals, many=True, costly=True)
 
 
 class Boot(Subject):
     READINGS = (
-        _STATE,
+        units.STATE,
         _TROUBLES,
         _FAILED,
         Reading("misspelt-sysctls.json", _misspelt, costly=True),
@@ -149,11 +156,11 @@ class Boot(Subject):
 
     @property
     def is_over(self) -> bool:
-        return not self.text(_STATE.name).startswith(("initializing", "starting"))
+        return not self.text(units.STATE.name).startswith(("initializing", "starting"))
 
     @property
     def jobs(self) -> list[str]:
-        return self.text(_STATE.name).splitlines()[1:]
+        return self.text(units.STATE.name).splitlines()[1:]
 
     @cached_property
     def troubles(self) -> dict[str, Trouble]:

@@ -46,10 +46,6 @@ class Machine(Subject):
         return float(self.facts.get("time") or 0)
 
     @property
-    def uptime(self) -> float:
-        return float(self.facts.get("uptime") or 0)
-
-    @property
     def id(self) -> str:
         """Empty if it has none yet."""
         written = self.facts.get("machine-id", "")

@@ -11,7 +11,7 @@ from bootgate.inspection import logs
 from bootgate.inspection.subject import Reading, Subject, Target
 from bootgate.inspection.subjects.runtime import CRICTL
 from bootgate.kube.manifests import Object
-from bootgate.node.runtime import CTR
+from bootgate.node import runtime
 
 _POD, _NAMESPACE, _UID = (f"io.kubernetes.pod.{key}" for key in ("name", "namespace", "uid"))
 _SOURCE = "kubernetes.io/config.source"
@@ -30,13 +30,7 @@ done; done; true
 
 
 @dataclass(frozen=True)
-class Sandbox:
-    id: str
-    pod: str
-    namespace: str
-    uid: str
-    live: bool
-    created: float
+class Sandbox(runtime.Sandbox):
     static: bool
 
 
@@ -103,7 +97,7 @@ class Pods(Subject):
     READINGS = (
         Reading("cri/containers.json", _containers),
         Reading("cri/sandboxes.json", lambda target: {"items": _listed(target, "pods", "items")}),
-        Reading("cri/tasks.txt", f"timeout 4 {CTR} tasks list", costly=True),
+        Reading("cri/tasks.txt", f"timeout 4 {runtime.CTR} tasks list", costly=True),
         Reading("logs", _logs, many=True),
     )
 

@@ -52,7 +52,7 @@ def _read(target: Target) -> dict[str, str]:
             "/etc/" in own or tied or unit["Result"] != "success" if "Result" in unit else False
         )
         if matters or (unit["SubState"] == "running" and not re.match("systemd-|dbus", name)):
-            paths += own.split()
+            paths += [path for path in own.split() if not path.endswith("/zz-bootgate.conf")]
     found = target.files(_FILES, *paths, kilobytes=2048)
     readable = files.public(target, list(found))
     return {

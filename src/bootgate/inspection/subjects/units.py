@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from bootgate.inspection.subject import Reading, Subject, pairs
+from bootgate.inspection.subject import Reading, Subject, Target, pairs
 from bootgate.inspection.subjects.processes import Processes
 
 Unit = dict[str, str]
@@ -18,9 +18,8 @@ _OF_DAEMONS = (
 )
 # Pods' mounts and scopes are many, and not the image's.
 _ALL = rf"""
-systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf -- \
-    '*.service' '*.socket' '*.timer' '*.path' '*.swap' \
-    $(cd /etc/systemd/system && ls -d *.mount 2>/dev/null) \
+systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf,Transient \
+    --all -- '*.service' $(cd /etc/systemd/system && ls -d *.mount 2>/dev/null) \
     $(systemctl --failed --no-legend --plain | cut -d ' ' -f 1)
 """
 _ENABLED = """
@@ -38,7 +37,17 @@ for unit in {" ".join(DAEMONS)}; do
 done
 echo "swap.target=$(systemctl is-enabled swap.target 2>/dev/null)"
 """
-EVERY = Reading("site-units.txt", _ALL, kilobytes=1024, costly=True)
+
+
+def _every(target: Target) -> str:
+    # First, so that a boot that is over has left all its failures to be seen.
+    target.read(STATE)
+    shown = target.output(_ALL, kilobytes=1024).split("\n\n")
+    return "\n\n".join(each for each in shown if "LoadState=not-found" not in each)
+
+
+STATE = Reading("jobs.txt", "systemctl is-system-running; systemctl list-jobs --no-legend")
+EVERY = Reading("site-units.txt", _every, costly=True)
 
 
 class Units(Subject):
@@ -46,7 +55,7 @@ class Units(Subject):
         Reading(
             "units.txt", f"systemctl show --property={_OF_ALL},{_OF_DAEMONS} {' '.join(DAEMONS)}"
         ),
-        Reading("jobs.txt", "systemctl list-jobs --no-legend"),
+        STATE,
         EVERY,
         Reading("installed.txt", _INSTALLED, costly=True, before_boot=True),
         Reading("enabled.txt", _ENABLED, on_request=True),
@@ -61,15 +70,15 @@ class Units(Subject):
 
     @cached_property
     def site(self) -> dict[str, Unit]:
-        """Every other service, socket, timer and path, and whatever has failed."""
+        """Every other service, the image's own mounts, and whatever has failed."""
         shown = parse(self.text(EVERY.name)).items()
         return {name: unit for name, unit in shown if name.removesuffix(".service") not in DAEMONS}
 
     @property
     def jobs(self) -> list[str] | None:
         """The starts that are still to be made."""
-        lines = self.text("jobs.txt").splitlines()
-        return [line for line in lines if " start " in line] if self.has("jobs.txt") else None
+        lines = self.text(STATE.name).splitlines()
+        return [line for line in lines if " start " in line] if self.has(STATE.name) else None
 
     @property
     def installed(self) -> dict[str, str]:
@@ -97,6 +106,11 @@ class Units(Subject):
         state = self.daemons.get(daemon, {})
         ages = [each.age for each in self.node[Processes].all if each.pid == state.get("MainPID")]
         return ages[0] if ages and state.get("SubState") == "running" else 0
+
+
+def needs(unit: Unit) -> list[str]:
+    """The units without which it does not start."""
+    return " ".join(unit.get(key, "") for key in ("Requires", "Requisite", "BindsTo")).split()
 
 
 def parse(shown: str) -> dict[str, Unit]:

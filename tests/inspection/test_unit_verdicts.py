@@ -1,0 +1,63 @@
+"""troubled_units.json is the subject Boot of a real node that troubled_units.sh has set up."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from bootgate.inspection import unit_verdicts
+from bootgate.inspection.snapshot import Member, Snapshot
+
+SCRIPT = Path(__file__).with_name("troubled_units.sh")
+NAMES = re.findall(r"(?m)^(?:unit|says|needs) ((?:run-)?(?:machine|broken)\S*)", SCRIPT.read_text())
+UNITS = [name if "." in name else f"{name}.service" for name in NAMES]
+
+
+def judged(**changes):
+    stored = json.loads(SCRIPT.with_suffix(".json").read_text()) | changes
+    return unit_verdicts.judge(Snapshot(Member(name="node"), stored, {}, 0))
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_the_cause_decides(unit):
+    assert judged()[unit].kind == ("not covered" if "machine" in unit else "failed")
+
+
+def test_on_a_machine_nothing_is_excused():
+    verdicts = judged(**{"facts.txt": "time=4e9\ncontainer=none"})
+
+    assert "not covered" not in {each.kind for each in verdicts.values()}
+
+
+@pytest.mark.parametrize(
+    ("unit", "cause"),
+    [
+        ("broken-absent", "/usr/local/bin/absent is missing"),
+        ("broken-loop", "no settings"),
+        ("broken-sysctl", "the kernel has ip_forward"),
+        ("broken-asserts", "AssertPathExists=/etc/absent"),
+    ],
+)
+def test_a_failed_unit_is_named_with_its_cause(unit, cause):
+    assert cause in judged()[f"{unit}.service"].why
+
+
+def test_a_unit_that_only_waits_is_named_with_the_one_that_failed():
+    verdicts = judged()
+
+    assert "waits-for-broken.service" not in verdicts
+    assert "waits-for-broken.service" in verdicts["broken-afterwards.service"].why
+
+
+@pytest.mark.parametrize(("now", "kind"), [(140, "unsettled"), (170, None)])
+def test_a_unit_that_crashed_must_outlast_the_run_that_crashed(now, kind):
+    unit = {"ActiveState": "active", "SubState": "running", "Result": "success", "NRestarts": "1"}
+    said = ((100, "Started a."), (120, "a: Failed with result 'signal'."), (121, "Started a."))
+    changes = {
+        "facts.txt": f"time={now}",
+        "troubles.json": json.dumps({"a.service": [unit, "", [], False, []]}),
+        "journal/failed/a.service.log": "".join(f"{at}.0 systemd[1]: {x}\n" for at, x in said),
+    }
+
+    assert [each.kind for each in judged(**changes).values()] == [kind] * bool(kind)
