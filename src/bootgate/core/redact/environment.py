@@ -37,7 +37,8 @@ PLAIN = re.compile(r"(?i)|true|false|null|~|-?\d{1,5}(\.\d+)?([kmgt]i?|%)?|(\d{1
 _HARMLESS_FLAG = re.compile(
     r"--(cgroup-\w+|cluster-(dns|domain)|container-runtime|eviction-[a-z-]+|feature-gates|iface"
     r"|(kube|system)-reserved|\w+-manager-policy|hostname-override|network-plugin|cloud-provider"
-    r"|authorization-mode|pod-infra-container-image|allowed-unsafe-sysctls|tls-min-version)=.*"
+    r"|authorization-mode|pod-infra-container-image|allowed-unsafe-sysctls|tls-min-version"
+    r"|controllers)=.*"
     # A place, for a flag that takes one.
     r"|--[a-z-]*(conf(ig)?|dir|file|path|address|cidr|ip|ip-range|urls|cgroups|endpoint|servers)"
     r"=((unix://)?/[\w./-]*|(https?://|localhost|[\da-f.:/,\[\]])+(?<=\d))"
