@@ -12,6 +12,10 @@ import recordings
 
 from bootgate.core.errors import UsageError
 from bootgate.inspection import bundle as bundles
+from bootgate.inspection.subjects.firewall import Firewall
+from bootgate.inspection.subjects.mounts import Mounts
+from bootgate.inspection.subjects.processes import Processes
+from bootgate.inspection.subjects.programs import Programs
 
 
 @pytest.fixture
@@ -112,3 +116,14 @@ def test_small_file_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
 def test_results_folder_points_to_its_bundle(saved):
     with pytest.raises(UsageError, match=saved.name):
         bundles.load(saved.parent)
+
+
+def test_files_of_the_first_format_reach_their_subjects():
+    bundle = recordings.load("healthy-kind-flannel")
+    node = bundle.snapshot(bundle.about.nodes[0])
+
+    assert bundle.about.format == 1
+    assert "rw" in next(each for each in node[Mounts].table if each.path == "/run").flags
+    assert node[Programs].answers["runc"].works
+    assert node.later[Firewall].saved
+    assert node.later[Processes].all
