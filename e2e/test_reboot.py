@@ -130,7 +130,7 @@ def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, togeth
 def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, how):
     """After a reboot, no pod has two live sandboxes and no address is in two pods.
 
-    What has only leaked is noted in the timeline, since healthy clusters leak too.
+    What has only leaked is reported as a warning, since healthy clusters leak too.
     """
     nodes = chosen(cluster, which)
     pods = each(cluster.resident, nodes)

@@ -18,7 +18,7 @@ def live_sandboxes(node: Node) -> set[str]:
 
 
 def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
-    """Note what outlasts a garbage collection. Healthy clusters leak too, so nothing fails.
+    """Warn of what outlasts a garbage collection. Healthy clusters leak too, so nothing fails.
 
     `killed` are the sandboxes that were live until the event that `after` names.
     """
@@ -33,7 +33,9 @@ def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
     dead = [s for s in node.runtime.sandboxes() if s.id in killed and not s.live]
     events.record("step", f"{len(dead)} dead sandboxes linger after the {after}", node=node.name)
     if leaked:
-        events.record("note", f"after the {after}, {node} has leaked {', '.join(leaked)}")
+        # The gate compares warnings by their words, which must not change from run to run.
+        said = f"after the {after}, {node} has leaked {len(leaked)} address(es) or dead sandbox(es)"
+        events.record("warning", said, node=node.name, detail=", ".join(leaked))
 
 
 def nothing_is_doubled(node: Node) -> Condition:
