@@ -13,7 +13,7 @@ from bootgate.core import converge, events, starvation
 from bootgate.runner import capacity
 
 # A host that has been saturated for this long, with no pause, is not going to get quiet.
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 600
 # For the first readings of a new cluster, and of one whose neighbours have only just gone idle.
 _FIRST_READINGS_SECONDS = 5, 15
 _CORES_FOR_A_BOOT = 2
