@@ -73,7 +73,8 @@ class Difference(BaseModel):
         return self.status in ("worse", "changed")
 
     def describe(self) -> str:
-        change = f"{self.old or 'absent'} → {self.new or 'absent'} on {' and '.join(self.roles)}"
+        old, new = ("absent" if each is None else each or "empty" for each in (self.old, self.new))
+        change = f"{old} → {new} on {' and '.join(self.roles)}"
         return f"{change}: {self.why}" if self.why else change
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from bootgate.inspection.behaviour import secrecy
 from bootgate.inspection.subjects import configuration
+from bootgate.inspection.subjects.kubelet_settings import KubeletSettings
+from bootgate.report.behaviour import Area
 
 PATH = "/etc/agent/agent.conf"
 
@@ -44,3 +46,28 @@ def test_a_digest_is_no_plain_hash_and_differs_by_setting():
 
     assert made != secrecy.digest("other", "sesame")
     assert hashlib.sha256(b"sesame").hexdigest()[:12] not in made
+
+
+@pytest.mark.parametrize(
+    ("flag", "given", "shown"),
+    [
+        ("max-pods", "200", True),
+        ("eviction-hard", "memory.available<5%", True),
+        ("feature-gates", "Some=true", True),
+        ("feature-gates", "Some=true,Other=true", False),
+        ("seccomp-default", "true", False),
+        ("root-dir", "/data", False),
+    ],
+)
+def test_a_flag_is_left_out_only_if_the_kubelet_reports_its_effect(flag, given, shown):
+    kubelet = KubeletSettings(None)
+    kubelet.area = Area(
+        values={
+            "maxPods": "200",
+            "evictionHard.memory.available": "5%",
+            "featureGates.Some": "true",
+            "seccompDefault": "false",
+        }
+    )
+
+    assert kubelet.shows(flag, given) == shown

@@ -37,7 +37,7 @@ def _flags(node: Snapshot) -> Area:
     area, kubelet = Area(), node[KubeletSettings]
     for program, flags in node[Daemons].flags.items():
         for flag, value in flags.items():
-            if program == "kubelet" and kubelet.shows(flag):
+            if program == "kubelet" and kubelet.shows(flag, value):
                 continue
             area.values[name := f"{program}.{flag}"] = value
             if program == "kubelet" and (paths := kubelet.files_that_set(f"--{flag}")):

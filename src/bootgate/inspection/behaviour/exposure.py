@@ -6,6 +6,7 @@ from datetime import datetime
 from bootgate.cluster.model import Cluster
 from bootgate.core import scope
 from bootgate.core.converge import Condition, Impossible, Seen
+from bootgate.core.failure import Failure
 from bootgate.inspection.behaviour import survey
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects import access
@@ -26,13 +27,15 @@ def kubelet_wants_rights(cluster: Cluster, node: Node) -> Condition:
         door = access.kubelet(target, node.address)
         said = access.answer(node, door)
         if said == access.OPEN:
-            raise Impossible(
-                "it lists its pods to a client with no credentials; see its settings "
-                "authentication.anonymous.enabled and authorization.mode"
+            raise _exposed(
+                node,
+                "the kubelet lists its pods to a client with no credentials; see its settings "
+                "authentication.anonymous.enabled and authorization.mode",
             )
         if access.answer_to_token(pod, door) == access.OPEN:
-            raise Impossible(
-                "it lists its pods to any pod's service account; see its authorization.mode"
+            raise _exposed(
+                node,
+                "the kubelet lists its pods to any service account; see its authorization.mode",
             )
         return Seen(said == access.CLOSED, said)
 
@@ -44,7 +47,7 @@ def runtime_and_etcd_want_credentials(cluster: Cluster, node: Node) -> Condition
         answers = access.from_a_user(Target(node.name, node.shell, cluster))
         for name in ("containerd", "etcd"):
             if answers.get(f"{name}.from-user") == access.OPEN:
-                raise Impossible(f"{name} lets in the user nobody, who has no credentials")
+                raise _exposed(node, f"{name} lets in the user nobody, who has no credentials")
         return Seen(answers["containerd.from-user"] == access.CLOSED, str(answers))
 
     return Condition(f"containerd and etcd on {node} refuse an ordinary user", look)
@@ -66,10 +69,16 @@ def keys_are_the_nodes_own(cluster: Cluster) -> Condition:
             on_a_worker = any(node.role == "worker" for node in places)
             baked |= {p for p in places.values() if on_a_worker or p.startswith("/etc/ssh/")}
         if baked:
-            raise Impossible(f"every node of the image has the key in {', '.join(sorted(baked))}")
+            raise _exposed(
+                cluster.worker, f"every node of the image has the key in {', '.join(sorted(baked))}"
+            )
         return Seen(bool(holders), f"{len(holders)} keys, and none came with the image")
 
     return Condition("no private key of SSH or Kubernetes is baked into the image", look)
+
+
+def _exposed(node: Node, seen: str) -> Impossible:
+    return Impossible(seen, failure=Failure("closed", (node.name,), seen=seen))
 
 
 def _keys(cluster: Cluster, node: Node) -> dict[str, survey.File]:

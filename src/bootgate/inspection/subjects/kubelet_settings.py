@@ -86,10 +86,12 @@ class KubeletSettings(Subject):
         own = (*self.node[Kubelet].flag_files, *self.node[Kubelet].files)
         return [path for path in own if any(map(sets, self._in_files.get(path, ())))]
 
-    def shows(self, flag: str) -> bool:
-        """Whether /configz holds all that the flag comes to."""
-        starts = {part for name in self.area.values for part in (name, name.partition(".")[0])}
-        return flag.replace("-", "") in {name.replace(".", "").lower() for name in starts}
+    def shows(self, flag: str, given: str) -> bool:
+        """Whether /configz holds what the flag says, which it does not for --seccomp-default."""
+        pairs = (re.split("[=<]", each) for each in given.split(","))
+        wanted = {flag + each[0]: each[1] for each in pairs if len(each) == 2} or {flag: given}
+        held = {_bare(name): value.replace(", ", ",") for name, value in self.area.values.items()}
+        return all(held.get(_bare(name)) == value for name, value in wanted.items())
 
     @cached_property
     def _in_files(self) -> dict[str, list[str]]:
@@ -131,6 +133,10 @@ class NodeObject(Subject):
             "os": about["osImage"],
         }
         return area
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[.-]", "", name).lower()
 
 
 def _flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
