@@ -26,6 +26,7 @@ Wanted = Literal[
     "pull-settings",
     "features",
     "pause-image",
+    "closed",
     # One of the user's add-ons works. `seen` then names it, and what it lacks.
     "addon",
 ]

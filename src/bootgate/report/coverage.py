@@ -14,6 +14,7 @@ _TOPICS = {
     "logs, exec and metrics": r"streams|metrics",
     "volumes": r"volumes|agents",
     "security contexts": r"security",
+    "exposure": r"exposure",
     "limits": r"limits|full_node",
     "image pulls": r"pull|registry",
     "restarts and crashes": r"restarts|crashes|api_away|control_plane|high_availability",

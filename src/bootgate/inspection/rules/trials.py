@@ -17,6 +17,8 @@ job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, ha
     Fix: Install the program or set PATH in the table; only root may write to a system table.
 pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
     Fix: Fix the file; the runtime passes over what it cannot read.
+node-exposed, machine 90: A daemon lets in a client with no rights, or nodes share a private key.
+    Fix: Put back the setting or the mode that is named, or delete the key as the build ends.
 pause-image-unpinned, runtime 45: The kubelet's garbage collection may remove the sandbox image.
     Fix: Name the sandbox image in full, as the runtime lists it.
 feature-not-started, kubelet 35: The kubelet or containerd runs on without a part that it could not
@@ -31,6 +33,7 @@ _FINDINGS = {
     "job-runs": ("job-cannot-run", ""),
     "pull-settings": ("pull-settings-invalid", ""),
     "features": ("feature-not-started", ""),
+    "closed": ("node-exposed", ""),
     "pause-image": (
         "pause-image-unpinned",
         "image garbage collection can remove the pause image: ",
