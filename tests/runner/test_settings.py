@@ -63,8 +63,8 @@ def test_plain_pytest_has_every_option_of_bootgate_run(pytester):
         "--keep": None,
         "--pause-on-failure": None,
     }
-    # pytest takes paths itself, and is one process.
-    others = {"pytest_args", "--tests", "--jobs"}
+    # pytest takes paths itself, is one process, and has its own file of defaults.
+    others = {"pytest_args", "--tests", "--jobs", "--config"}
     shown = [each for each in run.command.params if not getattr(each, "hidden", False)]
     assert {*flags, *others} == {each.opts[0] for each in shown}
     words = [f"--bootgate{flag[1:]}{f'={value}' if value else ''}" for flag, value in flags.items()]
