@@ -13,7 +13,7 @@ from bootgate.rollout.standing import Client, Standing
 from bootgate.workloads.node import Node
 
 _TRY_SECONDS = 1
-# What a sound cluster may lose at one go; docs/rollout.md has the measurements.
+# What a sound cluster may lose at one go; docs/contributing/benchmarks.md has measurements.
 _USUAL_GAP_SECONDS = 10
 _DENIED = "the denied port of "
 
