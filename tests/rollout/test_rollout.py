@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from stored_reports import bootgate
 
-from bootgate.artifacts.images import packaged_pods, releases
+from bootgate.artifacts.images import archives, layers, packaged_pods, releases
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import process
 from bootgate.core.errors import ClusterError
@@ -87,22 +87,34 @@ def one_node():
     return "--profile=one.yaml"
 
 
+def large_kube_proxy():
+    pods = packaged_pods.control_plane(releases.choose("1.34.3", releases.in_packages(), "here"))
+    proxy = next(each for each in pods if "kube-proxy" in each.ref)
+    (member,) = archives.members(proxy.archive)
+    parts = []
+    for number, layer in enumerate(archives.layers_of(member)):
+        parts.append(Path(f"layer{number}"))
+        parts[-1].write_bytes(layer.read())
+    parts.append(layers.write(Path("padding"), {"padding": bytes(65 << 20)}))
+    archive = Path("proxy.tar").absolute()
+    archives.assemble(archive, [proxy.ref], parts, member.arch, ["/usr/local/bin/kube-proxy"])
+    return proxy.ref, archive
+
+
 @pytest.mark.real
 @pytest.mark.long
 def test_an_image_of_more_than_64_mib_is_handed_to_the_old_nodes():
     """As kindest/node does, the new image keeps kube-proxy's layers, and has containerd 2."""
-    pods = packaged_pods.control_plane(releases.choose("1.34.3", releases.in_packages(), "here"))
-    proxy = next(each for each in pods if "kube-proxy" in each.ref)
-    assert proxy.archive.stat().st_size > 64 << 20
+    ref, archive = large_kube_proxy()
     script = """cd /etc/systemd/system && mkdir -p containerd.service.d
         printf '[Service]\\nExecStartPost=ctr -n k8s.io images import --local /proxy.tar\\n' \\
             >containerd.service.d/proxy.conf"""
-    flags = "--kubernetes=1.34.3", "--containerd=2.2.0", f"--node-file={proxy.archive}:/proxy.tar"
+    flags = "--kubernetes=1.34.3", "--containerd=2.2.0", f"--node-file={archive}:/proxy.tar"
 
     code, report = rollout("--from=1.33.4", f"--to={built('large', script, *flags)}", one_node())
 
     assert code == 0, report["reason"]
-    assert any(f"{proxy.ref} (copied from a node)" in each for each in report["added"])
+    assert any(f"{ref} (copied from a node)" in each for each in report["added"])
 
 
 @pytest.mark.real
