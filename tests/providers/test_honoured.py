@@ -44,6 +44,11 @@ def check(tmp_path):
         ("kind", "networking: {podSubnet: 10.1.0.0/16}", "networking.podSubnet"),
         ("kind", "networking: {disableDefaultCNI: false}", "networking.disableDefaultCNI"),
         ("kind", "networking: {podsubnet: 10.1.0.0/16}", "did you mean podSubnet?"),
+        (
+            "kind",
+            "nodes: [{}, {role: worker, extraMounts: [{hostPath: /dev/sdb, containerPath: /d}]}]",
+            "/dev/sdb cannot be in extraMounts",
+        ),
         ("kind", "name: mine", "`name`"),
         ("kind", "apiVersion: kind.x-k8s.io/v1alpha3", "apiVersion"),
         ("kind", "nodes: [{}, {role: worker, label: {a: b}}]", "nodes[1].label"),

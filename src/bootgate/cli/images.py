@@ -91,5 +91,6 @@ def assets(options: ClusterOptions, out: Path) -> None:
         bootstrap.fetch(cluster)
         resolver = cluster.provider.site.resolver
         resolver.cni_plugins()
+        resolver.note_toolbox()
         resolver.export(out)
     click.echo(f"run with: --assets {out}")

@@ -181,13 +181,15 @@ class ImageResolver:
         """A folder of the cache that an offline run will need too."""
         self._handed_out.tools.add(folder)
 
-    def export(self, folder: Path) -> None:
-        """Write all that was handed out, and the host's tools, for use with --assets."""
+    def note_toolbox(self) -> None:
+        """For an offline run, whose set-up script may remove a program."""
         try:
-            # A set-up script that is given only at run time may remove a program.
             self.note_tool(toolbox.folder(self._arch, crictl=False))
         except HostError as error:
             events.record("warning", f"programs that an image may lack are left out: {error}")
+
+    def export(self, folder: Path) -> None:
+        """Write all that was handed out, and the host's tools, for use with --assets."""
         offline.export(folder, self._handed_out, self._arch, self._builder)
 
     def _once(self, key: object, make: Callable[[], T]) -> T:
