@@ -4,7 +4,8 @@ import pytest
 import recordings
 
 from bootgate.core.failure import Failure
-from bootgate.inspection import baseline, diagnose
+from bootgate.inspection import diagnose
+from bootgate.inspection.diagnosis import baseline
 from bootgate.report.behaviour import Cause, Difference
 
 STARTS = [Failure("pod-starts")]

@@ -7,7 +7,8 @@ import recordings
 
 from bootgate.core.errors import HostError
 from bootgate.core.process import Result
-from bootgate.inspection import node_checks, snapshot
+from bootgate.inspection import snapshot
+from bootgate.inspection.live import node_checks
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects.programs import Programs
 

@@ -10,8 +10,8 @@ from bootgate.core import paths
 from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
 from bootgate.inspection.bundle import OpenFault
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import CATALOG, RULES
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import CATALOG, RULES
 
 WORKER, PLANE = "bootgate-lab-worker", "bootgate-lab-control-plane"
 # By recording: the first finding, its node, and what it must say.

@@ -4,7 +4,7 @@ import pytest
 
 from bootgate.cluster import bootstrap, lifecycle
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.inspection import node_checks
+from bootgate.inspection.live import node_checks
 
 pytestmark = pytest.mark.real
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bootgate.inspection import unit_verdicts
+from bootgate.inspection.diagnosis import unit_verdicts
 from bootgate.inspection.snapshot import Member, Snapshot
 
 SCRIPT = Path(__file__).with_name("troubled_units.sh")

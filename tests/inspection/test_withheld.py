@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from bootgate.inspection import ownership, withheld
+from bootgate.inspection import withheld
 from bootgate.inspection.subjects import journal
 
 UNIT = "/etc/systemd/system/kubelet.service.d/site.conf"
@@ -77,7 +77,9 @@ def test_manifest_that_does_not_parse_still_does_not():
 @pytest.fixture
 def own():
     profile = SimpleNamespace(cni_ready=["DaemonSet/net/agent"])
-    return ownership.own(SimpleNamespace(profile=profile, nodes=[SimpleNamespace(name="plane")]))
+    return withheld.own_pods(
+        SimpleNamespace(profile=profile, nodes=[SimpleNamespace(name="plane")])
+    )
 
 
 def test_a_pod_in_kube_system_may_be_a_users(own):

@@ -1,7 +1,7 @@
 """The way from this host to a control plane's API server."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -47,20 +47,17 @@ class ApiAccess:
 
     def forget(self, node: Node) -> None:
         """Another machine may come to have its name."""
-        with self._lock:
-            for key in {node.name, f"from {node.name}"} & self._open.keys():
-                api, relay = self._open.pop(key)
-                api.close()
-                if relay:
-                    relay.close()
+        self._close({node.name, f"from {node.name}"})
 
     def close(self) -> None:
+        self._close(self._open.keys())
+
+    def _close(self, keys: Set[str]) -> None:
         with self._lock:
-            for api, relay in self._open.values():
+            for api, relay in map(self._open.pop, self._open.keys() & keys):
                 api.close()
                 if relay:
                     relay.close()
-            self._open.clear()
 
     def _once(self, key: str, issuer: Node, via: Node, find: Callable[[], int | Tunnel]) -> Api:
         with self._lock:

@@ -1,14 +1,17 @@
-"""Pure functions from a bundle to findings. Nothing here touches a live cluster."""
+"""Read a node once, and judge what was read.
 
-from bootgate.inspection import baseline, ranking
+`subjects/` says what a snapshot holds, and `bundle/` stores a cluster's snapshots. `rules/` finds
+causes in those, which `diagnosis/` weighs. `behaviour/` records what a site may choose, and
+`compare.py` compares two records. `live/` puts all this to work on a running cluster.
+"""
+
 from bootgate.inspection.bundle import Bundle
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import RULES
-from bootgate.inspection.observation import Observation, symptom
+from bootgate.inspection.diagnosis import ranking
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import RULES, Observation, symptom
 from bootgate.inspection.rules import fallback
 from bootgate.report.finding import UNKNOWN, Finding
 
-__all__ = ["baseline", "diagnose"]
 # What evidence of an unexpected shape raises in a rule.
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 

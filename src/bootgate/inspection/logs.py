@@ -70,7 +70,7 @@ def last_words(lines: Sequence[Line]) -> str:
     return plain(telling[-1]) if telling else ""
 
 
-def complaints(lines: Sequence[Line], since: float = 0, most: int = 2) -> list[str]:
+def complaints(lines: Sequence[Line], since: float = 0) -> list[str]:
     """The last errors, or else warnings, of a program that still runs. The newest is first."""
     recent = [x.text for x in reversed(lines) if x.time >= since and not _NOISE.search(x.text)]
     for kind in (_ERROR, _WARNING):
@@ -78,7 +78,7 @@ def complaints(lines: Sequence[Line], since: float = 0, most: int = 2) -> list[s
         for text in map(plain, filter(kind.search, recent)):
             alike.setdefault(re.sub(r"\d+", "", text)[:60], text)
         if alike:
-            return list(alike.values())[:most]
+            return list(alike.values())[:2]
     return []
 
 

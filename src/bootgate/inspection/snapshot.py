@@ -1,23 +1,21 @@
 """A node's subjects at one moment, and how they are taken."""
 
 import functools
-import json
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
 from bootgate.core import scope
 from bootgate.core.errors import ClusterError
 from bootgate.core.families import Family, pick
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import Reading, Subject, Target, inside
 from bootgate.inspection.subjects.machine import Machine
 
 S = TypeVar("S", bound=Subject)
-# Gives files by their names.
-Collector = Callable[[], dict[str, str]]
+
 # The folder of what was read a second time, after the probes had sent their traffic.
 LATER = "later/"
 
@@ -60,7 +58,7 @@ class Snapshot:
     @functools.cached_property
     def now(self) -> float:
         """By the node's own clock."""
-        return self[Machine].time or self.taken
+        return float(self[Machine].facts.get("time") or 0) or self.taken
 
     @functools.cached_property
     def later(self) -> "Snapshot":
@@ -71,52 +69,31 @@ class Snapshot:
 def take(
     target: Target,
     subjects: Iterable[type[Subject]],
-    wanted: Callable[[Reading], bool] = lambda _: True,
+    wanted: Callable[[Reading[Any]], bool] = lambda _: True,
 ) -> Snapshot:
     """What the node cannot tell becomes a gap. A HostError, such as a timeout, is raised."""
     stored: dict[str, str] = {}
     gaps: dict[str, str] = {}
 
-    def attempt(named: tuple[str, Collector]) -> None:
+    def attempt(reading: Reading[Any]) -> None:
         try:
-            stored.update(named[1]())
+            stored.update(reading.collect(target))
         except ClusterError as error:
-            gaps[named[0]] = reason(error)
+            gaps[reading.name] = reason(error)
 
-    scope.each(attempt, list(collectors(target, subjects, wanted).items()))
+    scope.each(attempt, list(filter(wanted, readings(subjects))))
     return Snapshot(Member(name=target.name), stored, gaps, time.time())
 
 
-def collectors(
-    target: Target,
-    subjects: Iterable[type[Subject]],
-    wanted: Callable[[Reading], bool],
-    folder: str = "",
-) -> dict[str, Collector]:
-    """One for each reading of those subjects, and of the subjects that they need."""
-
-    def collect(path: str, reading: Reading) -> dict[str, str]:
-        found = target.read(reading)
-        if reading.many:
-            return {f"{path}/{name.lstrip('/')}": text for name, text in found.items()}
-        return {path: found if isinstance(found, str) else json.dumps(found)}
-
+def readings(subjects: Iterable[type[Subject]]) -> list[Reading[Any]]:
+    """Of those subjects, and of the subjects that they need."""
     named = list(subjects)
     every = list(named)
     for subject in every:
         every += [each for each in subject.NEEDS if each not in every]
-    return {
-        folder + reading.name: functools.partial(collect, folder + reading.name, reading)
-        for subject in every
-        for reading in subject.READINGS
-        if wanted(reading) and (subject in named or not reading.on_request)
-    }
+    return [*{r: 0 for each in every for r in each.READINGS if each in named or not r.on_request}]
 
 
 def reason(error: BaseException) -> str:
     # A timeout quotes the whole script before it says what happened.
     return re.sub(r"(?s)^`.*` (?=on \S+: )", "", str(error))[-1500:]
-
-
-def inside(named: Mapping[str, str], folder: str) -> dict[str, str]:
-    return {name[len(folder) :]: text for name, text in named.items() if name.startswith(folder)}

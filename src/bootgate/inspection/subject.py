@@ -5,18 +5,21 @@ import re
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar, overload
 
 from bootgate.cluster.model import Cluster
 from bootgate.core.errors import ClusterError
 from bootgate.core.process import Result
-from bootgate.inspection import ownership
+from bootgate.inspection import withheld
 
 if TYPE_CHECKING:
     from bootgate.inspection.snapshot import Snapshot
+
+
+T = TypeVar("T")
 
 
 class Access(Protocol):
@@ -26,16 +29,18 @@ class Access(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """One thing to collect. It is published, so it gives nothing that may be secret."""
+class Reading(Generic[T]):
+    """One thing to collect. It is published, so it gives nothing that may be secret.
 
-    # Of the file, or the folder, that holds it in a snapshot.
+    As an attribute of a subject, it is what `parse` makes of the stored text.
+    """
+
+    # Of the file that holds it in a snapshot.
     name: str
     # A script, or a function that gives text or what is to be stored as JSON.
     how: str | Callable[["Target"], Any]
+    parse: Callable[[str], T]
     kilobytes: int = 256
-    # It gives a folder: a script prints each file after a line of "$1" and its name.
-    many: bool = False
     # Left out of the looks that are taken while a run waits.
     costly: bool = False
     # It also works on an image whose init has not started, and is taken for the node checks.
@@ -44,6 +49,35 @@ class Reading:
     ipv6: bool = False
     # Taken only where its subject is asked for by name, and so never for a bundle.
     on_request: bool = False
+
+    @overload
+    def __get__(self, subject: None, owner: type) -> "Reading[T]": ...
+    @overload
+    def __get__(self, subject: "Subject", owner: type) -> T: ...
+    def __get__(self, subject: "Subject | None", owner: type) -> Any:
+        if subject and self not in subject.parsed:
+            subject.parsed[self] = self.parse(self.stored(subject.node.stored))
+        return subject.parsed[self] if subject else self
+
+    def collect(self, target: "Target") -> dict[str, str]:
+        found = target.read(self)
+        return {self.name: found if isinstance(found, str) else json.dumps(found)}
+
+    def stored(self, files: Mapping[str, str]) -> Any:
+        return files.get(self.name, "")
+
+
+@dataclass(frozen=True, eq=False)
+class Folder(Reading[dict[str, str]]):
+    """Its function gives several files. Once stored, each one's name starts with a slash."""
+
+    parse: Callable[[Any], dict[str, str]] = dict
+
+    def collect(self, target: "Target") -> dict[str, str]:
+        return {f"{self.name}/{name.lstrip('/')}": text for name, text in target.read(self).items()}
+
+    def stored(self, files: Mapping[str, str]) -> Any:
+        return {f"/{name}": text for name, text in inside(files, f"{self.name}/").items()}
 
 
 class Target:
@@ -54,8 +88,8 @@ class Target:
     ) -> None:
         self.name, self._cluster = name, cluster
         self._access, self._seconds = access, seconds
-        self._read: dict[Reading, Any] = {}
-        self._locks: dict[Reading, threading.Lock] = defaultdict(threading.Lock)
+        self._read: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
     @property
     def cluster(self) -> Cluster:
@@ -65,7 +99,7 @@ class Target:
     @cached_property
     def own_pods(self) -> re.Pattern[str]:
         """Matches the `namespace/name` of each pod that is no user's workload."""
-        return ownership.own(self._cluster)
+        return withheld.own_pods(self._cluster)
 
     def run(self, script: str, *args: str, stdin: bytes = b"", check: bool = True) -> Result:
         return self._access.run(script, *args, timeout=self._seconds, stdin=stdin, check=check)
@@ -89,30 +123,42 @@ class Target:
         named = (part.partition("\n") for part in parts[1:])
         return {name: content for name, _, content in named if ".." not in name.split("/")}
 
-    def read(self, reading: Reading) -> Any:
-        """It is made once, however many others build on it."""
-        with self._locks[reading]:
-            if reading not in self._read:
-                how, script = reading.how, self.files if reading.many else self.output
-                found = how(self) if callable(how) else script(how, kilobytes=reading.kilobytes)
-                self._read[reading] = found
-            return self._read[reading]
+    def read(self, reading: Reading[Any]) -> Any:
+        """Before it is stored or parsed."""
+        if callable(how := reading.how):
+            return self.once(reading, lambda: how(self))
+        return self.once(reading, lambda: self.output(how, kilobytes=reading.kilobytes))
+
+    def once(self, key: object, read: Callable[[], Any]) -> Any:
+        with self._locks[key]:
+            if key not in self._read:
+                self._read[key] = read()
+            return self._read[key]
+
+
+def once(read: Callable[[Target], T]) -> Callable[[Target], T]:
+    """For what several readings build on. It is not stored, so it may hold secrets."""
+    return lambda target: target.once(read, lambda: read(target))
 
 
 class Subject:
-    """One aspect of a node: `READINGS` says what to collect, and the properties parse it.
+    """One aspect of a node: its readings, and the properties that build on them.
 
     What was not collected is empty or None, and proves nothing.
     """
 
-    READINGS: ClassVar[tuple[Reading, ...]] = ()
+    # Those that are its attributes join by themselves.
+    READINGS: ClassVar[tuple[Reading[Any], ...]] = ()
     # The other subjects that its properties use.
     NEEDS: ClassVar[tuple[type["Subject"], ...]] = ()
     # If not, it is taken only where it is asked for by name.
     IN_BUNDLES: ClassVar[bool] = True
 
+    def __init_subclass__(cls) -> None:
+        cls.READINGS += tuple(each for each in vars(cls).values() if isinstance(each, Reading))
+
     def __init__(self, node: "Snapshot") -> None:
-        self.node = node
+        self.node, self.parsed = node, dict[Reading[Any], Any]()
 
     @property
     def unread(self) -> str:
@@ -129,19 +175,24 @@ class Subject:
     def text(self, name: str) -> str:
         return self.node.stored.get(name, "")
 
-    def json(self, name: str) -> Any:
-        return json.loads(self.text(name) or "null")
-
-    def rows(self, name: str, columns: int) -> list[list[str]]:
-        """The last column takes the rest of its line, and may be empty."""
-        split = (line.split(None, columns - 1) for line in self.text(name).splitlines())
-        return [[*row, ""][:columns] for row in split if len(row) >= columns - 1]
-
-    def under(self, folder: str) -> dict[str, str]:
-        """The files of a reading that gives many. Each name starts with a slash."""
-        stored = self.node.stored.items()
-        return {name[len(folder) :]: text for name, text in stored if name.startswith(f"{folder}/")}
-
 
 def pairs(text: str, separator: str = "=") -> dict[str, str]:
     return dict(line.partition(separator)[::2] for line in text.splitlines())
+
+
+def rows(text: str, columns: int) -> list[list[str]]:
+    """The last column takes the rest of its line, and may be empty."""
+    split = (line.split(None, columns - 1) for line in text.splitlines())
+    return [[*row, ""][:columns] for row in split if len(row) >= columns - 1]
+
+
+def as_dict(text: str) -> dict[str, Any]:
+    return json.loads(text or "null") or {}
+
+
+def as_list(text: str) -> list[Any]:
+    return json.loads(text or "null") or []
+
+
+def inside(named: Mapping[str, str], folder: str) -> dict[str, str]:
+    return {name[len(folder) :]: text for name, text in named.items() if name.startswith(folder)}

@@ -1,4 +1,4 @@
-"""What may be published of a node's files and command lines.
+"""What may be published of a node's files, command lines and pods.
 
 Of a file that not everyone on the node may read, only parsed fields that are known to be harmless
 are kept. So it is with the environment and with pods' manifests, whoever may read them. What is
@@ -14,9 +14,12 @@ from typing import Any
 import tomli
 import yaml
 
+from bootgate.cluster.model import Cluster
 from bootgate.core import redact
 from bootgate.core.redact import MASK
 from bootgate.core.redact.environment import PLAIN, is_harmless_flag
+from bootgate.kube.status import Workload
+from bootgate.node.runtime_config import leaves
 
 _FLAG = re.compile(r"""(?<![\w-])(--?[a-z][a-z\d-]*)(?![\w-])(?:(?:=| +(?!-))["']?([^\s"']*))?""")
 # Of Pods, kubeconfigs, the kubelet's configuration and CNI configurations.
@@ -51,6 +54,8 @@ _LINES = {
     r"^/etc/fstab$": r"\S+\s+\S+\s+swap\s.*",
 }
 _CONTROL_PLANE = re.compile(r"etcd|kube-(apiserver|controller-manager|scheduler)")
+# What a DaemonSet or a Deployment adds to its name. Their alphabet has no vowels.
+_SUFFIX = r"(-[b-df-hj-np-tv-xz2-9]{5,10}){0,2}"
 
 
 def file(path: str, text: str, *, public: bool, environment: bool = False) -> str:
@@ -87,12 +92,12 @@ def flags(command: str) -> str:
 def toml(text: str, *, dumped: bool = False) -> str:
     """containerd's settings, each with its whole key. A dump has only keys that it knows."""
     try:
-        leaves = list(_leaves(tomli.loads(text), ()))
+        settings = tomli.loads(text)
     except tomli.TOMLDecodeError:
         return ""
     lines, kept = text.splitlines(), dict[int, str]()
     number = -1
-    for keys, value in leaves:
+    for keys, value in leaves(settings):
         assigned = re.compile(rf"""[^#]*?(?<![\w-]){re.escape(keys[-1])}["']?\s*=""")
         below = range(number + 1, len(lines))
         number = next((n for n in below if assigned.match(lines[n])), number + 1)
@@ -109,13 +114,6 @@ def toml(text: str, *, dumped: bool = False) -> str:
         if closed is None or not any(line.startswith(f"{name} =") for line in kept.values()):
             kept[number] = f"{name} = {json.dumps(value, default=str)}"
     return "".join(f"{kept.get(n, '')}\n" for n in range(number + 1))
-
-
-def _leaves(table: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, value in table.items():
-        yield from (
-            _leaves(value, (*above, key)) if isinstance(value, dict) else [((*above, key), value)]
-        )
 
 
 def _toml_key(key: str) -> str:
@@ -189,3 +187,20 @@ def _scalars(text: str) -> Iterator[tuple[list[str], Any]]:
             continue
         if keys and keys[-1] is not None:
             keys[-1] = getattr(event, "value", "") if keys[-1] == ":" else ":"
+
+
+def cni_workloads(cluster: Cluster) -> list[Workload]:
+    return [Workload.parse(text) for text in cluster.profile.cni_ready] or cluster.cni.workloads()
+
+
+def own_pods(cluster: Cluster | None) -> re.Pattern[str]:
+    """Matches the `namespace/name` of Kubernetes's, the CNI's and the tests' pods and workloads."""
+    tests = r"bootgate-[^/]+/.*|[^/]+/bootgate-.*"
+    if not cluster:
+        return re.compile(tests)
+    nodes = "|".join(re.escape(node.name) for node in cluster.nodes)
+    named = [re.escape(f"{each.namespace}/{each.name}") for each in cni_workloads(cluster)]
+    workloads = "|".join(("kube-system/kube-proxy", "kube-system/coredns", *named))
+    return re.compile(
+        rf"{tests}|kube-system/({_CONTROL_PLANE.pattern})-({nodes})|({workloads}){_SUFFIX}"
+    )

@@ -19,6 +19,22 @@ def is_ready(item: Object) -> bool:
     return condition_of(item, "Ready").get("status") == "True"
 
 
+def ready_endpoints(slices: list[Object], namespace: str, service: str) -> dict[str, str]:
+    """By address, the node that each is on, if any."""
+    return {
+        endpoint["addresses"][0]: endpoint.get("nodeName", "")
+        for each in slices
+        if each["metadata"]["namespace"] == namespace
+        and (each["metadata"].get("labels") or {}).get("kubernetes.io/service-name") == service
+        for endpoint in each.get("endpoints") or []
+        if (endpoint.get("conditions") or {}).get("ready")
+    }
+
+
+def _containers(status: Object) -> list[Object]:
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+
+
 def seen_pod(ok: bool, api: Api, pod: Object) -> Seen:
     """Its state and, unless it is ready, the last warning about it."""
     about, status = pod["metadata"], pod.get("status", {})
@@ -27,10 +43,7 @@ def seen_pod(ok: bool, api: Api, pod: Object) -> Seen:
     failure = Failure(None, (node,) if node else (), (about["name"],))
     if is_ready(pod):
         return Seen(ok, f"{words[0]} and ready", failure)
-    for container in (
-        *status.get("initContainerStatuses", []),
-        *status.get("containerStatuses", []),
-    ):
+    for container in _containers(status):
         if waiting := container["state"].get("waiting"):
             words.append(f"{container['name']}: {waiting.get('reason')}")
     everyones = api.warnings(about["namespace"])
@@ -79,11 +92,7 @@ class PodStatus:
 
     def has_restarted(self) -> Condition:
         def look() -> Seen:
-            status = self.get()["status"]
-            statuses = [
-                *status.get("initContainerStatuses", []),
-                *status.get("containerStatuses", []),
-            ]
+            statuses = _containers(self.get()["status"])
             count = sum(each["restartCount"] for each in statuses if "running" in each["state"])
             return Seen(count > 0, f"{count} restarts of running containers")
 

@@ -176,21 +176,19 @@ def _meant(text: str) -> Iterator[tuple[str, str, Any]]:
     """The table, the key and the value of whatever is meant for the CRI, in any schema's words."""
     tables = "|".join(map(re.escape, (*_CRI, *_CRI_FROM_SCHEMA_3)))
     with suppress(tomli.TOMLDecodeError):
-        for key, value in _leaves(tomli.loads(text)):
-            found = re.fullmatch(rf"plugins\.({tables}|.+?(?=\.registry\.))\.(.+)", key)
+        for keys, value in leaves(tomli.loads(text)):
+            found = re.fullmatch(rf"plugins\.({tables}|.+?(?=\.registry\.))\.(.+)", ".".join(keys))
             if found and value:
                 name = f"cri.{found[2]}"
-                yield (
-                    found[1],
-                    _MOVED.get(name, name),
-                    [value] if name == "cri.cni.bin_dir" else value,
-                )
+                meant = [value] if name == "cri.cni.bin_dir" else value
+                yield found[1], _MOVED.get(name, name), meant
 
 
 def _settings(document: dict[str, Any]) -> dict[str, Any]:
     tables = [*_CRI, *(_CRI_FROM_SCHEMA_3 if document.get("version") not in (1, 2) else ())]
     found = {}
-    for key, value in _leaves(document):
+    for keys, value in leaves(document):
+        key = ".".join(keys)
         table = next((name for name in tables if key.startswith(f"plugins.{name}.")), None)
         name = f"cri{key.removeprefix(f'plugins.{table}')}" if table else key
         found[name.removeprefix(_SERVER_FROM_SCHEMA_4)] = value
@@ -201,12 +199,12 @@ def _settings(document: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _leaves(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value, with the keys that lead to it."""
     for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+        yield from (
+            leaves(value, *above, key) if isinstance(value, dict) else [((*above, key), value)]
+        )
 
 
 def _is_part(written: Any, effective: Any) -> bool:

@@ -6,7 +6,6 @@ Reading one unpacks nothing to disk, so no name inside it can make a write go as
 import gzip
 import io
 import json
-import os
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -16,12 +15,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError, model_validator
 
-from bootgate.core.errors import HostError, UsageError
+from bootgate.core import atomic
+from bootgate.core.errors import UsageError
 from bootgate.core.failure import Failure
 from bootgate.core.families import Family
-from bootgate.inspection import old_failures
 from bootgate.inspection.bundle import migrations
-from bootgate.inspection.snapshot import Member, Snapshot, inside
+from bootgate.inspection.snapshot import Member, Snapshot
+from bootgate.inspection.subject import inside
 from bootgate.kube.stages import Stage
 
 FORMAT = 2
@@ -76,7 +76,7 @@ class About(BaseModel):
     # What could not be collected, and why.
     gaps: dict[str, str] = {}
 
-    _with_facts = model_validator(mode="before")(old_failures.upgrade)
+    _with_facts = model_validator(mode="before")(migrations.with_facts)
 
 
 @dataclass
@@ -90,22 +90,14 @@ class Bundle:
 
 
 def save(bundle: Bundle, path: Path) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     files = {INDEX: bundle.about.model_dump_json(indent=1), **dict(sorted(bundle.files.items()))}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with tarfile.open(partial, "w:gz", compresslevel=4) as archive:
-                for name, text in files.items():
-                    content = text.encode(errors="replace")
-                    entry = tarfile.TarInfo(f"evidence/{name}")
-                    entry.size, entry.mtime = len(content), int(bundle.about.taken)
-                    archive.addfile(entry, io.BytesIO(content))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise HostError(f"cannot write {path}: {error.strerror}") from error
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz", compresslevel=4) as archive:
+        for name, text in files.items():
+            content = text.encode(errors="replace")
+            entry = tarfile.TarInfo(f"evidence/{name}")
+            entry.size, entry.mtime = len(content), int(bundle.about.taken)
+            archive.addfile(entry, io.BytesIO(content))
+    atomic.write_bytes(path, packed.getvalue())
 
 
 def load(path: Path) -> Bundle:

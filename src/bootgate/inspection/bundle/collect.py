@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from typing import Any
 
@@ -12,9 +12,9 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import converge, events, redact, scope
 from bootgate.core.errors import BootgateError
 from bootgate.core.families import with_port
-from bootgate.inspection import ownership, snapshot, subjects
+from bootgate.inspection import snapshot, subjects, withheld
 from bootgate.inspection.bundle import About, Bundle, OpenFault, objects, traffic
-from bootgate.inspection.snapshot import LATER, Collector, Member
+from bootgate.inspection.snapshot import LATER, Member
 from bootgate.inspection.subject import Reading, Subject, Target
 from bootgate.inspection.subjects.firewall import Firewall
 from bootgate.inspection.subjects.journal import Journal
@@ -37,6 +37,10 @@ _SECONDS = 7
 _KUBELET_PORT = 10250
 
 
+# By the path that a gap would have. Each gives files by their paths.
+_Work = dict[str, Callable[[], dict[str, Any]]]
+
+
 class Collection:
     """The faults of `owner`, or of every test, are noted as made on purpose."""
 
@@ -54,11 +58,9 @@ class Collection:
         """Read, and change nothing. It comes first, since a new pod can fix what was wrong."""
         work = self._collectors([each for each in subjects.every() if each.IN_BUNDLES], quick=quick)
         for node, member in zip(self._cluster.nodes, self._about.nodes, strict=True):
-            work[f"nodes/{node.name}/connections.json"] = functools.partial(
-                self._connections, node, member
-            )
+            work |= _file(f"nodes/{node.name}/connections.json", self._connections, node, member)
             if not quick:
-                work[f"nodes/{node.name}/console.log"] = functools.partial(_console, node)
+                work |= _file(f"nodes/{node.name}/console.log", _console, node)
         if self._about.goal != "standalone":
             work["api"] = self._objects
         self._gather(work, _ROUND_SECONDS)
@@ -106,17 +108,19 @@ class Collection:
 
     def _collectors(
         self, chosen: Iterable[type[Subject]], *, quick: bool, folder: str = ""
-    ) -> dict[str, Collector]:
-        def wanted(each: Reading) -> bool:
-            unused = each.ipv6 and "ipv6" not in self._cluster.profile.families
-            return not (unused or each.on_request or (quick and each.costly))
+    ) -> _Work:
+        def collect(reading: Reading[Any], target: Target, within: str) -> dict[str, Any]:
+            return {within + name: text for name, text in reading.collect(target).items()}
 
-        work: dict[str, Collector] = {}
+        work: _Work = {}
+        readings, seconds = snapshot.readings(chosen), _SECONDS if quick else _ROUND_SECONDS - 2
         for node in self._cluster.nodes:
-            target = Target(
-                node.name, node.shell, self._cluster, _SECONDS if quick else _ROUND_SECONDS - 2
-            )
-            work |= snapshot.collectors(target, chosen, wanted, f"nodes/{node.name}/{folder}")
+            target = Target(node.name, node.shell, self._cluster, seconds)
+            within = f"nodes/{node.name}/{folder}"
+            for each in readings:
+                unused = each.ipv6 and "ipv6" not in self._cluster.profile.families
+                if not (unused or each.on_request or (quick and each.costly)):
+                    work[within + each.name] = functools.partial(collect, each, target, within)
         return work
 
     def _note_faults(self) -> None:
@@ -131,7 +135,7 @@ class Collection:
         public = " ".join((*self._namespaces, self._about.model_dump_json(include={"nodes"})))
         return sorted((s for s in self._secrets if s not in public), key=len, reverse=True)
 
-    def _gather(self, work: Mapping[str, Callable[[], dict[str, Any]]], seconds: float) -> None:
+    def _gather(self, work: _Work, seconds: float) -> None:
         with _undisturbed():
             started = {path: scope.background(collector) for path, collector in work.items()}
             futures.wait(started.values(), timeout=converge.scaled(seconds))
@@ -143,7 +147,7 @@ class Collection:
             else:
                 self._raw |= future.result()
 
-    def _connections(self, node: Node, member: Member) -> dict[str, Any]:
+    def _connections(self, node: Node, member: Member) -> list[Object]:
         member.address, member.second_address, *_ = *node.addresses, ""
         targets = []
         for other in self._cluster.nodes:
@@ -156,7 +160,7 @@ class Collection:
         def attempt(target: tuple[str, str]) -> Object:
             return {"to": target[0], "address": target[1], "error": _connect(node, target[1])}
 
-        return {f"nodes/{node.name}/connections.json": scope.each(attempt, targets)}
+        return scope.each(attempt, targets)
 
     def _objects(self) -> dict[str, Any]:
         def ask(node: Node) -> Object:
@@ -171,11 +175,12 @@ class Collection:
         best = min(planes, key=lambda node: answers[node]["status"] or 999)
         if not answers[best]["status"]:
             return {}
-        api, workloads = self._cluster.access.api(best), self._about.workloads
-        work = objects.collectors(api, self._namespaces, self._cluster)
-        work["api/permissions.json"] = lambda: {
-            "api/permissions.json": objects.permissions(api, workloads)
-        }
+        api = self._cluster.access.api(best)
+        work = _file("api/configmaps.json", objects.settings, api, self._namespaces)
+        work |= _file("api/permissions.json", objects.permissions, api, self._about.workloads)
+        own = withheld.own_pods(self._cluster)
+        for name, path in objects.lists(self._cluster).items():
+            work |= _file(f"api/{name}.json", objects.published, api, name, path, own)
 
         def learn_secrets() -> dict[str, Any]:
             self._secrets |= objects.secret_values(api)
@@ -183,6 +188,10 @@ class Collection:
 
         self._gather({**work, "api/secrets": learn_secrets}, _SECONDS)
         return {}
+
+
+def _file(path: str, read: Callable[..., Any], *args: object) -> _Work:
+    return {path: lambda: {path: read(*args)}}
 
 
 def _redacted(path: str, content: Any, known: list[str]) -> str:
@@ -206,14 +215,14 @@ def _connect(node: Node, address: str) -> str:
     return error
 
 
-def _console(node: Node) -> dict[str, str]:
+def _console(node: Node) -> str:
     """All that a machine whose init has ended leaves behind."""
     if isinstance(machine := node.machine, VirtualMachine):
-        return {f"nodes/{node.name}/console.log": machine.console.text()}
+        return machine.console.text()
     if not isinstance(machine, Container):
-        return {}
+        return ""
     said = machine.engine.run("logs", "--tail=60", machine.name, timeout=_SECONDS)
-    return {f"nodes/{node.name}/console.log": (said.stdout + said.stderr)[-20_000:]}
+    return (said.stdout + said.stderr)[-20_000:]
 
 
 @contextlib.contextmanager
@@ -258,7 +267,7 @@ def describe(cluster: Cluster) -> About:
         kube_proxy_mode=profile.kube_proxy_mode,
         cni_chains=list(profile.cni_chains),
         cni_links=list(profile.cni_links),
-        workloads=list(map(named, ownership.cni_workloads(cluster))),
+        workloads=list(map(named, withheld.cni_workloads(cluster))),
         agent=named(cni.agent) if cni.agent else None,
         enforcer=named(cni.enforcer) if cni.enforcer else None,
         overlay_port=cni.overlay_port,

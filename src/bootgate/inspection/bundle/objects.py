@@ -2,20 +2,17 @@
 
 import base64
 import contextlib
-import functools
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from bootgate.cluster.model import Cluster
 from bootgate.cni import ANY_CNI
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.redact import MASK
-from bootgate.inspection import ownership
 from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object, containers
 
-Collector = Callable[[], dict[str, Any]]
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 _LISTS = {
     "nodes": "/api/v1/nodes",
@@ -56,16 +53,9 @@ _SHORTEST_SECRET = 8
 _READY_SECONDS = 4
 
 
-def collectors(api: Api, namespaces: Collection[str], cluster: Cluster) -> dict[str, Collector]:
-    """`namespaces` are those of Kubernetes's and the CNI's own pods."""
-    paths = _LISTS | {path.rpartition("/")[2]: path for path in cluster.cni.traits.resources}
-    own = ownership.own(cluster)
-    found: dict[str, Collector] = {
-        f"api/{name}.json": functools.partial(_list, api, name, path, own)
-        for name, path in paths.items()
-    }
-    found["api/configmaps.json"] = lambda: {"api/configmaps.json": _settings(api, namespaces)}
-    return found
+def lists(cluster: Cluster) -> dict[str, str]:
+    """Each one's path, by its name."""
+    return _LISTS | {path.rpartition("/")[2]: path for path in cluster.cni.traits.resources}
 
 
 def readiness(api: Api) -> Object:
@@ -121,7 +111,7 @@ def _items(api: Api, path: str) -> list[Object]:
     )
 
 
-def _list(api: Api, name: str, path: str, own: re.Pattern[str]) -> dict[str, Any]:
+def published(api: Api, name: str, path: str, own: re.Pattern[str]) -> list[Object]:
     items = _items(api, path)
     for number, item in enumerate(items):
         about = item.get("involvedObject") or item["metadata"]
@@ -137,7 +127,7 @@ def _list(api: Api, name: str, path: str, own: re.Pattern[str]) -> dict[str, Any
                 webhook["clientConfig"].pop("url", None)
         if about.get("namespace", "").startswith("bootgate-") and name != "events":
             _mask_environment(items[number])
-    return {f"api/{name}.json": items}
+    return items
 
 
 def _outline(item: Any) -> Any:
@@ -160,7 +150,7 @@ def _mask_environment(item: Object) -> None:
                 variable["value"] = MASK
 
 
-def _settings(api: Api, namespaces: Collection[str]) -> list[Object]:
+def settings(api: Api, namespaces: Collection[str]) -> list[Object]:
     return [
         item
         for namespace in namespaces

@@ -5,9 +5,9 @@ import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import Any
 
+from bootgate.cluster import preload
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, families, scope
 from bootgate.core.converge import Condition, Seen
@@ -15,10 +15,11 @@ from bootgate.core.errors import BootgateError, ClusterError
 from bootgate.core.families import Family, pick, with_port
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import ready_endpoints
 from bootgate.machines.groups import API_PORT
 from bootgate.workloads.node import Node
 from bootgate.workloads.scheduled import ApiPod, Service
-from bootgate.workloads.traffic import Client, NoAnswer, Target
+from bootgate.workloads.traffic import Client, NoAnswer, Target, Transport
 
 _START_SECONDS = 11
 _ANSWER_SECONDS = 1.5
@@ -89,11 +90,8 @@ def probe(cluster: Cluster, seen: Object) -> None:
 
 
 def _load_image(cluster: Cluster, node: Node) -> None:
-    """The kubelet may have collected it, or another release of bootgate made the cluster."""
     with contextlib.suppress(BootgateError):
-        held = node.runtime.query("images")["images"]
-        if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
-            node.runtime.load_image(cluster.probe.image.archive)
+        preload.restore_probe(cluster, node)
 
 
 def _failure(condition: Condition, seconds: float) -> str:
@@ -154,24 +152,13 @@ def _attempts(
     slices = cluster.api.items("EndpointSlice")
     api_service = cluster.api.get("Service", "kubernetes", "default")["spec"]["clusterIP"]
     add("pod to API Service", "", api_service, _connect, pod, with_port(api_service, 443))
-    for address, _ in _endpoints(slices, "default", "kubernetes"):
+    for address in ready_endpoints(slices, "default", "kubernetes"):
         add("pod to API server", "", address, _connect, pod, with_port(address, API_PORT))
     add("DNS", "", "", _look_up, pod, "kubernetes.default", api_service, "udp", "")
     add("DNS, TCP", "", "", _look_up, pod, _API_NAME, api_service, "tcp", "")
-    for address, there in _endpoints(slices, "kube-system", "kube-dns"):
+    for address, there in ready_endpoints(slices, "kube-system", "kube-dns").items():
         add("DNS pod", there, address, _look_up, pod, _API_NAME, api_service, "udp", address)
     return found
-
-
-def _endpoints(slices: list[Object], namespace: str, service: str) -> list[tuple[str, str]]:
-    return [
-        (endpoint["addresses"][0], endpoint.get("nodeName", ""))
-        for each in slices
-        if each["metadata"]["namespace"] == namespace
-        and each["metadata"].get("labels", {}).get("kubernetes.io/service-name") == service
-        for endpoint in each.get("endpoints") or []
-        if endpoint.get("conditions", {}).get("ready")
-    ]
 
 
 def _echo(client: Client, target: Target, protocol: Any = "tcp", size: int = 0) -> None:
@@ -197,18 +184,9 @@ def _connect(pod: ApiPod, address: str) -> None:
             raise
 
 
-def _look_up(pod: ApiPod, name: str, wanted: str, protocol: str, server: str) -> None:
-    seconds = converge.scaled(_ANSWER_SECONDS)
-    found = pod.ask(
-        "lookup",
-        seconds,
-        name=name,
-        protocol=protocol,
-        address=server and with_port(server, 53),
-        family=f"ip{ip_address(wanted).version}",
-    )
-    if found != [wanted]:
-        raise NoAnswer(f"{name} is {', '.join(found)}, and should be {wanted}")
+def _look_up(pod: ApiPod, name: str, wanted: str, protocol: Transport, server: str) -> None:
+    if not (seen := pod.resolves(name, wanted, protocol, server=server).look()).ok:
+        raise NoAnswer(f"{seen.text}, and should be {wanted}")
 
 
 def _denials(

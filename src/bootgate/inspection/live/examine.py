@@ -5,7 +5,7 @@ from bootgate.core.converge import Condition, Seen
 from bootgate.inspection import diagnose
 from bootgate.inspection.bundle import Bundle
 from bootgate.inspection.bundle.collect import Collection
-from bootgate.inspection.catalog import LAYERS
+from bootgate.inspection.rule import LAYERS
 from bootgate.report.finding import Finding
 
 # With one of these broken, a new pod would only be waited for in vain.

@@ -8,19 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import converge, events, interrupts, redact, scope
+from bootgate.core import atomic, converge, events, interrupts, redact, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.core.failure import UNSAID, Failure
 from bootgate.inspection import bundle as bundles
-from bootgate.inspection import diagnose, node_checks
-from bootgate.inspection.live import boot
+from bootgate.inspection import diagnose
+from bootgate.inspection.live import node_checks
 from bootgate.inspection.live.examine import examine
 from bootgate.inspection.live.watcher import Watcher
-from bootgate.machines.qemu.console import Unentered
+from bootgate.inspection.rule import cause
+from bootgate.machines.qemu.console import DoesNotBoot, Unentered
+from bootgate.report import authorship
 from bootgate.report.finding import UNKNOWN, Finding
 from bootgate.report.model import NODE_CHECK, TestResult
 
 _MOST_BUNDLES = 5
+_CONSOLE = "console.log"
 # Container nodes draw these from the host, so a good image runs out of them too.
 _SHARED = re.compile(r"too many open files|no space left|is full|inotify|cannot allocate", re.I)
 
@@ -83,9 +86,16 @@ class LiveDiagnosis:
                 events.record("warning", f"node check: {problem.finding}")
 
     def note_boot(self, error: BaseException) -> None:
-        if isinstance(error, Unentered):
-            self.unentered_disk = error.disk
-            self._examinations.append(boot.examine(error, self._out))
+        """A disk that was never entered leaves no bundle. Its console stands in for one."""
+        if not isinstance(error, Unentered):
+            return
+        self.unentered_disk = error.disk
+        summary, *evidence = (line.strip() for line in redact.text(str(error)).splitlines())
+        if self._out:
+            atomic.write_text(self._out / _CONSOLE, authorship.stamped(redact.text(error.console)))
+            evidence.append(f"the whole console is in {_CONSOLE}")
+        seen = cause("disk-does-not-boot", None, summary, *evidence, permanent=True)
+        self._examinations.append([seen.finding()] if isinstance(error, DoesNotBoot) else [])
 
     def hold(
         self,
@@ -98,10 +108,8 @@ class LiveDiagnosis:
 
         `owner` is the test that failed, unless it is one that disturbs the cluster on purpose.
         """
-        cluster, facts = (
-            self._subject(),
-            error.failure if isinstance(error, ClusterError) else UNSAID,
-        )
+        cluster = self._subject()
+        facts = error.failure if isinstance(error, ClusterError) else UNSAID
         told = {
             "failure": redact.text(failure),
             "failed": facts | Failure(seen=redact.text(facts.seen)),

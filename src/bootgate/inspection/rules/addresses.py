@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from ipaddress import ip_address, ip_network
 
 from bootgate.core.families import is_within, pick
-from bootgate.inspection.case import Case, is_a_tests, name_of
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case, is_a_tests, name_of
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
@@ -57,32 +56,27 @@ def wired_pods(case: Case, host: Snapshot) -> list[Object]:
     ]
 
 
-@rule()
-def pod_cidrs(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.aims_at("no-cni") else ():
-        node = case.find("nodes", host.name)
-        if not node or case.pod_cidr(host) or case.age(node) < 5:
-            continue
-        plane = case.control_planes[0]
-        given = flags_of(plane, _MANAGER)
-        off = bool(given) and given.get("allocate-node-cidrs") != "true"
-        spent = [line for line in case.warnings(node) if "CIDR" in line]
-        spent += [
-            x
-            for x in plane[Pods].complaints_of(plane[Pods].running(_MANAGER))
-            if "CIDR allocation" in x
-        ]
-        why = f"{_MANAGER} runs without --allocate-node-cidrs=true" if off else "".join(spent[:1])
-        # kubeadm passes through a stage without one, and turns allocation on when it leaves it.
-        left = case.reached("no-cni") or case.about.stage is None
-        yield (cause if why else symptom)(
-            "pod-cidr-missing",
-            host,
-            "the node has no pod CIDR (spec.podCIDR)" + f": {why}" * bool(why),
-            plane[Files].quote(f"{MANIFESTS}/{_MANAGER}.yaml", "cluster-cidr"),
-            explains=("addon-exits",),
-            permanent=bool(spent) or (off and left),
-        )
+@node_rule(lambda case, _: case.aims_at("no-cni"))
+def pod_cidrs(case: Case, host: Snapshot) -> Iterator[Observation]:
+    node = case.find("nodes", host.name)
+    if not node or case.pod_cidr(host) or case.age(node) < 5:
+        return
+    plane = case.control_planes[0]
+    given = flags_of(plane, _MANAGER)
+    off = bool(given) and given.get("allocate-node-cidrs") != "true"
+    spent = [line for line in case.warnings(node) if "CIDR" in line]
+    spent += [x for x in plane[Pods].complaints(_MANAGER) if "CIDR allocation" in x]
+    why = f"{_MANAGER} runs without --allocate-node-cidrs=true" if off else "".join(spent[:1])
+    # kubeadm passes through a stage without one, and turns allocation on when it leaves it.
+    left = case.reached("no-cni") or case.about.stage is None
+    yield (cause if why else symptom)(
+        "pod-cidr-missing",
+        host,
+        "the node has no pod CIDR (spec.podCIDR)" + f": {why}" * bool(why),
+        plane[Files].quote(f"{MANIFESTS}/{_MANAGER}.yaml", "cluster-cidr"),
+        explains=("addon-exits",),
+        permanent=bool(spent) or (off and left),
+    )
 
 
 @rule(each_family=True)
@@ -139,7 +133,7 @@ def leases(case: Case, host: Snapshot) -> Iterator[Observation]:
     taken = [m for m in files if m and ip_address(m[2]) in own and ip_address(m[2]) != own[1]]
     # Less the network's, the gateway's and the broadcast address.
     room = own.num_addresses - 3
-    held = sum(host[Cni].has_lease(box.id) for box in host[Pods].sandboxes if box.live)
+    held = sum(box.id in host[Cni].leases for box in host[Pods].sandboxes if box.live)
     # A reboot leaks one address for each pod, so a few are usual.
     if len(taken) < room and len(taken) - held > room * 0.6 and host[Pods].listed:
         yield cause(

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.core.redact import MASK
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.rules.static_pods import flags_of
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.credentials import Credentials
@@ -17,6 +16,7 @@ from bootgate.inspection.subjects.links import Links
 from bootgate.inspection.subjects.pods import Pods
 from bootgate.inspection.subjects.sockets import Sockets
 from bootgate.inspection.subjects.units import Units
+from bootgate.kube.status import ready_endpoints
 
 define("""
 certificate-invalid, api 5: One of kubeadm's certificates has expired, is unreadable, or is not its
@@ -56,8 +56,7 @@ def answers(case: Case) -> Iterator[Observation]:
         answer = case.readiness.get(host.name)
         if not answer or answer["status"] == 200:
             continue
-        said = [*host[Pods].complaints_of(host[Pods].running("kube-apiserver"))]
-        said += host[Pods].complaints_of(host[Pods].running("etcd"))
+        said = host[Pods].complaints("kube-apiserver") + host[Pods].complaints("etcd")
         if answer["status"]:
             summary = f"the API server is not ready: {answer['text']}"
             yield symptom("api-not-ready", host, summary, *said)
@@ -108,9 +107,10 @@ def endpoints(case: Case) -> Iterator[Observation]:
     if not all(host[Links].links for host in case.control_planes):
         return
     own = {a for host in case.control_planes for a in (host.address, *host[Links].addresses())}
+    served = ready_endpoints(case.items("endpointslices"), "default", "kubernetes")
     for host in case.control_planes:
         address = flags_of(host, "kube-apiserver").get("advertise-address")
-        if address and address not in own and address in case.endpoints("kubernetes", "default"):
+        if address and address not in own and address in served:
             yield cause(
                 "api-endpoint-wrong",
                 host,

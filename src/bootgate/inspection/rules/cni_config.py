@@ -8,9 +8,8 @@ from ipaddress import ip_network
 from bootgate.cni import ANY_CNI
 from bootgate.cni.base import PLUGIN_FOLDER
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.cni import Cni
 from bootgate.inspection.subjects.credentials import Credentials
@@ -102,25 +101,24 @@ def folders(case: Case, host: Snapshot) -> Iterator[Observation]:
             yield observation("cni-folder-mismatch", host, summary, place, permanent=True)
 
 
-@rule()
-def configuration(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.aims_at("networked") else ():
-        found = [path for path in configs(host) if path in host[Files].files]
-        if found:
-            yield from _first(case, host, found)
-        elif configs(host, CONFIGS):
-            continue
-        elif host[Files].listed and not configs(host):
-            due = case.ready_for(case.about.agent, host) > 5
-            others = ", ".join(host[Files].folder(folder(host)))
-            yield (cause if due else symptom)(
-                "cni-config-missing",
-                host,
-                f"{folder(host)} has no CNI configuration, so no pod can get a network",
-                f"it has only {others}" if others else "",
-                "the CNI's pod is ready, and writes it only when it starts" if due else "",
-                permanent=due,
-            )
+@node_rule(lambda case, _: case.aims_at("networked"))
+def configuration(case: Case, host: Snapshot) -> Iterator[Observation]:
+    found = [path for path in configs(host) if path in host[Files].files]
+    if found:
+        yield from _first(case, host, found)
+    elif configs(host, CONFIGS):
+        return
+    elif host[Files].listed and not configs(host):
+        due = case.ready_for(case.about.agent, host) > 5
+        others = ", ".join(host[Files].folder(folder(host)))
+        yield (cause if due else symptom)(
+            "cni-config-missing",
+            host,
+            f"{folder(host)} has no CNI configuration, so no pod can get a network",
+            f"it has only {others}" if others else "",
+            "the CNI's pod is ready, and writes it only when it starts" if due else "",
+            permanent=due,
+        )
 
 
 @node_rule()
@@ -203,7 +201,7 @@ def _first(case: Case, host: Snapshot, found: list[str]) -> Iterator[Observation
             permanent=sure,
         )
     ready = host[Runtime].conditions.get("NetworkReady")
-    status = host[Runtime].cni_status
+    status = str(host[Runtime].info.get("lastCNILoadStatus", ""))
     if ready and not ready["status"] and host[Files].age(path) > case.scaled(2 * _WRITE_SECONDS):
         summary = f"{path} is there, and containerd has not loaded it: {ready.get('message')}"
         yield cause("cni-config-not-loaded", host, summary, status, permanent=True)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
+from bootgate.cni.base import PLUGIN_FOLDER
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis.case import Case, name_of
+from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect
 from bootgate.inspection.rules import cni_config
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.cni import Cni
@@ -31,29 +31,25 @@ cni-plugin-differs, cni-plugins 20: A plugin differs from the other nodes', or w
     Fix: Install the plugin that the CNI ships; restart the CNI's pod.
 """)
 
-_PLUGINS = "/opt/cni/bin"
 _SET_UP = ("pod-network-fails", "pod-not-removed", "pod-not-started", "pod-unreachable")
 _TIMED_OUT = "124"
 
 
-@rule()
-def plugins(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.aims_at("networked") else ():
-        if not (found := cni_config.configs(host)) or found[0] not in host[Files].files:
-            continue
-        try:
-            network = cni_config.network(host, found[0])
-        except ValueError:
-            continue
-        sure = host[Files].age(found[0]) > 3
-        for name in _called(host, network):
-            if observation := _absent(host, name, found[0]) or _broken(
-                host, name, found[0], network
-            ):
-                observation.permanent &= sure
-                yield observation
-            else:
-                yield from _differs(case, host, name)
+@node_rule(lambda case, _: case.aims_at("networked"))
+def plugins(case: Case, host: Snapshot) -> Iterator[Observation]:
+    if not (found := cni_config.configs(host)) or found[0] not in host[Files].files:
+        return
+    try:
+        network = cni_config.network(host, found[0])
+    except ValueError:
+        return
+    sure = host[Files].age(found[0]) > 3
+    for name in _called(host, network):
+        if observation := _absent(host, name, found[0]) or _broken(host, name, found[0], network):
+            observation.permanent &= sure
+            yield observation
+        else:
+            yield from _differs(case, host, name)
 
 
 @node_rule()
@@ -83,8 +79,8 @@ def _absent(host: Snapshot, name: str, config: str) -> Observation | None:
     folder = _folder(host)
     if not all(host[Files].lacks(f"{one}/{name}") for one in host[Runtime].config.plugin_folders):
         return None
-    if f"{_PLUGINS}/{name}" in host[Files].listing:
-        summary = f"containerd looks for CNI plugins in {folder}; they are in {_PLUGINS}"
+    if f"{PLUGIN_FOLDER}/{name}" in host[Files].listing:
+        summary = f"containerd looks for CNI plugins in {folder}; they are in {PLUGIN_FOLDER}"
         place = host[Runtime].config.place("cri.cni.bin_dirs")
         return cause("cni-folder-mismatch", host, summary, place, permanent=True)
     summary = f'the CNI plugin "{name}" is missing: there is no {folder}/{name}'

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, is_a_tests, name_of
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case, is_a_tests, name_of
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import MANIFESTS, Files
 from bootgate.inspection.subjects.pods import Container, Pods
 from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.sockets import Sockets
-from bootgate.kube.status import condition_of
+from bootgate.kube.status import condition_of, is_ready
 
 define("""
 process-stopped, unit 45: A daemon or a system container is stopped by a signal, paused or frozen.
@@ -62,10 +61,7 @@ def crashes(case: Case, host: Snapshot) -> Iterator[Observation]:
     for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
         code = each.status.get("exitCode")
         if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
-            lines = _last_lines(host, each)
-            error = logs.plain(each.status.get("message") or "") or logs.last_words(
-                host[Pods].log(each)
-            )
+            lines, error = _last_lines(host, each), host[Pods].last_words(each)
             summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
             yield symptom("pod-crashes", host, summary, *lines, aside=True)
 
@@ -105,8 +101,7 @@ def not_ready(case: Case) -> Iterator[Observation]:
         for pod in case.pods_of(title):
             host, ready = case.host(pod["spec"].get("nodeName")), condition_of(pod, "Ready")
             lasted = case.since(ready.get("lastTransitionTime")) or case.age(pod)
-            awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
-            if not host or ready.get("status") == "True" or awaits_cni:
+            if not host or ready.get("status") == "True" or case.awaits_cni(pod):
                 continue
             running = [
                 c for c in host[Pods].containers if c.running and c.uid == pod["metadata"]["uid"]
@@ -139,7 +134,7 @@ def _failed_run(case: Case, host: Snapshot, history: list[Container]) -> Contain
     # Between two crashes it may be running.
     before = history[-2] if len(history) > 1 else None
     if before and last.attempt >= 2 and before.status.get("exitCode") not in (None, 0, 255):
-        healed = condition_of(pod, "Ready").get("status") == "True" or host.now - last.created > 25
+        healed = is_ready(pod or {}) or host.now - last.created > 25
         return None if healed or _lifetime(before) > 60 else before
     return None
 
@@ -152,8 +147,7 @@ def _exit(
     case: Case, host: Snapshot, ended: Container, last: Container, *, static: bool
 ) -> Observation:
     code, reason = ended.status.get("exitCode"), ended.status.get("reason")
-    lines = host[Pods].log(ended)
-    error = logs.plain(ended.status.get("message") or "") or logs.last_words(lines)
+    lines, error = host[Pods].log(ended), host[Pods].last_words(ended)
     out_of_memory = reason == "OOMKilled"
     pod = case.find("pods", ended.pod, ended.namespace)
     probes = [line for line in case.warnings(pod) if "Unhealthy" in line][:1] if pod else []

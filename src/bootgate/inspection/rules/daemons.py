@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from bootgate.core.failure import Wanted
-from bootgate.inspection import origins
-from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case, name_of
+from bootgate.inspection.rule import Observation, cause, define, node_rule
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.processes import Processes
@@ -105,20 +104,16 @@ def confinements(case: Case, host: Snapshot) -> Iterator[Observation]:
                 yield cause("unit-confined", host, summary, explains=_POD_ERRORS, fits=True)
 
 
-@rule()
-def proxies(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.saw(r"proxyconnect|Bad Gateway|Proxy Auth") else ():
-        for name, unit in host[Units].daemons.items():
-            if any(
-                re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key)
-                for key in host[Processes].daemons
-            ):
-                line = origins.unit_line(
-                    host, unit, r"Environment(?=.*(?i:_proxy))|EnvironmentFile"
-                )
-                summary = f"{name} sends the cluster's own traffic to a proxy; see "
-                summary += origins.where(line) or "its environment"
-                yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
+@node_rule(lambda case, _: case.saw("proxyconnect|Bad Gateway|Proxy Auth"))
+def proxies(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for name, unit in host[Units].daemons.items():
+        if any(
+            re.fullmatch(rf"(?i){name}\.env\.https?_proxy", key) for key in host[Processes].daemons
+        ):
+            line = origins.unit_line(host, unit, r"Environment(?=.*(?i:_proxy))|EnvironmentFile")
+            summary = f"{name} sends the cluster's own traffic to a proxy; see "
+            summary += origins.where(line) or "its environment"
+            yield cause("proxy-in-the-way", host, summary, explains=_POD_ERRORS, fits=True)
 
 
 @node_rule()

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 
 from bootgate.inspection import logs
-from bootgate.inspection.case import DNS, Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis.case import DNS, Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.pods import Pods
-from bootgate.kube.status import condition_of
+from bootgate.kube.status import is_ready
 
 define("""
 dns-loop, dns 5: CoreDNS forwards to itself.
@@ -134,7 +133,7 @@ def service(case: Case) -> Iterator[Observation]:
     if not (case.knows("services") and case.reached("no-cni")):
         return
     found = case.find("services", "kube-dns", "kube-system")
-    ready = [p for p in case.pods_of(DNS) if condition_of(p, "Ready").get("status") == "True"]
+    ready = list(filter(is_ready, case.pods_of(DNS)))
     spec, why = found["spec"] if found else {}, ""
     selector = (spec.get("selector") or {"": ""}).items()
     ports = {(p.get("protocol"), p["port"]): p.get("targetPort") for p in spec.get("ports") or []}

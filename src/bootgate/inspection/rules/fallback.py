@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from bootgate.inspection import logs, origins
-from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.catalog import define
-from bootgate.inspection.observation import Observation, symptom
+from bootgate.inspection import logs
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case, is_a_tests
+from bootgate.inspection.rule import Observation, define, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.journal import Journal
 from bootgate.inspection.subjects.pods import Pods

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from bootgate.core.families import TITLES, pick
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.rules import links
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.links import Links
 from bootgate.inspection.subjects.sysctls import Sysctls
 
@@ -58,16 +58,15 @@ def new_pods(case: Case) -> Iterator[Observation]:
                 yield symptom("pod-network-fails", pod["node"], summary)
 
 
-@rule(check="ipv6", only_before_boot=True)
-def ipv6_files(case: Case) -> Iterator[Observation]:
+@node_rule(lambda case, _: "ipv6" in case.families, check="ipv6", only_before_boot=True)
+def ipv6_files(case: Case, host: Snapshot) -> Iterator[Observation]:
     """An engine or a CNI's plugin may undo these, until the files are next applied."""
-    for host in case.hosts if "ipv6" in case.families else ():
-        # Only `all` decides on forwarding; a CNI's new links take `default` for the other.
-        for id_, key, harmful, what in (
-            ("ipv6-disabled", r"(all|default|\*)\.disable_ipv6", "1", "IPv6"),
-            ("forwarding-off", r"(all|\*)\.forwarding", "0", "IPv6 forwarding"),
-        ):
-            given = host[Sysctls].configured.items()
-            lines = [line for name, line in given if re.fullmatch(rf"net\.ipv6\.conf\.{key}", name)]
-            if lines and lines[-1].value == harmful:
-                yield cause(id_, host, f"{what} is turned off by {lines[-1].place}")
+    # Only `all` decides on forwarding; a CNI's new links take `default` for the other.
+    for id_, key, harmful, what in (
+        ("ipv6-disabled", r"(all|default|\*)\.disable_ipv6", "1", "IPv6"),
+        ("forwarding-off", r"(all|\*)\.forwarding", "0", "IPv6 forwarding"),
+    ):
+        given = host[Sysctls].configured.items()
+        lines = [line for name, line in given if re.fullmatch(rf"net\.ipv6\.conf\.{key}", name)]
+        if lines and lines[-1].value == harmful:
+            yield cause(id_, host, f"{what} is turned off by {lines[-1].place}")

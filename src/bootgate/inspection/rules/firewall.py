@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
-from bootgate.inspection import origins
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.firewall import BACK_ENDS, Firewall, Rule

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from bootgate.inspection import logs, origins
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection import logs
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect
 from bootgate.inspection.rules.machine import ERRORS
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
@@ -65,18 +65,17 @@ def mounts(case: Case, host: Snapshot) -> Iterator[Observation]:
             )
 
 
-@rule()
-def refusals(case: Case) -> Iterator[Observation]:
+@node_rule(lambda case, _: case.is_of_a_failure)
+def refusals(case: Case, host: Snapshot) -> Iterator[Observation]:
     """They run as root, so only an attribute or a security module can refuse them."""
-    for host in case.hosts if case.is_of_a_failure else ():
-        lines = (*host[Journal].lines["kubelet"], *host[Journal].lines["containerd"])
-        refused = [m for x in lines if host.now - x.time < 60 if (m := _REFUSED.search(x.text))]
-        for folder in (*_WRITTEN, *_SOMETIMES_WRITTEN):
-            if len(inside := [m for m in refused if f"{m[1]}/".startswith(f"{folder}/")]) > 1:
-                said = _told(host, folder, "takes no writes", r"\b(chattr|chmod|chown|setfacl)\b")
-                said, error = (*said, logs.plain(inside[-1].string)), inside[-1][2]
-                yield suspect("folder-locked", host, *said, explains=ERRORS, mentioning=error)
-                break
+    lines = (*host[Journal].lines["kubelet"], *host[Journal].lines["containerd"])
+    refused = [m for x in lines if host.now - x.time < 60 if (m := _REFUSED.search(x.text))]
+    for folder in (*_WRITTEN, *_SOMETIMES_WRITTEN):
+        if len(inside := [m for m in refused if f"{m[1]}/".startswith(f"{folder}/")]) > 1:
+            said = _told(host, folder, "takes no writes", r"\b(chattr|chmod|chown|setfacl)\b")
+            said, error = (*said, logs.plain(inside[-1].string)), inside[-1][2]
+            yield suspect("folder-locked", host, *said, explains=ERRORS, mentioning=error)
+            break
 
 
 def _told(host: Snapshot, folder: str, state: str, verbs: str) -> tuple[str, ...]:

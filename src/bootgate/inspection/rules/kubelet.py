@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from bootgate.core.redact import MASK
-from bootgate.inspection.case import Case, is_a_tests, name_of
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case, is_a_tests, name_of
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG, MANIFESTS, Files, parse_yaml
 from bootgate.inspection.subjects.journal import Journal

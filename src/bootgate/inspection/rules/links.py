@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
@@ -228,16 +227,15 @@ def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
             yield suspect("sysctl-suspect", host, summary, sysctl_source(host, key), explains=LOST)
 
 
-@rule(check="kernel", only_before_boot=True)
-def persistence(case: Case) -> Iterator[Observation]:
+@node_rule(lambda case, host: host in case.machines, check="kernel", only_before_boot=True)
+def persistence(case: Case, host: Snapshot) -> Iterator[Observation]:
     """A unit of the image may set it too; the tests that reboot a node will tell."""
-    for host in case.machines:
-        lines = map(
-            host[Sysctls].configured.get, ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding")
-        )
-        if not any(line and line.value == "1" for line in lines):
-            summary = "no sysctl file sets net.ipv4.ip_forward = 1, so it is 0 after a reboot"
-            yield suspect("sysctl-not-persistent", host, summary)
+    lines = map(
+        host[Sysctls].configured.get, ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding")
+    )
+    if not any(line and line.value == "1" for line in lines):
+        summary = "no sysctl file sets net.ipv4.ip_forward = 1, so it is 0 after a reboot"
+        yield suspect("sysctl-not-persistent", host, summary)
 
 
 def _dotted(key: str) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
 from bootgate.inspection.subjects.kubelet import Kubelet
@@ -101,25 +100,24 @@ def leftovers(case: Case, host: Snapshot) -> Iterator[Observation]:
         yield cause("leftover-state", host, f"an earlier cluster has left {', '.join(found)}")
 
 
-@rule(check="kernel")
-def swap(case: Case) -> Iterator[Observation]:
-    for host in case.machines:
-        line = host[Files].quote("/etc/fstab", r"^\s*\S+\s+\S+\s+swap\s(?!.*noauto)")
-        refuses = str(host[Kubelet].setting("fail-swap-on", "failSwapOn")[0]).lower() != "false"
-        if case.about.before_boot and ("failSwapOn" in case.about.chosen or not refuses):
-            continue
-        masked = host[Units].installed.get("swap.target", "").startswith("masked")
-        if case.about.before_boot and line and not masked:
-            yield cause("swap-on", host, f"swap comes on at every boot: {line}", aside=True)
-        elif swaps := host[Machine].swaps:
-            yield suspect(
-                "swap-on",
-                host,
-                f"swap is on ({swaps[0]}), and the kubelet refuses to run with it",
-                line,
-                explains=("kubelet-exits", "preflight-failed"),
-                mentioning="swap on|swap is",
-            )
+@node_rule(lambda case, host: host in case.machines, check="kernel")
+def swap(case: Case, host: Snapshot) -> Iterator[Observation]:
+    line = host[Files].quote("/etc/fstab", r"^\s*\S+\s+\S+\s+swap\s(?!.*noauto)")
+    refuses = str(host[Kubelet].setting("fail-swap-on", "failSwapOn")[0]).lower() != "false"
+    if case.about.before_boot and ("failSwapOn" in case.about.chosen or not refuses):
+        return
+    masked = host[Units].installed.get("swap.target", "").startswith("masked")
+    if case.about.before_boot and line and not masked:
+        yield cause("swap-on", host, f"swap comes on at every boot: {line}", aside=True)
+    elif swaps := host[Machine].swaps:
+        yield suspect(
+            "swap-on",
+            host,
+            f"swap is on ({swaps[0]}), and the kubelet refuses to run with it",
+            line,
+            explains=("kubelet-exits", "preflight-failed"),
+            mentioning="swap on|swap is",
+        )
 
 
 @rule(check="kernel")

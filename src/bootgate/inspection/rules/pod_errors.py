@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.catalog import define, node_rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import Case, is_a_tests
+from bootgate.inspection.rule import Observation, cause, define, node_rule, symptom
 from bootgate.inspection.rules.static_pods import CONTROL_PLANE, manifests
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files

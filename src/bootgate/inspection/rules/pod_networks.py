@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from bootgate.core.families import TITLES
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, rule
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.subjects.links import Links
 from bootgate.inspection.subjects.pods import Pods

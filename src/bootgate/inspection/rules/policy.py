@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
-from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case, name_of
+from bootgate.inspection.rule import Observation, cause, define, rule, suspect, symptom
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.subjects.pods import Pods
 from bootgate.inspection.subjects.processes import Processes

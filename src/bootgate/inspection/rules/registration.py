@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from bootgate.core.families import family_of
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case, name_of
-from bootgate.inspection.catalog import Layer, define, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import Case, name_of
+from bootgate.inspection.rule import Layer, Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.credentials import Credentials
 from bootgate.inspection.subjects.files import Files
@@ -50,20 +49,19 @@ def hard_taints(node: Object) -> list[Object]:
     return [each for each in taints if each["effect"] in ("NoSchedule", "NoExecute")]
 
 
-@rule()
-def credentials(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.api_is_ready() else ():
-        for path, code, said in host[Credentials].kubeconfigs:
-            if path == _KUBECONFIG and code != "0" and case.reached("no-pod-cidr"):
-                waits = logs.DEPENDENT.search(said) and not logs.REJECTED.search(said)
-                yield (symptom if waits else cause)(
-                    "kubelet-cannot-use-api",
-                    host,
-                    f"{path} does not get the node into the API: {logs.plain(said)}",
-                    host[Files].quote(path, "server:"),
-                    *host[Journal].complaints("kubelet"),
-                    permanent=not waits,
-                )
+@node_rule(lambda case, _: case.api_is_ready())
+def credentials(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for path, code, said in host[Credentials].kubeconfigs:
+        if path == _KUBECONFIG and code != "0" and case.reached("no-pod-cidr"):
+            waits = logs.DEPENDENT.search(said) and not logs.REJECTED.search(said)
+            yield (symptom if waits else cause)(
+                "kubelet-cannot-use-api",
+                host,
+                f"{path} does not get the node into the API: {logs.plain(said)}",
+                host[Files].quote(path, "server:"),
+                *host[Journal].complaints("kubelet"),
+                permanent=not waits,
+            )
 
 
 @rule()
@@ -105,7 +103,7 @@ def _unregistered(host: Snapshot) -> Iterator[Observation]:
         summary = "the kubelet is told not to register its node"
         yield cause("node-not-registered", host, summary, place, permanent=True)
         return
-    started = next((each.words for each in host[Processes].all if each.program == "kubelet"), None)
+    started = host[Processes].command("kubelet")
     if started and host[Units].running_for("kubelet") > 10 and "kubeconfig" not in flags(started):
         summary = "the kubelet runs without --kubeconfig, so it knows no API server"
         yield cause("node-not-registered", host, summary, " ".join(started), permanent=True)

@@ -1,14 +1,14 @@
 """Follow the way from each node to every pod range: the route, the neighbour, the tunnel's end."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from ipaddress import ip_network
 
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import Network, family_of, is_within
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause, suspect
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.rules.addresses import wired_pods
 from bootgate.inspection.rules.links import tunnel, uplink
 from bootgate.inspection.rules.traffic import LOST
@@ -28,10 +28,17 @@ neighbour-wrong, routes 60: A static ARP entry has the wrong MAC for another nod
     Fix: Delete the entry with `ip neighbour del`.
 routing-rule-foreign, routes 65: Traffic fails, and a routing rule comes before the main table.
     Fix: Delete the rule with `ip rule del`.
+cni-link-managed, routes 2: The pod network is broken, and systemd-networkd or NetworkManager
+    manages one of the CNI's links.
+    Fix: Exempt the CNI's links, with Unmanaged=yes or unmanaged-devices.
 """)
 
 _DEAD_ENDS = ("blackhole", "unreachable", "prohibit")
 _STUCK = (*LOST, "addon-exits", "pod-not-ready", "node-silent", "kubelet-cannot-use-api")
+_UNDONE = (
+    *("link-down", "tunnel-mismatch", "tunnel-entry-wrong", "route-missing", "route-wrong"),
+    *("bridge-address-wrong", "pod-link-detached", "mtu-mismatch", *LOST),
+)
 
 
 @rule(each_family=True)
@@ -42,56 +49,64 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
             yield from _way(host, other, target)
 
 
-@rule(each_family=True)
-def to_own_pods(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.cni.pod_links else ():
-        for pod in wired_pods(case, host) if host[Links].routes is not None else ():
-            address = case.pod_ip(pod)
-            route = _best(host, ip_network(address))
-            if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
-                summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
-                summary += f" `{_shown(route)}`" if route else " missing"
-                foreign = route.get("dst", "default") != "default"
-                yield cause("route-wrong" if foreign else "route-missing", host, summary)
-                break
+@node_rule(lambda case, _: case.cni.pod_links, each_family=True)
+def to_own_pods(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for pod in wired_pods(case, host) if host[Links].routes is not None else ():
+        address = case.pod_ip(pod)
+        route = _best(host, ip_network(address))
+        if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
+            summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
+            summary += f" `{_shown(route)}`" if route else " missing"
+            foreign = route.get("dst", "default") != "default"
+            yield cause("route-wrong" if foreign else "route-missing", host, summary)
+            break
 
 
-@rule(each_family=True)
-def oddities(case: Case) -> Iterator[Observation]:
-    for host in (host for host in case.hosts if host[Links].routes is not None):
-        for policy in host[Links].rules or []:
-            if policy.get("table") not in ("local", "main", "default"):
-                said = " ".join(f"{key} {value}" for key, value in policy.items())
-                held = [
-                    _shown(r)
-                    for r in host[Links].routes or []
-                    if r.get("table") == policy.get("table", "")
-                ]
-                summary = f"a routing rule comes before the main table: {said}"
-                yield suspect("routing-rule-foreign", host, summary, *held[:3], explains=_STUCK)
-        services = ip_network(case.service_subnet)
-        ends = [
-            ip_network(each.address) for each in case.hosts if each.address and each is not host
-        ]
-        for target in (services, *ends):
-            dead = [
-                r
-                for r in _main(host)
-                if r.get("type") in _DEAD_ENDS and _range(r, target).overlaps(target)
+@node_rule(lambda _, host: host[Links].routes is not None, each_family=True)
+def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
+    for policy in host[Links].rules or []:
+        if policy.get("table") not in ("local", "main", "default"):
+            said = " ".join(f"{key} {value}" for key, value in policy.items())
+            held = [
+                _shown(r)
+                for r in host[Links].routes or []
+                if r.get("table") == policy.get("table", "")
             ]
-            if dead:
-                summary = f"the route `{_shown(dead[0])}` cuts the node off from {target}"
-                yield suspect("route-wrong", host, summary, explains=_STUCK, permanent=True)
-            elif not _best(host, target):
-                summary = f"the node has no route to {target}, not even a default one"
-                yield suspect("route-missing", host, summary, explains=_STUCK, permanent=True)
-        for other in case.hosts:
-            entry, real = _neighbour(host, other.address), uplink(other).get("address")
-            if "PERMANENT" in entry.get("state", []) and real and entry.get("lladdr") != real:
-                summary = (
-                    f"it has {other.address} at {entry.get('lladdr')}, and {other} is at {real}"
-                )
-                yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
+            summary = f"a routing rule comes before the main table: {said}"
+            yield suspect("routing-rule-foreign", host, summary, *held[:3], explains=_STUCK)
+    services = ip_network(case.service_subnet)
+    ends = [ip_network(each.address) for each in case.hosts if each.address and each is not host]
+    for target in (services, *ends):
+        dead = [
+            r
+            for r in _main(host)
+            if r.get("type") in _DEAD_ENDS and _range(r, target).overlaps(target)
+        ]
+        if dead:
+            summary = f"the route `{_shown(dead[0])}` cuts the node off from {target}"
+            yield suspect("route-wrong", host, summary, explains=_STUCK, permanent=True)
+        elif not _best(host, target):
+            summary = f"the node has no route to {target}, not even a default one"
+            yield suspect("route-missing", host, summary, explains=_STUCK, permanent=True)
+    for other in case.hosts:
+        entry, real = _neighbour(host, other.address), uplink(other).get("address")
+        if "PERMANENT" in entry.get("state", []) and real and entry.get("lladdr") != real:
+            summary = f"it has {other.address} at {entry.get('lladdr')}, and {other} is at {real}"
+            yield suspect("neighbour-wrong", host, summary, explains=_STUCK, permanent=True)
+
+
+@node_rule()
+def managed_links(case: Case, host: Snapshot) -> Iterator[Observation]:
+    """A network manager that takes the CNI's links for its own clears their routes."""
+    own = (*ANY_CNI.tunnels, *ANY_CNI.ipv6_tunnels, *ANY_CNI.bridges, *ANY_CNI.pod_links)
+    pattern = "|".join((*own, *map(re.escape, case.about.cni_links)))
+    taken = {k: v for k, v in host[Links].managed.items() if re.match(pattern, k)}
+    for manager, file in dict.fromkeys(taken.values()):
+        links = [link for link in taken if taken[link] == (manager, file)]
+        summary = f"{manager} manages {', '.join(links[:3])}" + f", by {file}" * bool(file)
+        yield suspect(
+            "cni-link-managed", host, summary, explains=_UNDONE, peers=case.everyone, permanent=True
+        )
 
 
 def _ranges(case: Case, host: Snapshot) -> list[Network]:
@@ -135,11 +150,11 @@ def _way(host: Snapshot, other: Snapshot, target: Network) -> Iterator[Observati
     name, mac, gateway = link["ifname"], far["address"], route.get("gateway", "")
     protocol = "NDP" if host.family == "ipv6" else "ARP"
     held = _neighbour(host, gateway).get("lladdr")
-    ends = [e.get("dst") for e in host[Links].fdb or [] if (e["mac"], e["ifname"]) == (mac, name)]
+    ends = [e.get("dst") for e in host[Links].fdb if (e["mac"], e["ifname"]) == (mac, name)]
     if host[Links].neighbours is not None and held != mac:
         summary = f"the neighbour ({protocol}) entry on {name} for {gateway} is {held or 'missing'}"
         yield wrong("tunnel-entry-wrong", f"{summary}; the tunnel of {other} has {mac}")
-    elif host[Links].fdb is not None and not set(ends) & set(gateways):
+    elif host[Links].has(Links.fdb.name) and not set(ends) & set(gateways):
         summary = f"the FDB entry on {name} for {mac} is {ends[0] if ends else 'missing'}"
         yield wrong(
             "tunnel-entry-wrong", f"{summary}; it should lead to {other} at {other.address}"

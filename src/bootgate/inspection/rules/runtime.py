@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG
 from bootgate.inspection.subjects.journal import Journal
@@ -58,7 +57,7 @@ def interface(case: Case, host: Snapshot) -> Iterator[Observation]:
     if ready and not ready["status"]:
         summary = f"the runtime says that it is not ready: {ready.get('message')}"
         yield symptom("runtime-not-answering", host, summary)
-    error = host[Runtime].refusal
+    error = host[Runtime].gap(Runtime.info.name)
     silent = host[Pods].silent
     # crictl has its own deadline. If it did not even get to say so, the machine was starved.
     if (
@@ -97,12 +96,11 @@ def kubeadms_cgroup_driver(case: Case) -> Iterator[Observation]:
             yield from _mismatch(host, driver or "systemd", place, cause)
 
 
-@rule()
-def cgroup_driver(case: Case) -> Iterator[Observation]:
+@node_rule(lambda _, host: host[Kubelet].config)
+def cgroup_driver(case: Case, host: Snapshot) -> Iterator[Observation]:
     """Only a suspect: a newer kubelet asks the runtime, and cgroup v1 forgives one way."""
-    for host in (each for each in case.hosts if each[Kubelet].config):
-        driver, place = host[Kubelet].setting("cgroup-driver", "cgroupDriver")
-        yield from _mismatch(host, driver or "cgroupfs", place, suspect)
+    driver, place = host[Kubelet].setting("cgroup-driver", "cgroupDriver")
+    yield from _mismatch(host, driver or "cgroupfs", place, suspect)
 
 
 def _mismatch(

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from ipaddress import ip_network
 
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, rule
 from bootgate.inspection.subjects.firewall import BACK_ENDS, Firewall
 from bootgate.inspection.subjects.links import Links
 from bootgate.inspection.subjects.pods import Pods

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bootgate.core.failure import Wanted
-from bootgate.inspection import logs, origins, unit_verdicts
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import CATALOG, define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection import logs
+from bootgate.inspection.diagnosis import origins, unit_verdicts
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import CATALOG, Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.boot import Boot
@@ -137,16 +137,15 @@ def _doings(
             yield f"{job.title} {act.does}, at {origins.where(lines[0])}", *lines[:3]
 
 
-@rule()
-def deleted_logs(case: Case) -> Iterator[Observation]:
-    for host in case.hosts if case.wanted("logs") else ():
-        # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
-        gone = host[Processes].daemons.get("containerd.deleted-logs", "").split()
-        if not gone and host.name in case.failure.nodes:
-            gone = _MISSING_LOG.findall(case.failure.seen)
-        if gone:
-            summary = f"{len(gone)} log(s) of running pods were deleted"
-            yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
+@node_rule(lambda case, _: case.wanted("logs"))
+def deleted_logs(case: Case, host: Snapshot) -> Iterator[Observation]:
+    # The kubelet's rotation renames a log, and has the runtime close it, before it is deleted.
+    gone = host[Processes].daemons.get("containerd.deleted-logs", "").split()
+    if not gone and host.name in case.failure.nodes:
+        gone = _MISSING_LOG.findall(case.failure.seen)
+    if gone:
+        summary = f"{len(gone)} log(s) of running pods were deleted"
+        yield symptom("pod-logs-deleted", host, summary, *gone[:2], aside=True)
 
 
 def _failed(host: Snapshot, name: str, held: list[str], verdict: str) -> Observation:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from bootgate.core.redact import MASK
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import MANIFESTS, Files, parse_yaml
 from bootgate.inspection.subjects.journal import Journal

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from bootgate.core.families import TITLES
 from bootgate.inspection import logs
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, rule, symptom
 from bootgate.inspection.rules.workloads import unscheduled
 from bootgate.inspection.subjects.firewall import Firewall
 from bootgate.inspection.subjects.journal import Journal
@@ -69,8 +68,7 @@ def new_pods(case: Case) -> Iterator[Observation]:
         t for t in case.probes.get("traffic", []) if t["what"] == "pod to Service" and t["error"]
     ]
     if unserved and case.probes.get("endpoints") == []:
-        planes = ((h, h[Pods].running("kube-controller-manager")) for h in case.control_planes)
-        said = [line for host, manager in planes for line in host[Pods].complaints_of(manager)]
+        said = case.managers_complaints
         yield symptom("endpoints-not-published", None, "a new Service gets no endpoints", *said)
 
 
@@ -93,9 +91,9 @@ def packets(case: Case) -> Iterator[Observation]:
         lines[0] += _family_note(case, tries)
         for host in case.hosts:
             if id_ == "dns-fails":
-                lines += host[Pods].complaints_of(host[Pods].running("coredns"))
+                lines += host[Pods].complaints("coredns")
             elif id_ == "service-unreachable" and host.name == source:
-                lines += host[Pods].complaints_of(host[Pods].running("kube-proxy"))
+                lines += host[Pods].complaints("kube-proxy")
         peers = {each["to"] for each in tries if each["to"]}
         yield symptom(id_, source, *lines[:6], peers=peers)
 

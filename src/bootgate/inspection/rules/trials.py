@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from bootgate.inspection import origins
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import define, node_rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.runtime import Runtime
 
@@ -26,6 +25,8 @@ feature-not-started, kubelet 35: The kubelet or containerd runs on without a par
     Fix: Provide what the feature needs, or switch it off.
 static-pod-runs-twice, static-pods 40: The old and the new copy of an edited pod ran at once.
     Fix: Use a kubelet that waits for the old pod to stop.
+addon-need-unmet, machine 57: One of your add-ons fails for something that the node lacks.
+    Fix: Give the image what the add-on needs, or change the add-on.
 """)
 
 # By what was wanted: the finding, and how its summary starts.
@@ -59,3 +60,11 @@ def trials(case: Case, host: Snapshot) -> Iterator[Observation]:
             place = host[Runtime].config.place("cri.pinned_images.sandbox")
         see = f"; see {origins.where(place)}" * bool(place)
         yield cause(id_, host, start + first + see, place, *more, fits=True)
+
+
+@rule()
+def unmet_needs(case: Case) -> Iterator[Observation]:
+    """An add-on's logs are in no bundle."""
+    failure = case.failure
+    if case.wanted("addon") and failure.seen:
+        yield cause("addon-need-unmet", next(iter(failure.nodes), None), failure.seen, fits=True)

@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from bootgate.inspection import logs, origins
-from bootgate.inspection.case import Case, is_a_tests
-from bootgate.inspection.catalog import define, node_rule, rule
-from bootgate.inspection.observation import Observation, cause, suspect, symptom
+from bootgate.inspection import logs
+from bootgate.inspection.diagnosis import origins
+from bootgate.inspection.diagnosis.case import Case, is_a_tests
+from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
 from bootgate.inspection.subjects.journal import Journal
@@ -97,30 +97,29 @@ def limits(case: Case, host: Snapshot) -> Iterator[Observation]:
             yield suspect("unit-limited", host, summary, source, explains=explains)
 
 
-@rule()
-def restarts(case: Case) -> Iterator[Observation]:
+@node_rule(lambda case, _: case.is_of_a_failure and case.reached("standalone"))
+def restarts(case: Case, host: Snapshot) -> Iterator[Observation]:
     """It fixes itself, so it counts only as the cause of a failure."""
-    for host in case.hosts if case.is_of_a_failure and case.reached("standalone") else ():
-        booted = max((each.age for each in host[Processes].all if each.pid == "1"), default=0)
-        for name, unit in host[Units].daemons.items():
-            lasted, mode = host[Units].running_for(name), unit.get("KillMode", "process")
-            if not 0 < lasted < min(booted - 30, 600 if case.wanted("pod-stays") else 180):
-                continue
-            if name == "containerd" and mode not in ("process", "none"):
-                line = origins.unit_line(host, unit, "KillMode")
-                summary = f"{name} took its containers with it when it restarted, since its unit "
-                summary += f"has KillMode={mode}; see {line or unit.get('FragmentPath')}"
-                yield cause("restart-stops-pods", host, summary, explains=_KILLED)
-            elif ended := _ended_at(host, started := host.now - lasted):
-                # Tests end some of their own pods around a restart, and keep others.
-                older = [c for c in host[Pods].containers if c.running and c.created < started]
-                all_of_them = len(ended) > 1 and not any(is_a_tests(c.namespace) for c in older)
-                plain = all_of_them or any(not is_a_tests(each.namespace) for each in ended)
-                hook = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
-                summary = f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}"
-                # With no hook of the unit's to do it, somebody else may have.
-                kind = suspect if not plain else cause if hook else symptom
-                yield kind("restart-stops-pods", host, summary, hook, aside=True)
+    booted = host[Processes].age("1")
+    for name, unit in host[Units].daemons.items():
+        lasted, mode = host[Units].running_for(name), unit.get("KillMode", "process")
+        if not 0 < lasted < min(booted - 30, 600 if case.wanted("pod-stays") else 180):
+            continue
+        if name == "containerd" and mode not in ("process", "none"):
+            line = origins.unit_line(host, unit, "KillMode")
+            summary = f"{name} took its containers with it when it restarted, since its unit "
+            summary += f"has KillMode={mode}; see {line or unit.get('FragmentPath')}"
+            yield cause("restart-stops-pods", host, summary, explains=_KILLED)
+        elif ended := _ended_at(host, started := host.now - lasted):
+            # Tests end some of their own pods around a restart, and keep others.
+            older = [c for c in host[Pods].containers if c.running and c.created < started]
+            all_of_them = len(ended) > 1 and not any(is_a_tests(c.namespace) for c in older)
+            plain = all_of_them or any(not is_a_tests(each.namespace) for each in ended)
+            hook = origins.unit_line(host, unit, r"ExecSt(artPre|artPost|opPost|op)")
+            summary = f"{len(ended)} container(s) ended as {name} restarted: {ended[0].title}"
+            # With no hook of the unit's to do it, somebody else may have.
+            kind = suspect if not plain else cause if hook else symptom
+            yield kind("restart-stops-pods", host, summary, hook, aside=True)
 
 
 def _ended_at(host: Snapshot, time: float) -> list[Container]:
@@ -215,7 +214,7 @@ def _not_running(case: Case, host: Snapshot, name: str, unit: dict[str, str]) ->
         return []
     changed = int(unit.get("StateChangeTimestampMonotonic") or 0) / 1e6
     lasted = float(host[Machine].facts.get("uptime") or changed) - changed
-    booted = max((each.age for each in host[Processes].all if each.pid == "1"), default=0)
+    booted = host[Processes].age("1")
     stuck = min(lasted, booted) > _STARTING_SECONDS
     if unit["ActiveState"] != "inactive" and not (stuck or (case.reached("no-cni") and lasted > 5)):
         return []

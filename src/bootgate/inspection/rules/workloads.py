@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from bootgate.inspection.case import KUBE_PROXY, Case, name_of
-from bootgate.inspection.catalog import define, rule
-from bootgate.inspection.observation import Observation, cause, symptom
+from bootgate.inspection.diagnosis.case import KUBE_PROXY, Case, name_of
+from bootgate.inspection.rule import Observation, cause, define, rule, symptom
 from bootgate.inspection.rules.registration import hard_taints
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import Files
@@ -69,9 +68,8 @@ def scheduled(case: Case) -> Iterator[Observation]:
     for title in case.workloads:
         for pod in case.pods_of(title):
             if not pod["spec"].get("nodeName") and case.age(pod) > _PATIENCE_SECONDS:
-                awaits_cni = not (pod["spec"].get("hostNetwork") or case.aims_at("networked"))
                 observation = unscheduled(case, pod)
-                if not (awaits_cni and observation.id == "pod-unschedulable"):
+                if not (case.awaits_cni(pod) and observation.id == "pod-unschedulable"):
                     yield observation
                     break
 
@@ -97,7 +95,7 @@ def unscheduled(case: Case, pod: Object) -> Observation:
         )
     summary = f"new pods wait for the scheduler {pod['spec'].get('schedulerName')}"
     for host in case.control_planes:
-        if said := host[Pods].complaints_of(host[Pods].running("kube-scheduler")):
+        if said := host[Pods].complaints("kube-scheduler"):
             server = host[Files].quote("/etc/kubernetes/scheduler.conf", "server:")
             return symptom("pod-not-scheduled", host, f"{summary}; {said[0]}", server, *said[1:])
     return symptom("pod-not-scheduled", None, summary)
@@ -161,12 +159,9 @@ def _exclusion(spec: Object, node: Object, barring: list[Object]) -> str:
 def _has_no_pod(case: Case, title: str, workload: Object, host: Snapshot | None) -> Observation:
     failure = condition_of(workload, "ReplicaFailure").get("message")
     said = [failure] if failure else case.warnings(workload)[:1]
-    managers = ((h, h[Pods].running("kube-controller-manager")) for h in case.control_planes)
-    logged = [line for plane, manager in managers for line in plane[Pods].complaints_of(manager)]
     summary = f"{title} has no pod{' here' if host else ''}" + (f": {said[0]}" if said else "")
-    return symptom(
-        "workload-has-no-pod", host, summary, *logged, layer=case.layer_of(name_of(workload))
-    )
+    layer = case.layer_of(name_of(workload))
+    return symptom("workload-has-no-pod", host, summary, *case.managers_complaints, layer=layer)
 
 
 def _tolerates(spec: Object, taint: Object) -> bool:

@@ -3,12 +3,19 @@
 import difflib
 import json
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from bootgate.core import redact
 from bootgate.inspection import logs
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Folder,
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    once,
+    pairs,
+)
 from bootgate.inspection.subjects import journal, units
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.units import Unit
@@ -82,8 +89,9 @@ def _given_up(target: Target, every: dict[str, Unit]) -> dict[str, str]:
     return found
 
 
+@once
 def _troubles(target: Target) -> dict[str, Trouble]:
-    every = units.parse(target.read(units.EVERY))
+    every = units.every(target)
     given_up = _given_up(target, every)
     # Pods' mounts and scopes have no file, and are not the image's.
     names = [
@@ -117,8 +125,9 @@ def _troubles(target: Target) -> dict[str, Trouble]:
     return found
 
 
+@once
 def _journals(target: Target) -> dict[str, str]:
-    ran = {name: each.unit for name, each in target.read(_TROUBLES).items() if not each.given_up}
+    ran = {name: each.unit for name, each in _troubles(target).items() if not each.given_up}
     if not ran:
         return {}
     # A program may repeat its environment in its error.
@@ -132,7 +141,7 @@ def _journals(target: Target) -> dict[str, str]:
 def _misspelt(target: Target) -> dict[str, str]:
     """A container lacks many sysctls. One that is a letter away from another exists nowhere."""
     found = {}
-    for path in {*re.findall(r"/proc/sys/[\w/.-]*\w", "".join(target.read(_FAILED).values()))}:
+    for path in {*re.findall(r"/proc/sys/[\w/.-]*\w", "".join(_journals(target).values()))}:
         siblings = target.run(_SIBLINGS, path).stdout.split()
         names = [each.rpartition("/")[2] for each in siblings if path not in siblings]
         for close in difflib.get_close_matches(path.rpartition("/")[2], names, 1, 0.94):
@@ -140,42 +149,24 @@ def _misspelt(target: Target) -> dict[str, str]:
     return found
 
 
-_TROUBLES = Reading("troubles.json", _troubles, costly=True)
-_FAILED = Reading("journal/failed", _journals, many=True, costly=True)
+def _parse(text: str) -> dict[str, Trouble]:
+    return {name: Trouble(*each) for name, each in as_dict(text).items()}
 
 
 class Boot(Subject):
-    READINGS = (
-        units.STATE,
-        _TROUBLES,
-        _FAILED,
-        Reading("misspelt-sysctls.json", _misspelt, costly=True),
-        Reading("journal/unit-files.log", _COMPLAINTS, costly=True),
-    )
+    state = units.Units.state
+    troubles = Reading("troubles.json", _troubles, _parse, costly=True)
+    _logs = Folder("journal/failed", _journals, costly=True)
+    # By the path that a unit in trouble has named, the name that was probably meant.
+    misspelt_sysctls = Reading("misspelt-sysctls.json", _misspelt, as_dict, costly=True)
+    # systemd's about units' files, each as `path:line: text`.
+    complaints = Reading("journal/unit-files.log", _COMPLAINTS, str.splitlines, costly=True)
     NEEDS = (Machine,)
 
     @property
     def is_over(self) -> bool:
-        return not self.text(units.STATE.name).startswith(("initializing", "starting"))
-
-    @property
-    def jobs(self) -> list[str]:
-        return self.text(units.STATE.name).splitlines()[1:]
-
-    @cached_property
-    def troubles(self) -> dict[str, Trouble]:
-        return {name: Trouble(*each) for name, each in (self.json(_TROUBLES.name) or {}).items()}
+        return not "".join(self.state).startswith(("initializing", "starting"))
 
     def log(self, unit: str) -> list[logs.Line]:
         """The end of the journal of a unit in trouble."""
-        return logs.journal(self.text(f"journal/failed/{unit}.log"))
-
-    @property
-    def misspelt_sysctls(self) -> dict[str, str]:
-        """By the path that such a unit has named, the name that was probably meant."""
-        return self.json("misspelt-sysctls.json") or {}
-
-    @property
-    def complaints(self) -> list[str]:
-        """systemd's about units' files, each as `path:line: text`."""
-        return self.text("journal/unit-files.log").splitlines()
+        return logs.journal(self._logs.get(f"/{unit}.log", ""))

@@ -1,10 +1,9 @@
 """The CNI's plugins, and the addresses that they have given out."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 from bootgate.cni import ANY_CNI
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import Reading, Subject, Target, pairs, rows
 from bootgate.inspection.subjects import files
 
 _DELEGATES = "\n".join(
@@ -47,20 +46,15 @@ def _real(target: Target) -> str:
     return target.output(_REAL, *{*usual, config.network_folder, *config.plugin_folders})
 
 
+def _answers(text: str) -> dict[str, Answer]:
+    return {name: Answer(*rest) for name, *rest in rows(text, 4)}
+
+
 class Cni(Subject):
-    READINGS = (
-        Reading("plugins.txt", _plugins),
-        Reading("leases.txt", "grep -rsH -m 1 '' /var/lib/cni/networks; true"),
-        Reading("cni-folders.txt", _real, before_boot=True),
-    )
-
-    @cached_property
-    def plugins(self) -> dict[str, Answer]:
-        return {name: Answer(*rest) for name, *rest in self.rows("plugins.txt", 4)}
-
-    def has_lease(self, sandbox: str) -> bool:
-        return sandbox in self.text("leases.txt")
+    plugins = Reading("plugins.txt", _plugins, _answers)
+    # Each names the sandbox that holds it.
+    leases = Reading("leases.txt", "grep -rsH -m 1 '' /var/lib/cni/networks; true", str)
+    _paths = Reading("cni-folders.txt", _real, lambda text: pairs(text, " "), before_boot=True)
 
     def is_same(self, folder: str, other: str) -> bool:
-        real = pairs(self.text("cni-folders.txt"), " ")
-        return real.get(folder, folder) == real.get(other, other)
+        return self._paths.get(folder, folder) == self._paths.get(other, other)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bootgate.inspection.subject import Reading, Subject
+from bootgate.inspection.subject import Reading, Subject, rows
 
 _KUBECONFIGS = r"""
 command -v kubectl >/dev/null || exit 0
@@ -33,16 +33,10 @@ class Trial(NamedTuple):
     said: str
 
 
+def _trials(text: str) -> list[Trial]:
+    return [Trial(*row) for row in rows(text, 3)]
+
+
 class Credentials(Subject):
-    READINGS = (
-        Reading("credentials.txt", _KUBECONFIGS, costly=True),
-        Reading("certificates.txt", _CERTIFICATES, costly=True),
-    )
-
-    @property
-    def kubeconfigs(self) -> list[Trial]:
-        return [Trial(*row) for row in self.rows("credentials.txt", 3)]
-
-    @property
-    def certificates(self) -> list[Trial]:
-        return [Trial(*row) for row in self.rows("certificates.txt", 3)]
+    kubeconfigs = Reading("credentials.txt", _KUBECONFIGS, _trials, costly=True)
+    certificates = Reading("certificates.txt", _CERTIFICATES, _trials, costly=True)

@@ -2,7 +2,12 @@
 
 import re
 
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_list,
+)
 
 _NOT_STARTED = re.compile(
     r"(failed|unable|could not|couldn't) to (start|create|initiali[sz]e|set ?up|enable) [\w -]*"
@@ -33,16 +38,7 @@ def _not_started(target: Target) -> list[str]:
 
 
 class Features(Subject):
-    READINGS = (
-        Reading("not-started.json", _not_started, on_request=True),
-        Reading("inhibitors.txt", "systemd-inhibit --list 2>&-; true", on_request=True),
-    )
-
-    @property
-    def not_started(self) -> list[str]:
-        return self.json("not-started.json") or []
-
-    @property
-    def kubelet_delays_shutdown(self) -> bool:
-        """Asked of logind, since the kubelet's complaint may have left the journal."""
-        return "kubelet" in self.text("inhibitors.txt")
+    not_started = Reading("not-started.json", _not_started, as_list)
+    # Asked of logind, since the kubelet's complaint may have left the journal.
+    inhibitors = Reading("inhibitors.txt", "systemd-inhibit --list 2>&-; true", str)
+    IN_BUNDLES = False

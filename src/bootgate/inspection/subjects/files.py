@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -14,7 +13,14 @@ from bootgate.cni import ANY_CNI
 from bootgate.core import redact
 from bootgate.core.process import CommandTimeout
 from bootgate.inspection import withheld
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Folder,
+    Reading,
+    Subject,
+    Target,
+    once,
+    rows,
+)
 from bootgate.node import runtime_config
 from bootgate.node.runtime_config import RuntimeConfig
 
@@ -73,7 +79,8 @@ class Entry(NamedTuple):
     modified: float
 
 
-def _dump(target: Target) -> tuple[str, str]:
+@once
+def dump(target: Target) -> tuple[str, str]:
     done = target.run(runtime_config.DUMP, check=False)
     return done.stdout, "" if done.ok else done.stderr or f"exit code {done.code}"
 
@@ -81,11 +88,12 @@ def _dump(target: Target) -> tuple[str, str]:
 def runtime_folders(target: Target) -> RuntimeConfig:
     """Enough to know where the runtime looks. One that hangs must not cost the files too."""
     with suppress(CommandTimeout):
-        return RuntimeConfig(target.read(WHOLE_DUMP)[0], {})
+        return RuntimeConfig(dump(target)[0], {})
     return RuntimeConfig("", {})
 
 
-def _whole(target: Target) -> dict[str, str]:
+@once
+def whole(target: Target) -> dict[str, str]:
     config = runtime_folders(target)
     home = PurePosixPath(config.path).parent
     named = (
@@ -111,7 +119,7 @@ def public(target: Target, paths: list[str]) -> set[str]:
 
 
 def _published(target: Target) -> dict[str, str]:
-    files: dict[str, str] = target.read(WHOLE)
+    files = whole(target)
     readable = public(target, list(files))
     environment = re.findall(r"(?m)^ *EnvironmentFile *= *-?(\S+)", "\n".join(files.values()))
     shown = {}
@@ -128,28 +136,17 @@ def _published(target: Target) -> dict[str, str]:
     return shown
 
 
-# These two hold secrets. Other readings build on them, and no subject stores them.
-WHOLE_DUMP, WHOLE = Reading("", _dump), Reading("", _whole)
-PUBLISHED = Reading("files", _published, many=True, before_boot=True)
+def _entries(text: str) -> dict[str, Entry]:
+    return {
+        path: Entry(kind, int(size), int(mode, 8), float(modified))
+        for kind, size, mode, modified, path in rows(text, 5)
+    }
 
 
 class Files(Subject):
-    READINGS = (
-        PUBLISHED,
-        Reading("listing.txt", _listing, before_boot=True),
-    )
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        """As far as they may be published. A link to /dev/null is empty."""
-        return self.under("files")
-
-    @cached_property
-    def listing(self) -> dict[str, Entry]:
-        return {
-            path: Entry(kind, int(size), int(mode, 8), float(modified))
-            for kind, size, mode, modified, path in self.rows("listing.txt", 5)
-        }
+    # As far as they may be published. A link to /dev/null is empty.
+    files = Folder("files", _published, before_boot=True)
+    listing = Reading("listing.txt", _listing, _entries, before_boot=True)
 
     @property
     def listed(self) -> bool:

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bootgate.cni import ANY_CNI
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+)
 
 BACK_ENDS = ("legacy", "nft")
 _OWNED_CHAIN = re.compile("|".join(("KUBE-", "CNI-", "DOCKER", *ANY_CNI.chains)))
@@ -37,13 +41,13 @@ class Rule(NamedTuple):
     packets: int | None
 
 
-def _saved(name: str, script: str) -> Reading:
+def _saved(name: str, script: str) -> Reading[str]:
     def read(target: Target) -> str:
         """Only root may read the rules, so the free text of the image's own is left out."""
         lines = target.output(script, kilobytes=1024).splitlines(keepends=True)
         return "".join(x if _CLUSTERS.search(x) else _FREE_TEXT.sub("", x) for x in lines)
 
-    return Reading(name, read, ipv6="ip6" in name)
+    return Reading(name, read, str, ipv6="ip6" in name)
 
 
 class Firewall(Subject):

@@ -4,7 +4,13 @@ import hashlib
 import re
 
 from bootgate.core import redact
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    pairs,
+)
 from bootgate.inspection.subjects import files
 
 _DIGESTS = """
@@ -26,8 +32,8 @@ _NOT_THE_IMAGES = re.compile(r"/run/|/etc/(hosts|resolv\.conf)$")
 
 
 def _entries(target: Target) -> dict[str, str]:
-    entries, shown = pairs(target.output(_DIGESTS)), target.read(files.PUBLISHED)
-    for path, whole in target.read(files.WHOLE).items():
+    entries, shown = pairs(target.output(_DIGESTS)), target.read(files.Files.files)
+    for path, whole in files.whole(target).items():
         if not _NOT_THE_IMAGES.match(path):
             redact.learn(whole)
             # Enough to tell a change, and too little to confirm a guess at a secret.
@@ -38,9 +44,5 @@ def _entries(target: Target) -> dict[str, str]:
 
 
 class Inventory(Subject):
-    READINGS = (Reading("inventory.json", _entries, before_boot=True, on_request=True),)
-
-    @property
-    def entries(self) -> dict[str, str]:
-        """By path, as much of the text as may be published, or else a digest."""
-        return self.json("inventory.json") or {}
+    # By path, as much of the text as may be published, or else a digest.
+    entries = Reading("inventory.json", _entries, as_dict, before_boot=True, on_request=True)

@@ -4,7 +4,11 @@ import functools
 import re
 
 from bootgate.inspection import logs
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+)
 
 JOURNAL = "journalctl --boot --quiet --no-pager --no-hostname --output=short-unix"
 # What it made of the containers that it found is soon far from the journal's end.
@@ -13,6 +17,7 @@ started=$(systemctl show --value --property=InvocationID containerd)
 {JOURNAL} _SYSTEMD_INVOCATION_ID="$started" | sed '/successfully booted/q' |
     grep -v 'loading plugin' | head -n 300
 """
+_KUBEADM = "tail -n 200 /var/lib/bootgate/kubeadm.log 2>&-; true"
 # The daemons quote a container's whole spec, its commands and their own configuration, and
 # systemd quotes a setting that it cannot read.
 _QUOTED = re.compile(
@@ -39,11 +44,11 @@ def published(target: Target, journal: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _tail(name: str, script: str, *, costly: bool = False) -> Reading:
+def _tail(name: str, script: str, *, costly: bool = False) -> Reading[str]:
     def read(target: Target) -> str:
         return published(target, target.output(script, kilobytes=512))
 
-    return Reading(f"journal/{name}.log", read, costly=costly)
+    return Reading(f"journal/{name}.log", read, str, costly=costly)
 
 
 class Journal(Subject):
@@ -52,7 +57,7 @@ class Journal(Subject):
         _tail("containerd", f"{JOURNAL} --unit=containerd --lines=250"),
         _tail("containerd-start", _RUNTIME_START, costly=True),
         _tail("system", f"{JOURNAL} --priority=warning --lines=100"),
-        Reading("kubeadm.log", "tail -n 200 /var/lib/bootgate/kubeadm.log 2>&-; true", costly=True),
+        Reading("kubeadm.log", _KUBEADM, str, costly=True),
     )
 
     @functools.cached_property

@@ -54,7 +54,7 @@ class Kubelet(Subject):
         return None, ""
 
     def flag(self, name: str) -> tuple[str | None, str]:
-        running = next((p.words for p in self.node[Processes].all if p.program == "kubelet"), None)
+        running = self.node[Processes].command("kubelet")
         lines = (self.node[Files].quote(path, rf"--{name}(?![\w-])") for path in self.flag_files)
         place = next(filter(None, lines), "")
         value = flags(running or re.split(r"[\s\"']+|=(?=--)", place)).get(name)

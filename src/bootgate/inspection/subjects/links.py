@@ -1,9 +1,16 @@
 """Links, addresses and routes, on the node and inside its pods."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
-from bootgate.inspection.subject import Reading, Subject, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    as_list,
+    pairs,
+    rows,
+)
 from bootgate.kube.manifests import Object
 
 # A sandbox's id is in its shim's arguments, and its first process is that shim's oldest child.
@@ -17,35 +24,50 @@ while read -r pid id; do
         echo "$id seen" $view .
 done; true
 """
-_OF_IPV4 = (
-    Reading("net/routes.json", "ip -json -4 route show table all"),
-    Reading("net/rules.json", "ip -json -4 rule"),
-    Reading("net/neighbours.json", "ip -json -4 neighbour show nud all"),
-    Reading("net/pods.txt", _POD_NETWORKS, costly=True),
-)
+# systemd-networkd and NetworkManager both keep a file for each link, named by its index.
+_MANAGED = r"""
+for link in /sys/class/net/*/; do
+    read -r index <"${link}ifindex" || continue
+    name=${link%/}; name=${name##*/}
+    state=/run/systemd/netif/links/$index
+    if grep -qs ^ADMIN_STATE=configur $state; then
+        echo "$name systemd-networkd $(sed -n s/^NETWORK_FILE=//p $state)"
+    elif grep -qs '^managed=true' /run/NetworkManager/devices/$index; then
+        echo "$name NetworkManager"
+    fi
+done 2>/dev/null; true
+"""
 
 
-def _of_ipv6(name: str) -> str:
-    return name.replace(".", "-ipv6.")
+def _each_family(name: str, script: str, *, costly: bool = False) -> Iterator[Reading[str]]:
+    yield Reading(name, script, str, costly=costly)
+    six = script.replace(" -4 ", " -6 ")
+    yield Reading(name.replace(".", "-ipv6."), six, str, costly=costly, ipv6=True)
+
+
+def _by_name(text: str) -> dict[str, Object]:
+    return {link["ifname"]: link for link in as_list(text)}
+
+
+def _managers(text: str) -> dict[str, tuple[str, str]]:
+    return {link: (manager, file) for link, manager, file in rows(text, 3)}
 
 
 class Links(Subject):
     READINGS = (
-        Reading("net/links.json", "ip -json -details address"),
-        Reading("net/fdb.json", "bridge -json fdb"),
-        Reading("net/queues.txt", "tc -s qdisc"),
-        *_OF_IPV4,
-        *(
-            Reading(
-                _of_ipv6(r.name), str(r.how).replace(" -4 ", " -6 "), costly=r.costly, ipv6=True
-            )
-            for r in _OF_IPV4
-        ),
+        *_each_family("net/routes.json", "ip -json -4 route show table all"),
+        *_each_family("net/rules.json", "ip -json -4 rule"),
+        *_each_family("net/neighbours.json", "ip -json -4 neighbour show nud all"),
+        *_each_family("net/pods.txt", _POD_NETWORKS, costly=True),
     )
-
-    @cached_property
-    def links(self) -> dict[str, Object]:
-        return {link["ifname"]: link for link in self.json("net/links.json") or []}
+    links = Reading("net/links.json", "ip -json -details address", _by_name)
+    fdb = Reading("net/fdb.json", "bridge -json fdb", as_list)
+    # The kind of each tc queue, and its link.
+    queues = Reading(
+        "net/queues.txt", "tc -s qdisc", re.compile(r"qdisc (\S+) \S+ dev (\S+)").findall
+    )
+    # By link, its manager, and the file that matched it if that is known.
+    managed = Reading("net/managed.txt", _MANAGED, _managers)
 
     def addresses(self, link: str | None = None) -> list[str]:
         """The addresses of one link, or of all; no link-local IPv6 ones."""
@@ -58,24 +80,15 @@ class Links(Subject):
     @cached_property
     def routes(self) -> list[Object] | None:
         """Of every table."""
-        return self._list(self._own("net/routes.json"))
+        return self._list("net/routes.json")
 
     @property
     def rules(self) -> list[Object] | None:
-        return self._list(self._own("net/rules.json"))
+        return self._list("net/rules.json")
 
     @cached_property
     def neighbours(self) -> list[Object] | None:
-        return self._list(self._own("net/neighbours.json"))
-
-    @cached_property
-    def fdb(self) -> list[Object] | None:
-        return self._list("net/fdb.json")
-
-    @property
-    def queues(self) -> list[tuple[str, str]]:
-        """The kind of each tc queue, and its link."""
-        return re.findall(r"qdisc (\S+) \S+ dev (\S+)", self.text("net/queues.txt"))
+        return self._list("net/neighbours.json")
 
     @property
     def pod_networks(self) -> dict[str, str]:
@@ -85,10 +98,10 @@ class Links(Subject):
     @property
     def connections(self) -> list[Object]:
         """Its attempts to reach the other nodes, which only a whole cluster's bundle has."""
-        return self.json("connections.json") or []
+        return as_list(self.text("connections.json"))
 
     def _own(self, name: str) -> str:
-        return _of_ipv6(name) if self.node.family == "ipv6" else name
+        return name.replace(".", "-ipv6.") if self.node.family == "ipv6" else name
 
     def _list(self, name: str) -> list[Object] | None:
-        return (self.json(name) or []) if self.has(name) else None
+        return as_list(self.text(self._own(name))) if self.has(self._own(name)) else None

@@ -1,9 +1,13 @@
 """The machine itself: its clock, its identity, its kernel and what it runs in."""
 
 import re
-from functools import cached_property
 
-from bootgate.inspection.subject import Reading, Subject, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    pairs,
+    rows,
+)
 
 _FACTS = """
 echo "time=$(date +%s.%N)"; read -r up _ </proc/uptime; echo "uptime=$up"
@@ -22,16 +26,14 @@ done
 """
 
 
-class Machine(Subject):
-    READINGS = (
-        Reading("facts.txt", _FACTS, before_boot=True),
-        Reading("swaps.txt", "cat /proc/swaps", before_boot=True),
-    )
+def _swaps(text: str) -> list[str]:
+    return [device for device, _ in rows(text, 2)[1:]]
 
-    @cached_property
-    def facts(self) -> dict[str, str]:
-        """hostname, kernel, cgroups, iptables, cores, memory (KiB), users and program.NAME."""
-        return pairs(self.text("facts.txt"))
+
+class Machine(Subject):
+    # time, hostname, kernel, cgroups, iptables, cores, memory (KiB), users and program.NAME.
+    facts = Reading("facts.txt", _FACTS, pairs, before_boot=True)
+    swaps = Reading("swaps.txt", "cat /proc/swaps", _swaps, before_boot=True)
 
     @property
     def silent(self) -> str:
@@ -40,10 +42,6 @@ class Machine(Subject):
         if not (told or self.gap("facts.txt")):
             raise LookupError(f"the bundle has nothing of {self.node}, and does not say why")
         return "" if told else self.gap("facts.txt")
-
-    @property
-    def time(self) -> float:
-        return float(self.facts.get("time") or 0)
 
     @property
     def id(self) -> str:
@@ -60,10 +58,6 @@ class Machine(Subject):
     def container(self) -> str:
         """The kind of container that the node is; empty for a machine of its own."""
         return self.facts.get("container", "").removeprefix("none")
-
-    @property
-    def swaps(self) -> list[str]:
-        return [device for device, _ in self.rows("swaps.txt", 2)[1:]]
 
     @property
     def console(self) -> list[str]:

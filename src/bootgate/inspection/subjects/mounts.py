@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from bootgate.inspection.subject import Reading, Subject
+from bootgate.inspection.subject import Reading, Subject, rows
 
 _FOLDERS = (
     *("/", "/etc", "/home", "/opt", "/opt/cni/bin", "/run", "/tmp", "/usr", "/dev/shm"),
     *("/var/lib/containerd", "/var/lib/kubelet", "/var/log", "/var/tmp"),
 )
+# A folder may be a link to a data disk.
+_REAL = f"for path in {' '.join(_FOLDERS)}; do readlink -f $path || echo $path; done"
 _DISKS = "/ /var/lib/kubelet /var/lib/containerd /var/lib/etcd /var/lib/cni /var/log /run"
+_FREE = f"df -Pk {_DISKS} 2>/dev/null; df -Pi {_DISKS} 2>/dev/null; true"
 # A network filesystem's source and options can hold a login, so only the size is kept of them.
 _TABLE = r"""grep -v -e ' /run/containerd/' -e /kubelet/pods/ /proc/1/mountinfo |
     sed -E 's/( - [^ ]+) .*[ ,](size=[0-9a-z]+).*/\1 - \2/; t; s/( - [^ ]+) .*/\1 - -/'"""
@@ -40,40 +42,6 @@ class Space(NamedTuple):
     unit: str
 
 
-class Mounts(Subject):
-    READINGS = (
-        Reading("mountinfo.txt", _TABLE),
-        # A folder may be a link to a data disk.
-        Reading(
-            "folders.txt",
-            f"for path in {' '.join(_FOLDERS)}; do readlink -f $path || echo $path; done",
-            costly=True,
-        ),
-        Reading("disks.txt", f"df -Pk {_DISKS} 2>/dev/null; df -Pi {_DISKS} 2>/dev/null; true"),
-    )
-
-    @cached_property
-    def table(self) -> list[Mount]:
-        """Without those of pods and containers."""
-        return parse(self.text("mountinfo.txt"))
-
-    @property
-    def folders(self) -> dict[str, Mount]:
-        """The mount that holds each of the folders that matter to Kubernetes."""
-        real = self.text("folders.txt").splitlines() if self.table else []
-        return {name: holding(self.table, path) for name, path in zip(_FOLDERS, real, strict=False)}
-
-    @property
-    def space(self) -> list[Space]:
-        found, unit = [], "KiB"
-        for _, total, _, free, _, mount in self.rows("disks.txt", 6):
-            if total.isdigit() and free.isdigit():
-                found.append(Space(mount, int(total), int(free), unit))
-            else:
-                unit = "inodes" if total == "Inodes" else "KiB"
-        return found
-
-
 def parse(mountinfo: str) -> list[Mount]:
     found = []
     for line in mountinfo.splitlines():
@@ -87,3 +55,26 @@ def parse(mountinfo: str) -> list[Mount]:
 def holding(mounted: Sequence[Mount], path: str) -> Mount:
     above = [each for each in reversed(mounted) if PurePosixPath(path).is_relative_to(each.path)]
     return max(above, key=lambda each: len(each.path))
+
+
+def _space(text: str) -> list[Space]:
+    found, unit = [], "KiB"
+    for _, total, _, free, _, mount in rows(text, 6):
+        if total.isdigit() and free.isdigit():
+            found.append(Space(mount, int(total), int(free), unit))
+        else:
+            unit = "inodes" if total == "Inodes" else "KiB"
+    return found
+
+
+class Mounts(Subject):
+    # Without those of pods and containers.
+    table = Reading("mountinfo.txt", _TABLE, parse)
+    _real = Reading("folders.txt", _REAL, str.splitlines, costly=True)
+    space = Reading("disks.txt", _FREE, _space)
+
+    @property
+    def folders(self) -> dict[str, Mount]:
+        """The mount that holds each of the folders that matter to Kubernetes."""
+        real = self._real if self.table else []
+        return {name: holding(self.table, path) for name, path in zip(_FOLDERS, real, strict=False)}

@@ -4,11 +4,17 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from bootgate.inspection import logs
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Folder,
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    rows,
+)
 from bootgate.inspection.subjects.runtime import CRICTL
 from bootgate.kube.manifests import Object
 from bootgate.node import runtime
@@ -93,13 +99,49 @@ def _logs(target: Target) -> dict[str, str]:
     return target.files(_LOGS, *folders, kilobytes=3072) if folders else {}
 
 
+def _sandboxes(target: Target) -> Object:
+    return {"items": _listed(target, "pods", "items")}
+
+
+def _parse_sandboxes(text: str) -> list[Sandbox]:
+    return [
+        Sandbox(
+            id=item["id"],
+            pod=item["metadata"]["name"],
+            namespace=item["metadata"]["namespace"],
+            uid=item["metadata"]["uid"],
+            live=item["state"] == "SANDBOX_READY",
+            created=int(item["createdAt"]) / 1e9,
+            static=(item.get("annotations") or {}).get(_SOURCE) == "file",
+        )
+        for item in as_dict(text).get("items") or []
+    ]
+
+
+def _parse_containers(text: str) -> list[Container]:
+    """The oldest first."""
+    found = [
+        Container(
+            id=item["id"],
+            name=item["metadata"]["name"],
+            pod=item["labels"].get(_POD, ""),
+            namespace=item["labels"].get(_NAMESPACE, ""),
+            uid=item["labels"].get(_UID, ""),
+            running=item["state"] == "CONTAINER_RUNNING",
+            attempt=item["metadata"].get("attempt", 0),
+            created=int(item["createdAt"]) / 1e9,
+            status=item.get("status") or {},
+        )
+        for item in as_dict(text).get("containers") or []
+    ]
+    return sorted(found, key=lambda each: each.created)
+
+
 class Pods(Subject):
-    READINGS = (
-        Reading("cri/containers.json", _containers),
-        Reading("cri/sandboxes.json", lambda target: {"items": _listed(target, "pods", "items")}),
-        Reading("cri/tasks.txt", f"timeout 4 {runtime.CTR} tasks list", costly=True),
-        Reading("logs", _logs, many=True),
-    )
+    containers = Reading("cri/containers.json", _containers, _parse_containers)
+    sandboxes = Reading("cri/sandboxes.json", _sandboxes, _parse_sandboxes)
+    _tasks = Reading("cri/tasks.txt", f"timeout 4 {runtime.CTR} tasks list", str, costly=True)
+    _kept = Folder("logs", _logs)
 
     @property
     def listed(self) -> bool:
@@ -109,43 +151,9 @@ class Pods(Subject):
     def silent(self) -> bool:
         return not (self.has("cri/sandboxes.json") or self.has("cri/containers.json"))
 
-    @cached_property
-    def sandboxes(self) -> list[Sandbox]:
-        return [
-            Sandbox(
-                id=item["id"],
-                pod=item["metadata"]["name"],
-                namespace=item["metadata"]["namespace"],
-                uid=item["metadata"]["uid"],
-                live=item["state"] == "SANDBOX_READY",
-                created=int(item["createdAt"]) / 1e9,
-                static=(item.get("annotations") or {}).get(_SOURCE) == "file",
-            )
-            for item in (self.json("cri/sandboxes.json") or {}).get("items") or []
-        ]
-
-    @cached_property
-    def containers(self) -> list[Container]:
-        """The oldest first."""
-        found = [
-            Container(
-                id=item["id"],
-                name=item["metadata"]["name"],
-                pod=item["labels"].get(_POD, ""),
-                namespace=item["labels"].get(_NAMESPACE, ""),
-                uid=item["labels"].get(_UID, ""),
-                running=item["state"] == "CONTAINER_RUNNING",
-                attempt=item["metadata"].get("attempt", 0),
-                created=int(item["createdAt"]) / 1e9,
-                status=item.get("status") or {},
-            )
-            for item in (self.json("cri/containers.json") or {}).get("containers") or []
-        ]
-        return sorted(found, key=lambda each: each.created)
-
     @property
     def paused(self) -> list[Container]:
-        ids = {id_ for id_, _, state in self.rows("cri/tasks.txt", 3) if state.strip() == "PAUSED"}
+        ids = {id_ for id_, _, state in rows(self._tasks, 3) if state.strip() == "PAUSED"}
         return [each for each in self.containers if each.id in ids]
 
     def running(self, name: str) -> Container | None:
@@ -153,8 +161,17 @@ class Pods(Subject):
 
     def log(self, container: Container) -> list[logs.Line]:
         pod = f"{container.namespace}_{container.pod}_{container.uid}"
-        return logs.container(self.text(f"logs/{pod}/{container.name}/{container.attempt}.log"))
+        return logs.container(
+            self._kept.get(f"/{pod}/{container.name}/{container.attempt}.log", "")
+        )
 
-    def complaints_of(self, container: Container | None, seconds: float = 60) -> list[str]:
-        found = logs.complaints(self.log(container), self.node.now - seconds) if container else []
+    def last_words(self, ended: Container) -> str:
+        return logs.plain(ended.status.get("message") or "") or logs.last_words(self.log(ended))
+
+    def complaints(self, name: str) -> list[str]:
+        """Of the running container of that name."""
+        return self.complaints_of(self.running(name))
+
+    def complaints_of(self, container: Container | None) -> list[str]:
+        found = logs.complaints(self.log(container), self.node.now - 60) if container else []
         return [f"{container and container.name}: {line}" for line in found]

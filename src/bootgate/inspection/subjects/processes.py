@@ -1,12 +1,17 @@
 """The node's processes, and what the kubelet's and containerd's have, whatever their units say."""
 
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from bootgate.cni import ANY_CNI
 from bootgate.inspection import withheld
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    pairs,
+    rows,
+)
 
 # Only these keep their flags. Any other program may be a user's.
 _KUBERNETES = re.compile(
@@ -61,30 +66,27 @@ def _listed(target: Target) -> str:
     return "\n".join(lines)
 
 
+def _parse(text: str) -> list[Process]:
+    return [
+        Process(pid, state, int(age), words.split())
+        for pid, _, state, age, words in rows(text, 5)
+        if words and age.isdigit()
+    ]
+
+
 class Processes(Subject):
-    READINGS = (
-        Reading("processes.txt", _listed),
-        Reading("stopped.txt", _STOPPED),
-        Reading("daemons.txt", _DAEMONS, costly=True),
-    )
+    all = Reading("processes.txt", _listed, _parse)
+    # For each process that a signal has stopped, the id of its container, if it has one.
+    stopped = Reading("stopped.txt", _STOPPED, lambda text: pairs(text, " "))
+    # By keys such as "kubelet.Umask".
+    daemons = Reading("daemons.txt", _DAEMONS, pairs, costly=True)
 
-    @cached_property
-    def all(self) -> list[Process]:
-        return [
-            Process(pid, state, int(age), words.split())
-            for pid, _, state, age, words in self.rows("processes.txt", 5)
-            if words and age.isdigit()
-        ]
+    def command(self, program: str) -> list[str]:
+        """Empty if it does not run."""
+        return next((each.words for each in self.all if each.program == program), [])
 
-    @property
-    def stopped(self) -> dict[str, str]:
-        """For each process that a signal has stopped, the id of its container, if it has one."""
-        return pairs(self.text("stopped.txt"), " ")
-
-    @cached_property
-    def daemons(self) -> dict[str, str]:
-        """By keys such as "kubelet.Umask"."""
-        return pairs(self.text("daemons.txt"))
+    def age(self, pid: str | None) -> int:
+        return next((each.age for each in self.all if each.pid == pid), 0)
 
 
 def flags(words: list[str]) -> dict[str, str]:

@@ -1,18 +1,32 @@
 """Whether the programs that make a node run, and their versions."""
 
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+)
 from bootgate.inspection.subjects import files
 from bootgate.inspection.subjects.machine import Machine
 
 _ASKED = {"kubelet": "--version", "kubeadm": "version -o short", "containerd": "--version"}
 _ASK = 'timeout "$1" env PATH="${IMAGE_PATH:-$PATH}" "$2" $3 </dev/null'
 _TIMED_OUT = 124
+_SYSTEM = '[ -f /etc/os-release ] && . /etc/os-release; printf %s "$PRETTY_NAME"'
+_TOOLS = """
+    apparmor_parser blkid conntrack crictl cryptsetup ctr ebtables ethtool ip6tables ipset iptables
+    iscsiadm logrotate lvm mdadm mkfs.ext4 mkfs.xfs modprobe mount.ceph mount.cifs mount.fuse3
+    mount.glusterfs mount.nfs multipath nft nvme resize2fs socat tc xfs_growfs
+"""
+_FIND = f"""
+PATH=${{IMAGE_PATH:-$PATH}}
+for name in {" ".join(_TOOLS.split())}; do command -v $name >/dev/null && echo $name; done; true
+"""
 
 
 class Answer(NamedTuple):
@@ -38,28 +52,27 @@ def _ask(target: Target) -> dict[str, Answer]:
     return answers
 
 
-class Programs(Subject):
-    READINGS = (
-        Reading("programs.json", _ask, costly=True, before_boot=True),
-        Reading(
-            "os.txt",
-            '[ -f /etc/os-release ] && . /etc/os-release; printf %s "$PRETTY_NAME"',
-            costly=True,
-            before_boot=True,
-        ),
-    )
-    NEEDS = (Machine,)
+def _answers(text: str) -> dict[str, Answer]:
+    return {name: Answer(*each) for name, each in as_dict(text).items()}
 
-    @cached_property
-    def answers(self) -> dict[str, Answer]:
-        """Of the kubelet, kubeadm, containerd, and what containerd starts a container with."""
-        return {name: Answer(*each) for name, each in (self.json("programs.json") or {}).items()}
+
+class Programs(Subject):
+    # Of the kubelet, kubeadm, containerd, and what containerd starts a container with.
+    answers = Reading("programs.json", _ask, _answers, costly=True, before_boot=True)
+    system = Reading("os.txt", _SYSTEM, str, costly=True, before_boot=True)
+    NEEDS = (Machine,)
 
     @property
     def components(self) -> dict[str, str]:
         """The versions that a report gives."""
-        found = {
-            name: self.answers[name].version for name in (*_ASKED, "runc") if name in self.answers
-        }
-        found |= {"kernel": self.node[Machine].facts.get("kernel", ""), "os": self.text("os.txt")}
+        named = {path.rpartition("/")[2]: answer for path, answer in self.answers.items()}
+        found = {name: named[name].version for name in (*_ASKED, "runc") if name in named}
+        found |= {"kernel": self.node[Machine].facts.get("kernel", ""), "os": self.system}
         return {name: version for name, version in found.items() if version}
+
+
+class Tools(Subject):
+    """The programs that volumes, networks and node agents call on the node itself."""
+
+    present = Reading("node-programs.txt", _FIND, str.split)
+    IN_BUNDLES = False

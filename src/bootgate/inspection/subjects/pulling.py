@@ -10,7 +10,12 @@ from typing import Any
 import yaml
 
 from bootgate.core.converge import scaled
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_list,
+)
 from bootgate.inspection.subjects import files, runtime
 from bootgate.inspection.subjects.processes import flags
 from bootgate.node.runtime_config import RuntimeConfig
@@ -36,16 +41,13 @@ def _problems(target: Target) -> list[str]:
 
 
 class Pulling(Subject):
-    READINGS = (Reading("pull-problems.json", _problems, on_request=True),)
-
-    @property
-    def problems(self) -> list[str]:
-        return self.json("pull-problems.json") or []
+    problems = Reading("pull-problems.json", _problems, as_list)
+    IN_BUNDLES = False
 
 
 def _hosts_files(target: Target, config: RuntimeConfig) -> Iterator[str]:
     for folder in config.hosts_folders:
-        for path in fnmatch.filter(target.read(files.WHOLE), f"{folder}/*/hosts.toml"):
+        for path in fnmatch.filter(files.whole(target), f"{folder}/*/hosts.toml"):
             name = path.split("/")[-2]
             host = "any.invalid" if name == "_default" else re.sub(r"_(\d+)_$", r":\1", name)
             # Its other lines show the headers that it sends.

@@ -1,10 +1,13 @@
 """The image's own units, scheduled jobs and scripts, as far as they act on the node."""
 
 import re
-from functools import cached_property
 
 from bootgate.inspection import withheld
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Folder,
+    Subject,
+    Target,
+)
 from bootgate.inspection.subjects import files, units
 
 # The files of the units in "$@", and the scripts and rule files that they lead to.
@@ -42,7 +45,7 @@ _ACTS = re.compile(
 
 def _read(target: Target) -> dict[str, str]:
     paths = []
-    for name, unit in units.parse(target.read(units.EVERY)).items():
+    for name, unit in units.every(target).items():
         own = f"{unit.get('FragmentPath', '')} {unit.get('DropInPaths', '')}"
         tied = re.search(
             r"\.timer|kubelet|containerd",
@@ -71,9 +74,5 @@ def _acting(line: str) -> str:
 
 
 class Site(Subject):
-    READINGS = (Reading("site", _read, many=True, costly=True),)
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        """They may hold any secret, so only the lines that act are kept, in their places."""
-        return self.under("site")
+    # They may hold any secret, so only the lines that act are kept, in their places.
+    files = Folder("site", _read, costly=True)

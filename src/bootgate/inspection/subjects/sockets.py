@@ -1,10 +1,9 @@
 """The sockets that listen on the node."""
 
 import re
-from functools import cached_property
 from typing import NamedTuple
 
-from bootgate.inspection.subject import Reading, Subject
+from bootgate.inspection.subject import Reading, Subject, rows
 
 
 class Listener(NamedTuple):
@@ -15,12 +14,12 @@ class Listener(NamedTuple):
     holder: str
 
 
-class Sockets(Subject):
-    READINGS = (Reading("net/listeners.txt", "ss -Hlntup"),)
+def _parse(text: str) -> list[Listener]:
+    return [Listener(row[0], row[4], row[6].strip()) for row in rows(text, 7)]
 
-    @cached_property
-    def listeners(self) -> list[Listener]:
-        return [Listener(r[0], r[4], r[6].strip()) for r in self.rows("net/listeners.txt", 7)]
+
+class Sockets(Subject):
+    listeners = Reading("net/listeners.txt", "ss -Hlntup", _parse)
 
     def port_holder(self, error: str) -> str:
         """Who listens on the port that an error says is in use."""

@@ -4,7 +4,12 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    pairs,
+)
 from bootgate.inspection.subjects.files import Files
 
 # Those that pod traffic depends on, for each link too.
@@ -17,7 +22,7 @@ cd /proc/sys && grep -s . net/ipv4/ip_forward net/ipv4/ip_local_port_range net/b
 # Only root may read the ones that are keys, and reading some of its others sets work off.
 _READ = """cd /proc/sys
 find {} -name binfmt_misc -prune -o -type f -perm -004 -exec grep -sH '' {{}} +; true"""
-NETWORK = _READ.format("net")
+NETWORK, _ALL = _READ.format("net"), _READ.format("net fs kernel user vm")
 # Counters, and what belongs to one link.
 _LEFT_OUT = re.compile(
     r"(_count(?<!map_count)|_key|_secret)$|\.(conf|neigh)\.(?!all\.|default\.|\*\.)"
@@ -34,28 +39,23 @@ def _fresh(target: Target) -> str:
     return target.output('unshare --net sh -c "$1"', NETWORK)
 
 
+def parse(text: str, separator: str = ":") -> dict[str, str]:
+    found = {}
+    for key, value in pairs(text, separator).items():
+        name, words = key.strip().removeprefix("-").replace("/", "."), value.split()
+        if re.fullmatch(r"[\w.*-]+", name) and words and not _LEFT_OUT.search(name):
+            # Such as a core_pattern that pipes to a program: its arguments are free text.
+            found[name] = words[0] if words[0].startswith("|") else " ".join(words)
+    return found
+
+
 class Sysctls(Subject):
-    READINGS = (
-        Reading("sysctls.txt", _TRAFFIC, before_boot=True),
-        Reading("sysctls-all.txt", _READ.format("net fs kernel user vm"), 1024, on_request=True),
-        Reading("sysctls-fresh.txt", _fresh, on_request=True),
-    )
+    # Those of pod traffic. By path, since a link's name may hold a dot; the others by dotted name.
+    live = Reading("sysctls.txt", _TRAFFIC, lambda text: pairs(text, ":"), before_boot=True)
+    every = Reading("sysctls-all.txt", _ALL, parse, 1024, on_request=True)
+    # What this kernel gives a new network namespace.
+    fresh = Reading("sysctls-fresh.txt", _fresh, parse, on_request=True)
     NEEDS = (Files,)
-
-    @cached_property
-    def live(self) -> dict[str, str]:
-        """Those of pod traffic. By path, since a link's name may hold a dot."""
-        return pairs(self.text("sysctls.txt"), ":")
-
-    @cached_property
-    def every(self) -> dict[str, str]:
-        """By dotted name, as the next two are."""
-        return parse(self.text("sysctls-all.txt"))
-
-    @cached_property
-    def fresh(self) -> dict[str, str]:
-        """What this kernel gives a new network namespace."""
-        return parse(self.text("sysctls-fresh.txt"))
 
     @cached_property
     def configured(self) -> dict[str, Line]:
@@ -67,13 +67,3 @@ class Sysctls(Subject):
                     found.pop(name, None)
                     found[name] = Line(value, f"{path}:{number}: {line.strip()}")
         return found
-
-
-def parse(text: str, separator: str = ":") -> dict[str, str]:
-    found = {}
-    for key, value in pairs(text, separator).items():
-        name, words = key.strip().removeprefix("-").replace("/", "."), value.split()
-        if re.fullmatch(r"[\w.*-]+", name) and words and not _LEFT_OUT.search(name):
-            # Such as a core_pattern that pipes to a program: its arguments are free text.
-            found[name] = words[0] if words[0].startswith("|") else " ".join(words)
-    return found

@@ -2,7 +2,12 @@
 
 from functools import cached_property
 
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    pairs,
+)
 from bootgate.inspection.subjects.processes import Processes
 
 Unit = dict[str, str]
@@ -16,6 +21,8 @@ _OF_DAEMONS = (
     "ConditionTimestampMonotonic,Restart,KillMode,MemoryMax,MemoryHigh,TasksMax,TasksCurrent,"
     "CPUQuotaPerSecUSec,LimitNOFILE,EnvironmentFiles,PartOf,UMask,Delegate,OOMScoreAdjust,Slice"
 )
+_DAEMONS = f"systemctl show --property={_OF_ALL},{_OF_DAEMONS} {' '.join(DAEMONS)}"
+_STATE = "systemctl is-system-running; systemctl list-jobs --no-legend"
 # Pods' mounts and scopes are many, and not the image's.
 _ALL = rf"""
 systemctl show --property={_OF_ALL},TriggeredBy,RequiredBy,BoundBy,RequisiteOf,Transient \
@@ -41,71 +48,9 @@ echo "swap.target=$(systemctl is-enabled swap.target 2>/dev/null)"
 
 def _every(target: Target) -> str:
     # First, so that a boot that is over has left all its failures to be seen.
-    target.read(STATE)
+    target.read(Units.state)
     shown = target.output(_ALL, kilobytes=1024).split("\n\n")
     return "\n\n".join(each for each in shown if "LoadState=not-found" not in each)
-
-
-STATE = Reading("jobs.txt", "systemctl is-system-running; systemctl list-jobs --no-legend")
-EVERY = Reading("site-units.txt", _every, costly=True)
-
-
-class Units(Subject):
-    READINGS = (
-        Reading(
-            "units.txt", f"systemctl show --property={_OF_ALL},{_OF_DAEMONS} {' '.join(DAEMONS)}"
-        ),
-        STATE,
-        EVERY,
-        Reading("installed.txt", _INSTALLED, costly=True, before_boot=True),
-        Reading("enabled.txt", _ENABLED, on_request=True),
-    )
-    NEEDS = (Processes,)
-
-    @cached_property
-    def daemons(self) -> dict[str, Unit]:
-        """By "kubelet" and "containerd"."""
-        shown = parse(self.text("units.txt"))
-        return {name.removesuffix(".service"): unit for name, unit in shown.items()}
-
-    @cached_property
-    def site(self) -> dict[str, Unit]:
-        """Every other service, the image's own mounts, and whatever has failed."""
-        shown = parse(self.text(EVERY.name)).items()
-        return {name: unit for name, unit in shown if name.removesuffix(".service") not in DAEMONS}
-
-    @property
-    def jobs(self) -> list[str] | None:
-        """The starts that are still to be made."""
-        lines = self.text(STATE.name).splitlines()
-        return [line for line in lines if " start " in line] if self.has(STATE.name) else None
-
-    @property
-    def installed(self) -> dict[str, str]:
-        """What `systemctl is-enabled` says of the two daemons, and of swap.target."""
-        return pairs(self.text("installed.txt"))
-
-    @property
-    def enabled(self) -> list[str]:
-        return self.text("enabled.txt").split()
-
-    @property
-    def running(self) -> set[str]:
-        shown = parse(self.text(EVERY.name)).items()
-        return {n for n, unit in shown if n.endswith(".service") and unit["SubState"] == "running"}
-
-    def environment_files(self, daemon: str) -> list[str]:
-        return [
-            w
-            for w in self.daemons.get(daemon, {}).get("EnvironmentFiles", "").split()
-            if w[0] == "/"
-        ]
-
-    def running_for(self, daemon: str) -> float:
-        """Seconds that its main process has run; 0 if it does not."""
-        state = self.daemons.get(daemon, {})
-        ages = [each.age for each in self.node[Processes].all if each.pid == state.get("MainPID")]
-        return ages[0] if ages and state.get("SubState") == "running" else 0
 
 
 def needs(unit: Unit) -> list[str]:
@@ -122,3 +67,45 @@ def parse(shown: str) -> dict[str, Unit]:
             unit[key] = f"{unit[key]} {value}" if key in unit else value
         units[unit.get("Id", "")] = unit
     return {name: unit for name, unit in units.items() if name}
+
+
+def every(target: Target) -> dict[str, Unit]:
+    return parse(target.read(Units.all))
+
+
+def _by_stem(shown: str) -> dict[str, Unit]:
+    return {name.removesuffix(".service"): unit for name, unit in parse(shown).items()}
+
+
+class Units(Subject):
+    # By "kubelet" and "containerd".
+    daemons = Reading("units.txt", _DAEMONS, _by_stem)
+    # That of the system, and then its jobs.
+    state = Reading("jobs.txt", _STATE, str.splitlines)
+    all = Reading("site-units.txt", _every, parse, costly=True)
+    # What `systemctl is-enabled` says of the two daemons, and of swap.target.
+    installed = Reading("installed.txt", _INSTALLED, pairs, costly=True, before_boot=True)
+    enabled = Reading("enabled.txt", _ENABLED, str.split, on_request=True)
+    NEEDS = (Processes,)
+
+    @cached_property
+    def site(self) -> dict[str, Unit]:
+        """Every other service, the image's own mounts, and whatever has failed."""
+        return {
+            n: unit for n, unit in self.all.items() if n.removesuffix(".service") not in DAEMONS
+        }
+
+    @property
+    def jobs(self) -> list[str] | None:
+        """The starts that are still to be made."""
+        return [x for x in self.state if " start " in x] if self.has(Units.state.name) else None
+
+    def environment_files(self, daemon: str) -> list[str]:
+        named = self.daemons.get(daemon, {}).get("EnvironmentFiles", "")
+        return [word for word in named.split() if word[0] == "/"]
+
+    def running_for(self, daemon: str) -> float:
+        """Seconds that its main process has run; 0 if it does not."""
+        state = self.daemons.get(daemon, {})
+        running = state.get("SubState") == "running"
+        return self.node[Processes].age(state.get("MainPID")) if running else 0

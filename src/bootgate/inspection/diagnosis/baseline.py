@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from bootgate.core.failure import Failure, Wanted
-from bootgate.inspection.catalog import define
-from bootgate.inspection.observation import cause
+from bootgate.inspection.rule import cause, define
 from bootgate.report.behaviour import Difference
 from bootgate.report.finding import UNKNOWN, Finding
 

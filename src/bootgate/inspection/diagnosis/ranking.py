@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 
 from bootgate.inspection.bundle import About
-from bootgate.inspection.catalog import CATALOG, LAYERS
-from bootgate.inspection.observation import Observation
+from bootgate.inspection.rule import CATALOG, LAYERS, Observation
 from bootgate.report.finding import Finding
 
 # Every layer from the static pods up talks over these, so a fault here shows below itself too.

@@ -10,9 +10,8 @@ from bootgate.core import atomic, redact, scope
 from bootgate.core.errors import HostError
 from bootgate.inspection import snapshot, subjects
 from bootgate.inspection.bundle import Bundle, collect
-from bootgate.inspection.case import Case
-from bootgate.inspection.catalog import RULES
-from bootgate.inspection.observation import Observation
+from bootgate.inspection.diagnosis.case import Case
+from bootgate.inspection.rule import RULES, Observation
 from bootgate.inspection.snapshot import Member, Snapshot
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects import runtime

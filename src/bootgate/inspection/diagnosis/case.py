@@ -1,9 +1,8 @@
 """A whole bundle, parsed, and what is to be expected of the cluster that it came from."""
 
+import functools
 import json
 import re
-from functools import cached_property
-from typing import Any
 
 from bootgate.addons.adapt import LABEL as ADDON
 from bootgate.cni import ANY_CNI, CNIS
@@ -12,10 +11,11 @@ from bootgate.core.failure import UNSAID, Wanted
 from bootgate.core.families import Family, pick
 from bootgate.inspection import logs
 from bootgate.inspection.bundle import Bundle
-from bootgate.inspection.catalog import Layer
+from bootgate.inspection.rule import Layer
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.files import KUBELET_CONFIG, Files
 from bootgate.inspection.subjects.machine import Machine
+from bootgate.inspection.subjects.pods import Pods
 from bootgate.kube.manifests import Object
 from bootgate.kube.stages import Stage, rank
 from bootgate.kube.status import condition_of
@@ -47,7 +47,7 @@ class Case:
         self.everyone = {host.name for host in self.hosts}
         cni = CNIS.get(self.about.cni, CNIS["custom"])
         self.cni, self.kernel_features = cni.traits, cni.kernel
-        self._decoded: dict[str, Any] = {}
+        self._json = functools.cache(lambda path: json.loads(self._files.get(path, "null")))
 
     def over(self, family: Family) -> "Case":
         return Case(Bundle(self.about, self._files), family)
@@ -79,7 +79,7 @@ class Case:
         joining = any(host[Files].age(path) > 3 for path in _KUBECONFIGS)
         return host[Files].age(KUBELET_CONFIG) > 3 and (joining or self.about.goal == "standalone")
 
-    @cached_property
+    @functools.cached_property
     def now(self) -> float:
         """By the clock that the API's times come from."""
         return self.control_planes[0].now if self.control_planes else self.about.taken
@@ -170,9 +170,8 @@ class Case:
 
     def agent_has_settled(self, host: Snapshot) -> bool:
         """A manifest without probes calls its pod ready before it has done anything."""
-        return self.ready_for(self.about.agent, host) > self.scaled(
-            8 if self.reached("networked") else 20
-        )
+        seconds = 8 if self.reached("networked") else 20
+        return self.ready_for(self.about.agent, host) > self.scaled(seconds)
 
     def warnings(self, item: Object, seconds: float = 90) -> list[str]:
         """The API's recent warnings about an object, the newest first."""
@@ -221,18 +220,11 @@ class Case:
         service = self.find("services", name, namespace)
         return str(service["spec"].get("clusterIP", "")) if service else ""
 
-    def endpoints(self, name: str, namespace: str) -> list[str]:
-        """The addresses of a Service's endpoints that are ready."""
-        return [
-            endpoint["addresses"][0]
-            for each in self.items("endpointslices")
-            if each["metadata"]["namespace"] == namespace
-            and (each["metadata"].get("labels") or {}).get("kubernetes.io/service-name") == name
-            for endpoint in each.get("endpoints") or []
-            if (endpoint.get("conditions") or {}).get("ready")
-        ]
+    @property
+    def managers_complaints(self) -> list[str]:
+        name = "kube-controller-manager"
+        return [line for host in self.control_planes for line in host[Pods].complaints(name)]
 
-    def _json(self, path: str) -> Any:
-        if path not in self._decoded:
-            self._decoded[path] = json.loads(self._files.get(path, "null"))
-        return self._decoded[path]
+    def awaits_cni(self, pod: Object) -> bool:
+        """It rightly cannot run at the stage that the cluster is meant to be at."""
+        return not (pod["spec"].get("hostNetwork") or self.aims_at("networked"))

@@ -66,6 +66,16 @@ _PARTING = re.compile(
     r"(?i)^(\S+ ){0,5}(exiting|aborting|giving up|terminating)\W*$|was an error in line|dmesg\(1\)"
     r"|^(no rules|\w+ \d+|[\w.-]+ = .*|\* Applying .*)$"
 )
+# A container cannot show which modules and devices a machine has. But a name that is a slip of
+# the hand away from one of these, and is none of them, exists on no machine.
+_USUAL = """
+    br_netfilter overlay nf_conntrack ip_tables iptable_filter iptable_mangle iptable_nat
+    dm_multipath dm_crypt dm_snapshot dm_thin_pool iscsi_tcp nvme_tcp nvmet_tcp nvme_fabrics
+    wireguard openvswitch vfio_pci nvidia /dev/watchdog /dev/net/tun /dev/mapper/control
+    /dev/loop-control /dev/nvidiactl /dev/disk/by-id /dev/disk/by-path /dev/disk/by-label
+    /dev/disk/by-partlabel /dev/disk/by-uuid /dev/disk/by-partuuid
+"""
+_NAMED = re.compile(r"(?<=[Mm]odule )'?([\w-]+)|(/dev/(?:disk/|net/|mapper/)?[\w-]+)")
 _RUN_STARTS = re.compile(r"Start(ed|ing) ")
 
 
@@ -88,8 +98,9 @@ def judge(node: Snapshot) -> dict[str, Verdict]:
             continue
         roots = [root for root in _needed(name, troubles) if root in verdicts]
         blocking = [root for root in roots if verdicts[root].kind != "not covered"]
-        if trouble.defects or not roots:
-            why = "; ".join(trouble.defects) or "a unit that it requires did not start"
+        defects = trouble.defects + _slips(" ".join(map(_device, needs(trouble.unit))))
+        if defects or not roots:
+            why = "; ".join(defects) or "a unit that it requires did not start"
             verdicts[name] = Verdict("failed", f"was never started: {why}")
         elif not blocking:
             verdicts[name] = Verdict(
@@ -128,7 +139,8 @@ def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     misspelt = node[Boot].misspelt_sysctls.items()
     defects = trouble.defects + [f"the kernel has {x}" for p, x in misspelt if p in "".join(said)]
     errors = [*said[-1:], *ending[-1:]]
-    if node[Machine].container and not (defects or is_daemon) and (need := _lacks(trouble, errors)):
+    need = node[Machine].container and not (defects or is_daemon) and _lacks(trouble, errors)
+    if need and not (defects := _slips(errors[0])):
         return Verdict("not covered", f"it needs {need}: {errors[0]}")
     restarts = int(unit.get("NRestarts") or 0)
     how = f"has failed ({unit['Result']})" if failed else f"keeps failing ({restarts} restarts)"
@@ -137,6 +149,27 @@ def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     sure = defects or (failed and not fresh) or (between and restarts >= _RESTARTS)
     why = f"{how}: {'; '.join((*defects, *errors))}".removesuffix(": ")
     return Verdict("failed" if sure else "unsettled", why)
+
+
+def _slips(text: str) -> list[str]:
+    """The modules and devices that it names, and that are misspelt."""
+    found = []
+    for module, device in _NAMED.findall(text):
+        # Digits tell real ones apart, and modprobe takes a dash for an underscore.
+        name = re.sub(r"\d", "", device or module.replace("-", "_"))
+        meant = [each for each in _USUAL.split() if _shortened(name) & _shortened(each)]
+        if meant and name not in meant:
+            found.append(f"{device or module} is probably meant to be {meant[0]}")
+    return found
+
+
+def _shortened(name: str) -> set[str]:
+    """Two names share one of these if a letter is added, lost, changed or moved."""
+    return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}
+
+
+def _device(unit: str) -> str:
+    return "/" + unit.replace("-", "/").replace(r"\x2d", "-") if unit.endswith(".device") else ""
 
 
 def _is_meant_to_run(trouble: Trouble) -> bool:

@@ -7,16 +7,10 @@ from bootgate.cluster import provenance
 from bootgate.cluster.model import Cluster
 from bootgate.core import scope
 from bootgate.core.errors import ClusterError
+from bootgate.inspection import snapshot
+from bootgate.inspection.subject import Target
+from bootgate.inspection.subjects.programs import Programs
 from bootgate.workloads.node import Node
-
-_PROGRAMS = {
-    "kubelet": "kubelet --version",
-    "kubeadm": "kubeadm version --output=short",
-    "containerd": "containerd --version",
-    "runc": "runc --version",
-    "kernel": "uname -r",
-}
-_VERSION = re.compile(r"(?<!\S)v?\d+\.\d+\S*")
 
 
 def read(cluster: Cluster) -> dict[str, str]:
@@ -28,19 +22,8 @@ def read(cluster: Cluster) -> dict[str, str]:
     return {name: ", ".join(versions) for name, versions in found.items()}
 
 
-def _programs(node: Node) -> dict[str, str]:
-    """Those that need no cluster."""
-    versions = {}
-    with contextlib.suppress(ClusterError):
-        for name, command in _PROGRAMS.items():
-            if match := _VERSION.search(node.shell.run(command, check=False).stdout):
-                versions[name] = match[0]
-        versions["os"] = node.shell.run('. /etc/os-release; printf %s "$PRETTY_NAME"').stdout
-    return versions
-
-
 def _of_node(cluster: Cluster, node: Node) -> dict[str, str]:
-    versions = _programs(node)
+    versions = snapshot.take(Target(node.name, node.shell), [Programs])[Programs].components
     with contextlib.suppress(ClusterError):
         versions.update(provenance.read(cluster, node))
         if cluster.stage in ("no-cni", "networked"):

@@ -5,7 +5,7 @@ from bootgate.core import events, redact, scope
 from bootgate.core.converge import Condition, Impossible, Seen, sparingly
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure, Wanted
-from bootgate.inspection import unit_verdicts
+from bootgate.inspection.diagnosis import unit_verdicts
 from bootgate.inspection.snapshot import Snapshot, take
 from bootgate.inspection.subject import Subject, Target
 from bootgate.inspection.subjects.boot import Boot
@@ -28,9 +28,8 @@ def no_unit_has_failed(*nodes: Node) -> Condition:
         bad = [(node, name, found) for node, name, found in verdicts if found.kind != "not covered"]
         text = redact.text("\n".join(f"{name} on {node} {found.why}" for node, name, found in bad))
         # The failure names every unit, or a waiver for the first would cover the later ones.
-        if jobs := [
-            f"{x} still boots: {', '.join(x[Boot].jobs)}" for x in taken if not x[Boot].is_over
-        ]:
+        booting = (each for each in taken if not each[Boot].is_over)
+        if jobs := [f"{x} still boots: {', '.join(x[Boot].state[1:])}" for x in booting]:
             return Seen(False, "\n".join((*jobs, text)))
         for _, name, found in verdicts:
             if found.kind == "not covered":
@@ -55,7 +54,7 @@ def features_have_started(cluster: Cluster, node: Node) -> Condition:
         features = _take(node, Features)[Features]
         _require_none(node, "features", features.not_started)
         # It takes the lock a moment after it has started, so this can still come right.
-        if not features.kubelet_delays_shutdown and _has_grace_period(cluster, node):
+        if "kubelet" not in features.inhibitors and _has_grace_period(cluster, node):
             said = "the kubelet has a shutdown grace period, and holds no lock that delays one"
             return Seen(False, said)
         return Seen(True, "all have")
@@ -82,12 +81,7 @@ def keeps_its_pause_image(cluster: Cluster, node: Node) -> Condition:
         if image.get("pinned") and cluster.version >= (1, 23):
             return Seen(True, f"{name} is pinned")
         said = f"the runtime does not report {name} as pinned"
-        words = [
-            w
-            for p in _take(node, Processes)[Processes].all
-            if p.program == "kubelet"
-            for w in p.words
-        ]
+        words = _take(node, Processes)[Processes].command("kubelet")
         if (flagged := flags(words).get("pod-infra-container-image")) and cluster.version < (1, 29):
             said = f"sandboxes use {name}, and the kubelet spares {flagged}"
             if node.runtime.query("inspecti", flagged)["status"]["id"] == image["id"]:
