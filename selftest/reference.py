@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from bootgate import cli
 from bootgate.config.profile import Profile
 from bootgate.core import paths
-from bootgate.inspection.catalog import CATALOG
+from bootgate.inspection.rule import CATALOG
 
 FOLDER = paths.DATA / "docs/reference"
 _WIDTH = 100

@@ -18,7 +18,7 @@ from bootgate.inspection.behaviour.exposure import (
     kubelet_wants_rights,
     runtime_and_etcd_want_credentials,
 )
-from bootgate.inspection.conditions import (
+from bootgate.inspection.live.conditions import (
     features_have_started,
     keeps_its_pause_image,
     no_unit_has_failed,

@@ -106,10 +106,7 @@ def move_in(cluster: Cluster) -> None:
     with cluster.scope.active():
         for node in cluster.nodes:
             scope.defer(functools.partial(_remove_folder, node, state))
-            # A cluster that stays may be older than this bootgate's probe.
-            held = node.runtime.query("images")["images"]
-            if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
-                node.runtime.load_image(cluster.probe.image.archive)
+            preload.restore_probe(cluster, node)
         scheduled.create_namespace(cluster.api, cluster.namespace, {})
 
 

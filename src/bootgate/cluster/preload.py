@@ -39,6 +39,13 @@ def load_first_images(cluster: Cluster, node: Node) -> None:
         cluster.load_image(node, image, ref)
 
 
+def restore_probe(cluster: Cluster, node: Node) -> None:
+    """The kubelet may have collected it, or another release of bootgate made the cluster."""
+    held = node.runtime.query("images")["images"]
+    if not any(cluster.probe.image.ref in image["repoTags"] for image in held):
+        node.runtime.load_image(cluster.probe.image.archive)
+
+
 def cni_can_wait(cluster: Cluster) -> bool:
     """Not on machines that outlast the run, nor where users' early tests may run those images."""
     own_images = cluster.profile.own_cni or cluster.profile.cni_images

@@ -20,12 +20,15 @@ def edit(path: Path, content: str) -> None:
 
 
 def write_text(path: Path, content: str, mode: int | None = None) -> None:
-    """A reader sees the whole file or none of it."""
+    write_bytes(path, content.encode(), mode)
+
+
+def write_bytes(path: Path, content: bytes, mode: int | None = None) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_text(content, encoding="utf-8")
+            partial.write_bytes(content)
             if mode is not None:
                 partial.chmod(mode)
             partial.replace(path)

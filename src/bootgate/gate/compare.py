@@ -9,8 +9,8 @@ from datetime import date
 from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import causes, own_tests, stored, timing, waivers
 from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing, Warned
-from bootgate.inspection import baseline as clues
 from bootgate.inspection import compare as behaviours
+from bootgate.inspection.diagnosis import baseline as clues
 from bootgate.report import coverage, text
 from bootgate.report.behaviour import Gap
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report, TestResult

@@ -9,7 +9,7 @@ from pathlib import Path
 from bootgate.changes import relevance
 from bootgate.gate import causes, waivers
 from bootgate.gate.model import WHOLE_RUN, Change, Decision, Gate, Regression
-from bootgate.inspection.catalog import CATALOG
+from bootgate.inspection.rule import CATALOG
 from bootgate.report.finding import Finding
 
 # The names of the decisions whose cause is not in the image, or is not known.

@@ -15,7 +15,7 @@ from bootgate.core.errors import BootgateError, UsageError
 from bootgate.gate import causes
 from bootgate.gate.model import WHOLE_RUN, Change, Gate
 from bootgate.gate.runs import Source
-from bootgate.inspection import baseline as clues
+from bootgate.inspection.diagnosis import baseline as clues
 from bootgate.report import folder
 from bootgate.report.model import Report
 from bootgate.report.scrub import scrubbed

@@ -18,17 +18,12 @@ from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.node import runtime_config
 from bootgate.node.agent import Agent
 from bootgate.node.runtime_config import RuntimeConfig
-from bootgate.node.shell import DEFAULT_TIMEOUT, Shell
+from bootgate.node.shell import Shell
 
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
 CTR = "ctr --namespace=k8s.io"
 _PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
-_READ_CONFIG = f"""{runtime_config.DUMP}; code=$?
-for file in "$config" "${{config%/*}}"/*.toml "${{config%/*}}"/*/*.toml; do
-    [ -f "$file" ] && printf '\\n%s %s\\n' "$1" "$file" && cat "$file"
-done; exit $code
-"""
 # Not `ctr images mount`, which fails in containerd 2.2.0 and 2.2.1.
 _CHECKSUM = f"""root=$(mktemp -d) snapshots="{CTR} snapshots --snapshotter=$1"
 mounting=$($snapshots view --target "$root" "$root" "$2") && sh -ec "$mounting" &&
@@ -101,13 +96,9 @@ class Runtime:
             raise ClusterError(f"{id_[:12]} on {self.node_name} has no process to kill")
         self._shell.run('kill -9 "$1"', str(pid))
 
-    def config(self, timeout: float = DEFAULT_TIMEOUT) -> RuntimeConfig:
+    def config(self) -> RuntimeConfig:
         """What containerd would run with if it started now."""
-        marker = secrets.token_hex(8)
-        done = self._shell.run(_READ_CONFIG, marker, check=False, timeout=timeout)
-        dump, *named = done.stdout.split(f"\n{marker} ")
-        files = dict(part.partition("\n")[::2] for part in named)
-        return RuntimeConfig(dump, files, "" if done.ok else done.stderr)
+        return RuntimeConfig(self._shell.run(runtime_config.DUMP, check=False).stdout, {})
 
     def load_image(self, archive: Path) -> None:
         config = self.config()
@@ -145,10 +136,8 @@ class Runtime:
         return self._shell.run(_CHECKSUM, self.config().snapshotter, layers, path).stdout.split()[0]
 
     def answers(self) -> Condition:
-        def look() -> Seen:
-            return Seen(True, self.crictl("version"))
-
-        return Condition(f"the runtime on {self.node_name} answers", look)
+        wants = f"the runtime on {self.node_name} answers"
+        return Condition(wants, lambda: Seen(True, self.crictl("version")))
 
     def _list(self, what: str) -> list[Any]:
         answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=CONTAINERD_SOCKET)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from bootgate.artifacts.images.builder import scratch_folder
-from bootgate.cluster import bootstrap, components, lifecycle, provenance
+from bootgate.cluster import bootstrap, lifecycle, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, interrupts
 from bootgate.core.converge import converge
 from bootgate.core.errors import BootgateError, ClusterError, HostError, UsageError
+from bootgate.inspection.live import components
 from bootgate.kube.stages import Stage, rank
 from bootgate.runner import control
 from bootgate.runner.pace import Pace

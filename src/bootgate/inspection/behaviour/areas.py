@@ -1,7 +1,7 @@
 """Which subjects make up each area of a node's behaviour."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bootgate.inspection.behaviour import kernel
 from bootgate.inspection.snapshot import Snapshot
@@ -14,10 +14,10 @@ from bootgate.inspection.subjects.daemons import Daemons
 from bootgate.inspection.subjects.firewall import Firewall
 from bootgate.inspection.subjects.host_share import HostShare
 from bootgate.inspection.subjects.kubelet_settings import KubeletSettings, NodeObject
-from bootgate.inspection.subjects.node_programs import NodePrograms
 from bootgate.inspection.subjects.permissions import Permissions
 from bootgate.inspection.subjects.pod_view import PodView
-from bootgate.inspection.subjects.runtime_settings import RuntimeSettings
+from bootgate.inspection.subjects.programs import Tools
+from bootgate.inspection.subjects.runtime import RuntimeSettings
 from bootgate.inspection.subjects.services import DAEMONS, Services
 from bootgate.inspection.subjects.sysctls import Sysctls
 from bootgate.inspection.subjects.units import Units
@@ -31,6 +31,10 @@ class Recipe(NamedTuple):
     subjects: tuple[type[Subject], ...]
     # Beside the sources that it names itself. A unit stands for its files too.
     sources: dict[str, list[str]] = {}  # noqa: RUF012
+
+
+def _area_of(subject: type[Any], sources: dict[str, list[str]] | None = None) -> Recipe:
+    return Recipe(lambda node: node[subject].area, (subject,), sources or {})
 
 
 def _flags(node: Snapshot) -> Area:
@@ -56,7 +60,8 @@ def _mounts(node: Snapshot) -> Area:
 
 
 def _units(node: Snapshot) -> Area:
-    running = node[Units].running
+    every = node[Units].all.items()
+    running = {n for n, unit in every if n.endswith(".service") and unit["SubState"] == "running"}
     values = {name: "running" if name in running else "enabled" for name in node[Units].enabled}
     return Area(values=values, sources={name: [name] for name in values})
 
@@ -68,37 +73,27 @@ def _present(names: list[str]) -> Area:
 # An area whose names or values come to mean something else gets a new name here, so that an
 # older baseline is said not to compare.
 AREAS = {
-    "host": Recipe(lambda node: node[HostShare].area, (HostShare,)),
-    "kubelet": Recipe(
-        lambda node: node[KubeletSettings].area, (KubeletSettings,), {"*": [KUBELET]}
-    ),
-    "runtime": Recipe(lambda node: node[RuntimeSettings].area, (RuntimeSettings,)),
+    "host": _area_of(HostShare),
+    "kubelet": _area_of(KubeletSettings, {"*": [KUBELET]}),
+    "runtime": _area_of(RuntimeSettings),
     "flag": Recipe(_flags, (KubeletSettings,), {"kubelet.*": [KUBELET]}),
-    "node": Recipe(lambda node: node[NodeObject].area, (NodeObject,), {"*": [KUBELET]}),
+    "node": _area_of(NodeObject, {"*": [KUBELET]}),
     "pod": Recipe(
         lambda node: node[PodView].area, (PodView, Sysctls), {"*": [CONTAINERD, KUBELET]}
     ),
-    "daemon": Recipe(
-        lambda node: node[Daemons].area,
-        (Daemons,),
-        {"kubelet.*": [KUBELET], "containerd.*": [CONTAINERD]},
-    ),
+    "daemon": _area_of(Daemons, {"kubelet.*": [KUBELET], "containerd.*": [CONTAINERD]}),
     "mount": Recipe(_mounts, (mounts.Mounts, HostShare), {"*": ["/etc/fstab"]}),
     "sysctl": Recipe(kernel.sysctls, (Sysctls, HostShare)),
     "firewall": Recipe(lambda node: _present(node[Firewall].own), (Firewall,)),
     "unit": Recipe(_units, (Units,)),
-    "service": Recipe(lambda node: node[Services].area, (Services,)),
-    "setting": Recipe(lambda node: node[Configuration].area, (Configuration,)),
-    "program": Recipe(lambda node: _present(node[NodePrograms].present), (NodePrograms,)),
-    "port": Recipe(lambda node: node[Ports].area, (Ports,)),
-    "access": Recipe(
-        lambda node: Area(values=node[Access].answers),
-        (Access,),
-        {"kubelet*": [KUBELET], "containerd*": [CONTAINERD]},
-    ),
-    "account": Recipe(lambda node: node[Accounts].area("account"), (Accounts,)),
-    "sudo": Recipe(lambda node: node[Accounts].area("sudo"), (Accounts,)),
-    "ssh": Recipe(lambda node: node[Accounts].area("ssh"), (Accounts,)),
+    "service": _area_of(Services),
+    "setting": _area_of(Configuration),
+    "program": Recipe(lambda node: _present(node[Tools].present), (Tools,)),
+    "port": _area_of(Ports),
+    "access": _area_of(Access, {"kubelet*": [KUBELET], "containerd*": [CONTAINERD]}),
+    "account": Recipe(lambda node: node[Accounts].accounts, (Accounts,)),
+    "sudo": Recipe(lambda node: node[Accounts].sudo, (Accounts,)),
+    "ssh": Recipe(lambda node: node[Accounts].ssh, (Accounts,)),
     "privilege": Recipe(lambda node: node[Permissions].privileges, (Permissions,)),
     "mode": Recipe(
         lambda node: node[Permissions].modes,

@@ -6,13 +6,19 @@ Only the node itself is asked, from within the cluster's network, and no answer'
 import re
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bootgate.cluster import outside
 from bootgate.core import scope
 from bootgate.core.converge import scaled
 from bootgate.core.families import with_port
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    pairs,
+)
 from bootgate.inspection.subjects import kubelet_settings, pod_view, runtime, sockets
 from bootgate.inspection.subjects.sysctls import Sysctls
 from bootgate.kube.well_known import CONTAINERD_SOCKET
@@ -37,9 +43,8 @@ class Door(NamedTuple):
 
 
 def kubelet(target: Target, host: str) -> Door:
-    port = target.read(kubelet_settings.NODE)["status"]["daemonEndpoints"]["kubeletEndpoint"][
-        "Port"
-    ]
+    status = target.read(kubelet_settings.NodeObject.item)["status"]
+    port = status["daemonEndpoints"]["kubeletEndpoint"]["Port"]
     return Door("kubelet", _at(host, port, "pods", "https"))
 
 
@@ -83,7 +88,7 @@ def answer_to_token(pod: Client, door: Door) -> str:
 
 
 def _from_a_pod(target: Target) -> dict[str, str]:
-    pod = target.read(pod_view.POD)
+    pod = pod_view.pod(target)
     doors = _doors(target, target.cluster.node(target.name).address)
     found = _ask_all(lambda door: answer(pod, door), doors, "pod")
     return found | {"kubelet.from-pod-with-its-token": answer_to_token(pod, doors[0])}
@@ -112,38 +117,34 @@ def _ask_all(ask: Callable[[Door], str], some: list[Door], place: str) -> dict[s
 
 
 def _holders(target: Target) -> str:
-    listed = target.read(sockets.Sockets.READINGS[0])
+    listed = target.read(sockets.Sockets.listeners)
     return target.output(_UNITS, *set(re.findall(r"pid=(\d+)", listed)))
 
 
 class Access(Subject):
-    READINGS = (
-        Reading("from-pod.json", _from_a_pod, costly=True),
-        Reading("from-user.json", from_a_user, costly=True),
-        Reading("from-outside.json", _from_outside, costly=True),
-    )
+    pod = Reading("from-pod.json", _from_a_pod, as_dict)
+    user = Reading("from-user.json", from_a_user, as_dict)
+    outside = Reading("from-outside.json", _from_outside, as_dict)
     IN_BUNDLES = False
 
     @property
-    def answers(self) -> dict[str, str]:
+    def area(self) -> Area:
         """By names such as "kubelet.from-pod"."""
-        each: list[Any] = [self.json(reading.name) or {} for reading in self.READINGS]
-        return {name: said for answers in each for name, said in answers.items()}
+        return Area(values=self.pod | self.user | self.outside)
 
 
 class Ports(Subject):
-    READINGS = (Reading("listeners-cgroups.txt", _holders),)
+    _cgroups = Reading("listeners-cgroups.txt", _holders, lambda text: pairs(text, " "))
     NEEDS = (sockets.Sockets, Sysctls)
     IN_BUNDLES = False
 
     @property
     def area(self) -> Area:
         """A pod's are not the image's. Each has its unit for a source."""
-        cgroups = pairs(self.text("listeners-cgroups.txt"), " ")
         first, last = map(int, self.node[Sysctls].live["net/ipv4/ip_local_port_range"].split())
         area = Area()
         for protocol, local, holder in self.node[sockets.Sockets].listeners:
-            cgroup = "".join(cgroups.get(pid, "") for pid in re.findall(r"pid=(\d+)", holder)[-1:])
+            cgroup = self._cgroups.get("".join(re.findall(r"pid=(\d+)", holder)[-1:]), "")
             unit = re.search(r"[^/]+\.service\b|init\.scope", cgroup)
             if not unit or "kubepods" in cgroup:
                 continue

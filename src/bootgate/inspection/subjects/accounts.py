@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterator
 
 from bootgate.inspection.behaviour import secrecy, survey
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    once,
+)
 from bootgate.machines.qemu import seed
 from bootgate.report.behaviour import Area
 
@@ -37,13 +42,13 @@ def _sshd(target: Target, pattern: str = _SSHD, depth: int = 0) -> list[Setting]
     return found
 
 
-_SETTINGS = Reading("sshd.json", _sshd)
+_settings = once(_sshd)
 
 
 def _ssh(target: Target) -> dict[str, object]:
     given: dict[str, list[str]] = {}
     area = Area()
-    for key, value, path in target.read(_SETTINGS):
+    for key, value, path in _settings(target):
         if key not in given or _SSH_LISTS.fullmatch(key):
             given.setdefault(key, []).append(value)
             area.sources.setdefault(key, []).append(path)
@@ -68,7 +73,7 @@ def _accounts(target: Target) -> dict[str, object]:
         else []
         for path in (_PASSWD, _SHADOW, _GROUP)
     )
-    named = (value for key, value, _ in target.read(_SETTINGS) if key == "authorizedkeysfile")
+    named = (value for key, value, _ in _settings(target) if key == "authorizedkeysfile")
     places = next(named, ".ssh/authorized_keys .ssh/authorized_keys2").split()
     key_files = {
         row[0]: [
@@ -117,16 +122,10 @@ def _sudo(target: Target) -> dict[str, object]:
 
 
 class Accounts(Subject):
-    READINGS = (
-        Reading("account.json", _accounts, costly=True),
-        Reading("sudo.json", _sudo, costly=True),
-        Reading("ssh.json", _ssh, costly=True),
-    )
+    accounts = Reading("account.json", _accounts, Area.model_validate_json)
+    sudo = Reading("sudo.json", _sudo, Area.model_validate_json)
+    ssh = Reading("ssh.json", _ssh, Area.model_validate_json)
     IN_BUNDLES = False
-
-    def area(self, name: str) -> Area:
-        """One of "account", "sudo" and "ssh"."""
-        return Area.model_validate(self.json(f"{name}.json"))
 
 
 def _sudoers(target: Target, place: str, depth: int = 0) -> Iterator[tuple[str, str]]:

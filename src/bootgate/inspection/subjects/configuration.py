@@ -10,7 +10,12 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bootgate.inspection.behaviour import secrecy, survey
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+)
 from bootgate.inspection.subjects import host_share, runtime, services
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
@@ -65,7 +70,7 @@ _MOST_KEYS = 40
 
 def _files(target: Target) -> dict[str, dict[str, object]]:
     """Each with the units that read it."""
-    units: dict[str, services.Service] = target.read(services.SERVICES)
+    units = services.read(target)
     specs = runtime.whole_config(target).settings.items()
     found = survey.texts(
         target,
@@ -100,23 +105,20 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
 
 
 class Configuration(Subject):
-    READINGS = (
-        Reading("configuration.json", _files, costly=True),
-        Reading("kernel-command-line.txt", "cat /proc/cmdline"),
-    )
+    _read = Reading("configuration.json", _files, as_dict)
+    _kernel_options = Reading("kernel-command-line.txt", "cat /proc/cmdline", str.split)
     NEEDS = (Machine,)
     IN_BUNDLES = False
 
     @cached_property
     def area(self) -> Area:
         area = Area()
-        for path, file in self.json("configuration.json").items():
+        for path, file in self._read.items():
             if values := settings(path, file):
                 area.values |= values
                 area.sources[f"{path}*"] = [path, *dict.fromkeys(file["units"])]
         if not self.node[Machine].container:
-            words = (word.partition("=") for word in self.text("kernel-command-line.txt").split())
-            for key, _, value in words:
+            for key, _, value in (word.partition("=") for word in self._kernel_options):
                 if key not in ("BOOT_IMAGE", "initrd", "root"):
                     area.values[f"/proc/cmdline:{key}"] = _shown(key, value or "true")
         return area

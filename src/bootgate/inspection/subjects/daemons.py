@@ -4,7 +4,12 @@ import re
 from functools import cached_property
 
 from bootgate.inspection.behaviour import secrecy
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+)
 from bootgate.inspection.subjects import files, host_share, processes, units
 from bootgate.report.behaviour import Area
 
@@ -29,23 +34,23 @@ def _running(target: Target) -> dict[str, dict[str, str]]:
 
 def _control_plane(target: Target) -> dict[str, list[str]]:
     """From the manifests, since one of these may be between two starts."""
-    whole: dict[str, str] = target.read(files.WHOLE)
     return {
         name: files.parse_yaml(text)["spec"]["containers"][0].get("command", [])
         for name in _CONTROL_PLANE
-        if (text := whole.get(f"{files.MANIFESTS}/{name}.yaml"))
+        if (text := files.whole(target).get(f"{files.MANIFESTS}/{name}.yaml"))
     }
 
 
 class Daemons(Subject):
-    READINGS = (Reading("running.json", _running), Reading("control-plane.json", _control_plane))
+    _processes = Reading("running.json", _running, as_dict)
+    _static_pods = Reading("control-plane.json", _control_plane, as_dict)
     NEEDS = (units.Units, host_share.HostShare)
     IN_BUNDLES = False
 
     @cached_property
     def flags(self) -> dict[str, dict[str, str]]:
         """By program, as they may be shown."""
-        running = self.json("running.json").items()
+        running = self._processes.items()
         commands = {name: each["cmdline"].rstrip("\0").split("\0") for name, each in running}
         return {
             program: {
@@ -53,20 +58,17 @@ class Daemons(Subject):
                 for name, value in _flags(words).items()
                 if value and not _NO_SETTING.fullmatch(name)
             }
-            for program, words in (commands | self.json("control-plane.json")).items()
+            for program, words in (commands | self._static_pods).items()
         }
 
     @property
     def area(self) -> Area:
         area, host = Area(), self.node[host_share.HostShare]
-        for name, process in self.json("running.json").items():
-            unit, limits = (
-                self.node[units.Units].daemons[name],
-                host_share.rlimits(process["limits"]),
-            )
+        for name, process in self._processes.items():
+            unit = self.node[units.Units].daemons[name]
             area.values |= {f"{name}.{key}": unit[key] for key in PROPERTIES if key in unit}
             for own, known in (
-                (area.values, limits),
+                (area.values, host_share.rlimits(process["limits"])),
                 (area.given, host.rlimits),
                 (area.ceilings, host.rlimit_ceilings),
             ):

@@ -4,7 +4,12 @@ import re
 from functools import cached_property
 
 from bootgate.inspection.behaviour.quantity import UNLIMITED
-from bootgate.inspection.subject import Reading, Subject, pairs
+from bootgate.inspection.subject import (
+    Folder,
+    Reading,
+    Subject,
+    pairs,
+)
 from bootgate.inspection.subjects import mounts, permissions, sysctls
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
@@ -32,7 +37,8 @@ _ALL_USERS = "4294967295"
 
 
 class HostShare(Subject):
-    READINGS = (Reading("given", _GIVEN, many=True), Reading("sizes.txt", _SIZES))
+    _given = Folder("given", lambda target: target.files(_GIVEN))
+    _sizes = Reading("sizes.txt", _SIZES, lambda text: pairs(text, ":"))
     NEEDS = (Machine,)
     IN_BUNDLES = False
 
@@ -61,16 +67,16 @@ class HostShare(Subject):
 
     @cached_property
     def process(self) -> dict[str, str]:
-        status = self.text("given/status")
+        status = self._given.get("/status", "")
         return confinement(status) if status else {}
 
     @cached_property
     def mounts(self) -> list[mounts.Mount]:
-        return mounts.parse(self.text("given/mountinfo").strip())
+        return mounts.parse(self._given.get("/mountinfo", "").strip())
 
     @cached_property
     def sysctls(self) -> dict[str, str]:
-        return sysctls.parse(self.text("given/sysctls"))
+        return sysctls.parse(self._given.get("/sysctls", ""))
 
     @property
     def rlimits(self) -> dict[str, str]:
@@ -81,7 +87,7 @@ class HostShare(Subject):
             for n in ("nproc", "sigpending")
             for which in ("soft", "hard")
         }
-        return rlimits(self.text("given/limits")) or sized
+        return rlimits(self._given.get("/limits", "")) or sized
 
     @property
     def may_raise_limits(self) -> bool:
@@ -90,15 +96,11 @@ class HostShare(Subject):
 
     @property
     def rlimit_ceilings(self) -> dict[str, str]:
-        given = rlimits(self.text("given/limits"))
+        given = rlimits(self._given.get("/limits", ""))
         if self.may_raise_limits:
             most = self._sizes["fs/nr_open"]
             return {name: most if "nofile" in name else UNLIMITED for name in given}
         return {name: given[name.replace(".soft", ".hard")] for name in given}
-
-    @cached_property
-    def _sizes(self) -> dict[str, str]:
-        return pairs(self.text("sizes.txt"), ":")
 
 
 def rlimits(limits: str) -> dict[str, str]:

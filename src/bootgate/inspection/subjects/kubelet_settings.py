@@ -9,7 +9,12 @@ from typing import Any
 from bootgate.core.errors import ClusterError
 from bootgate.inspection.behaviour import secrecy
 from bootgate.inspection.behaviour.quantity import amount
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+)
 from bootgate.inspection.subjects import files
 from bootgate.inspection.subjects.daemons import Daemons
 from bootgate.inspection.subjects.kubelet import Kubelet
@@ -43,7 +48,7 @@ def _gates(target: Target) -> dict[str, str]:
 def _in_files(target: Target) -> dict[str, list[str]]:
     """The names of the flags and settings in each of the image's own files."""
     found = {}
-    for path, text in target.read(files.WHOLE).items():
+    for path, text in files.whole(target).items():
         if path in KUBEADMS or path.startswith(files.MANIFESTS):
             continue
         found[path] = re.findall(r"(?<![\w-])--[\w-]+", re.sub(r"(?m)^\s*#.*", "", text))
@@ -54,17 +59,15 @@ def _in_files(target: Target) -> dict[str, list[str]]:
 
 
 class KubeletSettings(Subject):
-    READINGS = (
-        Reading("configz.json", _config),
-        Reading("gates.json", _gates),
-        Reading("settings-in-files.json", _in_files),
-    )
+    _configz = Reading("configz.json", _config, as_dict)
+    _defaults = Reading("gates.json", _gates, as_dict)
+    _names = Reading("settings-in-files.json", _in_files, as_dict)
     NEEDS = (Kubelet, Daemons)
     IN_BUNDLES = False
 
     @cached_property
     def area(self) -> Area:
-        config = self.json("configz.json")
+        config = self._configz
         values = {
             name: secrecy.shown(name, value, plain=not _FREE_TEXT.match(name))
             for name, value in _flat(config)
@@ -74,7 +77,7 @@ class KubeletSettings(Subject):
             kept = size * config.get("containerLogMaxFiles", 1) / 2**20
             values["logs-kept-per-container"] = f"{kept:.10g}Mi"
         sources = {name: paths for name in values if (paths := self.files_that_set(name))}
-        return Area(values=values, defaults=self.json("gates.json"), sources=sources)
+        return Area(values=values, defaults=self._defaults, sources=sources)
 
     def files_that_set(self, name: str) -> list[str]:
         """For a setting or a flag. --anonymous-auth sets authentication.anonymous.enabled."""
@@ -84,7 +87,7 @@ class KubeletSettings(Subject):
             return word == name or (is_its_flag and all(w in name.lower() for w in word.split("-")))
 
         own = (*self.node[Kubelet].flag_files, *self.node[Kubelet].files)
-        return [path for path in own if any(map(sets, self._in_files.get(path, ())))]
+        return [path for path in own if any(map(sets, self._names.get(path, ())))]
 
     def shows(self, flag: str, given: str) -> bool:
         """Whether /configz holds what the flag says, which it does not for --seccomp-default."""
@@ -93,22 +96,15 @@ class KubeletSettings(Subject):
         held = {_bare(name): value.replace(", ", ",") for name, value in self.area.values.items()}
         return all(held.get(_bare(name)) == value for name, value in wanted.items())
 
-    @cached_property
-    def _in_files(self) -> dict[str, list[str]]:
-        return dict(self.json("settings-in-files.json"))
-
-
-NODE = Reading("node.json", lambda node: node.cluster.api.get("Node", node.name))
-
 
 class NodeObject(Subject):
-    READINGS = (NODE,)
+    item = Reading("node.json", lambda node: node.cluster.api.get("Node", node.name), as_dict)
     NEEDS = (Machine,)
     IN_BUNDLES = False
 
     @property
     def area(self) -> Area:
-        node, area = self.json("node.json"), Area()
+        node, area = self.item, Area()
         capacity, about = node["status"]["capacity"], node["status"]["nodeInfo"]
         for name, given in node["status"]["allocatable"].items():
             key = f"allocatable.{name}"

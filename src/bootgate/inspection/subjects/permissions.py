@@ -1,7 +1,7 @@
 """Owners and modes of what Kubernetes and the CNI use, and of what gives away root's rights."""
 
 from bootgate.inspection.behaviour import survey
-from bootgate.inspection.subject import Reading, Subject
+from bootgate.inspection.subject import Reading, Subject, as_dict
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.report.behaviour import Area
 
@@ -42,27 +42,23 @@ def capabilities(bits: int) -> str:
     return ", ".join(name for bit, name in enumerate(_CAPABILITIES.split()) if bits >> bit & 1)
 
 
+def _modes(text: str) -> Area:
+    return Area(values={path: _owner_and_mode(file) for path, file in as_dict(text).items()})
+
+
+def _privileged(text: str) -> Area:
+    values = {path: _privileges(file) for path, file in as_dict(text).items()}
+    return Area(values=values, sources={path: [path] for path in values})
+
+
 class Permissions(Subject):
-    READINGS = (
-        Reading("modes.json", lambda node: survey.ask(node, "survey", args=_USED)),
-        Reading(
-            "privileged.json",
-            lambda node: survey.ask(node, "privileged", args=_NOT_SEARCHED),
-            costly=True,
-        ),
+    modes = Reading("modes.json", lambda node: survey.ask(node, "survey", args=_USED), _modes)
+    privileges = Reading(
+        "privileged.json",
+        lambda node: survey.ask(node, "privileged", args=_NOT_SEARCHED),
+        _privileged,
     )
     IN_BUNDLES = False
-
-    @property
-    def modes(self) -> Area:
-        found = self.json("modes.json")
-        return Area(values={path: _owner_and_mode(file) for path, file in found.items()})
-
-    @property
-    def privileges(self) -> Area:
-        found = self.json("privileged.json")
-        values = {path: _privileges(file) for path, file in found.items()}
-        return Area(values=values, sources={path: [path] for path in values})
 
 
 def _owner_and_mode(file: survey.File) -> str:

@@ -7,7 +7,13 @@ from bootgate.core.converge import converge
 from bootgate.core.errors import ClusterError
 from bootgate.inspection.behaviour import kernel
 from bootgate.inspection.behaviour.quantity import UNLIMITED, items
-from bootgate.inspection.subject import Reading, Subject, Target
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    once,
+)
 from bootgate.inspection.subjects import host_share, mounts, permissions, sysctls
 from bootgate.report.behaviour import Area
 from bootgate.workloads.scheduled import ApiPod
@@ -29,22 +35,17 @@ _NO_LIMIT_FROM = 2**62
 _USUAL_CAPABILITIES = permissions.capabilities(0xA80425FB)
 
 
-def _start(target: Target) -> ApiPod:
-    pod = target.cluster.start_pod(
-        paths.MANIFESTS / "measured.yaml", target.cluster.node(target.name)
-    )
-    converge(pod.says("measured"))
-    return pod
-
-
-# Other readings use it too.
-POD = Reading("", _start)
+@once
+def pod(target: Target) -> ApiPod:
+    node = target.cluster.node(target.name)
+    started = target.cluster.start_pod(paths.MANIFESTS / "measured.yaml", node)
+    converge(started.says("measured"))
+    return started
 
 
 def _process(target: Target) -> dict[str, str]:
-    pod: ApiPod = target.read(POD)
-    if not (running := pod.running()):
-        raise ClusterError(f"{pod} stopped")
+    if not (running := pod(target).running()):
+        raise ClusterError(f"{pod(target)} stopped")
     runtime = target.cluster.node(target.name).runtime
     info = runtime.query("inspect", running[0].id)["info"]
     pid, pause = str(info["pid"]), str(runtime.query("inspectp", running[0].sandbox)["info"]["pid"])
@@ -62,13 +63,13 @@ def _process(target: Target) -> dict[str, str]:
 
 
 class PodView(Subject):
-    READINGS = (Reading("pod.json", _process, costly=True),)
+    _read = Reading("pod.json", _process, as_dict)
     NEEDS = (host_share.HostShare, mounts.Mounts, sysctls.Sysctls)
     IN_BUNDLES = False
 
     @property
     def area(self) -> Area:
-        read, host = self.json("pod.json"), self.node[host_share.HostShare]
+        read, host = self._read, self.node[host_share.HostShare]
         values = host_share.rlimits(read["limits"]) | host_share.confinement(read["status"])
         # The probe, like every Go program, raises its own soft limit. The pause process does not.
         soft = "rlimit.nofile.soft"

@@ -3,11 +3,17 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import TypedDict
 
 from bootgate.inspection.behaviour import secrecy, survey
-from bootgate.inspection.subject import Reading, Subject, Target, pairs
+from bootgate.inspection.subject import (
+    Reading,
+    Subject,
+    Target,
+    as_dict,
+    once,
+    pairs,
+)
 from bootgate.inspection.subjects import daemons
 from bootgate.report.behaviour import Area
 
@@ -47,7 +53,8 @@ class Service(TypedDict):
     variables: dict[str, str]
 
 
-def _services(target: Target) -> dict[str, Service]:
+@once
+def read(target: Target) -> dict[str, Service]:
     units = [pairs(block) for block in target.output(_WANTED).split("\n\n")]
     enabled = [unit for unit in units if unit["UnitFileState"] == "enabled"]
     switched_on = {n for unit in enabled for n in (unit["Id"], *unit.get("Triggers", "").split())}
@@ -83,16 +90,9 @@ def _services(target: Target) -> dict[str, Service]:
     return found
 
 
-SERVICES = Reading("services.json", _services, costly=True)
-
-
 class Services(Subject):
-    READINGS = (SERVICES,)
+    all: Reading[dict[str, Service]] = Reading("services.json", read, as_dict)
     IN_BUNDLES = False
-
-    @cached_property
-    def all(self) -> dict[str, Service]:
-        return dict(self.json(SERVICES.name) or {})
 
     def files_of(self, unit: str) -> list[str]:
         return self.all[unit]["files"] if unit in self.all else []
