@@ -123,6 +123,7 @@ def test_service_account_token_is_masked():
         "client-key: /var/lib/kubelet/pki/kubelet-client-current.pem",
         'secret "pull" not found',
         "openat etc/passwd: path escapes from parent",
+        "chown: changing ownership of '/etc/passwd': Operation not permitted",
         "passwd: Authentication token manipulation error",
         "passwd:         files systemd",
         'failed to fetch anonymous token: Get "https://r.example/v2": EOF',

@@ -36,7 +36,7 @@ _ELEMENT = re.compile(r">([^<]+)</")
 _IN_WORDS = re.compile(r"(?i)(?:password|passwd|passphrase|requirepass)[ \t]+(?:is[ \t]+)?(\S+)")
 # How an error goes on after a colon: with a plain word, and mostly with more.
 _PROSE = re.compile(
-    r": \[?(?:[A-Za-z][a-z]{0,15}(?:/o|'t)?|EOF|x509|[45]\d\d)"
+    r"[\"'\\]{0,2}: \[?(?:[A-Za-z][a-z]{0,15}(?:/o|'t)?|EOF|x509|[45]\d\d)"
     r"(?:(?P<more>[:,]? +(?![\w-]+=)\S)|[:,.;]?(?=\s|\\?\"|$))"
 )
 _FAILURE = re.compile(r"(?i)\b(?:fail|err|cannot|can't|could|unable|invalid|missing|refus|deni)")
