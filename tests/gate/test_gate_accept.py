@@ -135,6 +135,76 @@ def test_a_failure_is_waived_only_by_name_and_only_for_a_while():
     assert gate("new.json") == 0
 
 
+def broken_by_its_file():
+    report = json.loads(Path(built(pods=50, failed=[GOOD.tests[1].id])).read_text())
+    report["tests"][1]["message"] = "node.allocatable.pods is too low"
+    Path("new.json").write_text(json.dumps(report))
+    return "new.json"
+
+
+@pytest.mark.parametrize("name", [KUBELET, "*"])
+def test_accepting_a_cause_waives_none_of_the_tests_that_it_breaks(name, capsys):
+    assert gate(broken_by_its_file()) == 1
+    assert GOOD.tests[1].id in decisions()[KUBELET]
+    assert (accept(""), accept(name), gate("new.json")) == (2, 0, 1)
+    assert accept(name) == 2
+    assert f"only by its own name: {GOOD.tests[1].id}" in capsys.readouterr().err
+    assert bootgate(*shlex.split(written()["decisions"][0]["command"])[1:]) == 0
+    assert gate("new.json") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "waiver", "code"),
+    [
+        ("kubelet.rotateCertificates", None, "from: True, to: absent", 0),
+        ("kubelet.rotateCertificates", None, "from: yes, to: no", 0),
+        ("kubelet.rotateCertificates", None, "from: true, to: ''", 1),
+        ("kubelet.readOnlyPort", "10255", "from: 0, to: 10255", 0),
+        ("kubelet.featureGates.Some", "false", "from: absent, to: absent", 1),
+        ("daemon.containerd.Delegate", "no", "from: true, to: false", 0),
+        ("pod.rlimit.nofile.hard", "0", "from: 20000, to: ", 1),
+        ("kubelet.maxPods", "5", "from: 110, to: '*'", 1),
+        ("kubelet.maxPods", "5", "from: 5, to: 110", 1),
+        ("kubelet.maxPods", "5", "from: 110, to: 5", 0),
+    ],
+)
+def test_a_waivers_values_are_exact_in_any_spelling(name, value, waiver, code):
+    WAIVERS.write_text(f"- {{name: {name[:-1]}*, reason: r, {waiver}}}")
+    assert gate(image("new.json", {name: value})) == code
+    assert all("it accepts only" in note for note in written()["notes"])
+
+
+def test_a_star_in_an_accepted_name_is_no_wildcard():
+    assert (gate(image("new.json", {"firewall.-i eth*": "present"})), accept()) == (1, 0)
+    assert gate("new.json") == 0
+    assert gate(image("new.json", {"firewall.-i eth0 -j DROP": "present"})) == 1
+
+
+def test_a_run_that_was_gated_in_its_own_folder_is_promoted_and_a_later_one_is_not(capsys):
+    image("results/report.json")
+    assert gate("results") == promote() == 0
+    image("results/report.json", {"kubelet.maxPods": "5"})
+    assert "both a gate and another run" in refused(capsys)
+
+
+def test_a_run_that_could_not_read_an_area_is_no_first_baseline(capsys):
+    BASELINE.unlink()
+    assert promote(built(behaviour={"worker": {"pod": {"unread": "timed out"}}})) == 2
+    assert "pod could not be read" in capsys.readouterr().err
+
+
+def test_a_gates_folder_is_not_taken_for_an_image(capsys):
+    assert gate(built()) == 0
+    assert bootgate("gate", "--candidate=new.json", "--baseline=results", "--out=next") == 2
+    assert "results/report.json" in capsys.readouterr().err
+
+
+def test_each_new_warning_is_shown_and_a_run_with_no_test_is_no_verdict():
+    assert gate(built(warnings=["port 81 is taken", "port 82 is taken"])) == 0
+    assert len(written()["warnings"]) == 2
+    assert gate(built(tests=[], suite_tests=[])) == 3
+
+
 def test_accepting_twice_adds_nothing_and_with_no_file_makes_one():
     assert bootgate("gate", "--candidate", built(pods=50), "--baseline", BASELINE) == 1
     assert accept() == accept() == accept("kubelet.*") == 0
@@ -267,7 +337,7 @@ def refused(capsys, *words):
 @pytest.mark.parametrize("results", ["results", "results/gate.json", "results/candidate"])
 def test_a_blocked_candidate_is_not_promoted(results, capsys):
     assert gate(built(pods=50)) == 1
-    assert "did not pass" in refused(capsys, results)
+    assert "did not pass. 2 blocking" in refused(capsys, results)
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import causes, compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
-from bootgate.gate.model import WHOLE_RUN
 from bootgate.report import files
 from bootgate.report.behaviour import Area
 from bootgate.report.finding import Finding
-from bootgate.report.model import HostFacts, Image, NotCovered, Setting, TestResult
+from bootgate.report.model import WHOLE_RUN, HostFacts, Image, NotCovered, Setting, TestResult
 from bootgate.runner import child
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -78,7 +77,6 @@ def test_broken_host_or_baseline_is_no_verdict(candidate, baseline):
     [
         report(verdict="fail", booted=False),
         report(verdict="fail"),
-        report(tests=[]),
         report({"ok": "failed"}),
     ],
 )

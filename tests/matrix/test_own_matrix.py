@@ -30,6 +30,7 @@ def matrix(text):
             f"{CELL} kind-flannel-1.30 my-site-node-stable my-site-1.30",
         ),
         ("profiles: My site.yaml", "my-site-node-7"),
+        ("cells: [{label: Gr\u00fcn}, {label: Gru\u0308n}]", "kind-flannel-grun"),
         (
             "images: [a/n:1]\ncells: [{image: b/n:1, label: ../B}]",
             "kind-flannel-n-1 kind-flannel-b",
@@ -108,6 +109,24 @@ def test_a_timing_drifts_when_the_later_nights_are_slower(trend, times, drifts):
     for day, seconds in enumerate(times, 1):
         night(day, timings={"bootstrap": seconds})
     assert ("bootstrap has drifted from 20.5 s to 30.0 s" in trend()) == drifts
+
+
+def test_a_test_that_a_smaller_suite_leaves_out_is_not_flaky(trend):
+    night(1, [3], setting={"suite": "full"}), night(2)
+    assert "flaky" not in trend()
+
+
+def test_runs_are_told_apart_by_more_than_their_start(trend):
+    night(1), night(1, [3]), night(1)
+    assert "it failed on 1 of 3 nights" in trend()
+
+
+def test_the_last_green_run_that_an_earlier_release_kept_is_compared_with():
+    green = {"format": 1, "revision": "abc", "report": json.loads(RECORDED.read_text())}
+    Path("results/matrix/history").mkdir(parents=True)
+    Path(f"results/matrix/history/{CELL}.json").write_text(json.dumps(green))
+    assert night(1, [0]) == 1
+    assert "Changed since it was green" in Path("results/matrix/summary.md").read_text()
 
 
 def test_a_slower_kind_of_machine_is_no_drift(trend):

@@ -18,14 +18,47 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 def shard(index, place, **fields):
     about = {"index": index, "count": 2, "code": "c", "inputs": "i"}
     about["planned"] = sorted(each["id"] for each in TESTS)
-    tests = TESTS[index - 1 :: 2]
-    variant(Path(place, "report.json"), of=RECORDED, tests=tests, shard=about, **fields)
+    fields.setdefault("tests", TESTS[index - 1 :: 2])
+    variant(Path(place, "report.json"), of=RECORDED, shard=about, **fields)
     return place
+
+
+def failing(tests):
+    return {"tests": [tests[0] | {"outcome": "failed"}, *tests[1:]], "verdict": "fail"}
+
+
+def waiving_the_first():
+    Path("w.yaml").write_text(f"- {{name: '{TESTS[0]['id']}', reason: r, expires: 2999-01-01}}")
+    return "--waivers=w.yaml"
+
+
+def test_a_waiver_for_one_shards_test_does_not_ship_what_failed_outside_anothers():
+    parts = shard(1, "a", **failing(TESTS[::2])), shard(2, "b", verdict="fail", reason="it broke")
+    assert bootgate("merge", *parts, "--out=whole") == 1
+    assert bootgate("gate", "--candidate=whole", waiving_the_first()) == 1
+
+
+def test_old_shards_whose_failure_is_waived_do_not_stand_for_a_run_with_another():
+    shard(1, CELL / "shard-1", **failing(TESTS[::2])), shard(2, CELL / "shard-2")
+    assert bootgate("matrix", "merge", CELL.name, waiving_the_first()) == 0
+    variant(CELL / "report.json", of=RECORDED, **failing(TESTS[::-1]))
+    assert bootgate("matrix", "merge", CELL.name, waiving_the_first()) == 3
+
+
+def test_a_second_record_of_behaviour_is_not_dropped():
+    other = {"worker": {"pod": {"values": {"seccomp": "filtered"}}}}
+    assert bootgate("merge", shard(1, "a"), shard(2, "b", behaviour=other)) == 2
 
 
 @pytest.mark.parametrize(
     "setting",
-    [{"timeout_scale": 4}, {"cni": "calico"}, {"nodes": ["one"]}, {"profile_keys": {"a": "b"}}],
+    [
+        {"timeout_scale": 4},
+        {"cni": "calico"},
+        {"nodes": ["one"]},
+        {"profile_keys": {"a": "b"}},
+        {"added_tests": ["ci"]},
+    ],
 )
 def test_shards_that_were_not_run_alike_are_refused(setting):
     assert bootgate("merge", shard(1, "a"), shard(2, "b", setting=setting)) == 2

@@ -62,6 +62,7 @@ def test_paths_are_relative_to_the_file_and_options_win(monkeypatch):
     [
         ("baseline: ci/gone.json", "gone.json"),
         ("baseline: empty.json", "empty.json"),
+        ("baseline:", "baseline: it is blank"),
         ("waivers: gone.yaml", "gone.yaml"),
         ("tests: gone", "gone is neither a folder"),
         ("basline: a.json", "bootgate.yaml:1: basline: unknown key; did you mean baseline?"),
@@ -85,6 +86,14 @@ def test_a_file_with_the_other_ending_is_not_passed_over():
 def test_a_child_run_takes_only_what_it_is_given():
     Path("bootgate.yaml").write_text("nonsense: 1")
     assert suites.members.__wrapped__("smoke")
+
+
+@pytest.mark.parametrize("name", ["bootgate.yml", "ci", ".github"])
+def test_init_writes_nothing_when_a_file_is_in_its_way(name, capsys):
+    Path(name).write_text("suite: smoke")
+    assert bootgate("init") == 2
+    assert name in capsys.readouterr().err
+    assert [*Path().iterdir()] == [Path(name)]
 
 
 def test_init_replaces_nothing():

@@ -7,10 +7,25 @@ from pathlib import Path
 from unittest import mock
 
 from bootgate import cli
+from bootgate.report.model import Report
 
 PASS = Path(__file__).parents[1] / "report/stored/0.2.0-pass.json"
 # Of another smoke run.
 RECORDED = PASS.with_name("format-1-behaviour.json")
+_RECORDS = Path(__file__).parents[1] / "inspection/behaviour/recorded"
+
+
+def recorded(name):
+    """A report with a real image's record. Each but the plain image's is a JSON merge patch."""
+
+    def patched(whole, patch):
+        if not (isinstance(whole, dict) and isinstance(patch, dict)):
+            return patch
+        return _present(whole | {key: patched(whole.get(key), patch[key]) for key in patch})
+
+    plain, own = (json.loads((_RECORDS / f"{each}.json").read_text()) for each in ("plain", name))
+    rest = json.loads(RECORDED.read_text()) | {"inventory": {}}
+    return Report.model_validate(rest | patched(plain, own))
 
 
 def variant(file, *, of=PASS, setting=(), host=(), **fields):

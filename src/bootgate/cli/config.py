@@ -7,7 +7,6 @@ from click.core import ParameterSource
 
 from bootgate.cli.results import NamedPath
 from bootgate.config import project, userfile
-from bootgate.core.errors import UsageError
 
 
 def is_from_file(option: str) -> bool:
@@ -15,10 +14,7 @@ def is_from_file(option: str) -> bool:
 
 
 def _load(context: click.Context, _option: click.Parameter, named: Path | None) -> None:
-    file = named or project.FILE
-    if not (named or file.exists() or file.is_symlink()):
-        if (misnamed := file.with_suffix(".yml")).exists():
-            raise UsageError(f"{misnamed} would be ignored; call it {file}, or give --config")
+    if not (file := named or project.usual_file()):
         return
     defaults = userfile.read_settings(file, project.Project).model_dump(exclude_defaults=True)
     if defaults:

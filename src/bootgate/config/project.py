@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
 from bootgate.config import profile, userfile
 from bootgate.config.profile import values
 from bootgate.config.profile.fields import ONE_OR_MORE
+from bootgate.core.errors import UsageError
 
 FILE = Path("bootgate.yaml")
 # Names the file, as --config does.
@@ -17,6 +18,15 @@ VARIABLE = "BOOTGATE_CONFIG"
 IGNORED = {VARIABLE: os.devnull}
 # Stands in until the first promotion. A baseline that is missing or empty is a mistake.
 NO_BASELINE = '{"baseline": "none until the first `bootgate promote`"}\n'
+
+
+def usual_file() -> Path | None:
+    """The one in the working directory, if there is one."""
+    if os.path.lexists(FILE):
+        return FILE
+    if (misnamed := FILE.with_suffix(".yml")).exists():
+        raise UsageError(f"{misnamed} would be ignored; call it {FILE}")
+    return None
 
 
 def is_no_baseline(file: Path) -> bool:
@@ -59,3 +69,12 @@ class Project(userfile.SettingsFile):
     tests: Annotated[tuple[_Path, ...], ONE_OR_MORE] = ()
     baseline: Annotated[str, AfterValidator(_baseline)] | None = None
     waivers: _Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_blank_baseline(cls, given: Any) -> Any:
+        """As from a template's unset variable. The gate would pass with nothing compared."""
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if userfile.fold(key) == "baseline" and value is None:
+                raise userfile.Refusal("it is blank; name one, or remove the key", key)
+        return given

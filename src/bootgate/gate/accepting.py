@@ -8,8 +8,9 @@ from bootgate.config import userfile
 from bootgate.core import atomic
 from bootgate.core.errors import UsageError
 from bootgate.gate import decisions, output, waivers, waivers_file
-from bootgate.gate.model import WHOLE_RUN, Gate, Regression
+from bootgate.gate.model import Gate, Regression
 from bootgate.report import terminal
+from bootgate.report.model import WHOLE_RUN
 
 _USUAL_FILE = Path("waivers.yaml")
 # For what has no `from` and `to` to bound it.
@@ -30,10 +31,8 @@ def accept(
     chosen = _chosen(gate, names)
     file = file or gates_waivers(gate) or _USUAL_FILE
     known = waivers.load(file) if file.exists() else ()
-    valid = [
-        each for each in known if not each.has_expired(today) and each.applies_to(gate.setting)
-    ]
-    new = {each.key: each for each in chosen if not any(w.covers(each) for w in valid)}
+    blocking = waivers.apply(known, gate.regressions, gate.setting, today).blocking
+    new = {each.key: each for each in chosen if each in blocking}
     usual = today + timedelta(days=_WAIVER_DAYS)
     entries = [
         waivers.entry(
@@ -51,11 +50,7 @@ def accept(
         until = f" until {entry['expires']}" if "expires" in entry else ""
         terminal.say_scrubbed(f"accepted{until}: {each.label}{values}")
     terminal.say(f"{file}: {len(entries)} added." if entries else f"{file} has all of it already.")
-    taken = {each.key for each in chosen}
-    left = [
-        e for e in gate.regressions if e.key not in taken and not any(w.covers(e) for w in valid)
-    ]
-    if left:
+    if left := [each for each in blocking if each.key not in new]:
         terminal.say(f"{len(left)} more still block(s), such as {left[0].label}.", style="yellow")
     else:
         terminal.say(f"Run the gate again with --waivers {file}.")
@@ -82,16 +77,21 @@ def _last_day(given: str, today: date) -> date:
 
 def _chosen(gate: Gate, names: Sequence[str]) -> list[Regression]:
     groups = gate.decisions or decisions.grouped(gate)
-    offered = ", ".join(each.name for each in groups)
     if not names:
         if changes := [each for each in gate.regressions if not each.is_failure]:
             return changes
-        raise UsageError(f"only failures block, and one is waived only by its name: {offered}")
+        raise _only_failures(gate.regressions)
     chosen = []
     for name in names:
-        found = [e for group in groups if group.name.lower() == name.lower() for e in group.effects]
-        found = found or [e for e in gate.regressions if name in (e.name, e.unit)]
-        found = found or [e for e in gate.regressions if waivers.matches(name, e.label)]
+        group = next((each for each in groups if each.name.lower() == name.lower()), None)
+        fitting = [e for e in gate.regressions if waivers.matches(name, e.label)]
+        found = (
+            (group and group.taken)
+            or [each for each in gate.regressions if name in (each.name, each.label)]
+            or [each for each in fitting if "::" in name or not each.is_failure]
+        )
+        if not found and (failed := group.effects if group else fitting):
+            raise _only_failures(failed)
         if not found:
             known = [*(each.name for each in groups), *(e.label for e in gate.regressions[:10])]
             raise UsageError(f"nothing named {name} blocks; {userfile.suggest(name, known)}")
@@ -99,3 +99,8 @@ def _chosen(gate: Gate, names: Sequence[str]) -> list[Regression]:
             raise UsageError(f"no waiver covers {WHOLE_RUN}: {whole.detail}")
         chosen += found
     return chosen
+
+
+def _only_failures(failed: Sequence[Regression]) -> UsageError:
+    names = ", ".join(dict.fromkeys(each.label for each in failed[:10]))
+    return UsageError(f"those are failures, and one is waived only by its own name: {names}")

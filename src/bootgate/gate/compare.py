@@ -8,12 +8,12 @@ from datetime import date
 
 from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import causes, own_tests, stored, timing, waivers
-from bootgate.gate.model import WHOLE_RUN, Gate, Regression, Timing, Warned
+from bootgate.gate.model import Gate, Regression, Timing, Warned
 from bootgate.inspection import compare as behaviours
 from bootgate.inspection.diagnosis import baseline as clues
 from bootgate.report import coverage, text
 from bootgate.report.behaviour import Gap
-from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report, TestResult
+from bootgate.report.model import BOOTSTRAP, NODE_CHECK, WHOLE_RUN, Report, TestResult
 
 # The steps of a rollout that come before the candidate has a part in it.
 _BASELINE_ALONE = ("rollout::start", "rollout::rehearse")
@@ -96,6 +96,8 @@ def unusable(baseline: Report | None, candidate: Report | None) -> str:
         return f"The baseline does not boot, so there is nothing to compare with: {baseline.reason}"
     if candidate and candidate.verdict == "error":
         return f"The candidate's run could not be done: {candidate.reason}"
+    if candidate and candidate.verdict == "pass" and not candidate.tests:
+        return "The candidate's run had no test."
     return ""
 
 
@@ -296,15 +298,15 @@ def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> lis
 def _warnings(candidate: Side, baseline: Report | None) -> list[Warned]:
     """The new ones first. Nodes' names and numbers differ from run to run."""
 
-    def by_wording(*reports: Report | None) -> dict[str, str]:
+    def wordings(*reports: Report | None) -> dict[str, str]:
         said = [text.without_cluster(each, r) for r in reports if r for each in r.warnings]
-        return {re.sub(r"\b\d[\d.]*\b", "", each): each for each in said}
+        return {each: re.sub(r"\b\d[\d.]*\b", "", each) for each in said}
 
-    new, old = by_wording(candidate.report, candidate.rollout), by_wording(baseline)
+    new, old = wordings(candidate.report, candidate.rollout), wordings(baseline)
     return [
-        *(Warned(text=new[key], on="candidate") for key in new if key not in old),
-        *(Warned(text=new[key], on="both") for key in new if key in old),
-        *(Warned(text=old[key], on="baseline") for key in old if key not in new),
+        *(Warned(text=each, on="candidate") for each in new if new[each] not in old.values()),
+        *(Warned(text=each, on="both") for each in new if new[each] in old.values()),
+        *(Warned(text=each, on="baseline") for each in old if old[each] not in new.values()),
     ]
 
 

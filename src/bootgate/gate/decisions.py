@@ -1,16 +1,18 @@
 """One decision for each cause: what blocks, under the file, package or release that did it."""
 
 import posixpath
+import re
 import shlex
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bootgate.changes import relevance
 from bootgate.gate import causes, waivers
-from bootgate.gate.model import WHOLE_RUN, Change, Decision, Gate, Regression
+from bootgate.gate.model import Change, Decision, Gate, Regression
 from bootgate.inspection.rule import CATALOG
 from bootgate.report.finding import Finding
+from bootgate.report.model import WHOLE_RUN
 
 # The names of the decisions whose cause is not in the image, or is not known.
 TESTS, ALSO_ON_BASELINE = "tests", "tests-failing-on-both"
@@ -19,6 +21,8 @@ _REASON = "WHY"
 _SHORTEST_SETTING = 10
 # The id of the finding that stands for a decision.
 CHANGED = "behaviour-changed"
+_LOGIN_AREAS = ("account.", "sudo.", "ssh.")
+_SSH_SERVER = re.compile(r"sshd?\.(service|socket)|openssh-server")
 
 
 def add(gate: Gate, results: Path) -> None:
@@ -26,8 +30,9 @@ def add(gate: Gate, results: Path) -> None:
     gate.decisions = grouped(gate) if gate.verdict == "fail" else []
     file = ["--waivers", gate.waivers_file] if gate.waivers_file else []
     for each in gate.decisions:
+        names = [each.name] if each.taken else dict.fromkeys(e.label for e in each.effects)
         if all(effect.name != WHOLE_RUN for effect in each.effects):
-            words = ["bootgate", "accept", str(results), each.name, *file, "--reason", _REASON]
+            words = ["bootgate", "accept", str(results), *names, *file, "--reason", _REASON]
             each.command = shlex.join(words)
     blamed = {cause.what for each in gate.decisions for cause in each.causes}
     for change in gate.changes:
@@ -43,17 +48,39 @@ def grouped(gate: Gate) -> list[Decision]:
     blamed = [(each, _cause(each, gate)) for each in gate.regressions]
     known = {cause.what: cause for _, cause in blamed if cause}
     together = {what: whats for whats in _belonging(known) for what in whats}
+    accounts = [
+        added[1]
+        for each in gate.regressions
+        if each.old is None and (added := re.fullmatch(r"account\.(.+)\.shell", each.name))
+    ]
     found: dict[str, Decision] = {}
     for effect, cause in blamed:
-        whats = together[cause.what] if cause else []
-        name = whats[0] if whats else _heading(effect)
+        own = [known[what] for what in together[cause.what]] if cause else []
+        if account := _account(effect, own, accounts):
+            own.insert(0, Change(what=f"account.{account}", summary="it can now log in"))
+        name = own[0].what if own else _heading(effect)
         # The package containerd and its release are one cause.
         decision = found.setdefault(name.lower(), Decision(name=name))
-        decision.causes = decision.causes or [known[what] for what in whats]
+        decision.causes += [e for e in own if e.what.lower() not in _lowered(decision.causes)]
         decision.effects.append(effect)
-        if not cause and (change := gate.change(effect)):
+        if account:
+            decision.effects.sort(key=lambda each: not each.name.startswith(_LOGIN_AREAS))
+        if not own and (change := gate.change(effect)):
             decision.suspects = [each.name for each in change.suspects]
     return list(found.values())
+
+
+def _account(effect: Regression, own: Sequence[Change], accounts: Sequence[str]) -> str:
+    """The new account that it belongs to, as do its sudo rules and the SSH that lets it in."""
+    for name in accounts:
+        if effect.name == f"sudo.{name}" or effect.name.rpartition(".")[0] == f"account.{name}":
+            return name
+    of_ssh = effect.name.startswith("ssh.") or any(_SSH_SERVER.fullmatch(e.what) for e in own)
+    return accounts[0] if accounts and of_ssh else ""
+
+
+def _lowered(changes: Sequence[Change]) -> set[str]:
+    return {each.what.lower() for each in changes}
 
 
 def _belonging(known: Mapping[str, Change]) -> list[list[str]]:

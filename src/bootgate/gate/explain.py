@@ -13,11 +13,11 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import atomic, interrupts
 from bootgate.core.errors import BootgateError, UsageError
 from bootgate.gate import causes
-from bootgate.gate.model import WHOLE_RUN, Change, Gate
+from bootgate.gate.model import Change, Gate
 from bootgate.gate.runs import Source
 from bootgate.inspection.diagnosis import baseline as clues
 from bootgate.report import folder
-from bootgate.report.model import Report
+from bootgate.report.model import WHOLE_RUN, Report
 from bootgate.report.scrub import scrubbed
 from bootgate.runner import child
 

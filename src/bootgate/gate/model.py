@@ -10,8 +10,6 @@ from bootgate.report.finding import Finding
 from bootgate.report.model import FORMAT, Image, NotCovered, Setting, Verdict
 
 Kind = Literal["test", "flaky", "coverage", "timing", "behaviour", "rollout"]
-# Stands where a test's id would, when the fault lies outside every test. No waiver covers it.
-WHOLE_RUN = "(the run)"
 ABSENT = "absent"
 
 
@@ -95,6 +93,11 @@ class Decision(BaseModel):
     effects: list[Regression] = []
     # Empty if no waiver can cover it.
     command: str = ""
+
+    @property
+    def taken(self) -> list[Regression]:
+        """What its name stands for. To accept a file is not to waive the tests that it breaks."""
+        return [each for each in self.effects if not (self.causes and each.is_failure)]
 
 
 class Warned(BaseModel):

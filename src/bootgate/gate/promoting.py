@@ -12,6 +12,7 @@ from bootgate.gate import accepting, compare, output, renewal, stored, waivers, 
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate, Regression
 from bootgate.gate.waivers import Waiver
+from bootgate.inspection import compare as behaviours
 from bootgate.report import files, terminal, text
 from bootgate.report.model import Report
 
@@ -82,20 +83,25 @@ def _read(results: Path) -> tuple[Gate | None, Path]:
         gate = output.read(above) if above.exists() else None
         is_candidate = gate and gate.folders.get("candidate") == folder.resolve().name
         return gate if is_candidate else None, files.locate(results)
-    if results.is_dir() and (folder / "report.json").exists():
+    gate, run = output.read(results), folder / "report.json"
+    file = folder / gate.folders.get("candidate", "candidate") / "report.json"
+    # They are one if the gate judged that run, in that run's own folder.
+    if (
+        results.is_dir()
+        and run.exists()
+        and not (file.exists() and files.read(file) == files.read(run))
+    ):
         raise UsageError(
-            f"{results} holds both a gate and a run; give {folder / output.NAME} "
-            f"or {folder / 'report.json'}"
+            f"{results} holds both a gate and another run; give {folder / output.NAME} or {run}"
         )
-    gate = output.read(results)
     if gate.verdict != "pass":
-        raise UsageError(f"the gate in {results} did not pass: {gate.reason}")
-    return gate, folder / gate.folders.get("candidate", "candidate") / "report.json"
+        raise UsageError(f"the gate in {results} did not pass. {gate.reason}")
+    return gate, file
 
 
 def _why_unfit(report: Report, gate: Gate | None, allowed: Sequence[Waiver]) -> str:
     if gate and gate.verdict != "pass":
-        return f"its gate did not pass: {gate.reason}"
+        return f"its gate did not pass. {gate.reason}"
     if gate and gate.candidate != report.image:
         return f"its report is of {report.image.ref}, which is not the image that the gate judged"
     if why := stored.why_partial(report):
@@ -105,7 +111,7 @@ def _why_unfit(report: Report, gate: Gate | None, allowed: Sequence[Waiver]) -> 
         return f"{alone.regressions[0].label} blocks it: {alone.regressions[0].detail}"
     if alone.verdict == "error":
         return alone.reason
-    return "" if report.behaviour else "it recorded no behaviour to compare with"
+    return compare.why_not_compared(behaviours.between(report, report).gaps[-1:])
 
 
 def _judged(

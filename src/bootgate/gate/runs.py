@@ -235,7 +235,7 @@ def _is_report(path: Path) -> bool:
         return True
     try:
         if path.is_dir():
-            return (path / "report.json").exists()
+            return (path / "report.json").exists() or (path / "gate.json").exists()
         with path.open("rb") as file:
             start = file.read(64)
     except OSError:

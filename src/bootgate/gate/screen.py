@@ -107,6 +107,8 @@ def _opening(gate: Gate) -> list[Line]:
     if gate.baseline:
         against = f"{gate.candidate.ref} against " if gate.candidate else ""
         lines.append(Line("", f"{against}{gate.baseline.ref}", f". {age(gate)}"))
+    elif gate.verdict == "pass":
+        lines.append(Line("There was no baseline, so nothing was compared.", style="yellow"))
     if gate.bisect:
         culprits = ", ".join(each.path for each in gate.bisect.culprits)
         why = "" if culprits else _short(gate.bisect.reason)
@@ -128,10 +130,19 @@ def _decision(gate: Gate, decision: Decision, room: int) -> list[Line]:
     if more := len(decision.effects) - len(effects):
         lines[-1] = lines[-1]._replace(after=f"{lines[-1].after} (and {more} more in the report)")
     if decision.command:
-        failed = any(each.is_failure for each in decision.effects)
-        lines.append(Line("Fix it, or waive it: " if failed else "Accept: ", decision.command))
+        lines.append(_command(decision))
     head = Line(number, decision.name, f": {title(decision)}".rstrip(": "), "bold")
     return [head, *(line._replace(inner=True) for line in lines)]
+
+
+def _command(decision: Decision) -> Line:
+    if not any(each.is_failure for each in decision.effects):
+        return Line("Accept: ", decision.command)
+    if not all(each.is_failure for each in decision.effects):
+        return Line("Fix it; this accepts its changes, and waives no failure: ", decision.command)
+    if len(decision.command) > 2 * _WORDS_WIDTH:
+        return Line("Fix it, or waive it with the command in the report.")
+    return Line("Fix it, or waive it: ", decision.command)
 
 
 def _effect(gate: Gate, effect: Regression) -> Line:

@@ -17,7 +17,7 @@ def why_partial(report: Report, suite: str | None = None) -> str:
     if report.shard:
         part = f"shard {report.shard.index} of {report.shard.count}"
         return f"is only {part}; join the shards with `bootgate merge`"
-    if report.setting.rollout:
+    if ran.rollout or report.rollout:
         return "is of a rollout, and not of a suite"
     if report.verdict == "error" or not report.booted:
         return ""  # It passes no gate, and its own reason says more.

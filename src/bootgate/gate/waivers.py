@@ -13,11 +13,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bootgate.config import userfile
 from bootgate.config.profile import values
 from bootgate.gate import own_tests
-from bootgate.gate.model import ABSENT, WHOLE_RUN, Kind, Regression, Waived
-from bootgate.report.model import Setting
+from bootgate.gate.model import ABSENT, Kind, Regression, Waived
+from bootgate.report.model import WHOLE_RUN, Setting
 
 _NARROWING = ("kind", "profile", "kubernetes")
 _VALUES = ("from", "to")
+_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_BOOLEANS |= {"true": "true", "false": "false"}
+# The kubelet leaves out a setting that has its zero value.
+_OMITS_ZERO, _ZERO = re.compile(r"kubelet\.(?!featureGates)"), {ABSENT, "false", "0", "0s"}
 Entry = dict[str, str | date]
 
 
@@ -79,12 +83,10 @@ class Waiver(userfile.SettingsFile):
     def covers(self, found: Regression) -> bool:
         if found.kind != "behaviour":
             return self.to is None and self.names(found)
-        return self.starts_from(found) and _spelt(self.to or "") == _spelt(found.values[1])
+        return self.starts_from(found) and _is_value(self.to, found.values[1], found.name)
 
     def starts_from(self, change: Regression) -> bool:
-        """No wildcard counts here: a rule's or a port's own name may hold a `*`."""
-        named = self.from_ is not None and _spelt(self.name.lower()) == _spelt(change.name.lower())
-        return named and _spelt(self.from_ or "") == _spelt(change.values[0])
+        return self.names(change) and _is_value(self.from_, change.values[0], change.name)
 
     def names(self, found: Regression) -> bool:
         if found.name == WHOLE_RUN or self.kind not in (None, found.kind):
@@ -140,14 +142,16 @@ def apply(
                 f"The waiver for {waiver.name} has no `from` and `to`, so it accepts no change."
             )
         elif not any(map(waiver.covers, found)):
-            result.notes.append(f"The waiver for {waiver.name} matched nothing.")
+            is_change = waiver.to is not None and any(map(waiver.names, found))
+            only = f": it accepts only {waiver.from_} → {waiver.to}" * is_change
+            result.notes.append(f"The waiver for {waiver.name} matched nothing{only}.")
     return result
 
 
 def entry(found: Regression, reason: str, expires: date | None, profile: str = "") -> Entry:
     """The keys of a waiver that covers this and nothing else."""
-    values = dict(zip(_VALUES, map(_spelt, found.values), strict=True))
-    keys: Entry = {"name": _spelt(found.label), "kind": found.kind}
+    values = dict(zip(_VALUES, map(_spaced, found.values), strict=True))
+    keys: Entry = {"name": _spaced(found.label).replace("*", r"\*"), "kind": found.kind}
     keys |= (values if found.kind == "behaviour" else {}) | {"reason": reason}
     return keys | {k: v for k, v in (("expires", expires), ("profile", profile)) if v}
 
@@ -167,12 +171,19 @@ def as_yaml(entries: Sequence[Entry], *, flow: bool = False) -> str:
     )
 
 
-def _spelt(value: str) -> str:
-    """Without what an editor or a YAML tool may change."""
-    words = " ".join(value.split())
-    return words.lower() if words.lower() in ("true", "false") else words
+def _spaced(words: str) -> str:
+    return " ".join(words.split())
+
+
+def _is_value(given: str | None, value: str, name: str) -> bool:
+    """Whatever an editor or a YAML tool has made of its spelling."""
+    if given is None:
+        return False
+    both = {_BOOLEANS.get(each.lower(), each) for each in (_spaced(given), _spaced(value))}
+    return len(both) == 1 or bool(_OMITS_ZERO.match(name) and both <= _ZERO)
 
 
 def matches(pattern: str, name: str) -> bool:
-    # Brackets are part of test ids, so `*` is the only wildcard.
-    return fnmatch.fnmatchcase(name.lower(), re.sub(r"[\[?]", r"[\g<0>]", pattern.lower()))
+    """Brackets are part of test ids, so `*` is the only wildcard. A backslash makes it none."""
+    pattern = re.sub(r"[\[?]", r"[\g<0>]", _spaced(pattern).lower()).replace(r"\*", "[*]")
+    return fnmatch.fnmatchcase(_spaced(name).lower(), pattern)

@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import itertools
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -125,7 +126,8 @@ def _what_runs(cell: Cell) -> tuple[str | None, ...]:
 
 def _as_name(text: str) -> str:
     """It names a folder, a job and an artifact."""
-    return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.") or "unnamed"
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9.]+", "-", plain.lower()).strip("-.") or "unnamed"
 
 
 def _built_in() -> list[Cell]:

@@ -98,11 +98,15 @@ def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
         return None
     report = found[-1]
     # They agree if `bootgate merge` made the one of the others.
-    if any((each.verdict, each.image) != (report.verdict, report.image) for each in found):
+    if _result(found[0]) != _result(report):
         return files.not_run(f"{folder} holds a whole run and another's shards; remove the older")
     if report.verdict != "error" and (why := _misfit(cell, report, suite)):
         return files.not_run(f"its report {why}")
     return report
+
+
+def _result(report: Report) -> object:
+    return report.verdict, report.image, {test.id: test.outcome for test in report.tests}
 
 
 def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
@@ -150,11 +154,9 @@ def _judge(
     if report:
         gate = compare.decide(compare.Side(report), None, allowed, day)
         result.status = "waived" if gate.verdict == "pass" and gate.waived else gate.verdict
-        result.reason, result.regressions, result.waived = (
-            report.reason,
-            gate.regressions,
-            gate.waived,
-        )
+        result.regressions, result.waived = gate.regressions, gate.waived
+        # After a waived failure, the report's own reason is not why there is no verdict.
+        result.reason = gate.reason if gate.verdict == "error" != report.verdict else report.reason
         result.finding = next(iter(report.findings), None)
         # A VM cell's own command names a disk that is gone.
         if report.command and cell.machine == "container":

@@ -22,6 +22,8 @@ class CellRun(BaseModel):
     image: str = ""
     profile_keys: dict[str, str] | None = None
     machine: str = ""
+    # The suite, and the digest of the user's own tests.
+    tests: str = ""
     cause: str = ""
     # Whether any test passed. All did that are not listed.
     tested: bool = False
@@ -40,12 +42,18 @@ class CellRun(BaseModel):
             image=report.image.digest,
             profile_keys=report.setting.profile_keys,
             machine=f"{host.cores} cores of {host.cpu}, {host.engine}",
+            tests=f"{report.setting.suite} {report.setting.tests_digest}".strip(),
             cause=next((each.summary for each in report.findings), report.reason),
             tested=bool(passed),
             not_passed={t.id: t.outcome for t in report.tests if t.outcome != "passed"},
             retried=[test.id for test in passed if test.attempts > 1],
             timings=report.timings,
         )
+
+    def is_same_run(self, other: "CellRun | None") -> bool:
+        """Its status may differ, since the waivers may."""
+        again = other and other.model_copy(update={"status": self.status})
+        return bool(self.started) and again == self
 
 
 class Night(BaseModel):
@@ -61,8 +69,8 @@ class Night(BaseModel):
 
     def is_part_of(self, later: "Night") -> bool:
         """As when cells are run one by one and then merged, or are merged twice."""
-        own = {(name, run.started) for name, run in self.cells.items() if run.started}
-        return bool(own) and own <= {(name, run.started) for name, run in later.cells.items()}
+        ran = {name: run for name, run in self.cells.items() if run.started}
+        return bool(ran) and all(run.is_same_run(later.cells.get(n)) for n, run in ran.items())
 
 
 def keep(history: Path, revision: str, cells: dict[str, CellRun]) -> None:
@@ -83,7 +91,7 @@ def last(history: Path, count: int) -> tuple[list[Night], list[str]]:
         except UsageError as error:
             unread.append(str(error))
         else:
-            found += [] if any(map(night.is_part_of, found)) else [night]
+            found += [] if found and night.is_part_of(found[-1]) else [night]
     if not found:
         why = unread[0] if unread else "`matrix run` and `matrix merge` each add one"
         raise UsageError(f"{history} holds no night that can be read: {why}")

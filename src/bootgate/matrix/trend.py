@@ -51,7 +51,9 @@ class Trend:
             for name, run in night.cells.items():
                 runs = self.cells.setdefault(name, {})
                 # A report that stayed in the folder is merged again with later ones.
-                if not (run.started and any(run.started == each.started for each in runs.values())):
+                if runs and run.is_same_run(runs[max(runs)]):
+                    runs[max(runs)] = run
+                else:
                     runs[number] = run
         cells = sorted(self.cells.items())
         self.breaks = [each for cell in cells for each in _breaks(*cell)]
@@ -99,7 +101,11 @@ def _flaky(cell: str, runs: Runs) -> Iterator[Flaky]:
 
 
 def _are_alike(one: CellRun, other: CellRun) -> bool:
-    return (one.image, one.profile_keys) == (other.image, other.profile_keys)
+    return (one.image, one.profile_keys, one.tests) == (
+        other.image,
+        other.profile_keys,
+        other.tests,
+    )
 
 
 def _timings(cell: str, runs: Runs) -> Iterator[Series]:

@@ -14,6 +14,8 @@ FORMAT = 1
 NODE_CHECK = "node-checks::"
 # With a stage after it, the id under which a cluster that did not get there is listed.
 BOOTSTRAP = "bootstrap::"
+# Stands where a test's id would, when the fault lies outside every test. No waiver covers it.
+WHOLE_RUN = "(the run)"
 Verdict = Literal["pass", "fail", "error"]
 Outcome = Literal["passed", "failed", "skipped", "error"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import TypeVar
 
 from bootgate.core.errors import UsageError
+from bootgate.report import text
 from bootgate.report.finding import UNKNOWN
-from bootgate.report.model import Report, TestResult
+from bootgate.report.model import WHOLE_RUN, Report, TestResult
 from bootgate.runner import verdict
 
 T = TypeVar("T")
@@ -78,6 +79,13 @@ def shards(given: Mapping[str, Report]) -> Report:
         for name in _joined(*(part.shard.planned for part in parts.values() if part.shard))
         if name not in ran
     ]
+    # Or a waiver for another shard's failed test would ship this too.
+    whole.tests += [
+        TestResult(id=WHOLE_RUN, outcome="failed", seconds=0, message=part.reason)
+        for part in parts.values()
+        if part.verdict == "fail" and not (text.failed_tests(part) or part.stopped_early)
+        if part.booted
+    ][:1]
     problems = [each for part in parts.values() for each in problem(part)]
     if absent := [str(n) for n in range(1, first.shard.count + 1) if n not in parts]:
         said = f"shard {', '.join(absent)} of {first.shard.count} is missing"
@@ -134,7 +142,11 @@ def _traits(report: Report) -> dict[str, object]:
             "bootgate's code": report.shard.code,
             "the profile's settings, the cluster options or the added tests": report.shard.inputs,
             "the tests": report.shard.planned,
+            "the number of --tests": len(setting.added_tests),
         }
+    # One shard of a run records it, so a second record is of another run.
+    if report.behaviour:
+        traits["the behaviour that they recorded"] = report.behaviour
     return traits
 
 
