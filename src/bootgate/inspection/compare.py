@@ -110,18 +110,17 @@ def _judged(change: Change, share: hosts.Share, why: causes.Causes) -> Differenc
 def _gaps(baseline: dict[str, Side], candidate: dict[str, Side]) -> Iterator[Gap]:
     yield from _lacks(Gap(side="baseline", why="the baseline"), baseline, candidate)
     yield from _lacks(Gap(side="candidate", why="the candidate"), candidate, baseline)
-    for role, node in baseline.items():
-        for name, area in node.areas.items():
-            if area.unread:
-                said = f"{name} could not be read on the baseline's {role} ({area.unread})"
-                yield Gap(side="baseline", why=said)
 
 
 def _lacks(who: Gap, own: dict[str, Side], other: dict[str, Side]) -> Iterator[Gap]:
     def gap(what: str) -> Gap:
         return Gap(side=who.side, why=f"{who.why} {what}")
 
-    if not own:
+    areas = [(role, *each) for role, node in own.items() for each in node.areas.items()]
+    for role, name, area in areas:
+        if area.unread:
+            yield gap(f"could not read {name} on its {role} ({area.unread})")
+    if not any(area.values for _, name, area in areas if name != "host"):
         yield gap("recorded no behaviour")
         return
     for role, node in other.items():

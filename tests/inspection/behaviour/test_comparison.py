@@ -152,12 +152,20 @@ def test_mirror_folders_that_containerd_fills_in_as_it_starts(release, passes):
     assert (not blocking(baseline, changed({}, OLD, containerd=release))) == passes
 
 
-def test_an_area_that_can_no_longer_be_read_blocks_and_is_a_gap_in_a_baseline():
+def test_an_area_that_can_no_longer_be_read_blocks_and_is_a_gap():
     blind = changed({})
     blind.behaviour["control-plane"]["kubelet"].unread = "405"
 
-    assert blocking(PLAIN, blind) == {None: {"kubelet"}}
+    found = compare.between(PLAIN, blind)
+    assert [each.name for each in found.differences if each.needs_acceptance] == ["kubelet"]
+    assert [gap.side for gap in found.gaps] == ["candidate"]
     assert [gap.side for gap in compare.between(blind, PLAIN).gaps] == ["baseline"]
+
+
+def test_records_with_no_values_are_not_compared():
+    empty = PLAIN.model_copy(update={"behaviour": {"worker": {}}})
+
+    assert {gap.side for gap in compare.between(empty, empty).gaps} == {"baseline", "candidate"}
 
 
 def test_a_baseline_that_lacks_areas_is_not_compared():

@@ -14,6 +14,7 @@ from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.kubelet_settings import KUBEADMS
+from bootgate.inspection.subjects.pod_view import PATIENCE_SECONDS
 from bootgate.inspection.subjects.services import Services
 from bootgate.machines import containers
 from bootgate.report import text
@@ -22,7 +23,6 @@ from bootgate.workloads.node import Node
 
 __all__ = ["AREAS", "read"]
 
-_PATIENCE_SECONDS = 30
 _UUID = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=UUID=)[0-9A-Fa-f-]+")
 # What the harness may add to containerd's file, to suit the host.
 _FITTED = re.compile(r"restrict_oom_score_adj\b|\[plugins\.")
@@ -59,7 +59,7 @@ def _of_node(cluster: Cluster, node: Node) -> dict[str, Area]:
         return Seen(not any(area.unread for area in areas.values()), "read")
 
     try:
-        converge(Condition(f"{node} can be read", look), timeout=_PATIENCE_SECONDS)
+        converge(Condition(f"{node} can be read", look), timeout=PATIENCE_SECONDS)
     except NotConverged:
         for area in areas.values():
             area.unread = redact.text(_general(cluster, area.unread))

@@ -30,22 +30,27 @@ while IFS=: read -r _ controllers path; do
     done
 done </proc/$1/cgroup; true
 """
+PATIENCE_SECONDS = 30
 _NO_LIMIT_FROM = 2**62
 # What runtimes give a container by default.
 _USUAL_CAPABILITIES = permissions.capabilities(0xA80425FB)
 
 
 @once
-def pod(target: Target) -> ApiPod:
+def _started(target: Target) -> ApiPod:
     node = target.cluster.node(target.name)
-    started = target.cluster.start_pod(paths.MANIFESTS / "measured.yaml", node)
-    converge(started.says("measured"))
-    return started
+    return target.cluster.start_pod(paths.MANIFESTS / "measured.yaml", node)
+
+
+def pod(target: Target) -> ApiPod:
+    """One for all readings, which wait for it at the same time."""
+    converge(_started(target).says("measured"), timeout=PATIENCE_SECONDS)
+    return _started(target)
 
 
 def _process(target: Target) -> dict[str, str]:
     if not (running := pod(target).running()):
-        raise ClusterError(f"{pod(target)} stopped")
+        raise ClusterError(f"{_started(target)} stopped")
     runtime = target.cluster.node(target.name).runtime
     info = runtime.query("inspect", running[0].id)["info"]
     pid, pause = str(info["pid"]), str(runtime.query("inspectp", running[0].sandbox)["info"]["pid"])
