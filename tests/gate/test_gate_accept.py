@@ -174,6 +174,14 @@ def test_a_waivers_values_are_exact_in_any_spelling(name, value, waiver, code):
     assert all("it accepts only" in note for note in written()["notes"])
 
 
+def test_a_value_with_a_secret_is_compared_and_not_shown():
+    image(BASELINE, {"pod.env": "password=first-of-two"})
+    assert gate(image("new.json", {"pod.env": "password=first-of-two"})) == 0
+    assert (gate(image("new.json", {"pod.env": "password=last-of-two"})), accept()) == (1, 0)
+    assert gate("new.json") == promote() == gate("new.json") == 0
+    assert "of-two" not in Path("results/gate.json").read_text() + BASELINE.read_text()
+
+
 def test_a_star_in_an_accepted_name_is_no_wildcard():
     assert (gate(image("new.json", {"firewall.-i eth*": "present"})), accept()) == (1, 0)
     assert gate("new.json") == 0
@@ -191,6 +199,12 @@ def test_a_run_that_could_not_read_an_area_is_no_first_baseline(capsys):
     BASELINE.unlink()
     assert promote(built(behaviour={"worker": {"pod": {"unread": "timed out"}}})) == 2
     assert "pod could not be read" in capsys.readouterr().err
+
+
+def test_an_area_that_could_not_be_read_does_not_pass_by_being_accepted():
+    behaviour = json.loads(PASS.read_text())["behaviour"]
+    behaviour["worker"]["pod"] = {"unread": "timed out"}
+    assert (gate(built(behaviour=behaviour)), accept(), gate("new.json")) == (1, 0, 3)
 
 
 def test_a_gates_folder_is_not_taken_for_an_image(capsys):

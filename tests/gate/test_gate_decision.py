@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootgate.core.errors import HostError, UsageError
-from bootgate.gate import causes, compare, output, runs, timing, waivers
+from bootgate.gate import compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.report import files
 from bootgate.report.behaviour import Area
@@ -193,7 +193,7 @@ def test_change_that_the_finding_points_at_comes_first():
 
     def first(finding):
         candidate = report(inventory=new, findings=[finding])
-        listed = causes.in_reports(report(inventory=old), candidate)
+        listed = decide(candidate, report(inventory=old)).changes
         assert [change.suspect for change in listed] == [True, False, False]
         return listed[0]
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from stored_reports import RECORDED, bootgate, variant
 
+from bootgate.matrix import launch
+
 TESTS = json.loads(RECORDED.read_text())["tests"]
 CELL = "kind-flannel-node-stable"
 
@@ -56,6 +58,19 @@ def test_each_profile_runs_on_each_image_and_release(text, cells, capsys):
 def test_a_bad_file_is_refused_before_anything_runs(text, said, capsys):
     assert bootgate("matrix", "run", matrix(text)) == 2
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("verdict", "code"), [("pass", 0), ("fail", 1), ("error", 3)])
+@pytest.mark.parametrize("shard", [[], ["--shard", "1/2"]])
+def test_each_cell_is_run_with_the_options_and_judged(monkeypatch, shard, verdict, code):
+    def run(arguments, out):
+        given.extend(arguments)
+        variant(out / "report.json", of=RECORDED, verdict=verdict)
+
+    given, options = [], ["--suite", "smoke", *shard, "--deadline", "9m"]
+    monkeypatch.setattr(launch.child, "run", run)
+    assert bootgate("matrix", "run", matrix("kubernetes: 1.34"), *options) == code
+    assert given == ["--profile", "kind-flannel", "--kubernetes", "1.34", *options]
 
 
 def night(day, failing=(), digest="a", ref="r.test/node:stable", **fields):

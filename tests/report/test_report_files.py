@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report import files, junit, markdown, terminal
 from bootgate.report.finding import Finding
+from bootgate.report.folder import REPORTS
 from bootgate.report.model import Image, Moment, NotCovered, Reach, Report, TestResult
 
 LOG = "<b>x</b> [red]y[/] \x1b[2J\0 ]]> ``` | ![i](p.png) **z**\n::error::e\n# h"
@@ -35,7 +36,7 @@ def report_of(words, verdict="fail"):
 
 def test_written_report_reads_back(tmp_path):
     files.write(report_of(LOG), tmp_path / "new folder")
-    assert {file.name for file in (tmp_path / "new folder").iterdir()} == set(files.NAMES)
+    assert {file.name for file in (tmp_path / "new folder").iterdir()} == set(REPORTS)
     assert files.read(tmp_path / "new folder") == report_of(LOG)
     assert "<b>x" not in (tmp_path / "new folder/report.html").read_text()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from bootgate.cli.results import NamedPath
+from bootgate.cli.results import file_option
 from bootgate.config import project, userfile
 
 
@@ -24,10 +24,8 @@ def _load(context: click.Context, _option: click.Parameter, named: Path | None) 
     }
 
 
-option = click.option(
+option = file_option(
     "--config",
-    type=NamedPath(),
-    metavar="FILE",
     envvar=project.VARIABLE,
     is_eager=True,
     expose_value=False,

@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 from bootgate.cli import config
 from bootgate.cli.options import cluster_options, hide_options, suite_options, working
-from bootgate.cli.results import Judging, NamedPath, out_option
+from bootgate.cli.results import Judging, NamedPath, file_option, out_option, waivers_option
 from bootgate.config import project
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
@@ -29,13 +29,7 @@ from bootgate.runner.settings import SUITES, RunSettings
     type=click.Choice(SUITES, case_sensitive=False),
     help="[default: full]",
 )
-@click.option(
-    "--waivers",
-    "waiver_file",
-    type=NamedPath(),
-    metavar="FILE",
-    help="Accepted changes, and known problems that may ship.",
-)
+@waivers_option("Accepted changes, and known problems that may ship.")
 @suite_options
 @click.option("--fresh-baseline", is_flag=True, help="Run the baseline even if it was seen before.")
 @click.option(
@@ -88,13 +82,7 @@ hide_options(command, "image")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @config.option
 @click.option("--reason", required=True, metavar="TEXT", help="Why it may ship.")
-@click.option(
-    "--waivers",
-    "waiver_file",
-    type=NamedPath(),
-    metavar="FILE",
-    help="The file to add to.  [default: the gate's, or waivers.yaml]",
-)
+@waivers_option("The file to add to.  [default: the gate's, or waivers.yaml]")
 @click.option(
     "--expires",
     metavar="DATE",
@@ -120,16 +108,8 @@ def accept(
 @click.command("promote")
 @click.argument("results", type=NamedPath())
 @config.option
-@click.option(
-    "--baseline", required=True, type=NamedPath(), metavar="FILE", help="The file to write."
-)
-@click.option(
-    "--waivers",
-    "waiver_file",
-    type=NamedPath(),
-    metavar="FILE",
-    help="The file to drop used acceptances from.  [default: the gate's]",
-)
+@file_option("--baseline", required=True, help="The file to write.")
+@waivers_option("The file to drop used acceptances from.  [default: the gate's]")
 def promote(results: Path, baseline: Path, waiver_file: Path | None) -> None:
     """Make a candidate that passed the new baseline.
 

@@ -2,39 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from bootgate.cli import config
 from bootgate.cli.options import tests_option
-from bootgate.cli.results import Judging, NamedPath, out_option
+from bootgate.cli.results import Judging, file_option, out_option, waivers_option
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
 from bootgate.runner.settings import SUITES, RunSettings
 
-if TYPE_CHECKING:
-    from bootgate.gate.waivers import Waiver
-    from bootgate.matrix.cells import Cell
-
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
-_file = click.option(
-    "--matrix",
-    "file",
-    type=NamedPath(),
-    metavar="FILE",
-    help="Your own profiles, images and versions, in place of bootgate's.",
+_file = file_option(
+    "--matrix", "file", help="Your own profiles, images and versions, in place of bootgate's."
 )
 _MOST_JOBS = 256
-_WRITES = ("matrix.json", "summary.md")
 _out = out_option("results/matrix", "Holds cells/, history/, matrix.json and summary.md.")
-_waivers = click.option(
-    "--waivers",
-    "waiver_file",
-    type=NamedPath(),
-    metavar="FILE",
-    help="Known problems that do not turn a cell red.",
-)
+_waivers = waivers_option("Known problems that do not turn a cell red.")
 _revision = click.option(
     "--revision",
     envvar="GITHUB_SHA",
@@ -90,7 +75,7 @@ def list_cells(patterns: tuple[str, ...], file: Path | None, as_json: bool, shar
     click.echo(json.dumps(jobs))
 
 
-@command.command("run", cls=Judging, writes=_WRITES)
+@command.command("run", cls=Judging, writes=folder.MATRIX_FILES)
 @_cells
 @_file
 @click.option(
@@ -107,56 +92,17 @@ def list_cells(patterns: tuple[str, ...], file: Path | None, as_json: bool, shar
 @config.option
 @_revision
 def run(
-    patterns: tuple[str, ...],
-    file: Path | None,
-    suite: str,
-    tests: tuple[Path, ...],
-    deadline: str | None,
-    shard: str | None,
-    out: Path,
-    waiver_file: Path | None,
-    revision: str,
+    suite: str, tests: tuple[Path, ...], deadline: str | None, shard: str | None, **given: Any
 ) -> None:
     """Run cells one after another, then merge them."""
-    from bootgate.gate import waivers
-    from bootgate.matrix import cells, launch
-
-    settings = RunSettings(deadline=deadline, shard=shard, tests=tests)
-    settings.check()
-    part = settings.shard_numbers()
-    flags = ["--suite", suite, *settings.test_flags(), *(["--shard", shard] if shard else [])]
-    limit = ["--deadline", deadline] if deadline else []
-    allowed, chosen = waivers.load(waiver_file), cells.select(patterns, file)
-    if part and (whole := next((cell for cell in chosen if cell.rollout_from), None)):
-        raise UsageError(f"--shard: {whole.name} is a rollout, which has no parts")
-    own = f"shard-{part[0]}" if part else ""
-    # An interrupted run must leave missing cells, not last time's green ones.
-    reports = [
-        str(Path("cells", cell.name, inner, name))
-        for cell in chosen
-        for inner in ("", own or "shard-[0-9]*")
-        for name in folder.RUN_FILES
-    ]
-    with folder.claimed(out, [*_WRITES, *reports]):
-        places = [out / "cells" / cell.name / own for cell in chosen]
-        for cell, place in zip(chosen, places, strict=True):
-            launch.run(cell, flags, place, limit)
-        if part:
-            _judge_shards(places, allowed)
-        _merge(chosen, suite, out, allowed, revision)
-
-
-def _judge_shards(places: list[Path], allowed: "tuple[Waiver, ...]") -> None:
-    from bootgate.gate import compare, waivers
-    from bootgate.report import files
+    from bootgate.matrix.session import Session
     from bootgate.report.model import EXIT_CODES
 
-    sides = (compare.Side(files.read(place)) for place in places)
-    verdicts = {compare.decide(side, None, allowed, waivers.today()).verdict for side in sides}
-    raise SystemExit(EXIT_CODES["fail" if "fail" in verdicts else min(verdicts)])
+    settings = RunSettings(suite=suite, deadline=deadline, shard=shard, tests=tests)
+    raise SystemExit(EXIT_CODES[Session(**given).run(settings)])
 
 
-@command.command("merge", cls=Judging, writes=_WRITES)
+@command.command("merge", cls=Judging, writes=folder.MATRIX_FILES)
 @_cells
 @_file
 @click.option(
@@ -166,21 +112,12 @@ def _judge_shards(places: list[Path], allowed: "tuple[Waiver, ...]") -> None:
 @_waivers
 @config.option
 @_revision
-def merge(
-    patterns: tuple[str, ...],
-    file: Path | None,
-    suite: str | None,
-    out: Path,
-    waiver_file: Path | None,
-    revision: str,
-) -> None:
+def merge(suite: str | None, **given: Any) -> None:
     """Merge the cells' reports into one verdict and one summary."""
-    from bootgate.gate import waivers
-    from bootgate.matrix import cells
+    from bootgate.matrix.session import Session
+    from bootgate.report.model import EXIT_CODES
 
-    allowed, chosen = waivers.load(waiver_file), cells.select(patterns, file)
-    with folder.claimed(out, _WRITES):
-        _merge(chosen, suite, out, allowed, revision)
+    raise SystemExit(EXIT_CODES[Session(**given).merge(suite)])
 
 
 @command.command("trend")
@@ -196,22 +133,3 @@ def trend(last: int, out: Path) -> None:
     found, unread = nights.last(out / "history", last)
     with folder.claimed(out, [trend_page.NAME]):
         trend_page.write(Trend(found), unread, out)
-
-
-def _merge(
-    chosen: "list[Cell]", suite: str | None, out: Path, allowed: "tuple[Waiver, ...]", revision: str
-) -> None:
-    from bootgate.core import atomic
-    from bootgate.gate import waivers
-    from bootgate.matrix import summary
-    from bootgate.matrix.merge import merge as merge_reports
-    from bootgate.report.model import EXIT_CODES
-
-    matrix = merge_reports(
-        chosen, out / "cells", out / "history", allowed, revision, waivers.today(), suite
-    )
-    atomic.write_json(out / "matrix.json", matrix)
-    atomic.write_text(out / "summary.md", summary.render(matrix))
-    summary.show(matrix)
-    click.echo(f"  summary: {out / 'summary.md'}")
-    raise SystemExit(EXIT_CODES[matrix.verdict])

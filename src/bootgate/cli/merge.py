@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 
 from bootgate.cli.results import Judging, NamedPath, out_option
-from bootgate.core.errors import HostError
 from bootgate.report import files, folder, terminal
 from bootgate.report.model import EXIT_CODES, Report
 from bootgate.runner import merge
@@ -29,7 +28,8 @@ def command(places: tuple[Path, ...], out: Path) -> None:
         bundles = dict(pair for each in given.items() for pair in _bundles(*each))
         folder.clear(out, [glob.escape(name) for name in bundles], [*sources, *bundles.values()])
         for name, file in bundles.items():
-            _copy(file, out / name)
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, out / name)
         whole.bundles = sorted(bundles)
         files.write(whole, out)
     terminal.show(whole)
@@ -44,11 +44,3 @@ def _bundles(source: str, part: Report) -> Iterator[tuple[str, Path]]:
         file = Path(source).parent / name
         if not name.is_absolute() and ".." not in name.parts and file.is_file():
             yield f"merged-evidence/{merge.folder_of(part.shard.index)}/{name}", file
-
-
-def _copy(file: Path, target: Path) -> None:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target)
-    except OSError as error:
-        raise HostError(f"cannot write {target}: {error.strerror}") from error

@@ -25,6 +25,14 @@ class NamedPath(click.Path):
         return super().convert(value, param, ctx)
 
 
+def file_option(*names: str, **given: Any) -> Callable[[F], F]:
+    return click.option(*names, type=NamedPath(), metavar="FILE", **given)
+
+
+def waivers_option(meaning: str) -> Callable[[F], F]:
+    return file_option("--waivers", "waiver_file", help=meaning)
+
+
 def out_option(default: str | None, meaning: str) -> Callable[[F], F]:
     """With no default, it is required."""
     given: dict[str, Any] = {"default": default} if default else {"required": True}

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from bootgate.config import profile, userfile
 from bootgate.config.profile import values
@@ -64,17 +64,10 @@ _Path = Annotated[str, AfterValidator(_path)]
 
 
 class Project(userfile.SettingsFile):
+    NEVER_BLANK = ("baseline",)
+
     profile: ProfileName | None = None
     suite: Annotated[str, BeforeValidator(values.one_of("smoke", "default", "full"))] | None = None
     tests: Annotated[tuple[_Path, ...], ONE_OR_MORE] = ()
     baseline: Annotated[str, AfterValidator(_baseline)] | None = None
     waivers: _Path | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_blank_baseline(cls, given: Any) -> Any:
-        """As from a template's unset variable. The gate would pass with nothing compared."""
-        for key, value in given.items() if isinstance(given, dict) else ():
-            if userfile.fold(key) == "baseline" and value is None:
-                raise userfile.Refusal("it is blank; name one, or remove the key", key)
-        return given

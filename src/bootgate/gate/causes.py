@@ -7,18 +7,12 @@ from collections.abc import Sequence
 from bootgate.changes import model as images
 from bootgate.changes import relevance
 from bootgate.gate.model import Change
-from bootgate.inspection import compare
 from bootgate.report.behaviour import Cause, Difference
 from bootgate.report.finding import Finding
-from bootgate.report.model import Report
 
 # Parts of a behaviour's name that no file spells out.
 _NO_SETTING = ("soft", "hard", "enabled")
 _MOST_SUSPECTS = 5
-
-
-def in_reports(baseline: Report, candidate: Report) -> list[Change]:
-    return listed(compare.between(baseline, candidate).causes, candidate.findings)
 
 
 def listed(causes: Sequence[Cause], findings: Sequence[Finding]) -> list[Change]:

@@ -45,10 +45,8 @@ def decide(
     candidate: Side, baseline: Side | None, allowed: Sequence[waivers.Waiver], day: date
 ) -> Gate:
     new, old = candidate.report, baseline.report if baseline else None
-    gate = Gate(verdict="error", reason=unusable(old, new), candidate=new.image)
-    gate.setting = new.setting
-    if old:
-        describe_baseline(gate, old, day)
+    gate = undecided(unusable(old, new), old, day)
+    gate.candidate, gate.setting = new.image, new.setting
     if gate.reason:
         return gate
     found = _failures(candidate, old)
@@ -82,10 +80,13 @@ def decide(
     return gate
 
 
-def describe_baseline(gate: Gate, baseline: Report, day: date) -> None:
-    gate.baseline, gate.baseline_started = baseline.image, baseline.started
-    with suppress(ValueError):
-        gate.baseline_age_days = max(0, (day - date.fromisoformat(baseline.started[:10])).days)
+def undecided(reason: str, baseline: Report | None, day: date) -> Gate:
+    gate = Gate(verdict="error", reason=reason)
+    if baseline:
+        gate.baseline, gate.baseline_started = baseline.image, baseline.started
+        with suppress(ValueError):
+            gate.baseline_age_days = max(0, (day - date.fromisoformat(baseline.started[:10])).days)
+    return gate
 
 
 def unusable(baseline: Report | None, candidate: Report | None) -> str:

@@ -20,13 +20,14 @@ from bootgate.runner.settings import RunSettings
 ROLLOUT = "rollout"
 # Two for each side's boot, whose times are compared.
 _CORES_FOR_BOTH = 4
+# Shows progress, and takes interrupts.
+Working = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass
 class Preparation:
     settings: RunSettings
-    # Shows progress, and takes interrupts.
-    working: Callable[[], AbstractContextManager[None]]
+    working: Working
     notes: list[str] = field(default_factory=list)
     baseline_image: Image | None = None
     _room: int = 1
@@ -66,17 +67,15 @@ class Preparation:
 
     def _fetch(self, side: Source) -> tuple[Image | None, str]:
         """Its image, and the key of its report. A disk that does not boot has neither."""
-        options = dataclasses.replace(self.settings.cluster, image=side.image)
+        own = self._of(side)
         try:
             with self.working(), suppress(ClusterError):
                 if side.due is not None:
                     interrupts.set_deadline(side.due - time.monotonic())
-                with lifecycle.new(options) as cluster:
+                with lifecycle.new(own.cluster) as cluster:
                     self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
                     self._versions[side.role] = str(cluster.image.kubernetes)
-                    key = seen.key(
-                        self._of(side), cluster.image.digest, reporting.host_facts(cluster)
-                    )
+                    key = seen.key(own, cluster.image.digest, reporting.host_facts(cluster))
                     return reporting.image_of(cluster.image), key
         except interrupts.Interrupted:
             if interrupts.received() != interrupts.DEADLINE:
@@ -100,8 +99,9 @@ class Preparation:
         terminal.say("\n== rollout from the baseline to the candidate", style="bold")
         asked = self.settings
         options = dataclasses.replace(asked.cluster, kubernetes=None)
+        start, end = (s.image or (s.stored and s.stored.image.ref) for s in (old, new))
         arguments = [
-            *(f"--from={_image(old)}", f"--to={_image(new)}", *options.argv()),
+            *(f"--from={start}", f"--to={end}", *options.argv()),
             *(f"--timeout-scale={asked.timeout_scale:g}", *new.limit()),
         ]
         report = child.run(arguments, asked.out / ROLLOUT, ROLLOUT)
@@ -110,8 +110,3 @@ class Preparation:
         if report.verdict != "error" and report.booted and tested - rolled:
             raise HostError("the images of the rollout are no longer the ones that were tested")
         return report
-
-
-def _image(side: Source) -> str:
-    assert side.image or side.stored
-    return side.image or (side.stored.image.ref if side.stored else "")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from bootgate.config import project, userfile
 from bootgate.core import atomic
@@ -66,12 +65,9 @@ def stable(report: Report) -> str:
     fields = report.model_copy(update=steady).model_dump(exclude=_OF_THE_RUN, exclude_defaults=True)
     texts = {path: each.split("\n") for path, each in report.inventory.items() if "\n" in each}
     fields["inventory"] = report.inventory | texts
-    ordered = {"format": report.format} | {key: _sorted(value) for key, value in fields.items()}
+    within = json.loads(json.dumps(fields, sort_keys=True))
+    ordered = {"format": report.format} | {key: within[key] for key in fields}
     return text.without_cluster(json.dumps(ordered, indent=2), report) + "\n"
-
-
-def _sorted(value: Any) -> Any:
-    return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
 
 
 def _read(results: Path) -> tuple[Gate | None, Path]:

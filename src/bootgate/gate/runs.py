@@ -152,9 +152,7 @@ def decide(
         source.prepare()
     new, old = _first_runs(candidate, baseline, course)
     if old and (reason := compare.unusable(old.report, None)):
-        gate = Gate(verdict="error", reason=reason)
-        compare.describe_baseline(gate, old.report, waivers.today())
-        return gate, None
+        return compare.undecided(reason, old.report, waivers.today()), None
     assert new
     settled = course.fail_fast and judged(new, old).regressions
     if not (candidate.stored or settled) and new.report.booted and new.report.verdict != "error":

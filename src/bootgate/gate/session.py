@@ -1,20 +1,15 @@
 """A gate from its options to its files."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 
 from bootgate.core import interrupts
 from bootgate.core.errors import HostError
 from bootgate.gate import compare, explain, output, renewal, runs, screen, sides, waivers
 from bootgate.gate.model import Gate
-from bootgate.gate.preparation import ROLLOUT, Preparation
+from bootgate.gate.preparation import ROLLOUT, Preparation, Working
 from bootgate.gate.runs import Source
 from bootgate.report import folder
 from bootgate.report.model import Report
-
-# Shows progress, and takes interrupts.
-Working = Callable[[], AbstractContextManager[None]]
 
 
 def run(request: sides.Request, candidate: str, baseline: str | None, working: Working) -> Gate:
@@ -59,8 +54,8 @@ def _decide(
     settings, report = request.settings, None
     prepared = Preparation(settings, working)
     if old and old.stored and not new.stored and (gaps := renewal.foreseen(old.stored)):
-        gate = Gate(verdict="error", reason=compare.why_not_compared(gaps), gaps=gaps)
-        compare.describe_baseline(gate, old.stored, waivers.today())
+        gate = compare.undecided(compare.why_not_compared(gaps), old.stored, waivers.today())
+        gate.gaps = gaps
     else:
         try:
             new, old, course = prepared.sides(
@@ -76,5 +71,9 @@ def _decide(
     gate.folders = {side.role: side.folder.name for side in (new, old) if side}
     if request.rollout and (settings.out / ROLLOUT / "report.json").exists():
         gate.folders[ROLLOUT] = ROLLOUT
-    gate.notes += [*prepared.notes, *sides.notes(new, old)]
+    gate.notes += prepared.notes + [
+        f"The {side.role}'s reports are in {side.folder}, since {side.role}/ holds an input."
+        for side in (new, old)
+        if side and side.folder.name != side.role
+    ]
     return gate, report

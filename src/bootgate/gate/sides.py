@@ -115,11 +115,3 @@ class Request:
         """The other side is an image, so even the default profile counts."""
         why = stored.why_foreign(report, self.settings.cluster.resolve(of_any_image=True))
         return why and f"{why}; give its profile as --profile"
-
-
-def notes(candidate: Source, baseline: Source | None) -> list[str]:
-    return [
-        f"The {side.role}'s reports are in {side.folder}, since {side.role}/ holds an input."
-        for side in (candidate, baseline)
-        if side and side.folder.name != side.role
-    ]

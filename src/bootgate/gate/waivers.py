@@ -16,7 +16,6 @@ from bootgate.gate import own_tests
 from bootgate.gate.model import ABSENT, Kind, Regression, Waived
 from bootgate.report.model import WHOLE_RUN, Setting
 
-_NARROWING = ("kind", "profile", "kubernetes")
 _VALUES = ("from", "to")
 _BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _BOOLEANS |= {"true": "true", "false": "false"}
@@ -33,6 +32,8 @@ def parse_day(given: Any) -> date:
 
 
 class Waiver(userfile.SettingsFile):
+    NEVER_BLANK = ("kind", "profile", "kubernetes")
+
     name: Annotated[str, Field(min_length=1)]
     reason: Annotated[str, Field(min_length=1)]
     expires: Annotated[date, BeforeValidator(parse_day)] | None = None
@@ -41,14 +42,6 @@ class Waiver(userfile.SettingsFile):
     kind: Annotated[Kind, BeforeValidator(values.one_of(*get_args(Kind)))] | None = None
     profile: str = "*"
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_blanks(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, dict) else ():
-            if userfile.fold(key) in _NARROWING and not str(value or "").strip():
-                raise userfile.Refusal("it is blank; give a value, or remove it to mean all", key)
-        return given
 
     @model_validator(mode="before")
     @classmethod

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from bootgate.artifacts import tools
@@ -12,10 +11,13 @@ from bootgate.core.errors import BootgateError, HostError
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files, terminal
 from bootgate.runner import child
+from bootgate.runner.settings import RunSettings
 
 
-def run(cell: Cell, flags: Sequence[str], out: Path, limit: Sequence[str] = ()) -> None:
-    """`flags` are for a suite, and `limit` for a rollout too."""
+def run(cell: Cell, settings: RunSettings, out: Path) -> None:
+    limit = ["--deadline", settings.deadline] if settings.deadline else []
+    flags = ["--suite", settings.suite, *settings.test_flags()]
+    flags += ["--shard", settings.shard] if settings.shard else []
     terminal.say(f"\n== {cell.name}", style="bold")
     try:
         if cell.arch not in (None, tools.host_arch()):

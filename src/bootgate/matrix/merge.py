@@ -1,6 +1,6 @@
 """The cells' reports as one verdict: the content of matrix.json."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import date
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from bootgate.core import atomic
 from bootgate.core.errors import UsageError
 from bootgate.gate import causes, compare, stored, waivers
 from bootgate.gate.model import Change, Regression, Waived
+from bootgate.inspection import compare as behaviours
 from bootgate.matrix import nights
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.matrix.nights import CellRun, Status
@@ -52,17 +53,16 @@ class Matrix(BaseModel):
 
 def merge(
     cells: Sequence[Cell],
-    folder: Path,
-    history: Path,
+    out: Path,
     allowed: Sequence[waivers.Waiver],
     revision: str,
-    day: date,
-    suite: str | None = None,
+    suite: str | None,
 ) -> Matrix:
-    """Judge each cell's report in `folder`, and add the night to `history`."""
+    """Judge each cell's report, and add the night to the history."""
+    history, day = out / "history", waivers.today()
     results, night = [], {}
     for cell in cells:
-        report = _report(cell, folder / cell.name, suite)
+        report = _report(cell, out / "cells" / cell.name, suite)
         result = _judge(cell, report, allowed, day)
         kept = history / f"{cell.name}.json"
         if report and result.status in ("pass", "waived"):
@@ -75,16 +75,12 @@ def merge(
     nights.keep(history, revision, night)
     # Non-blocking cells count only when they are all that was asked for.
     deciding = [result for result in results if result.blocking] or results
-    statuses = {result.status for result in deciding}
-    return Matrix(
-        verdict="fail"
-        if "fail" in statuses
-        else "error"
-        if statuses & {"error", "missing"}
-        else "pass",
-        cells=results,
-        notes=[each.expiry_note for each in allowed if each.has_expired(day)],
-    )
+    notes = [each.expiry_note for each in allowed if each.has_expired(day)]
+    return Matrix(verdict=worst({each.status for each in deciding}), cells=results, notes=notes)
+
+
+def worst(statuses: Set[Status]) -> Verdict:
+    return "fail" if "fail" in statuses else "error" if statuses & {"error", "missing"} else "pass"
 
 
 def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
@@ -180,7 +176,7 @@ def _since(green: Green, report: Report, revision: str) -> list[Change]:
         "host kernel": (old.host.kernel, report.host.kernel),
         "engine": (old.host.engine, report.host.engine),
     }
-    return causes.in_reports(old, report) + [
+    return causes.listed(behaviours.between(old, report).causes, report.findings) + [
         Change(what=what, summary=f"{before} → {after}")
         for what, (before, after) in around.items()
         if before and after and before != after

@@ -29,10 +29,7 @@ def render(matrix: Matrix) -> str:
     if stopped := [cell for cell in matrix.cells if cell.status in ("error", "missing")]:
         parts += ["### ⚠️ No result", "These say nothing about the image."]
         for cell in stopped:
-            parts += [
-                f"{_title(cell)}: {plain(cell.reason)}",
-                block(cell.command, "sh"),
-            ]
+            parts += [f"{_title(cell)}: {plain(cell.reason)}", block(cell.command, "sh")]
     waived = [
         (cell.name, each.name, each.reason, each.expires)
         for cell in matrix.cells

@@ -15,12 +15,11 @@ from bootgate.report.model import FORMAT, Image, Report
 from bootgate.report.scrub import scrubbed
 
 M = TypeVar("M", bound=BaseModel)
-NAMES = REPORTS
 
 
 def write(report: Report, folder: Path) -> None:
     # If this stops half-way, no earlier run's verdict may be left beside the new one.
-    clear(folder, NAMES)
+    clear(folder, REPORTS)
     report = scrubbed(report)
     atomic.write_json(folder / "report.json", report)
     atomic.write_text(folder / "junit.xml", junit.render(report))

@@ -19,6 +19,7 @@ _OWN_FILES = (*REPORTS, "evidence-[0-9]*.tar.gz", "console.log")
 # With those of its other jobs.
 RUN_FILES = (*_OWN_FILES, *(f"job-[0-9]*/{name}" for name in _OWN_FILES))
 GATE_FILES = ("gate.json", "junit.xml", "summary.md", "report.html", "diff.json")
+MATRIX_FILES = ("matrix.json", "summary.md")
 
 
 @contextmanager

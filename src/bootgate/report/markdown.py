@@ -45,10 +45,6 @@ def section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) ->
     return [f"### {title}", table(header, rows)] if rows else []
 
 
-def folded(title: str, body: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
-
-
 def document(parts: Iterable[str]) -> str:
     kept, size = [], 0
     for part in filter(None, parts):
@@ -58,11 +54,6 @@ def document(parts: Iterable[str]) -> str:
             break
         kept.append(part)
     return authorship.stamped("\n\n".join(kept))
-
-
-def causes(findings: Sequence[Finding]) -> list[str]:
-    parts = [part for each in findings for part in finding(each)]
-    return ["### Likely cause", *parts] if parts else []
 
 
 def finding(found: Finding) -> list[str]:
@@ -81,7 +72,8 @@ def render(report: Report) -> str:
         plain(": ".join(filter(None, (text.subject(report), text.tally(report))))),
         report.image.ref and plain(f"Image: {report.image.ref} {report.image.digest}"),
         report.reason and block(text.reason(report)),
-        *causes(report.findings),
+        "### Likely cause" if report.findings else "",
+        *(part for each in report.findings for part in finding(each)),
         *map(plain, coverage.lines(report)),
         *section("Rollout", ("Step", "Traffic"), text.rollout_steps(report)),
     ]
@@ -98,7 +90,11 @@ def render(report: Report) -> str:
         ("Components", ("Name", "Version"), list(report.components.items())),
         ("Added to the nodes", ("What",), [(added,) for added in report.added]),
     )
-    parts += [folded(title, table(header, rows)) for title, header, rows in tables if rows]
+    parts += [
+        f"<details><summary>{title}</summary>\n\n{table(header, rows)}\n\n</details>"
+        for title, header, rows in tables
+        if rows
+    ]
     if report.command:
         parts += ["Repeat this run:", block(report.command, "sh")]
     return document(parts)

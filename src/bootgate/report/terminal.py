@@ -54,16 +54,14 @@ def causes(findings: Sequence[Finding], known: Sequence[str] = ()) -> None:
     said = {text.first_line(each) for each in known} - {""}
     shown: set[tuple[str, str]] = set()
     for index, finding in enumerate(findings):
-        where = f" on {finding.node}" if finding.node else ""
-        line = f"{finding.id}{where}: {finding.summary}"
         if finding.consequence_of:
-            say(f"follows from {finding.consequence_of}: {line}", indent=2, style="dim")
+            say(f"follows from {finding.consequence_of}: {finding}", indent=2, style="dim")
             continue
         if finding.node and (finding.id, finding.summary) in shown:
-            say(f"Also found: the same {finding.id}{where}", style="bold")
+            say(f"Also found: the same {finding.id} on {finding.node}", style="bold")
             continue
         shown.add((finding.id, finding.summary))
-        heading = f"{'Also found' if index else 'Likely cause'}: {line}"
+        heading = f"{'Also found' if index else 'Likely cause'}: {finding}"
         say(finding.summary.capitalize() if finding.id == UNKNOWN else heading, style="bold")
         for evidence in [e for e in finding.evidence if not any(s in e for s in said)][:5]:
             say(text.shorten(evidence, 400), indent=4, style="dim")
