@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import charset_normalizer
 import yaml
@@ -40,6 +40,8 @@ class SettingsFile(BaseModel):
     """A mapping in a user's file. Keys match whatever their case, dashes and underscores."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
+    # Keys whose absence widens something, so that a template's unset variable is no absence.
+    NEVER_BLANK: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -54,6 +56,8 @@ class SettingsFile(BaseModel):
                 raise Refusal(f"unknown key; {suggest(key, map(to_camel, fields.values()))}", key)
             if name in matched:
                 raise Refusal("this key is set twice; keep one", key)
+            if name in cls.NEVER_BLANK and not str(value or "").strip():
+                raise Refusal("it is blank; give a value, or remove the key", key)
             matched[name] = value
         return {name: value for name, value in matched.items() if value is not None}
 

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from bootgate.core import redact
+from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 M = TypeVar("M", bound=BaseModel)
 # Names, by which reports are compared. A field that is added later is redacted unless it is here.
@@ -24,6 +26,12 @@ def scrubbed(model: M) -> M:
         for key, value in model
         if key not in _NAMES
     }
+    if isinstance(model, Area):
+        # Masked, two different secrets would compare as equal.
+        changed["values"] = {
+            name: value if changed["values"][name] == value else digest(name, value)
+            for name, value in model.values.items()
+        }
     return model.model_copy(update={k: v for k, v in changed.items() if v != getattr(model, k)})
 
 

@@ -1,24 +1,17 @@
 """How a value that may hold a secret is recorded: so that it compares, and tells nothing else."""
 
-import functools
-import hashlib
 import json
 import re
 
 from bootgate.core import redact
+from bootgate.report.digest import digest
+
+__all__ = ["digest", "shown"]
 
 _SWITCH_OR_SIZE = re.compile(r"(?i)true|false|yes|no|on|off|-?\d{1,10}(\.\d)?([a-z%]{1,3})?")
 # Anything after the host, or before it, may be a token.
 _OPEN_ADDRESS = re.compile(r"\w+://[^/\s,]+/[^\s,]|://[^/\s]*@")
 _LONGEST = 500
-
-
-@functools.cache
-def digest(name: str, value: str) -> str:
-    """Two reports must compare with no key, so the name is the salt, and each guess is costly."""
-    salt = f"bootgate behaviour {name}".encode()
-    made = hashlib.scrypt(value.encode(errors="replace"), salt=salt, n=2**11, r=8, p=1, dklen=6)
-    return f"(digest {made.hex()})"
 
 
 def shown(name: str, value: object, *, plain: bool = True) -> str:
