@@ -195,16 +195,20 @@ def test_a_run_that_was_gated_in_its_own_folder_is_promoted_and_a_later_one_is_n
     assert "both a gate and another run" in refused(capsys)
 
 
+def unread():
+    behaviour = json.loads(PASS.read_text())["behaviour"]
+    behaviour["worker"]["pod"] = {"unread": "timed out"}
+    return built(behaviour=behaviour)
+
+
 def test_a_run_that_could_not_read_an_area_is_no_first_baseline(capsys):
     BASELINE.unlink()
-    assert promote(built(behaviour={"worker": {"pod": {"unread": "timed out"}}})) == 2
-    assert "pod could not be read" in capsys.readouterr().err
+    assert promote(unread()) == 2
+    assert "could not read pod" in capsys.readouterr().err
 
 
 def test_an_area_that_could_not_be_read_does_not_pass_by_being_accepted():
-    behaviour = json.loads(PASS.read_text())["behaviour"]
-    behaviour["worker"]["pod"] = {"unread": "timed out"}
-    assert (gate(built(behaviour=behaviour)), accept(), gate("new.json")) == (1, 0, 3)
+    assert (gate(unread()), accept(), gate("new.json")) == (1, 0, 3)
 
 
 def test_a_gates_folder_is_not_taken_for_an_image(capsys):
