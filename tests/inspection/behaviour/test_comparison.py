@@ -1,33 +1,15 @@
 """Real records against each other, and against themselves with one value changed."""
 
-import json
-from pathlib import Path
-
 import pytest
-from stored_reports import RECORDED
+from stored_reports import RECORDED, recorded
 
 from bootgate.inspection import compare
 from bootgate.inspection.behaviour.areas import AREAS
 from bootgate.report import files
-from bootgate.report.model import Report
 
 OLD = files.read(RECORDED)
-FOLDER = Path(__file__).parent / "recorded"
 NEWER = {"kubelet": "v1.35.0"}
 MIRROR_FOLDERS = "/etc/containerd/certs.d:/etc/docker/certs.d"
-
-
-def recorded(name):
-    """The other files hold only what differs from the plain image's, as JSON merge patches."""
-
-    def patched(whole, patch):
-        if not (isinstance(whole, dict) and isinstance(patch, dict)):
-            return patch
-        merged = whole | {key: patched(whole.get(key), value) for key, value in patch.items()}
-        return {key: value for key, value in merged.items() if value is not None}
-
-    plain, own = (json.loads((FOLDER / f"{each}.json").read_text()) for each in ("plain", name))
-    return Report.model_validate(OLD.model_dump() | {"inventory": {}} | patched(plain, own))
 
 
 PLAIN = recorded("plain")
