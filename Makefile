@@ -59,7 +59,7 @@ smoke: install
 # On an image like kindest/node: containerd 2, and no more than that has.
 smoke-bare: install
 	$(BIN)/bootgate image build --containerd 2.2.0 --bare --tag localhost/bootgate/bare:latest
-	$(BIN)/bootgate run --suite smoke --image localhost/bootgate/bare:latest
+	$(BIN)/bootgate gate --suite smoke --candidate localhost/bootgate/bare:latest
 
 rehearse: install
 	@for engine in $${ENGINE-docker podman}; do \

@@ -31,6 +31,7 @@ class Driver:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._collected: list[pytest.Item] = []
+        self._all_loaded = True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -48,7 +49,7 @@ class Driver:
         named = [Path(word.partition("::")[0]) for word in config.args]
         try:
             # A file that did not load has been reported as that.
-            if not session.testsfailed:
+            if self._all_loaded:
                 added_tests.require_some(self._collected, named, _NAMING)
         except UsageError as error:
             if not run.begun:
@@ -73,6 +74,7 @@ class Driver:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # A file that does not load or skips itself would take its tests out unnoticed.
         if not report.passed:
+            self._all_loaded = False
             self._run.problems.broke(
                 HostError(f"{report.nodeid} was not collected:\n{report.longrepr}")
             )
