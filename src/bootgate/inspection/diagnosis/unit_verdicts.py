@@ -64,7 +64,7 @@ _OF_A_MACHINE = re.compile(
 # What a program says as it gives up or goes on, after the error itself.
 _PARTING = re.compile(
     r"(?i)^(\S+ ){0,5}(exiting|aborting|giving up|terminating)\W*$|was an error in line|dmesg\(1\)"
-    r"|^(no rules|\w+ \d+|[\w.-]+ = .*|\* Applying .*)$"
+    r"|^(no rules|\w+ \d+|[\w.-]+ = .*|\* Applying .*|.* pid\W?\d+ started\W*)$"
 )
 # A container cannot show which modules and devices a machine has. But a name that is a slip of
 # the hand away from one of these, and is none of them, exists on no machine.

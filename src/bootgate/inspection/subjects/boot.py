@@ -37,7 +37,8 @@ _JOURNALS = f"""
 marker=$1; shift
 for each; do
     unit=${{each% *}}; printf '\\n%s %s\\n' "$marker" "$unit.log"
-    {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{each#* }}"
+    {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{each#* }}" \
+        + SYSLOG_IDENTIFIER="${{unit%.service}}"
 done
 """
 _UNMET = """systemctl cat -- "$1" | grep '^Assert' | while read -r line; do
