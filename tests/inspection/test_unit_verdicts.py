@@ -36,6 +36,7 @@ def test_on_a_machine_nothing_is_excused():
         ("broken-absent", "/usr/local/bin/absent is missing"),
         ("broken-loop", "no settings"),
         ("broken-sysctl", "the kernel has ip_forward"),
+        ("broken-module", "br_netfliter is probably meant to be br_netfilter"),
         ("broken-asserts", "AssertPathExists=/etc/absent"),
     ],
 )
@@ -61,3 +62,34 @@ def test_a_unit_that_crashed_must_outlast_the_run_that_crashed(now, kind):
     }
 
     assert [each.kind for each in judged(**changes).values()] == [kind] * bool(kind)
+
+
+@pytest.mark.parametrize(
+    ("unit", "recorded", "named", "kind"),
+    [
+        ("machine-module", "dm_multipath", "dm_mutlipath", "failed"),
+        ("machine-module", "dm_multipath", "br_netfiler", "failed"),
+        ("machine-module", "dm_multipath", "dm-multipath", "not covered"),
+        ("machine-module", "dm_multipath", "ip6_tables", "not covered"),
+        ("machine-module", "dm_multipath", "nvmet_tcp", "not covered"),
+        ("machine-module", "dm_multipath", "a_vendors_own", "not covered"),
+        ("machine-device", "/dev/watchdog", "/dev/wachdog", "failed"),
+        ("machine-device", "/dev/watchdog", "/dev/disk/by-lable/data", "failed"),
+        ("machine-device", "/dev/watchdog", "/dev/watchdog1", "not covered"),
+    ],
+)
+def test_a_misspelt_name_would_fail_on_a_machine_too(unit, recorded, named, kind):
+    log = f"journal/failed/{unit}.service.log"
+    said = json.loads(SCRIPT.with_suffix(".json").read_text())[log]
+
+    assert judged(**{log: said.replace(recorded, named)})[f"{unit}.service"].kind == kind
+
+
+@pytest.mark.parametrize(("folder", "kind"), [("label", "not covered"), ("lable", "failed")])
+def test_a_unit_that_requires_a_device_is_excused_unless_it_is_misspelt(folder, kind):
+    troubles = json.loads(json.loads(SCRIPT.with_suffix(".json").read_text())["troubles.json"])
+    troubles["machine-needs-disk.service"][0]["Requires"] = rf'"dev-disk-by\\x2d{folder}-a.device"'
+    troubles[rf"dev-disk-by\x2d{folder}-a.device"] = [{}, "unsupported", [], False, []]
+    verdicts = judged(**{"troubles.json": json.dumps(troubles)})
+
+    assert verdicts["machine-needs-disk.service"].kind == kind

@@ -49,3 +49,5 @@ says broken-loop 'no settings' Restart=always RestartSec=1
 needs broken-needs-audit machine-audit.service /usr/local/bin/absent
 needs waits-for-broken broken-afterwards.service
 unit broken-file.service '[Service]' Type=simple
+says broken-module 'modprobe: FATAL: Module br_netfliter not found in directory /lib/modules/6.8.0'
+says broken-device 'cannot open /dev/wachdog (errno = 2 = No such file or directory)'

@@ -54,8 +54,9 @@ def _every(target: Target) -> str:
 
 
 def needs(unit: Unit) -> list[str]:
-    """The units without which it does not start."""
-    return " ".join(unit.get(key, "") for key in ("Requires", "Requisite", "BindsTo")).split()
+    """The units without which it does not start. systemctl quotes a name that has a backslash."""
+    named = " ".join(unit.get(key, "") for key in ("Requires", "Requisite", "BindsTo"))
+    return [name.strip('"').replace("\\\\", "\\") for name in named.split()]
 
 
 def parse(shown: str) -> dict[str, Unit]:
