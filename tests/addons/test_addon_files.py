@@ -104,7 +104,7 @@ def test_image_that_cannot_be_had_is_not_the_nodes_fault(repo):
     (addon,) = load(repo, "{chart: exporter}").addons
     resolver = ImageResolver(Request(), None, "amd64")
 
-    with pytest.raises(HostError, match="exporter lacks an image: localhost/.* cannot be had"):
+    with pytest.raises(HostError, match=r"exporter lacks an image: localhost/.* cannot be had"):
         render.images(addon, render.documents(addon, "1.34.3"), resolver, {})
 
 

@@ -4,10 +4,10 @@ import hashlib
 
 import pytest
 
-from bootgate.inspection.behaviour import secrecy
 from bootgate.inspection.subjects import configuration
 from bootgate.inspection.subjects.kubelet_settings import KubeletSettings
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 PATH = "/etc/agent/agent.conf"
 
@@ -42,9 +42,9 @@ def test_what_may_be_secret_is_compared_and_not_shown(line):
 
 
 def test_a_digest_is_no_plain_hash_and_differs_by_setting():
-    made = secrecy.digest("one", "sesame")
+    made = digest("one", "sesame")
 
-    assert made != secrecy.digest("other", "sesame")
+    assert made != digest("other", "sesame")
     assert hashlib.sha256(b"sesame").hexdigest()[:12] not in made
 
 

@@ -8,7 +8,7 @@ from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import ClusterError
 from bootgate.core.process import CommandTimeout
 from bootgate.inspection import snapshot
-from bootgate.inspection.behaviour import secrecy, survey
+from bootgate.inspection.behaviour import survey
 from bootgate.inspection.behaviour.areas import AREAS, CONTAINERD, KUBELET, Recipe
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subject import Target
@@ -19,6 +19,7 @@ from bootgate.inspection.subjects.services import Services
 from bootgate.machines import containers
 from bootgate.report import text
 from bootgate.report.behaviour import Area, Behaviour, Source
+from bootgate.report.digest import digest
 from bootgate.workloads.node import Node
 
 __all__ = ["AREAS", "read"]
@@ -109,8 +110,8 @@ def _trace(areas: dict[str, Area], node: Snapshot, target: Target) -> None:
             lines = (each for each in survey.lines(files[path]["text"]) if not _FITTED.match(each))
             settings = _general(target.cluster, "\n".join(lines))
             package, version = owners.get(path, ("", ""))
-            digest = "" if name in _NOT_DIGESTED else secrecy.digest(path, settings)
-            area.files[path] = Source(digest=digest, package=package, version=version)
+            digested = "" if name in _NOT_DIGESTED else digest(path, settings)
+            area.files[path] = Source(digest=digested, package=package, version=version)
 
 
 def _general(cluster: Cluster, content: str) -> str:

@@ -6,8 +6,6 @@ import re
 from bootgate.core import redact
 from bootgate.report.digest import digest
 
-__all__ = ["digest", "shown"]
-
 _SWITCH_OR_SIZE = re.compile(r"(?i)true|false|yes|no|on|off|-?\d{1,10}(\.\d)?([a-z%]{1,3})?")
 # Anything after the host, or before it, may be a token.
 _OPEN_ADDRESS = re.compile(r"\w+://[^/\s,]+/[^\s,]|://[^/\s]*@")

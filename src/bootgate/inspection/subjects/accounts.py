@@ -12,6 +12,7 @@ from bootgate.inspection.subject import (
 )
 from bootgate.machines.qemu import seed
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 _PASSWD, _SHADOW, _GROUP = "/etc/passwd", "/etc/shadow", "/etc/group"
 _SSHD = "/etc/ssh/sshd_config"
@@ -30,9 +31,7 @@ def _sshd(target: Target, pattern: str = _SSHD, depth: int = 0) -> list[Setting]
         for line in survey.lines(file["text"]):
             word, value = [*re.split("[ =]+", line, maxsplit=1), ""][:2]
             if word.lower() == "match":
-                within = (
-                    "" if value.lower() == "all" else f"match {secrecy.digest('match', value)}."
-                )
+                within = "" if value.lower() == "all" else f"match {digest('match', value)}."
             elif word.lower() != "include":
                 found.append((within + word.lower(), value, path))
             elif depth < _DEEPEST_INCLUDE:
@@ -117,7 +116,7 @@ def _sudo(target: Target) -> dict[str, object]:
             else "some rules"
         )
         said += " without a password" * any(re.search("NOPASSWD|!authenticate", e) for e in lines)
-        area.values[who] = f"{said} {secrecy.digest(who, str(lines))}"
+        area.values[who] = f"{said} {digest(who, str(lines))}"
     return area.model_dump()
 
 
@@ -143,4 +142,4 @@ def _sudoers(target: Target, place: str, depth: int = 0) -> Iterator[tuple[str, 
 def _keys(name: str, text: str) -> str:
     # What follows a key is a comment.
     keys = sorted({re.sub(r"(AAAA\S+) .*", r"\1", line) for line in survey.lines(text)})
-    return f"{len(keys)} {secrecy.digest(name, str(keys))}" if keys else ""
+    return f"{len(keys)} {digest(name, str(keys))}" if keys else ""

@@ -19,6 +19,7 @@ from bootgate.inspection.subject import (
 from bootgate.inspection.subjects import host_share, runtime, services
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 _OF_THE_SYSTEM = (
     *(
@@ -132,7 +133,7 @@ def settings(path: str, file: survey.File) -> dict[str, str]:
         return {}
     is_settings = re.search(r"\.(conf|cfg|defs|ini)$", path) and "environment" not in path
     if not (file["public"] and is_settings and all(keyed) and len(lines) <= _MOST_KEYS):
-        return {path: secrecy.digest(path, "\n".join(lines))}
+        return {path: digest(path, "\n".join(lines))}
     found: dict[str, list[str]] = {}
     section = ""
     for each in filter(None, keyed):

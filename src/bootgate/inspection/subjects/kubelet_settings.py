@@ -20,6 +20,7 @@ from bootgate.inspection.subjects.daemons import Daemons
 from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 # What kubeadm writes is its release's, and not the image's.
 KUBEADMS = (files.KUBELET_CONFIG, "/var/lib/kubelet/kubeadm-flags.env")
@@ -137,7 +138,7 @@ def _bare(name: str) -> str:
 
 def _flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if _CLOSED.search(name) and item:
-        yield name, secrecy.digest(name, str(item))
+        yield name, digest(name, str(item))
     elif isinstance(item, dict):
         for key, value in item.items():
             yield from _flat(value, f"{name}.{key}" if name else key)

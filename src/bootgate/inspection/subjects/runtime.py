@@ -19,6 +19,7 @@ from bootgate.inspection.subjects.host_share import HostShare
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.node.runtime_config import RuntimeConfig
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 CRICTL = f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout 5s"
 CONFIG = "containerd-config.toml"
@@ -114,7 +115,7 @@ def _settings(target: Target) -> dict[str, object]:
             area.sources[name] = [place.partition(":")[0]]
         if name.endswith(".base_runtime_spec"):
             area.sources["*"].append(value)
-    area.values |= {name: secrecy.digest(name, str(sorted(each))) for name, each in closed.items()}
+    area.values |= {name: digest(name, str(sorted(each))) for name, each in closed.items()}
     return area.model_dump()
 
 

@@ -16,6 +16,7 @@ from bootgate.inspection.subject import (
 )
 from bootgate.inspection.subjects import daemons
 from bootgate.report.behaviour import Area
+from bootgate.report.digest import digest
 
 DAEMONS = ("kubelet.service", "containerd.service")
 # What the boot asks for and what that triggers, whether or not it happens to run now.
@@ -124,7 +125,7 @@ def _values(unit: str, service: Service) -> Iterator[tuple[str, str]]:
         elif _COMMANDS.fullmatch(key):
             programs = secrecy.shown(name, [line.split()[0] for line in given])
             has_more = any(" " in line for line in given)
-            yield key, f"{programs} {secrecy.digest(name, str(given))}" if has_more else programs
+            yield key, f"{programs} {digest(name, str(given))}" if has_more else programs
         elif key.startswith("Unit.") and _LISTS.fullmatch(key):
             yield key, secrecy.shown(name, sorted({*" ".join(given).split()}))
         else:
@@ -132,7 +133,7 @@ def _values(unit: str, service: Service) -> Iterator[tuple[str, str]]:
     flags = " ".join(service["settings"].get("ExecStart", [])) if unit in DAEMONS else ""
     for variable, value in service["variables"].items():
         if not re.search(rf"\$\{{?{re.escape(variable)}\b", flags) and value:
-            yield f"Environment.{variable}", secrecy.digest(variable, value)
+            yield f"Environment.{variable}", digest(variable, value)
 
 
 def _files_of(target: Target, units: list[dict[str, str]]) -> dict[str, list[str]]:
