@@ -2,6 +2,7 @@
 
 import contextvars
 import dataclasses
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,9 @@ POLL_SECONDS = 0.25
 _FAIR_SHARE = 2 / 3
 # How many times its deadline, and a burst of other work, a wait may last to get that share.
 _LONGEST_CONFIRMATION = 3
+# A look that failed only after this long ran into its own timeout, and so saw nothing.
+_UNANSWERED_SECONDS = 2
+_MOST_UNANSWERED = 8
 
 
 class Seen(NamedTuple):
@@ -170,13 +174,24 @@ def converge(
 
 
 def expect(*conditions: Condition, hold: float = 0) -> None:
-    """The conditions are true now, and at every look for `hold` seconds."""
+    """The conditions are true now, and at every look for `hold` seconds.
+
+    A hold can be longer than any quiet gap. So a look that got no answer from a saturated host only
+    interrupts it: it goes on for the time that was left once the conditions are seen to be true.
+    """
     __tracebackhide__ = True
-    started = time.monotonic()
+    held = 0.0
     with _Wait(conditions).shown(holding=True) as wait:
-        if wait.poll(until=False, seconds=hold):
-            broke = f"after {time.monotonic() - started:.0f} of {hold:g} s, " if hold else ""
-            raise wait.look_again(wait.describe(f"{broke}expected that"))
+        for interruptions in itertools.count():
+            resumed = time.monotonic()
+            if not wait.poll(until=False, seconds=hold - held):
+                return
+            held += wait.looked_at - resumed
+            unanswered = wait.last_look_seconds >= _UNANSWERED_SECONDS
+            broke = f"after {held:.0f} of {hold:g} s, " if hold else ""
+            error = wait.look_again(wait.describe(f"{broke}expected that"))
+            if not (unanswered and isinstance(error, Starved) and interruptions < _MOST_UNANSWERED):
+                raise error
 
 
 def always(condition: Condition) -> Condition:
@@ -237,7 +252,7 @@ class _Wait:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda met: met != until),
             # A hold is over only when a look that began after its end has passed.
-            stop=lambda _: (time.monotonic() if until else self._looked_at) >= end,
+            stop=lambda _: (time.monotonic() if until else self.looked_at) >= end,
             # On a slow machine a look is dear too, and takes from the work that is waited for.
             wait=tenacity.wait_incrementing(pause, pause, pause * slowdown()),
             retry_error_callback=lambda _: not until,
@@ -265,14 +280,15 @@ class _Wait:
         """What broke during a burst of other work counts if it is still broken afterwards."""
         __tracebackhide__ = True
         saw, failure = self.saw, self.failure
-        if _patience.get().confirms and starvation.saturated_seconds(time.time() - 1):
-            while 0 < starvation.lasting() < starvation.BURST_SECONDS:
+        asked = time.time() - self.last_look_seconds - 1
+        if _patience.get().confirms and starvation.saturated_seconds(asked):
+            while starvation.lasting() < starvation.BURST_SECONDS:
+                is_over = not starvation.lasting()
                 if self.poll(until=True, seconds=1):
-                    return Starved(
-                        f"{broke} (this host was saturated, and it mended)", saw, failure
-                    )
-            if not starvation.lasting():
-                return Overdue(broke, saw, failure)
+                    mended = f"{broke} (this host was saturated, and it mended)"
+                    return Starved(mended, saw, failure)
+                if is_over:
+                    return Overdue(broke, saw, failure)
         return NotConverged(broke, saw, failure)
 
     def describe(self, observation: str) -> str:
@@ -280,14 +296,16 @@ class _Wait:
 
     def _round(self) -> bool:
         checkpoint()
-        self._looked_at = time.monotonic()
+        self.looked_at = time.monotonic()
         for condition in self._conditions:
+            asked = time.monotonic()
             try:
                 ok, saw, self.failure = condition.observe()
             except Impossible as error:
                 said = f"{error}\nstopped {self._verb} {condition.wants}"
                 raise NotConverged(said, str(error), error.failure) from None
             self._wants, self.saw = condition.wants, saw
+            self.last_look_seconds = time.monotonic() - asked
             if not ok:
                 break
         self._event.name, self._event.detail = f"{self._verb} {self._wants}", self.saw
