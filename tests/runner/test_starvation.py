@@ -89,6 +89,36 @@ def test_what_broke_in_a_burst_counts_if_it_stays_broken(burst_ends, then, endin
     assert raised.type is ending
 
 
+def unanswered_once(then):
+    """Its first look runs into a timeout. Gives it, and the list of its looks."""
+    looks = []
+
+    def look():
+        looks.append(1)
+        if len(looks) == 1:
+            time.sleep(2)
+            raise SILENT
+        return Seen(then, "")
+
+    return Condition("it is so", look), looks
+
+
+def test_a_look_that_a_burst_left_unanswered_only_interrupts_a_hold(saturate):
+    saturate(-1, 1)
+    condition, looks = unanswered_once(then=True)
+    expect(condition, hold=1)
+    assert len(looks) > 3
+
+
+@pytest.mark.parametrize(("busy", "then"), [(False, True), (True, False)])
+def test_an_unanswered_look_fails_on_a_quiet_host_and_if_it_does_not_mend(saturate, busy, then):
+    if busy:
+        saturate(-10, -1)
+    with pytest.raises(NotConverged) as raised:
+        expect(unanswered_once(then)[0], hold=1)
+    assert raised.type is not Starved
+
+
 def rulings(error, period, **facts):
     doubts, given = Doubts(), []
     while not given or given[-1] == "again":
