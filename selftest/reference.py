@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from bootgate import cli
 from bootgate.config.profile import Profile
 from bootgate.core import paths
+from bootgate.inspection.diagnosis import baseline  # noqa: F401 - it defines a finding.
 from bootgate.inspection.rule import CATALOG
 
 FOLDER = paths.DATA / "docs/reference"

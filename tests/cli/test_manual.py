@@ -1,11 +1,11 @@
 """The manual's links lead somewhere."""
 
 import re
+import sys
 
 import pytest
 
-from bootgate.core import paths
-from selftest import reference
+from bootgate.core import paths, process
 
 PAGES = [paths.DATA / "README.md", *sorted((paths.DATA / "docs").rglob("*.md"))]
 
@@ -26,5 +26,8 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_reference_is_up_to_date():
-    written = {page: page.read_text() for page in reference.FOLDER.iterdir()}
-    assert written == reference.pages(), "run `make reference`"
+    """In a process of its own, as `make reference` writes it."""
+    stale = "from selftest.reference import pages\n"
+    stale += "print(*(page.name for page, text in pages().items() if page.read_text() != text))"
+    said = process.run([sys.executable, "-c", stale], cwd=paths.DATA, timeout=120).stdout
+    assert not said.split(), "run `make reference`"
