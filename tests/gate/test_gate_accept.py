@@ -326,8 +326,8 @@ def test_any_name_and_value_is_accepted_as_it_is(name, old, new):
 
 
 def test_a_linked_file_stays_linked_and_keeps_its_mode():
-    WAIVERS.rename("shared.yaml").chmod(0o640)
-    WAIVERS.symlink_to("../shared.yaml")
+    WAIVERS.rename("common.yaml").chmod(0o640)
+    WAIVERS.symlink_to("../common.yaml")
     assert (gate(built(pods=50)), accept()) == (1, 0)
     assert WAIVERS.is_symlink()
     assert WAIVERS.stat().st_mode & 0o777 == 0o640
