@@ -220,3 +220,14 @@ def test_users_file_and_profile_agree_on_whether_there_is_a_kube_proxy(configure
             configure(users=users)
     with pytest.raises(UsageError, match="nothing reads a KubeProxyConfiguration"):
         configure(users="kind: KubeProxyConfiguration\nsyncPeriod: 5s", **without)
+
+
+@pytest.mark.parametrize(
+    ("keys", "elects"), [({}, False), ({"controlPlanes": 3}, True), ({"loadBalancer": True}, True)]
+)
+def test_a_leader_is_elected_only_where_a_second_control_plane_can_join(configure, keys, elects):
+    cluster = by_kind(configure(**keys).init(LEADER))["Cluster"]
+
+    for part in ("controllerManager", "scheduler"):
+        arguments = cluster.get(part, {}).get("extraArgs", [])
+        assert ({"name": "leader-elect", "value": "false"} not in arguments) is elects

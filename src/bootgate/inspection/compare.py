@@ -1,5 +1,6 @@
 """How two records of behaviour differ, and whose doing that is. Nothing here runs anything."""
 
+import re
 from collections.abc import Iterator
 
 from bootgate.inspection.behaviour import causes, hosts, meaning, unasked
@@ -11,6 +12,8 @@ _ORDER = ("worse", "changed", "gain", "default", "host")
 _RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "os": causes.SYSTEM}
 # Older records hold the kinds of error that were logged, which vary from one boot to the next.
 _NO_BEHAVIOUR = "journal"
+# bootgate gives these flags, and not the same in each of its releases.
+_OURS = re.compile(r"flag\.kube-(scheduler|controller-manager)\.leader-elect.*")
 
 
 def between(baseline: Report, candidate: Report) -> Comparison:
@@ -83,6 +86,8 @@ def _of_node(
             continue
         for key in sorted(old.values.keys() | new.values.keys()):
             change = Change(area, key, baseline, candidate)
+            if _OURS.fullmatch(change.name):
+                continue
             share = "host" if area == "host" else hosts.share(change)
             if share == "withheld":
                 share = "unknown" if why.of(change) else "host"

@@ -18,7 +18,20 @@ def cluster(profile: Profile, image: NodeImage) -> Object:
         settings = manifests.merge(settings, {"apiServer": quick})
     if converge.slowdown() > 1:
         settings = manifests.merge(settings, _for_slow_machines(image))
+    if election := _election(profile):
+        parts = {part: {"extraArgs": dict(election)} for part in ("controllerManager", "scheduler")}
+        settings = manifests.merge(settings, parts)
     return settings
+
+
+def _election(profile: Profile) -> dict[str, str]:
+    """A leader that is stalled for 10 s exits, and the kubelet restarts it ever more slowly."""
+    if not (profile.is_balanced or profile.control_plane_endpoint):
+        # No second control plane can join.
+        return {"leader-elect": "false"}
+    if converge.slowdown() > 1:
+        return {"leader-elect-lease-duration": "60s", "leader-elect-renew-deadline": "50s"}
+    return {}
 
 
 def _for_slow_machines(image: NodeImage) -> Object:
@@ -27,11 +40,7 @@ def _for_slow_machines(image: NodeImage) -> Object:
     checks = {"etcd-healthcheck-timeout": "14s"}
     if image.kubernetes >= (1, 25):
         checks["etcd-readycheck-timeout"] = "14s"
-    lease = {"leader-elect-lease-duration": "60s", "leader-elect-renew-deadline": "50s"}
-    return {
-        "apiServer": {"extraArgs": checks},
-        **{part: {"extraArgs": dict(lease)} for part in ("controllerManager", "scheduler")},
-    }
+    return {"apiServer": {"extraArgs": checks}}
 
 
 def kubelet(image: NodeImage, cgroup_version: int) -> Object:

@@ -187,3 +187,8 @@ def test_real_defects_have_their_causes():
     assert "port.tcp/22" in exposed["ssh.service"]
     assert moved.keys() == {"/etc/default/kubelet"}
     assert moved["/etc/default/kubelet"] >= {"kubelet.rotateCertificates", "flag.kubelet.root-dir"}
+
+
+def test_a_flag_that_bootgate_gives_is_not_the_images_change():
+    assert not blocking(PLAIN, changed({"flag.kube-scheduler.leader-elect": "false"}))
+    assert blocking(PLAIN, changed({"flag.kube-scheduler.bind-address": "0.0.0.0"}))
