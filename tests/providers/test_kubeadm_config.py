@@ -56,10 +56,11 @@ def test_each_release_gets_its_format(configure, release, form):
     cluster = by_kind(configure(release).init(LEADER, pod_cidrs=False))["Cluster"]
 
     assert cluster["apiVersion"] == f"kubeadm.k8s.io/{form}"
+    off = ("leader-elect", "allocate-node-cidrs")
     assert cluster["controllerManager"]["extraArgs"] == (
-        [{"name": "allocate-node-cidrs", "value": "false"}]
+        [{"name": name, "value": "false"} for name in off]
         if form == "v1beta4"
-        else {"allocate-node-cidrs": "false"}
+        else dict.fromkeys(off, "false")
     )
 
 
