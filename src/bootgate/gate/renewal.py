@@ -24,12 +24,17 @@ def foreseen(baseline: Report) -> list[Gap]:
     return [gap for gap in gaps if gap.side == "baseline"]
 
 
-def commands(baseline: Source, waivers: Path | None) -> list[str]:
+def commands(baseline: Source, waivers: Path | None, suite: str = "") -> list[str]:
+    """`suite` takes the place of the one that it ran."""
     if not (baseline.stored and baseline.file):
         return []
+    run = _run(baseline.stored)
+    if suite:
+        at = run.index("--suite") if "--suite" in run else len(run)
+        run[at : at + 2] = "--suite", suite
     promote = ["bootgate", "promote", _FOLDER, "--baseline", str(baseline.file)]
     return [
-        shlex.join([*_run(baseline.stored), "--out", _FOLDER]),
+        shlex.join([*run, "--out", _FOLDER]),
         shlex.join([*promote, *(["--waivers", str(waivers)] if waivers else [])]),
     ]
 

@@ -66,7 +66,8 @@ def _decide(
         except HostError as error:
             gate = Gate(verdict="error", reason=str(error))
     if old and any(gap.side != "candidate" for gap in gate.gaps):
-        gate.renewal = renewal.commands(old, settings.gate_waivers)
+        suite = gate.setting.suite if any(gap.side == "suite" for gap in gate.gaps) else ""
+        gate.renewal = renewal.commands(old, settings.gate_waivers, suite)
     gate.waivers_file = str(settings.gate_waivers or "")
     gate.folders = {side.role: side.folder.name for side in (new, old) if side}
     if request.rollout and (settings.out / ROLLOUT / "report.json").exists():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bootgate.inspection.behaviour import causes, hosts, meaning, unasked
+from bootgate.inspection.behaviour import causes, hosts, meaning, tried, unasked
 from bootgate.inspection.behaviour.change import CONTAINERD, KUBERNETES, Change, Side
 from bootgate.report.behaviour import Area, Behaviour, Comparison, Difference, Gap
 from bootgate.report.model import Report
@@ -24,6 +24,9 @@ def between(baseline: Report, candidate: Report) -> Comparison:
     found = _compared(old, new)
     images = causes.Causes(_side({}, baseline), _side({}, candidate))
     found.causes = found.causes or images.all()
+    trials = tried.compare(baseline, candidate, found)
+    found.differences = sorted([*trials.differences, *found.differences], key=_place)
+    found.gaps += trials.gaps
     return found
 
 

@@ -36,6 +36,24 @@ class Area(BaseModel):
 
 # By the node's role, then by the area's name.
 Behaviour = dict[str, dict[str, Area]]
+# What a trial can come to, if it measures nothing, and how its name starts in a comparison.
+WORKS, LACKING, UNKNOWN = "works", "lacking", "unknown"
+ABILITY = "ability."
+
+
+class Tried(BaseModel):
+    """What a test found by trying, and a sound node may differ in."""
+
+    value: str
+    # Why it is lacking or unknown, in the words of whoever refused.
+    detail: str = ""
+    what: str
+    role: str
+    test: str
+    # What decides it: programs, patterns for the names of behaviours, and perhaps the host.
+    programs: list[str] = []
+    settings: list[str] = []
+    by_host: bool = False
 
 
 class Cause(BaseModel):
@@ -67,6 +85,8 @@ class Difference(BaseModel):
     causes: list[Cause] = []
     # If so, the files that changed: what a service does at boot leaves no trace of who did it.
     suspects: list[Cause] = []
+    # The test that tried it. Empty for what is read from every cluster that boots.
+    test: str = ""
 
     @property
     def needs_acceptance(self) -> bool:
@@ -81,8 +101,9 @@ class Difference(BaseModel):
 class Gap(BaseModel):
     """Something that could not be compared, which is never a pass."""
 
-    # Whose record falls short. For "hosts", the baseline has to run on the candidate's host.
-    side: Literal["baseline", "candidate", "hosts"]
+    # Whose record falls short. For "hosts", the baseline has to run on the candidate's host,
+    # and for "suite" it has to run the candidate's tests.
+    side: Literal["baseline", "candidate", "hosts", "suite"]
     # A clause, such as "the baseline did not record account, ssh".
     why: str
 

@@ -2,6 +2,7 @@
 
 import re
 
+from bootgate.report.behaviour import LACKING, UNKNOWN
 from bootgate.report.model import Report
 
 ADDON_TESTS = "test_addons.py"
@@ -17,6 +18,8 @@ _TOPICS = {
     "exposure": r"exposure",
     "limits": r"limits|full_node",
     "image pulls": r"pull|registry",
+    "unusual pod images": r"pod_images",
+    "optional pod features": r"pod_features|device_plugin",
     "restarts and crashes": r"restarts|crashes|api_away|control_plane|high_availability",
     "reboots": r"reboot",
 }
@@ -38,6 +41,11 @@ def lines(report: Report, *, compared: bool = False) -> list[str]:
     covered += ["limits and settings against the baseline's"] if compared else []
     lacking += [] if compared else ["changes in limits and settings, which need a gate's baseline"]
     lacking += [gap.what for gap in report.not_covered if "::" not in gap.what]
+    lacking += [
+        f"{name}, since {tried.detail}"
+        for name, tried in report.tried.items()
+        if tried.value == UNKNOWN
+    ]
     if ruled_out := sum("::" in gap.what for gap in report.not_covered):
         lacking.append(f"{ruled_out} test(s) that cannot run on this cluster")
     lacking.append("your hardware, cloud, load, and whatever takes longer than a run to show")
@@ -45,7 +53,9 @@ def lines(report: Report, *, compared: bool = False) -> list[str]:
         depth = ", as far as the selected tests go,"
     else:
         depth = ", with one check of each kind," if report.setting.suite == "smoke" else ""
+    absent = [name for name, tried in report.tried.items() if tried.value == LACKING]
     return [
         f"A pass covers{depth} {'; '.join(covered) or 'only these tests'}.",
         f"It does not cover {'; '.join(lacking)}.",
+        *([f"The node lacks these abilities: {', '.join(absent)}."] if absent else []),
     ]

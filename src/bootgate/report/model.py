@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from bootgate.core.events import Kind
 from bootgate.core.failure import Failure
-from bootgate.report.behaviour import Behaviour
+from bootgate.report.behaviour import Behaviour, Tried
 from bootgate.report.finding import Finding
 
 FORMAT = 1
@@ -187,6 +187,8 @@ class Report(BaseModel):
     suite_tests: list[str] | None = None
     # What nodes and pods got. Empty in the reports of 0.1.0, and if no test needed the network.
     behaviour: Behaviour = {}
+    # The abilities that its tests tried, by name.
+    tried: dict[str, Tried] = {}
     # --fail-fast ended it, so the tests that it did not run say nothing.
     stopped_early: bool = False
     shard: Shard | None = None

@@ -44,6 +44,7 @@ def absorb(whole: Report, part: Report, label: str) -> None:
     whole.suite_tests = whole.suite_tests or part.suite_tests
     whole.inventory = whole.inventory or part.inventory
     whole.behaviour = whole.behaviour or part.behaviour
+    whole.tried = dict(sorted((part.tried | whole.tried).items()))
     later = max(0, _start(part) - _start(whole)) if part.started and whole.started else 0
     whole.timeline += [
         each.model_copy(

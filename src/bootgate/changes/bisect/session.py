@@ -135,13 +135,14 @@ class _Session:
         raise _NothingToFind("The good image fails too. After --, name a test that it passes.")
 
     def _behaviour(self, verdict: Callable[[Report], Outcome]) -> Symptom:
-        boot = self._request.selection(Symptom(kind="behaviour", name=""))
-        if self._end("good", boot, verdict) != "pass":
-            raise _NothingToFind(
-                "The bad image passes these tests, and the good one does not boot."
-            )
-        good, bad = (self.trials.report_of(name).behaviour for name in ("good", "bad"))
-        worse = (each for each in compare.differences(good, bad) if each.needs_acceptance)
+        bad = self.trials.report_of("bad")
+        # What tests tried on the bad image, they have to try on the good one.
+        alike = self._request.selection(None if bad.tried else Symptom(kind="behaviour", name=""))
+        if self._end("good", alike, verdict) != "pass":
+            how = "does not" if bad.tried else "does not boot"
+            raise _NothingToFind(f"The bad image passes these tests, and the good one {how}.")
+        changes = compare.between(self.trials.report_of("good"), bad).differences
+        worse = (each for each in changes if each.needs_acceptance)
         if not (found := next(symptoms.behaviours(worse), None)):
             raise _NothingToFind("The bad image passes these tests, and loses no behaviour.")
         return found

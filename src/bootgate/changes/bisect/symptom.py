@@ -27,6 +27,8 @@ class Symptom(BaseModel):
     good: str | None = None
     bad: str | None = None
     role: str = ""
+    # For an ability, the test that tries it.
+    tried_by: str = ""
     findings: list[Finding] = []
 
     def __str__(self) -> str:
@@ -39,10 +41,9 @@ class Symptom(BaseModel):
     @property
     def test(self) -> str:
         """The cheapest one that shows it, as `-k` takes it."""
-        if self.kind in ("node-check", "behaviour") or not self.name:
-            return BOOT_TEST
+        name = self.tried_by if self.kind in ("node-check", "behaviour") else self.name
         # Parameters are dropped where `-k` could not read them.
-        return re.sub(r"\[.*[^\w.:+/-].*\]$", "", self.name).rpartition("::")[2]
+        return re.sub(r"\[.*[^\w.:+/-].*\]$", "", name).rpartition("::")[2] or BOOT_TEST
 
     def outcome(self, report: Report) -> Outcome:
         results = {test.id: test.outcome for test in report.tests}
@@ -61,6 +62,9 @@ class Symptom(BaseModel):
 
     def _behaviour_in(self, report: Report) -> Outcome:
         area_name, _, key = self.name.partition(".")
+        if self.tried_by:
+            tried = report.tried[key].value if key in report.tried else ""
+            return "pass" if tried == self.good else "fail" if tried == self.bad else "other"
         if not (area := report.behaviour.get(self.role, {}).get(area_name)):
             return "other"
         if not key:
@@ -78,7 +82,12 @@ def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
     for each in found:
         if each.status != "host":
             yield Symptom(
-                kind="behaviour", name=each.name, good=each.old, bad=each.new, role=each.roles[0]
+                kind="behaviour",
+                name=each.name,
+                good=each.old,
+                bad=each.new,
+                role=each.roles[0],
+                tried_by=each.test,
             )
 
 
