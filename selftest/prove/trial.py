@@ -19,7 +19,7 @@ from bootgate.core.errors import BootgateError, HostError
 from bootgate.inspection import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
-from bootgate.report.behaviour import Behaviour
+from bootgate.report.model import Report
 from bootgate.runner import child
 from selftest.prove import fault_options, scenarios
 from selftest.prove.model import Attempt, Boot, KnownFault, SuiteRun
@@ -105,16 +105,16 @@ class _Trial:
         with fault_options.on_its_disk(options, self.fault.boot, self.folder) as options:
             self._boot_and_run(options)
         if before:
-            found = compare.differences(before, files.read(self.folder / "run-1").behaviour)
+            found = compare.between(before, files.read(self.folder / "run-1")).differences
             self.attempt.worse = [each.name for each in found if each.needs_acceptance]
 
-    def _behaviour_without(self, boot: Boot) -> Behaviour:
+    def _behaviour_without(self, boot: Boot) -> Report:
         options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)
         out, log = self.folder / "baseline", self.folder / "baseline.log"
         arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
         if child.logged(["run", *arguments], log):
             raise HostError(f"the baseline did not pass: {log.read_text(errors='replace')[-600:]}")
-        return files.read(out).behaviour
+        return files.read(out)
 
     def _boot_and_run(self, options: ClusterOptions) -> None:
         try:

@@ -33,6 +33,7 @@ from bootgate.kube.well_known import API_PORT, CONTAINERD_SOCKET
 from bootgate.node.runtime import RuntimePod
 from bootgate.runner.waves import Together
 from bootgate.workloads import scheduled, static
+from bootgate.workloads.abilities import Ability, CannotTell, Lacks
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
 from bootgate.workloads.registry import Registry
@@ -44,13 +45,16 @@ __all__ = [
     "CALICO_CREDENTIALS",
     "CONTAINERD_SOCKET",
     "DNS",
+    "Ability",
     "ApiError",
     "ApiPod",
+    "CannotTell",
     "Cluster",
     "ClusterError",
     "Condition",
     "Failure",
     "Impossible",
+    "Lacks",
     "NoAnswer",
     "Node",
     "NodePort",
