@@ -24,6 +24,7 @@ def agents(cluster):
     return on_every_node(cluster, "agents", start)
 
 
+@pytest.mark.canary("disposable")
 def test_network_agent_configures_the_nodes_network(cluster):
     """With NET_ADMIN and NET_RAW it changes the node's links, and takes the iptables lock."""
     for pod in agents(cluster):
@@ -60,6 +61,7 @@ def test_exporter_reads_the_node_and_sees_new_mounts(cluster):
         )
 
 
+@pytest.mark.canary("disposable")
 def test_log_collector_finds_and_reads_container_logs(cluster):
     """Root with no capability follows the links in /var/log/containers to a container's lines."""
     for pod in agents(cluster):
@@ -88,6 +90,7 @@ def test_agent_reaches_the_sockets_of_the_runtime_and_the_kubelet(cluster):
         )
 
 
+@pytest.mark.canary("disposable")
 def test_privileged_container_can_do_what_root_on_the_node_can(cluster):
     """It has the node's capabilities and devices, mounts, makes namespaces, and enters PID 1's."""
     for pod in agents(cluster):

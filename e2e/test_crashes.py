@@ -41,6 +41,7 @@ def show_recovery(cluster, nodes, harm):
 
 
 @each_daemon
+@pytest.mark.canary("disposable")
 def test_node_recovers_from_a_killed_daemon(cluster, together, daemon):
     """After a SIGKILL the kubelet and containerd both run again, and pods never notice."""
     nodes = {cluster.worker, cluster.control_plane}
@@ -50,6 +51,7 @@ def test_node_recovers_from_a_killed_daemon(cluster, together, daemon):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("daemon", DAEMONS)
+@pytest.mark.canary("disposable")
 def test_node_recovers_from_a_crash_loop(cluster, worker, daemon):
     """systemd never gives up on the kubelet or containerd, however often they crash."""
 
@@ -60,6 +62,7 @@ def test_node_recovers_from_a_crash_loop(cluster, worker, daemon):
     show_recovery(cluster, [worker], crash_again_and_again)
 
 
+@pytest.mark.canary("disposable")
 def test_pods_outlast_a_restart_of_the_other_daemons(cluster):
     """A restart of systemd, journald and the image's other services costs no pod its container."""
     nodes = {cluster.worker, cluster.control_plane}

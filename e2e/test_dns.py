@@ -16,6 +16,7 @@ def api_address(cluster):
 
 @pytest.mark.smoke
 @pytest.mark.each_family
+@pytest.mark.canary
 def test_dns_finds_a_new_service(cluster, worker, control_plane, ip_family):
     """A Service made just now gets a name, and the address behind the name works."""
     client, service = cluster.resident(worker), cluster.expose(cluster.resident(control_plane))
@@ -27,6 +28,7 @@ def test_dns_finds_a_new_service(cluster, worker, control_plane, ip_family):
 
 @protocols
 @pytest.mark.parametrize("host_network", [False, True], ids=["pod", "host-network"])
+@pytest.mark.canary
 def test_dns_service_answers_on_every_node(cluster, host_network, protocol):
     """The DNS Service answers pods on every node.
 

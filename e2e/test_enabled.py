@@ -18,6 +18,7 @@ RUNC = "io.containerd.runc.v2"
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_no_unit_of_the_image_has_failed(cluster):
     """The boot ends, and no unit has failed, was given up on, or keeps crashing.
 
@@ -27,6 +28,7 @@ def test_no_unit_of_the_image_has_failed(cluster):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary("ctr")
 def test_kubelet_and_runtime_start_all_their_features(cluster):
     """Neither runs on without a feature or a plugin that it could not start."""
     each(lambda node: expect(features_have_started(cluster, node)), cluster.nodes)

@@ -28,6 +28,7 @@ def moment(pod, event, container=None):
 
 
 @handlers
+@pytest.mark.canary("disposable")
 def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
     """A postStart hook runs at every start of its container.
 
@@ -65,6 +66,7 @@ def test_post_start_hook_runs_at_every_start(cluster, worker, start, handler):
 
 
 @both
+@pytest.mark.canary
 def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
     """A container whose postStart hook fails is stopped."""
     patch = with_main(lifecycle={"postStart": HOOKS["exec"]})
@@ -77,6 +79,7 @@ def test_failed_post_start_hook_stops_the_container(cluster, worker, start):
 
 
 @handlers
+@pytest.mark.canary("disposable")
 def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
     """A preStop hook runs before the container gets SIGTERM.
 
@@ -102,6 +105,7 @@ def test_pre_stop_hook_comes_before_the_signal(cluster, worker, start, handler):
 
 @both
 @pytest.mark.needs(since=(1, 28), why="before 1.28 the period starts again after the hook")
+@pytest.mark.canary
 def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
     """The time that a preStop hook takes counts against the grace period.
 
@@ -121,6 +125,7 @@ def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
 
 
 @both
+@pytest.mark.canary
 def test_pre_stop_hook_runs_when_a_probe_restarts_the_container(cluster, worker, start):
     """A preStop hook also runs when a failed probe restarts the container."""
     liveness = {

@@ -14,6 +14,7 @@ def story(pod, *events):
 
 
 @both
+@pytest.mark.canary("disposable")
 def test_init_containers_run_in_order_and_again_in_a_new_sandbox(cluster, worker, start):
     """Init containers run in order, and again when the pod gets a new sandbox."""
     once = ["first first", "second second", "main start"]
@@ -28,6 +29,7 @@ def test_init_containers_run_in_order_and_again_in_a_new_sandbox(cluster, worker
 
 
 @both
+@pytest.mark.canary("disposable")
 def test_init_containers_do_not_run_again_for_a_killed_container(cluster, worker, start):
     """Init containers do not run again when only a container is killed."""
     pod = start(cluster, worker, "init.yaml")
@@ -40,6 +42,7 @@ def test_init_containers_do_not_run_again_for_a_killed_container(cluster, worker
 
 
 @both
+@pytest.mark.canary
 def test_failed_init_container_is_retried_and_holds_up_the_rest(cluster, worker, start):
     """A failed init container is retried, and later containers wait for it."""
     pod = start(cluster, worker, "init.yaml", switches=["fail-first"])
@@ -58,6 +61,7 @@ def test_failed_init_container_is_retried_and_holds_up_the_rest(cluster, worker,
 
 @both
 @sidecars
+@pytest.mark.canary
 def test_sidecar_starts_first_and_stops_last(cluster, worker, start):
     """A sidecar starts before the main container and stops after it."""
     pod = start(cluster, worker, "sidecar.yaml", switches=["fail-startup"])
@@ -77,6 +81,7 @@ def test_sidecar_starts_first_and_stops_last(cluster, worker, start):
 
 @both
 @sidecars
+@pytest.mark.canary("disposable")
 def test_killed_sidecar_restarts_alone_and_is_probed_again(cluster, worker, start):
     """A killed sidecar is restarted alone, and is probed again."""
     pod = start(cluster, worker, "sidecar.yaml")
@@ -96,6 +101,7 @@ def test_killed_sidecar_restarts_alone_and_is_probed_again(cluster, worker, star
 
 @both
 @sidecars
+@pytest.mark.canary("disposable")
 def test_sidecar_comes_first_again_in_a_new_sandbox(cluster, worker, start):
     """In a new sandbox, a sidecar again starts before the main container."""
     once = ["sidecar start", "setup setup", "main start"]
@@ -109,6 +115,7 @@ def test_sidecar_comes_first_again_in_a_new_sandbox(cluster, worker, start):
 
 
 @sidecars
+@pytest.mark.canary
 def test_sidecar_does_not_keep_a_finished_pod_alive(cluster, worker):
     """A sidecar is stopped when the pod's main container has finished."""
     pod = cluster.start_pod("sidecar.yaml", worker, {"spec": {"restartPolicy": "Never"}})
@@ -122,6 +129,7 @@ def test_sidecar_does_not_keep_a_finished_pod_alive(cluster, worker):
 
 @pytest.mark.overlap(long=True)
 @pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it can fail, by kubernetes#132826")
+@pytest.mark.canary
 def test_sidecar_that_failed_its_startup_probe_gets_another_try(cluster, worker):
     """A sidecar that fails its startup probe is restarted.
 
@@ -137,6 +145,7 @@ def test_sidecar_that_failed_its_startup_probe_gets_another_try(cluster, worker)
 
 @pytest.mark.overlap(long=True)
 @pytest.mark.needs(since=(1, 33, 6), why="before 1.33.6 it fails, by kubernetes#132826")
+@pytest.mark.canary
 def test_sidecar_that_crashed_while_starting_is_probed_again(cluster, worker):
     """A sidecar that crashed while starting is probed again.
 

@@ -34,6 +34,7 @@ def sandbox_killed(pod):
 @both
 @pytest.mark.overlap(long=True)
 @pytest.mark.parametrize("death", [container_killed, container_exits, sandbox_killed])
+@pytest.mark.canary("disposable")
 def test_address_is_real_past_garbage_collection(cluster, worker, start, death):
     """After a kill, the address in the pod is the API's, and outlasts garbage collection.
 

@@ -33,6 +33,7 @@ def cgroup(container, v2, *v1):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_memory_limit_kills_its_container_and_no_other(cluster):
     """A container that outgrows its limit is killed and restarted, and its neighbours run on."""
 
@@ -62,6 +63,7 @@ def test_memory_limit_kills_its_container_and_no_other(cluster):
     each(outgrow, limited(cluster))
 
 
+@pytest.mark.canary
 def test_cpu_limits_and_requests_are_as_configured(cluster):
     """A limit throttles, unless the kubelet has quotas off, and a larger request weighs more."""
     for pod in limited(cluster):
@@ -79,6 +81,7 @@ def test_cpu_limits_and_requests_are_as_configured(cluster):
             assert share < 2 * CPU_LIMIT, f"{small} got {share:.2f} of a processor"
 
 
+@pytest.mark.canary
 def test_pid_limit_is_as_configured(cluster):
     """A pod has the kubelet's podPidsLimit, and room below it for hundreds of threads."""
     for pod in limited(cluster):
@@ -97,6 +100,7 @@ def test_pid_limit_is_as_configured(cluster):
 
 @pytest.mark.slow
 @pytest.mark.overlap(long=True)
+@pytest.mark.canary
 def test_pod_that_outgrows_its_storage_limit_is_evicted(cluster):
     """A pod that writes past its ephemeral-storage limit is evicted, where the kubelet counts."""
     resources = {"requests": {"cpu": "5m"}, "limits": {"ephemeral-storage": "1Mi"}}

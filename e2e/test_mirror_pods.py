@@ -8,6 +8,7 @@ from bootgate.testing import Condition, Seen, always, converge
 pytestmark = pytest.mark.overlap
 
 
+@pytest.mark.canary("static-pods")
 def test_pod_network_static_pod_is_reachable_and_under_policy(cluster, worker):
     """A static pod on the pod network is reachable and subject to policy.
 
@@ -17,6 +18,7 @@ def test_pod_network_static_pod_is_reachable_and_under_policy(cluster, worker):
 
 
 @pytest.mark.overlap(long=True)
+@pytest.mark.canary("static-pods")
 def test_deleted_mirror_pod_comes_back_and_the_pod_runs_on(cluster, worker):
     """A deleted mirror pod comes back, and its static pod is not disturbed."""
     pod = worker.static_pods.drop("echo.yaml")
@@ -33,6 +35,7 @@ def test_deleted_mirror_pod_comes_back_and_the_pod_runs_on(cluster, worker):
     converge(always(undisturbed), renewed, mirror.is_ready(), timeout=120, hold=2)
 
 
+@pytest.mark.canary("static-pods")
 def test_mirror_pod_follows_an_edit_and_a_removal(cluster, worker):
     """A mirror pod follows an edit and the removal of its manifest."""
     pod = worker.static_pods.drop("echo.yaml", reply="one")

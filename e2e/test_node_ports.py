@@ -20,6 +20,7 @@ def reach(clients, targets):
 
 @pytest.mark.smoke
 @pytest.mark.each_family
+@pytest.mark.canary("disposable")
 def test_node_port_answers_on_every_node(cluster, worker):
     """Each node's NodePort leads to the pod, from every node and from a pod, over TCP and UDP."""
     service = cluster.expose(cluster.resident(worker), node_port=True)

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.overlap
 
 
 @both
+@pytest.mark.canary
 def test_removed_pod_may_finish_its_work(cluster, worker, start):
     """A removed pod may use its grace period to finish its work.
 
@@ -25,6 +26,7 @@ def test_removed_pod_may_finish_its_work(cluster, worker, start):
 
 
 @both
+@pytest.mark.canary
 def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker, start):
     """A pod that ignores SIGTERM is killed after its grace period.
 
@@ -47,6 +49,7 @@ def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker
     ("policy", "code", "phase"),
     [("Never", 0, "Succeeded"), ("Never", 3, "Failed"), ("OnFailure", 0, "Succeeded")],
 )
+@pytest.mark.canary
 def test_finished_pod_stays_finished(cluster, worker, start, policy, code, phase):
     """A pod that has finished is not run again."""
     pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": policy}})
@@ -61,6 +64,7 @@ def test_finished_pod_stays_finished(cluster, worker, start, policy, code, phase
 
 
 @both
+@pytest.mark.canary
 def test_failed_container_is_restarted_on_failure(cluster, worker, start):
     """Under restartPolicy OnFailure, a failed container is restarted."""
     pod = start(cluster, worker, "echo.yaml", {"spec": {"restartPolicy": "OnFailure"}})
@@ -72,6 +76,7 @@ def test_failed_container_is_restarted_on_failure(cluster, worker, start):
     expect(pod.never_ran_twice())
 
 
+@pytest.mark.canary
 def test_pod_whose_set_up_failed_can_be_deleted(cluster, worker):
     """A pod that never started can be deleted."""
     pod = cluster.start_pod("unstartable.yaml", worker)
@@ -83,6 +88,7 @@ def test_pod_whose_set_up_failed_can_be_deleted(cluster, worker):
 
 
 @pytest.mark.slow
+@pytest.mark.canary
 def test_finished_pod_never_shows_a_false_status(cluster, worker):
     """A finished pod never shows a false status.
 

@@ -21,6 +21,7 @@ def node_for(place, cluster, worker):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_policy_denies_and_allows_again(cluster, worker):
     """An ingress policy denies a client, which is allowed again once the policy is gone.
 
@@ -36,11 +37,13 @@ def test_policy_denies_and_allows_again(cluster, worker):
     converge(guarded.stranger.reaches(server, "udp"))
 
 
+@pytest.mark.canary
 def test_ingress_policy_holds_within_a_node(cluster, worker):
     """An ingress policy holds between pods on one node."""
     Guarded(cluster, echo_pod(cluster, worker), cluster.resident(worker)).lift()
 
 
+@pytest.mark.canary
 def test_ingress_policy_holds_through_a_service(cluster, worker):
     """An ingress policy holds for traffic that comes through a Service."""
     server = echo_pod(cluster, worker)
@@ -55,6 +58,7 @@ def test_ingress_policy_holds_through_a_service(cluster, worker):
 
 
 @places
+@pytest.mark.canary
 def test_egress_policy_denies_and_allows_again(cluster, worker, place):
     """An egress policy denies traffic, which is allowed again once the policy is gone."""
     there = node_for(place, cluster, worker)
@@ -93,6 +97,7 @@ def test_policy_selects_namespaces(cluster, worker):
     converge(stranger.reaches(server))
 
 
+@pytest.mark.canary
 def test_policy_selects_ports_and_protocols(cluster, worker):
     """A policy tells traffic apart by port and protocol."""
     server, client = echo_pod(cluster, worker), cluster.resident(other_than(cluster, worker))
@@ -112,6 +117,7 @@ def test_policy_selects_ports_and_protocols(cluster, worker):
     converge(*others)
 
 
+@pytest.mark.canary
 def test_label_change_takes_effect(cluster, worker):
     """A change of a pod's labels changes what a policy allows.
 

@@ -27,6 +27,7 @@ def with_probes(**probes):
 
 
 @handlers
+@pytest.mark.canary
 def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
     """A failed liveness probe restarts the container."""
     patch = with_probes(livenessProbe=probe(handler, TRIES_WHILE_STARTING))
@@ -42,6 +43,7 @@ def test_liveness_probe_restarts_the_container(cluster, worker, start, handler):
 
 
 @handlers
+@pytest.mark.canary("disposable")
 def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker, start, handler):
     """A readiness probe decides whether the pod is ready, and restarts nothing."""
     patch = with_probes(readinessProbe=probe(handler, 1))
@@ -61,6 +63,7 @@ def test_readiness_probe_decides_readiness_and_restarts_nothing(cluster, worker,
 
 
 @handlers
+@pytest.mark.canary("disposable")
 def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, start, handler):
     """At every start, the other probes wait until the startup probe has passed."""
     liveness = probe("http", 3) | {"httpGet": {"port": "${http_port}", "path": "/alive"}}
@@ -84,6 +87,7 @@ def test_startup_probe_holds_back_the_others_at_every_start(cluster, worker, sta
 
 
 @both
+@pytest.mark.canary
 def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker, start):
     """A startup probe that never passes restarts the container."""
     patch = with_probes(startupProbe=probe("http", 3))
@@ -92,6 +96,7 @@ def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker,
     converge(pod.journal.has("signal"), pod.journal.has("start", 2))
 
 
+@pytest.mark.canary
 def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
     """An exec probe that hangs counts as failed."""
     patch = with_probes(readinessProbe=probe("exec", 1) | {"timeoutSeconds": 3})
@@ -104,6 +109,7 @@ def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
 
 
 @pytest.mark.slow
+@pytest.mark.canary
 def test_readiness_is_probed_while_a_pod_stops(cluster, worker):
     """Readiness is still probed while a pod stops.
 

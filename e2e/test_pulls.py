@@ -39,11 +39,13 @@ def test_node_pulls_an_image_and_runs_it(cluster, private):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary("ctr")
 def test_mirror_and_credential_settings_are_usable(cluster):
     """containerd reads the image's registry settings; its logins and credential providers load."""
     each(lambda node: expect(pull_settings_are_usable(node)), cluster.nodes)
 
 
+@pytest.mark.canary
 def test_pause_image_is_safe_from_garbage_collection(cluster):
     """The kubelet is told to spare the pause image, without which no pod starts."""
     expect(*(keeps_its_pause_image(cluster, node) for node in cluster.nodes))

@@ -81,6 +81,7 @@ def name_of(which, how):
 
 
 @every_outage
+@pytest.mark.canary("disposable")
 def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how):
     """Pods, Services and DNS work again after a reboot or a power cut, with no help."""
     pods = each(cluster.resident, cluster.nodes)
@@ -144,6 +145,7 @@ def test_no_pod_or_address_is_doubled_after_a_reboot(cluster, together, which, h
 
 
 @outages(pytest.mark.smoke)
+@pytest.mark.canary("disposable")
 def test_nothing_has_failed_after_a_reboot(cluster, together, which, how):
     """The image's units and features, and a pod, start at the second boot too."""
     nodes = chosen(cluster, which)

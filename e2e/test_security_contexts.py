@@ -30,6 +30,7 @@ def confined(cluster):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_non_root_container_uses_the_files_that_the_node_made(cluster):
     """A non-root user reads /etc/hosts and resolv.conf, and opens the standard devices."""
     for pod in apps(cluster, "non-root"):
@@ -46,6 +47,7 @@ def test_non_root_container_uses_the_files_that_the_node_made(cluster):
         )
 
 
+@pytest.mark.canary
 def test_restricted_container_has_its_user_and_no_more(cluster):
     """It has its user and groups, no capability, no way to gain one, and a read-only root."""
     for pod in apps(cluster, "non-root"):
@@ -61,6 +63,7 @@ def test_restricted_container_has_its_user_and_no_more(cluster):
         expect(main.cannot("become another user"), main.cannot("open a raw socket"))
 
 
+@pytest.mark.canary
 def test_ordinary_container_does_what_common_images_do(cluster):
     """Root in a container writes its root, drops to a user, and runs setuid and generated code."""
     for pod in apps(cluster):
@@ -81,6 +84,7 @@ def test_ordinary_container_does_what_common_images_do(cluster):
             expect(main.can("open an IPv6 socket"))
 
 
+@pytest.mark.canary
 def test_ordinary_container_is_kept_from_the_node(cluster):
     """It has namespaces of its own, and can neither mount nor change the kernel's settings."""
     for pod in apps(cluster):
@@ -96,6 +100,7 @@ def test_ordinary_container_is_kept_from_the_node(cluster):
         )
 
 
+@pytest.mark.canary("disposable")
 def test_capabilities_are_those_that_were_named(cluster):
     """With all dropped and two added, root has those two, and they work."""
     for pod in confined(cluster):
@@ -109,6 +114,7 @@ def test_capabilities_are_those_that_were_named(cluster):
         )
 
 
+@pytest.mark.canary("disposable")
 def test_seccomp_profiles_are_applied(cluster):
     """RuntimeDefault and a Localhost profile each deny their calls, and Unconfined denies none."""
     for pod in confined(cluster):
@@ -124,6 +130,7 @@ def test_seccomp_profiles_are_applied(cluster):
             expect(pod.container("few-capabilities").can("use a keyring"))
 
 
+@pytest.mark.canary("disposable")
 def test_pod_gets_its_sysctls_and_shares_its_processes(cluster):
     """Safe sysctls are set in the pod, and shareProcessNamespace joins its containers."""
     for pod in confined(cluster):
@@ -138,6 +145,7 @@ def test_pod_gets_its_sysctls_and_shares_its_processes(cluster):
 
 
 @pytest.mark.needs(since="1.23")
+@pytest.mark.canary
 def test_debug_container_joins_a_running_one(cluster):
     """`kubectl debug --target` starts an ephemeral container that sees the target's processes."""
     pods = apps(cluster)

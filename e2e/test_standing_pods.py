@@ -10,6 +10,7 @@ pytestmark = pytest.mark.standing
 
 @pytest.mark.smoke
 @pytest.mark.overlap
+@pytest.mark.canary
 def test_standing_pods_had_unbroken_traffic(cluster):
     """A pod keeps its Service traffic, DNS and volumes, except while the suite breaks things."""
     pods = standing.pods(cluster)
@@ -20,6 +21,7 @@ def test_standing_pods_had_unbroken_traffic(cluster):
 
 
 @pytest.mark.overlap
+@pytest.mark.canary
 def test_standing_pods_keep_their_logs(cluster):
     """The log of a running pod stays, however long ago it was written."""
     pods = standing.pods(cluster)
@@ -29,6 +31,7 @@ def test_standing_pods_keep_their_logs(cluster):
 
 
 @pytest.mark.overlap
+@pytest.mark.canary
 def test_standing_pods_were_never_restarted(cluster):
     """Nothing on a node stops or restarts a harmless pod, the kubelet or the runtime."""
     pods = standing.pods(cluster)
@@ -40,6 +43,7 @@ def test_standing_pods_were_never_restarted(cluster):
 @pytest.mark.smoke
 @pytest.mark.disruptive
 @pytest.mark.overlap("scheduled jobs")
+@pytest.mark.canary("disposable")
 def test_scheduled_jobs_do_pods_no_harm(cluster, together):
     """The image's timers and cron jobs can run, and spare pods whose files look a year old."""
     pods, nodes = standing.pods(cluster), {cluster.worker, cluster.control_plane}

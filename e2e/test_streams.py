@@ -15,6 +15,7 @@ LINE_BYTES, MOST_LOG_BYTES = 8000, 128 << 20
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_logs_show_what_a_container_wrote(cluster):
     """Logs have standard error, and standard output with a line too long for one record."""
     for pod in residents(cluster):
@@ -26,6 +27,7 @@ def test_logs_show_what_a_container_wrote(cluster):
         converge(pod.has_logged(f"{long:.<40000}\n"), timeout=SOON)
 
 
+@pytest.mark.canary
 def test_followed_logs_bring_each_new_line(cluster):
     """`kubectl logs -f` goes on with lines that are written after it began."""
     for pod in residents(cluster):
@@ -36,6 +38,7 @@ def test_followed_logs_bring_each_new_line(cluster):
             converge(feed.has(line), timeout=SOON)
 
 
+@pytest.mark.canary
 def test_last_words_of_a_crashed_container_are_kept(cluster):
     """A non-root container that crashed has its previous logs and its termination message."""
 
@@ -67,6 +70,7 @@ def test_last_words_of_a_crashed_container_are_kept(cluster):
     each(check, cluster.nodes)
 
 
+@pytest.mark.canary("disposable")
 def test_logs_go_on_after_rotation(cluster):
     """A log that outgrows containerLogMaxSize is rotated, and new lines still arrive."""
 
@@ -96,6 +100,7 @@ def test_logs_go_on_after_rotation(cluster):
 
 
 @pytest.mark.smoke
+@pytest.mark.canary
 def test_exec_gives_output_and_exit_code(cluster):
     """`kubectl exec` runs a command in the container, and keeps its two streams apart."""
     for pod in residents(cluster):
@@ -106,6 +111,7 @@ def test_exec_gives_output_and_exit_code(cluster):
         assert (done.code, done.stdout, done.stderr) == (3, f"{word}\n", "oh\n"), f"in {pod}"
 
 
+@pytest.mark.canary
 def test_exec_gives_a_terminal(cluster):
     """`kubectl exec -it` in a non-root container takes input, and follows the window's size."""
     for pod in apps(cluster, "non-root"):
@@ -123,6 +129,7 @@ def test_exec_gives_a_terminal(cluster):
         assert terminal.exit_code(SOON) == 0
 
 
+@pytest.mark.canary
 def test_attach_reaches_the_main_process(cluster):
     """`kubectl attach -i` feeds a container's standard input, and shows its answer."""
     for pod in apps(cluster):
@@ -138,6 +145,7 @@ def test_attach_reaches_the_main_process(cluster):
 
 
 @pytest.mark.parametrize("host_network", [False, True], ids=["pod", "host-network"])
+@pytest.mark.canary
 def test_port_forward_reaches_the_pod(cluster, host_network):
     """`kubectl port-forward` carries a request to the pod's own loopback, and its answer back."""
     for pod in residents(cluster, host_network):

@@ -29,6 +29,7 @@ def reach(pairs):
 
 
 @through
+@pytest.mark.canary
 def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
     """A pod reaches another pod on its own node.
 
@@ -43,6 +44,7 @@ def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
 
 @across
 @through
+@pytest.mark.canary
 def test_pod_reaches_pods_on_other_nodes(cluster, via):
     """A pod reaches the pods on other nodes."""
     servers = targets(cluster, via)
@@ -51,6 +53,7 @@ def test_pod_reaches_pods_on_other_nodes(cluster, via):
 
 
 @through
+@pytest.mark.canary
 def test_host_network_pod_reaches_pods_on_every_node(cluster, via):
     """A hostNetwork pod reaches the pods on every node."""
     clients = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
@@ -58,6 +61,7 @@ def test_host_network_pod_reaches_pods_on_every_node(cluster, via):
     reach(itertools.product(clients, targets(cluster, via).values()))
 
 
+@pytest.mark.canary
 def test_pod_reaches_host_network_pods_on_every_node(cluster):
     """A pod reaches the hostNetwork pods on every node."""
     servers = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
@@ -65,6 +69,7 @@ def test_pod_reaches_host_network_pods_on_every_node(cluster):
     reach(itertools.product(each(cluster.resident, cluster.nodes), servers))
 
 
+@pytest.mark.canary
 def test_pod_reaches_itself_through_its_service(cluster, worker):
     """A pod reaches itself through its own Service."""
     pod = cluster.resident(worker)
@@ -74,6 +79,7 @@ def test_pod_reaches_itself_through_its_service(cluster, worker):
 
 @across
 @through
+@pytest.mark.canary
 def test_large_payload_crosses_nodes(cluster, via):
     """A payload larger than one packet gets from one node's pod to another's.
 
@@ -86,6 +92,7 @@ def test_large_payload_crosses_nodes(cluster, via):
         converge(client.reaches(server, size=500_000), client.reaches(server, "udp", size=4000))
 
 
+@pytest.mark.canary
 def test_pod_is_seen_by_its_own_address(cluster, worker, ip_family):
     """A pod's traffic arrives from the pod's own address.
 
@@ -110,6 +117,7 @@ def test_new_pod_on_every_node_has_an_address_in_its_range(cluster, ip_family):
     assert len(set(addresses.values())) == len(pods)
 
 
+@pytest.mark.canary
 def test_kept_udp_socket_follows_a_service_to_its_next_pod(cluster, worker):
     """A UDP socket that stays open follows a Service to its next pod.
 

@@ -14,6 +14,7 @@ users = pytest.mark.parametrize(
 
 
 @users
+@pytest.mark.canary
 def test_empty_dir_holds_data_and_programs(cluster, rights):
     """An emptyDir, on disk or in memory, takes a database's files and runs what is put there."""
     for pod in apps(cluster, rights):
@@ -25,6 +26,7 @@ def test_empty_dir_holds_data_and_programs(cluster, rights):
 
 
 @users
+@pytest.mark.canary
 def test_config_map_and_secret_are_read_and_run(cluster, rights):
     """Their files can be read and watched, a script among them runs, and none can be written."""
     for pod in apps(cluster, rights):
@@ -43,6 +45,7 @@ def test_config_map_and_secret_are_read_and_run(cluster, rights):
 
 
 @pytest.mark.overlap(long=True)
+@pytest.mark.canary
 def test_config_map_and_secret_follow_their_updates(cluster):
     """A running non-root container sees new values of a ConfigMap, a Secret and an annotation."""
     pods, name, word = apps(cluster, "non-root"), settings(cluster), nonce()
@@ -67,6 +70,7 @@ def test_config_map_and_secret_follow_their_updates(cluster):
     each(follow, pods)
 
 
+@pytest.mark.canary
 def test_service_account_token_is_accepted(cluster):
     """A non-root container reads its token, and the API server takes it."""
     address = with_port(cluster.control_plane.address, API_PORT)
@@ -76,6 +80,7 @@ def test_service_account_token_is_accepted(cluster):
 
 
 @users
+@pytest.mark.canary
 def test_sub_path_gives_one_part_of_a_volume(cluster, rights):
     """A subPath gives one file of a ConfigMap or Secret, or one directory of an emptyDir."""
     for pod in apps(cluster, rights):
@@ -91,6 +96,7 @@ def test_sub_path_gives_one_part_of_a_volume(cluster, rights):
         )
 
 
+@pytest.mark.canary
 def test_containers_share_volumes_and_memory(cluster):
     """What one container writes to a volume or /dev/shm the other reads; read-only is kept."""
     for pod in apps(cluster, "non-root"):
@@ -106,6 +112,7 @@ def test_containers_share_volumes_and_memory(cluster):
         )
 
 
+@pytest.mark.canary
 def test_fs_group_owns_the_volumes(cluster):
     """With an fsGroup, a user reads a private Secret, and new files belong to that group."""
     for pod in apps(cluster, "fs-group"):
@@ -119,6 +126,7 @@ def test_fs_group_owns_the_volumes(cluster):
             assert main.stat(f"{folder}/new").group == FS_GROUP, f"{folder} in {main}"
 
 
+@pytest.mark.canary
 def test_host_path_is_the_nodes_own_directory(cluster):
     """A container and its node see each other's writes to a hostPath, and run the same there."""
     for pod in apps(cluster):

@@ -28,6 +28,8 @@ MARKERS = (
     "each_addon: runs once for each add-on of the profile, whose name it takes as `addon_name`",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
     "standing: judges the pods that stand through the run, so it runs after the other tests",
+    "canary(*needs): stays in its namespace and reads nothing of other workloads, so a canary runs "
+    "it; with 'disposable', it changes its node",
     "last: ends the life of those pods, as a reboot does, so it runs after their judgement",
 )
 _ON_CONTROL_PLANES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
