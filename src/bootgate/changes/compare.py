@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from bootgate.artifacts.images.builder import scratch_folder
-from bootgate.changes import lines, packages, relevance, secrecy, tree
+from bootgate.changes import kernel, lines, packages, relevance, secrecy, tree
 from bootgate.changes.model import Difference, FileChange, PackageChange
 from bootgate.changes.tree import Entry, Tree
 from bootgate.core import events, redact, scope
@@ -138,6 +138,7 @@ class Comparison:
             new=images[1],
             files=files,
             packages=list(self.packages.values()),
+            kernel=kernel.between(self.old, self.new),
             noise=noise,
             notes=notes,
         )

@@ -37,6 +37,17 @@ class PackageChange(BaseModel):
         return f"{self.old or 'absent'} → {self.new or 'absent'}"
 
 
+class KernelChange(BaseModel):
+    """Of the newest kernel in each image. An option that is not set is absent."""
+
+    old: str
+    new: str
+    options: list[PackageChange] = []
+    # Each is "built in" or "loadable".
+    modules: list[PackageChange] = []
+    arguments: list[PackageChange] = []
+
+
 class Difference(BaseModel):
     format: int = FORMAT
     bootgate: str = Field(default_factory=lambda: metadata.version("bootgate"))
@@ -45,5 +56,6 @@ class Difference(BaseModel):
     # The likeliest to matter first.
     files: list[FileChange] = []
     packages: list[PackageChange] = []
+    kernel: KernelChange | None = None
     noise: list[FileChange] = []
     notes: list[str] = []

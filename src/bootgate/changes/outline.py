@@ -1,11 +1,11 @@
 """A difference as people read it: a package's files as one item, and the noise as a count."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bootgate.changes import relevance
-from bootgate.changes.model import Difference, FileChange
+from bootgate.changes.model import Difference, FileChange, KernelChange
 from bootgate.report import terminal
 from bootgate.report.finding import Finding
 
@@ -41,6 +41,7 @@ def items(
         level = files[0].relevance if files else 0
         what = f"package {name}" if name in versions else name
         found.append(Item(what, summary, _listed(files, whole), level))
+    found += _of_kernel(difference.kernel, findings) if difference.kernel else []
     found.sort(key=lambda item: (-item.blame, -item.relevance))
     if difference.noise:
         kinds = Counter(file.group for file in difference.noise)
@@ -61,6 +62,19 @@ def show(difference: Difference, *, whole: bool) -> None:
         return
     counts = f"{len(difference.files)} file(s) and {len(difference.packages)} package(s) differ"
     terminal.say(f"\n{counts}." + " --all lists every file." * (not whole))
+
+
+def _of_kernel(kernel: KernelChange, findings: Sequence[Finding]) -> Iterator[Item]:
+    releases = " → ".join(dict.fromkeys((kernel.old, kernel.new)))
+    parts = {
+        "boot arguments": kernel.arguments,
+        "kernel modules": kernel.modules,
+        "kernel options": kernel.options,
+    }
+    for what, changes in parts.items():
+        if lines := [f"{each.name}: {each.summary}" for each in changes]:
+            blame = relevance.blame(what, lines, findings)
+            yield Item(what, f"{len(lines)} changed, in {releases}", lines, 4, blame)
 
 
 def _listed(files: Sequence[FileChange], whole: bool) -> list[str]:

@@ -64,6 +64,12 @@ class Cni(ABC):
         """What must be ready."""
         return list(dict.fromkeys(each for each in (self.agent, self.enforcer) if each))
 
+    def kernel_trials(self) -> tuple[str, ...]:
+        """What it cannot work without, by the names under which a node's own kernel is tried."""
+        links = [name for name in self.kernel if name in ("vxlan", "ipip")]
+        links += ["veth"] * bool(self.traits.pod_links) + ["bridge"] * bool(self.traits.bridges)
+        return (*(f"link.{name}" for name in links), *self.traits.kernel_trials)
+
     def container_of(self, workload: Workload) -> str:
         return self.main_containers.get(workload.name, workload.name)
 

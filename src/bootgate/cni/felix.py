@@ -27,6 +27,10 @@ FELIX = Traits(
     tables=("calico",),
     rule_comments=("cali:",),
     policy_chains=(("Felix", "cali-"),),
+    kernel_trials=(
+        *("ipset.hash:ip", "ipset.hash:net"),
+        *(f"iptables.match.{name}" for name in ("multiport", "rpfilter", "set")),
+    ),
     programs=("calico", "bird"),
     enforcing_processes=((FELIX_CONTAINER, "-felix", "Felix"),),
     node_name_file=_NODE_NAME,

@@ -30,6 +30,8 @@ class Traits:
     rule_comments: tuple[str, ...] = ()
     # A program that enforces policy, and how the names of its chains begin.
     policy_chains: tuple[tuple[str, str], ...] = ()
+    # Beside its links, what the kernel must be able to do, as inspection/kernel_trials.py names it.
+    kernel_trials: tuple[str, ...] = ()
     # How the names of its programs begin.
     programs: tuple[str, ...] = ()
     # A container, the flag that marks the process in it that enforces policy, and that one's name.

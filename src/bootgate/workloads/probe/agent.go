@@ -24,6 +24,7 @@ var common = operations{
 	"print": printLines, "allocate": allocate, "burn": burn,
 	"open-registry": openRegistry, "close-registry": closeRegistry,
 	"knock": knock, "survey": survey, "privileged": findPrivileged,
+	"try-kernel": tryKernel, "kernel-log": readKernelLog,
 }
 
 // once answers one request on standard input.
