@@ -18,6 +18,7 @@ from bootgate.inspection.behaviour.exposure import (
     kubelet_wants_rights,
     runtime_and_etcd_want_credentials,
 )
+from bootgate.inspection.live import kernel
 from bootgate.inspection.live.conditions import (
     features_have_started,
     keeps_its_pause_image,
@@ -80,6 +81,7 @@ __all__ = [
     "is_ready",
     "join_node",
     "keeps_its_pause_image",
+    "kernel",
     "keys_are_the_nodes_own",
     "kubelet_wants_rights",
     "late",
