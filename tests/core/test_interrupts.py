@@ -5,6 +5,7 @@ import pytest
 
 from bootgate.core import converge, interrupts, process, scope
 from bootgate.core.converge import Condition, Seen
+from bootgate.core.errors import HostError
 
 NEVER = Condition("never", lambda: Seen(False, "no"))
 
@@ -47,3 +48,19 @@ def test_a_deadline_during_a_clean_up_stops_the_work_after_it():
         with pytest.raises(interrupts.Interrupted):
             time.sleep(30)
     assert interrupts.received() == interrupts.DEADLINE
+
+
+def test_work_that_is_due_ends_at_its_deadline_in_plain_words():
+    with interrupts.handled():
+        with interrupts.until(time.monotonic() + 60, "too late"):
+            pass
+        assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+        with pytest.raises(HostError, match="too late"), interrupts.until(0, "too late"):
+            time.sleep(60)
+        assert not interrupts.signalled()
+
+
+def test_a_signal_is_not_taken_for_the_deadline():
+    with interrupts.handled(), pytest.raises(interrupts.Interrupted), interrupts.until(None, ""):
+        signal.raise_signal(signal.SIGTERM)
+    assert interrupts.signalled()

@@ -26,8 +26,8 @@ def host_subdir() -> str:
     return _SUBDIRS[host]
 
 
-def is_pinned(name: str, subdir: str | None = None) -> bool:
-    return (subdir or host_subdir()) in versions.pins()["conda"].get(name, {})
+def is_pinned(name: str) -> bool:
+    return host_subdir() in versions.pins()["conda"].get(name, {})
 
 
 def package(name: str, subdir: str | None = None) -> Path:

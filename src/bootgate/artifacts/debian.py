@@ -23,20 +23,19 @@ def require_builders() -> None:
     _require(builders(), "Building a Debian root")
 
 
-def root_tarball(packages: Sequence[str], *, variant: str = "apt") -> Path:
-    """A Debian root with `packages` installed, as a tar. `variant` is mmdebstrap's."""
+def root_tarball(packages: Sequence[str]) -> Path:
+    """A Debian root with `packages` installed, as a tar."""
 
     def build(folder: Path) -> None:
         options = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in _UNWANTED]
         options += ["--dpkgopt=path-include=/usr/share/doc/*/copyright"]
         options += ["--dpkgopt=force-unsafe-io"]
-        if variant != "extract":
-            # mmdebstrap copies these two from the host.
-            options += ['--customize-hook=: > "$1/etc/resolv.conf"; : > "$1/etc/hostname"']
+        # mmdebstrap copies these two from the host.
+        options += ['--customize-hook=: > "$1/etc/resolv.conf"; : > "$1/etc/hostname"']
         mode = "root" if system.is_root() else "unshare"
-        _mmdebstrap(packages, variant, mode, options, folder / "root.tar")
+        _mmdebstrap(packages, "apt", mode, options, folder / "root.tar")
 
-    return store.cached("debian", _key(packages, variant), build) / "root.tar"
+    return store.cached("debian", _key(packages, "apt"), build) / "root.tar"
 
 
 def has_root_tarball(packages: Sequence[str]) -> bool:

@@ -32,16 +32,8 @@ class _Transient(Exception):
 
 def download(url: str, sha256: str, *, ca: Path | None = None) -> Path:
     """The file at `url`, from the cache if it is there. `ca` is trusted beside the usual roots."""
-    sha256 = sha256.lower().removeprefix("sha256:")
-    if not re.fullmatch(r"[0-9a-f]{64}", sha256):
-        raise UsageError(f"{sha256!r} is not a sha256 checksum (64 hex digits)")
     name = PurePosixPath(urlsplit(url).path).name.lstrip(".") or "download"
     key = [sha256, name]
-    known = store.find("downloads", key)
-    if known and store.file_digest(known / name) == sha256:
-        return known / name
-    if known:
-        store.forget("downloads", key)
     folder = store.cached("downloads", key, lambda into: fetch(url, sha256, into / name, ca=ca))
     return folder / name
 

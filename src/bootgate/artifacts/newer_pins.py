@@ -14,12 +14,16 @@ from bootgate.config.versions import Version
 _NODE_IMAGES = "docker.io/kindest/node"
 
 
+def releases(repository: str, access: RegistryConfig) -> list[Version]:
+    tags = registry.tags(repository, access)
+    return [Version.parse(tag) for tag in tags if re.fullmatch(r"v\d+\.\d+\.\d+", tag)]
+
+
 def with_node_images(text: str, access: RegistryConfig) -> str:
     """Adds the newest patch of each minor release. Users may name the old ones, so they stay."""
     pinned = _pins(text)["kubernetes"]["kindest"]
     known = sorted(map(Version.parse, pinned))
-    listed = [t for t in registry.tags(_NODE_IMAGES, access) if re.fullmatch(r"v\d+\.\d+\.\d+", t)]
-    newest = {each[:2]: each for each in sorted([*known, *map(Version.parse, listed)])}
+    newest = {each[:2]: each for each in sorted([*known, *releases(_NODE_IMAGES, access)])}
     for version in sorted(v for v in newest.values() if v > known[0] and v not in known):
         before = max(each for each in known if each < version)
         digest = registry.digest_of(f"{_NODE_IMAGES}:v{version}", access)

@@ -48,11 +48,6 @@ def find(kind: str, key: object) -> Path | None:
     return folder if _is_whole(folder) else None
 
 
-def forget(kind: str, key: object) -> None:
-    """Make the next `cached` call build afresh."""
-    _folder(kind, key).with_suffix(".json").unlink(missing_ok=True)
-
-
 def audit() -> None:
     """Read all that this process took. A disk can spoil a file and leave its times alone."""
     for folder in sorted(_used):

@@ -13,14 +13,11 @@ from bootgate.core import events, process
 from bootgate.core.errors import HostError
 
 Arch = Literal["amd64", "arm64"]
+_CRANE = "github.com/google/go-containerregistry/cmd/crane"
 
 
 def host_arch() -> Arch:
     return "amd64" if conda.host_subdir().endswith("-64") else "arm64"
-
-
-def crane() -> Path:
-    return _tool("crane", "crane", "github.com/google/go-containerregistry/cmd/crane")
 
 
 def go() -> Path:
@@ -42,26 +39,26 @@ def _minor(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
-def _tool(program: str, package: str, module: str) -> Path:
+def crane() -> Path:
     """The pinned build. Failing that: the user's own, the channel's, or one built with Go."""
-    if conda.is_pinned(package):
-        return conda.package(package) / "bin" / program
-    if found := shutil.which(program):
+    if conda.is_pinned("crane"):
+        return conda.package("crane") / "bin/crane"
+    if found := shutil.which("crane"):
         return Path(found)
-    source = f"{module}@v{versions.pins()['conda'][package]['version']}"
+    source = f"{_CRANE}@v{versions.pins()['conda']['crane']['version']}"
     key = [source, conda.host_subdir()]
     if built := store.find("tools", key):
-        return built / program
+        return built / "crane"
     with contextlib.suppress(HostError):
-        return conda.package(package) / "bin" / program
+        return conda.package("crane") / "bin/crane"
 
     def build(folder: Path) -> None:
         try:
             compiler = go()
         except HostError as error:
-            raise HostError(f"put {program} on PATH; it cannot be built: {error}") from error
+            raise HostError(f"put crane on PATH; it cannot be built: {error}") from error
         env = {**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0"}
-        with events.span("step", f"build {program}"):
+        with events.span("step", "build crane"):
             process.run([compiler, "install", source], timeout=1200, env=env, cwd=folder)
 
-    return store.cached("tools", key, build) / program
+    return store.cached("tools", key, build) / "crane"

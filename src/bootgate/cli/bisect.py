@@ -8,7 +8,7 @@ import click
 from bootgate.cli.options import cluster_options, hide_options, working
 from bootgate.cli.results import Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.core.errors import HostError, UsageError
+from bootgate.core.errors import UsageError
 from bootgate.runner.settings import SUITES, RunSettings
 
 _WRITES = ("bisect.json",)
@@ -62,20 +62,16 @@ def command(
     due = seconds and time.monotonic() + seconds
     request = trials.Request(good, bad, options, out, child.run, flags, pytest_args, due)
     with folder.claimed(out, _WRITES), working():
-        try:
-            if seconds:
-                interrupts.set_deadline(seconds)
-            with images.opened(given, options) as pair, compare.comparing(*pair) as comparison:
-                result = session.bisect(request, comparison)
-        except interrupts.Interrupted:
-            if interrupts.received() != interrupts.DEADLINE:
-                raise
-            raise HostError("the deadline came before the images were read") from None
-        interrupts.clear_deadline()
+        with (
+            interrupts.until(due, "the deadline came before the images were read"),
+            images.opened(given, options) as pair,
+            compare.comparing(*pair) as comparison,
+        ):
+            result = session.bisect(request, comparison)
         output.write(result, out)
     output.show(result)
     click.echo(f"  report: {out / 'bisect.json'}")
-    if interrupts.received() not in (None, interrupts.DEADLINE):
+    if interrupts.signalled():
         raise click.Abort
     raise SystemExit(model.EXIT_CODES[result.status])
 

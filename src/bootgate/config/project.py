@@ -44,12 +44,7 @@ def _path(given: str, info: ValidationInfo) -> str:
 
 
 def _profile(given: str, info: ValidationInfo) -> str:
-    if not info.context or userfile.fold(given) in map(userfile.fold, profile.names()):
-        return given
-    file = Path(_path(given, info))
-    if not ("/" in given or file.suffix or file.is_file()):
-        raise ValueError(f"{given!r} is no profile; {userfile.suggest(given, profile.names())}")
-    return str(file.absolute())
+    return profile.origin_of(given, Path(_path(given, info))) if info.context else given
 
 
 def _baseline(given: str, info: ValidationInfo) -> str:

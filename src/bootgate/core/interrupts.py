@@ -2,11 +2,13 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bootgate.core import converge, process
+from bootgate.core.errors import HostError
 
 DEADLINE = signal.SIGALRM
 _HEEDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, DEADLINE)
@@ -26,6 +28,11 @@ _state = _State()
 
 def received() -> int | None:
     return _state.received
+
+
+def signalled() -> bool:
+    """Whether somebody has asked for the end. The deadline does not count."""
+    return _state.received not in (None, DEADLINE)
 
 
 @contextmanager
@@ -69,6 +76,22 @@ def set_deadline(seconds: float) -> None:
 
 def clear_deadline() -> None:
     signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@contextmanager
+def until(due: float | None, late: str) -> Iterator[None]:
+    """Inside `handled`: at `due`, by the monotonic clock, the work ends with HostError(late)."""
+    try:
+        if due is not None:
+            set_deadline(due - time.monotonic())
+        yield
+    except (Exception, Interrupted):
+        # A program that was killed at the deadline fails in words of its own.
+        if _state.received == DEADLINE:
+            raise HostError(late) from None
+        raise
+    finally:
+        clear_deadline()
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Why the candidate differs: all that changed in the image, and on request the change at fault."""
 
 import itertools
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -45,28 +44,26 @@ class Explainer:
             return
         given = {"--baseline": self.baseline.image or old.ref}
         given["--candidate"] = self.candidate.image or new.ref
+        # An image that only a stored report names is not pulled for this.
+        sides = ((self.baseline, old), (self.candidate, new))
+        here_only = [image.ref for side, image in sides if not side.image]
         try:
-            if due := self.candidate.due:
-                interrupts.set_deadline(due - time.monotonic())
-            # An image that only a stored report names is not pulled for this.
-            sides = ((self.baseline, old), (self.candidate, new))
-            here_only = [image.ref for side, image in sides if not side.image]
-            with images.opened(given, self.options, here_only) as pair:
+            with (
+                interrupts.until(self.candidate.due, "the deadline came first"),
+                images.opened(given, self.options, here_only) as pair,
+            ):
                 if [each.digest for each in pair] != [old.digest, new.digest]:
                     raise UsageError("they are no longer the ones that were tested")
                 with compare.comparing(*pair) as comparison:
                     self._list_changes(gate, comparison)
                     if self._bisects(gate):
                         self._bisect(gate, report, comparison)
-        except (Exception, interrupts.Interrupted) as error:
-            if interrupts.received() not in (None, interrupts.DEADLINE):
+        except Exception as error:
+            if interrupts.signalled():
                 raise
             why = str(error) if isinstance(error, BootgateError) else repr(error)
-            why = "the deadline came first" if interrupts.received() else why
             what = "compared or bisected" if self._bisects(gate) else "compared"
             gate.notes.append(f"The whole images could not be {what}: {why}")
-        finally:
-            interrupts.clear_deadline()
 
     def _bisects(self, gate: Gate) -> bool:
         return self.bisect_flags is not None and gate.verdict == "fail"

@@ -1,7 +1,6 @@
 """What the gate settles before any boot: what it has run before, and what runs beside what."""
 
 import dataclasses
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
@@ -67,24 +66,17 @@ class Preparation:
 
     def _fetch(self, side: Source) -> tuple[Image | None, str]:
         """Its image, and the key of its report. A disk that does not boot has neither."""
-        own = self._of(side)
-        try:
-            with self.working(), suppress(ClusterError):
-                if side.due is not None:
-                    interrupts.set_deadline(side.due - time.monotonic())
-                with lifecycle.new(own.cluster) as cluster:
-                    self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
-                    self._versions[side.role] = str(cluster.image.kubernetes)
-                    key = seen.key(own, cluster.image.digest, reporting.host_facts(cluster))
-                    return reporting.image_of(cluster.image), key
-        except interrupts.Interrupted:
-            if interrupts.received() != interrupts.DEADLINE:
-                raise
-            raise HostError(
-                f"the gate's deadline came before the {side.role} was fetched"
-            ) from None
-        finally:
-            interrupts.clear_deadline()
+        own, late = self._of(side), f"the gate's deadline came before the {side.role} was fetched"
+        with (
+            self.working(),
+            interrupts.until(side.due, late),
+            suppress(ClusterError),
+            lifecycle.new(own.cluster) as cluster,
+        ):
+            self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
+            self._versions[side.role] = str(cluster.image.kubernetes)
+            key = seen.key(own, cluster.image.digest, reporting.host_facts(cluster))
+            return reporting.image_of(cluster.image), key
         return None, ""
 
     def _of(self, side: Source) -> RunSettings:

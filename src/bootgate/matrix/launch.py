@@ -1,12 +1,11 @@
 """Run one cell. Whatever happens, it leaves a report."""
 
-import re
 import tempfile
 from pathlib import Path
 
-from bootgate.artifacts import tools
-from bootgate.config.versions import Version
-from bootgate.core import paths, process
+from bootgate.artifacts import newer_pins, registry, tools
+from bootgate.artifacts.registry import RegistryConfig
+from bootgate.core import paths
 from bootgate.core.errors import BootgateError, HostError
 from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.report import files, terminal
@@ -36,12 +35,10 @@ def run(cell: Cell, settings: RunSettings, out: Path) -> None:
 
 def newest_image(repository: str) -> str:
     """The highest release in a registry, pinned by its digest."""
-    tags = process.run([tools.crane(), "ls", repository], timeout=120).stdout.split()
-    released = [Version.parse(tag) for tag in tags if re.fullmatch(r"v\d+\.\d+\.\d+", tag)]
-    if not released:
+    if not (released := newer_pins.releases(repository, RegistryConfig())):
         raise HostError(f"{repository} lists no release")
     image = f"{repository}:v{max(released)}"
-    return f"{image}@{process.run([tools.crane(), 'digest', image], timeout=120).stdout.strip()}"
+    return f"{image}@{registry.digest_of(image, RegistryConfig())}"
 
 
 def _image_flags(cell: Cell, scratch: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 import shutil
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,7 +17,7 @@ from bootgate.artifacts.images.model import PodImage, Probe
 from bootgate.artifacts.images.references import LOCAL
 from bootgate.artifacts.reference import Reference
 from bootgate.config.versions import Version
-from bootgate.core import events, paths
+from bootgate.core import atomic, events, paths
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.engine import private
 
@@ -60,9 +60,8 @@ class _Probe(BaseModel):
 class _Index(BaseModel):
     format: Literal[1] = 1
     arch: str
-    node: _Image | None = None
-    # Those that nodes have for their own, by what they ask for.
-    other_nodes: dict[str, _Image] = {}
+    # As in `Contents`.
+    nodes: dict[str, _Image] = {}
     # By the reference that a manifest names.
     pods: dict[str, _Image] = {}
     probe: _Probe | None = None
@@ -88,11 +87,11 @@ class Folder:
             raise UsageError(f"{path} is for {self._index.arch}, but the nodes are {arch}")
 
     def has_node(self, ref: str, key: str) -> bool:
-        node = self._node(key)
+        node = self._index.nodes.get(key)
         return bool(node and node.ref == ref)
 
     def node(self, builder: ImageBuilder, key: str) -> Node:
-        if not (node := self._node(key)):
+        if not (node := self._index.nodes.get(key)):
             raise self._lacks(f"a node image for {key}" if key else "a node image")
         member = archives.members(self._blob(node.blob, node.ref))[0]
         return Node(builder.load(member), node.ref, node.digest)
@@ -126,10 +125,9 @@ class Folder:
         return sha256 in self._index.files.values()
 
     def file(self, url: str, sha256: str) -> Path:
-        blob = sha256.lower().removeprefix("sha256:")
-        if not self.has_file(blob):
+        if not self.has_file(sha256):
             raise self._lacks(url)
-        return self._blob(blob, url)
+        return self._blob(sha256, url)
 
     def restore_tools(self) -> None:
         for entry, blob in self._index.tools.items():
@@ -140,9 +138,6 @@ class Folder:
                 if not (parent / f"{name}.json").exists():
                     shutil.rmtree(parent / name, ignore_errors=True)
                     _unpack(self._blob(blob, "a tool"), parent)
-
-    def _node(self, key: str) -> _Image | None:
-        return self._index.other_nodes.get(key) if key else self._index.node
 
     def _pod(self, ref: str) -> _Image | None:
         by_reference = {Reference.parse(name): pod for name, pod in self._index.pods.items()}
@@ -183,9 +178,7 @@ def export(folder: Path, contents: Contents, arch: str, builder: ImageBuilder | 
         (folder / "blobs").mkdir(parents=True, exist_ok=True)
         with events.span("step", f"write {folder}"), scratch_folder() as scratch:
             index = _store_all(folder / "blobs", scratch / "blob", contents, arch, builder)
-        draft = folder / f".{INDEX}"
-        draft.write_text(index.model_dump_json(indent=2) + "\n")
-        draft.replace(folder / INDEX)
+        atomic.write_json(folder / INDEX, index)
     except OSError as error:
         raise HostError(f"cannot write {folder}: {error}") from error
 
@@ -217,26 +210,22 @@ def _store_all(
         assert builder
         scratch.unlink(missing_ok=True)
         builder.save(node.image, scratch)
-        index.other_nodes[key] = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
-    index.node = index.other_nodes.pop("", None)
+        index.nodes[key] = _Image(ref=node.ref, digest=node.digest, blob=keep(scratch))
     for entry in [*contents.tools, *(_tool_entries() if builder else ())]:
         index.tools[f"{entry.parent.name}/{entry.name}"] = pack(entry, entry.with_suffix(".json"))
     return index
 
 
-def _tool_entries() -> list[Path]:
+def _tool_entries() -> Iterator[Path]:
     programs: dict[str, Callable[[], Path]] = {
-        "kind": gomod.kind,
+        "kind": lambda: gomod.kind().parent,
         "the private engine": lambda: debian.unpacked(private.PACKAGES),
     }
-    entries = []
     for name, locate in programs.items():
         try:
-            entries.append(paths.cache().joinpath(*locate().relative_to(paths.cache()).parts[:2]))
-        except (HostError, ValueError) as error:
-            detail = str(error) if isinstance(error, HostError) else "bootgate uses this host's own"
-            events.record("warning", f"{name} is left out; the other host needs its own ({detail})")
-    return entries
+            yield locate()
+        except HostError as error:
+            events.record("warning", f"{name} is left out; the other host needs its own ({error})")
 
 
 def _unpack(archive: Path, into: Path) -> None:

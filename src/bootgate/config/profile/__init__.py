@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bootgate.config import userfile
-from bootgate.config.profile import kind_nodes
+from bootgate.config.profile import kind_nodes, values
 from bootgate.config.profile.model import NodeSpec, Profile, SshHost
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
@@ -16,20 +16,24 @@ def names() -> list[str]:
     return sorted(file.stem for file in paths.CLUSTERS.glob("*.yaml") if file.stem != "versions")
 
 
-def load(name_or_file: str) -> Profile:
-    """A built-in name wins over a file of the same name; write ./NAME for the file."""
+def origin_of(given: str, file: Path) -> str:
+    """A built-in name, or else the path of `file`, where a file of that name would be.
+
+    A built-in name wins over a file of the same name; write ./NAME for the file.
+    """
     for name in names():
-        if userfile.fold(name) == userfile.fold(name_or_file):
-            return _read(paths.CLUSTERS / f"{name}.yaml", origin=name)
-    file = Path(name_or_file)
-    if "/" in name_or_file or file.suffix or file.is_file():
-        file = file.expanduser().absolute()
-        return _read(file, origin=str(file))
-    raise UsageError(
-        f"no profile is named {name_or_file!r}; {userfile.suggest(name_or_file, names())}"
-    )
+        if userfile.fold(name) == userfile.fold(given):
+            return name
+    if "/" in given or file.suffix or file.is_file():
+        return str(file.absolute())
+    raise ValueError(f"no profile is named {given!r}; {userfile.suggest(given, names())}")
 
 
-def _read(file: Path, origin: str) -> Profile:
+def load(name_or_file: str) -> Profile:
+    try:
+        origin = origin_of(name_or_file, values.located(name_or_file, Path()))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    file = Path(origin) if "/" in origin else paths.CLUSTERS / f"{origin}.yaml"
     profile = kind_nodes.adopt(userfile.read_settings(file, Profile))
     return profile.model_copy(update={"name": profile.name or file.stem, "origin": origin})

@@ -4,10 +4,9 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
-from bootgate.core import paths
+from bootgate.core import atomic, paths
 from bootgate.core.errors import HostError
 from bootgate.machines.engine import client
 
@@ -58,7 +57,5 @@ def _config_without_proxies() -> Path | None:
                 (twin / entry.name).symlink_to(entry)
             except FileExistsError:
                 continue
-    with tempfile.NamedTemporaryFile("w", dir=twin, delete=False) as file:
-        json.dump(kept, file)
-    Path(file.name).replace(twin / "config.json")
+    atomic.write_text(twin / "config.json", json.dumps(kept))
     return twin

@@ -44,8 +44,7 @@ def path(engine: Engine, folder: Path) -> str:
         enter=shlex.join(confinement.ENTER),
         program=shlex.quote(engine.program),
     )
-    atomic.write_text(folder / engine.name, script)
-    (folder / engine.name).chmod(0o755)
+    atomic.write_text(folder / engine.name, script, 0o755)
     return os.pathsep.join([str(folder), *os.get_exec_path(engine.env)])
 
 
