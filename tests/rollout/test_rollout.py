@@ -7,7 +7,8 @@ from stored_reports import bootgate
 
 from bootgate.artifacts.images import archives, layers, packaged_pods, releases
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.core import process
+from bootgate.core import process, starvation
+from bootgate.core.converge import Starved
 from bootgate.core.errors import ClusterError
 from bootgate.rollout.plan import Plan
 from bootgate.rollout.traffic import Tally, Traffic
@@ -60,12 +61,25 @@ def test_bad_input_is_refused_before_any_boot(flags, said, capsys):
 )
 def test_a_usual_gap_is_allowed_and_a_lapsed_denial_never(tally, rehearsed, said):
     traffic = Traffic(None)
-    traffic.rehearsed = rehearsed
+    traffic.judge([Tally("a", "DNS", 100, 1, rehearsed)], rehearsal=True)
     if said:
         with pytest.raises(ClusterError, match=said):
             traffic.judge([tally])
     else:
         assert traffic.judge([tally]) is None
+
+
+@pytest.mark.parametrize(("gap", "sure"), [(60, False), (90, True)])
+def test_a_rehearsal_on_a_saturated_host_excuses_no_later_gap(monkeypatch, gap, sure):
+    traffic = Traffic(None)
+    monkeypatch.setattr(starvation, "saturated_seconds", lambda since: 45)
+    traffic.judge([Tally("a", "DNS", 100, 40, 40)], rehearsal=True)
+    monkeypatch.setattr(starvation, "saturated_seconds", lambda since: 0)
+
+    traffic.judge([Tally("a", "DNS", 100, 9, 9)])
+    with pytest.raises(ClusterError, match=f"for {gap} s") as caught:
+        traffic.judge([Tally("a", "DNS", 100, gap, gap)])
+    assert isinstance(caught.value, Starved) != sure
 
 
 def rollout(*flags):

@@ -45,7 +45,7 @@ class Rollout:
         self.node = self._cluster.node(name) if step.node else self._cluster.control_plane
         with events.span("step", f"rollout: {step}") as shown, self._cluster.scope.active():
             try:
-                self._actions()[step.action]()
+                self._actions(step)[step.action]()
                 self._check(step)
             except ClusterError as error:
                 error.args = (f"at the step {step}, on {self.node}: {error}",)
@@ -59,18 +59,16 @@ class Rollout:
                 )
                 events.record("note", f"{step}: {shown.detail}")
             try:
-                self._traffic.judge(read, gaps=step.action != "rehearse")
+                self._traffic.judge(read, rehearsal=step.action == "rehearse")
             except ClusterError as error:
                 raise type(error)(f"at the step {step}, on {self.node}: {error}") from None
-        if step.action == "rehearse":
-            self._traffic.rehearsed = result.longest_gap
 
-    def _actions(self) -> dict[Action, Callable[[], object]]:
+    def _actions(self, step: Step) -> dict[Action, Callable[[], object]]:
         return {
             "start": self._start,
             "rehearse": self._rehearse,
-            "join": lambda: self._join(f"new-{self._end()}", self.new),
-            "drain": self._drain,
+            "join": lambda: self._join(f"new-{step.node}", self.new),
+            "drain": lambda: membership.drain(self._cluster, self.node),
             "remove": self._remove,
             "update-add-ons": lambda: upgrading.update_add_ons(self.node, self._config()),
             "upgrade": self._upgrade,
@@ -123,9 +121,6 @@ class Rollout:
         self.ran[self.node.name] = image
         membership.join(self._cluster, self.node, image)
 
-    def _drain(self) -> None:
-        membership.drain(self._cluster, self.node)
-
     def _remove(self) -> None:
         cluster, node = self._cluster, self.node
         self._gone.append(leftovers.Gone.of(cluster, node))
@@ -135,7 +130,7 @@ class Rollout:
             cluster.nodes.remove(node)
             cluster.nodes.append(node)
             # As a shutdown would: the API server then takes itself out of its Service.
-            node.shell.run('cd "$1" && shift && rm "$@"', static.FOLDER, *_manifests())
+            node.shell.run('rm "$@"', *(f"{static.FOLDER}/{name}.yaml" for name in _SERVERS))
             converge(*(node.component(name).is_not_running() for name in _SERVERS), timeout=120)
         membership.remove(cluster, node)
         cluster.nodes.sort(key=lambda each: each.role)
@@ -195,10 +190,3 @@ class Rollout:
         # Its kubelet may still be the old one.
         release = self.node.shell.run("kubeadm version --output=short").stdout.strip()
         return replace(config, facts=replace(config.facts, release=release))
-
-    def _end(self) -> str:
-        return self.node.name.removeprefix(f"{containers.prefix(self._cluster.name)}-")
-
-
-def _manifests() -> list[str]:
-    return [f"{name}.yaml" for name in _SERVERS]

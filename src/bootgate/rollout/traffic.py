@@ -32,8 +32,9 @@ class Traffic:
     def __init__(self, standing: Standing) -> None:
         self._standing = standing
         self._read: list[Tally] = []
-        # The longest gap when an old node was drained in the old cluster.
-        self.rehearsed = 0.0
+        # The longest gap when an old node was drained in the old cluster, and how much of that
+        # may have been a saturated host's doing.
+        self._rehearsed = self._by_load = 0.0
         self._judged = time.time()
 
     def aim(self) -> None:
@@ -54,19 +55,22 @@ class Traffic:
         allowed = [each for each in read if not each.what.startswith(_DENIED)]
         step.requests = sum(each.requests for each in allowed)
         step.failed = sum(each.failed for each in allowed)
-        step.longest_gap = round(max((each.gap for each in allowed), default=0.0), 1)
+        step.longest_gap = round(_longest_gap(read), 1)
         return read
 
-    def judge(self, read: list[Tally], *, gaps: bool = True) -> None:
+    def judge(self, read: list[Tally], *, rehearsal: bool = False) -> None:
         __tracebackhide__ = True
-        limit = max(scaled(_USUAL_GAP_SECONDS), 2 * self.rehearsed)
         since, self._judged = self._judged, time.time()
+        saturated = starvation.saturated_seconds(since)
+        if rehearsal:
+            self._rehearsed, self._by_load = _longest_gap(read), saturated
+        limit = max(scaled(_USUAL_GAP_SECONDS), 2 * (self._rehearsed - self._by_load))
         for each in sorted(read, key=lambda each: not each.what.startswith(_DENIED)):
             if each.what.startswith(_DENIED):
                 if through := each.requests - each.failed:
                     raise Explained(f"{each.client} got through to {each.what} {through} time(s)")
-            elif gaps and each.gap > limit:
-                sure = each.gap - starvation.saturated_seconds(since) > limit
+            elif not rehearsal and each.gap > limit:
+                sure = each.gap - saturated > max(limit, 2 * self._rehearsed)
                 raise (ClusterError if sure else Starved)(
                     f"{each.client} had no answer from {each.what} for {each.gap:.0f} s, "
                     f"and {limit:.0f} s are allowed: {each.error}"
@@ -95,3 +99,7 @@ class Traffic:
             if standing.denies:
                 rounds[f"{_DENIED}{other} at {address}"] = echo(address, other.port + 1)
         return {what: {**each, "timeout": scaled(_TRY_SECONDS)} for what, each in rounds.items()}
+
+
+def _longest_gap(read: list[Tally]) -> float:
+    return max((each.gap for each in read if not each.what.startswith(_DENIED)), default=0.0)
