@@ -53,11 +53,20 @@ def test_each_profile_runs_on_each_image_and_release(text, cells, capsys):
         ("profiles: [gone.yaml]", "ci/gone.yaml"),
         ("\nkubernetes: [one]", ":2: kubernetes"),
         ("cells: [{image: n:1, kubernetes: 1.34}]", "leave those out"),
+        ("cells: [{machine: vm, rolloutFrom: 1.33}]", ":1: machine: `vm` builds a disk"),
+        ("cells: [{machine: vm, kubernetes: newest}]", ":1: machine: `vm` builds a disk"),
     ],
 )
 def test_a_bad_file_is_refused_before_anything_runs(text, said, capsys):
     assert bootgate("matrix", "run", matrix(text)) == 2
     assert said in capsys.readouterr().err
+
+
+def test_a_vm_cell_does_not_run_its_profiles_container_image(capsys):
+    file = matrix("cells: [{profile: named.yaml, machine: vm}]")
+    Path("ci/named.yaml").write_text("provider: kubeadm\ncni: flannel\nimage: n:1\n")
+    assert bootgate("matrix", "list", file) == 2
+    assert "profile with an image" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("verdict", "code"), [("pass", 0), ("fail", 1), ("error", 3)])

@@ -53,6 +53,12 @@ class Cell(userfile.SettingsFile):
             raise userfile.Refusal(
                 "it settles `kubernetes` and `machine`; leave those out", "image"
             )
+        if self.machine == "vm" and (self.rollout_from or self.target == NEWEST or self.own_image):
+            raise userfile.Refusal(
+                "`vm` builds a disk of one pinned release, so it takes no rolloutFrom, `newest` or "
+                "profile with an image; name a disk as the image, and leave `machine` out",
+                "machine",
+            )
         return self
 
     @functools.cached_property
