@@ -139,3 +139,11 @@ def test_a_missing_engine_is_in_that_message_too(monkeypatch, tmp_path):
     assert re.search(
         "(?s)no container engine.*br_netfilter", stock_laptop(monkeypatch, tmp_path, 512)
     )
+
+
+def test_doctor_lists_a_cache_that_cannot_be_made_with_the_rest(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BOOTGATE_CACHE", str(tmp_path / "file/cache"))
+    checks = {check.name: check for check in doctor.examine()}
+    assert "engine" in checks
+    assert not checks["cache"].ok

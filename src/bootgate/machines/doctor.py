@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bootgate.artifacts import debian, system
 from bootgate.core import paths
+from bootgate.core.errors import HostError
 from bootgate.machines.engine import Engine, cgroups, host, kernel, private
 from bootgate.machines.qemu import programs as qemu
 
@@ -181,7 +182,7 @@ def _cache() -> Iterator[Check]:
     try:
         folder = paths.cache()
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
+    except (OSError, HostError) as error:
         yield Check("cache", False, f"cannot be written: {error}", move)
         return
     if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
