@@ -405,6 +405,21 @@ def test_an_outdated_baseline_is_renewed_only_by_its_own_image(capsys):
     assert gate("new.json") == 1
 
 
+@pytest.mark.parametrize(
+    "added",
+    [
+        "set-up script /ci/harden.sh (sha256:{})",
+        "/usr/bin/kubelet from /ci/kubelet (sha256:{})",
+        "the image localhost/bootgate/replaced/node:1 (sha256:{})",
+    ],
+)
+def test_an_outdated_baseline_is_not_renewed_with_a_file_that_was_edited_since(capsys, added):
+    image(BASELINE, behaviour={}, added=[added.format("aa")])
+    edited = image("edited.json", added=[added.format("bb")])
+    assert "with the same set-up script" in refused(capsys, edited)
+    assert promote(image("moved.json", added=[added.format("aa").replace("/ci/", "/x/")])) == 0
+
+
 def test_a_first_baseline_comes_from_a_run_and_two_runs_give_nearly_one_file():
     BASELINE.unlink()
     assert promote(PASS) == 0

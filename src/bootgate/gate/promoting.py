@@ -132,7 +132,7 @@ def _why_uncompared(judged: Gate, report: Report, old: Report, gate: Gate | None
         return ""
     return (
         f"it cannot be compared with this candidate, and only a run of its own image, "
-        f"{old.image.digest}, renews it"
+        f"{old.image.digest}, with the same set-up script, files and replaced images, renews it"
     )
 
 
