@@ -1,9 +1,11 @@
 """A stored baseline that can no longer be compared with, and how to record it again."""
 
+import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from bootgate.artifacts.images.references import LOCAL
 from bootgate.gate import compare
 from bootgate.gate.runs import Source
 from bootgate.inspection import compare as behaviours
@@ -13,6 +15,8 @@ from bootgate.report.model import Report
 
 _FOLDER = "renewed-baseline"
 _EDITING = {"--node-setup", "--node-file", "--replace-image"}
+# How `added` lists what each of those gave, with its digest.
+_EDIT = re.compile(rf"(?:set-up script |/.* from |the image {LOCAL}/replaced/).* \((sha256:\w+)\)")
 
 
 def foreseen(baseline: Report) -> list[Gap]:
@@ -40,13 +44,19 @@ def commands(baseline: Source, waivers: Path | None, suite: str = "") -> list[st
 
 
 def is_of_same_image(one: Report, other: Report) -> bool:
-    """As far as reports tell: a digest leaves out what options did to the image."""
-    if (_EDITING & {*_run(one)}) != (_EDITING & {*_run(other)}):
+    """A digest leaves out what options did to the image, so that is compared too."""
+    if _edits(one) != _edits(other):
         return False
     # bootgate's own image is built anew by each of its releases.
     ours = "named" not in (one.image.source, other.image.source)
     alike = ours and one.setting.kubernetes == other.setting.kubernetes
     return alike or one.image.digest == other.image.digest
+
+
+def _edits(report: Report) -> set[str]:
+    """The same command runs another script once that file has been edited."""
+    digests = {found[1] for found in map(_EDIT.fullmatch, report.added) if found}
+    return digests | (_EDITING & {*_run(report)})
 
 
 def _run(report: Report) -> list[str]:
