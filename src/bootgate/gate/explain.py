@@ -49,7 +49,7 @@ class Explainer:
         here_only = [image.ref for side, image in sides if not side.image]
         try:
             with (
-                interrupts.until(self.candidate.due, "the deadline came first"),
+                interrupts.until(self.candidate.due, trials.LATE),
                 images.opened(given, self.options, here_only) as pair,
             ):
                 if [each.digest for each in pair] != [old.digest, new.digest]:

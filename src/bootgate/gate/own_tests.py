@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Collection
 
-from bootgate.core import paths, process
+from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.report import text
 from bootgate.report.model import Report
-from bootgate.runner import child, identity
+from bootgate.runner import identity, suites
 from bootgate.runner.settings import RunSettings
 
 
@@ -30,12 +30,7 @@ def why_not_run(report: Report, settings: RunSettings) -> str:
     if not settings.tests or report.verdict == "error" or not report.booted:
         return ""
     asked = ["--suite", report.setting.suite or "full", f"--profile={settings.cluster.profile}"]
-    listed = process.run(
-        [*child.PROGRAM, "run", *asked, *settings.test_flags(), "--", "--collect-only"],
-        timeout=300,
-        check=False,
-    )
-    if not listed.ok:
+    if not (listed := suites.listing(*asked, *settings.test_flags(), check=False)).ok:
         said = (listed.stderr or listed.stdout).strip().removeprefix("bootgate: ")
         raise UsageError(f"--tests cannot be listed: {text.shorten(said, 2000)}")
     ran = {*(test.id for test in report.tests), *(gap.what for gap in report.not_covered)}

@@ -50,6 +50,11 @@ class CellRun(BaseModel):
             timings=report.timings,
         )
 
+    @property
+    def subject(self) -> object:
+        """Equal for two runs of the same tests on the same image and profile."""
+        return self.image, self.profile_keys, self.tests
+
     def is_same_run(self, other: "CellRun | None") -> bool:
         """Its status may differ, since the waivers may."""
         again = other and other.model_copy(update={"status": self.status})

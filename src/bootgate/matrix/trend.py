@@ -94,18 +94,10 @@ def _flaky(cell: str, runs: Runs) -> Iterator[Flaky]:
             if run.not_passed.get(test) != "skipped"
         }
         if any(test in run.retried for run in runs.values()) or any(
-            results[later] > results[night] and _are_alike(runs[night], runs[later])
+            results[later] > results[night] and runs[night].subject == runs[later].subject
             for night, later in itertools.combinations(results, 2)
         ):
             yield Flaky(cell, test, results)
-
-
-def _are_alike(one: CellRun, other: CellRun) -> bool:
-    return (one.image, one.profile_keys, one.tests) == (
-        other.image,
-        other.profile_keys,
-        other.tests,
-    )
 
 
 def _timings(cell: str, runs: Runs) -> Iterator[Series]:

@@ -19,6 +19,7 @@ from bootgate.report import files, folder, terminal
 from bootgate.report.model import Report
 
 PROGRESS = "bisect-progress.json"
+LATE = "the deadline came first"
 _MOST_ERRORS = 4
 _ENDS = ("good", "bad")
 _SAID = {
@@ -27,10 +28,6 @@ _SAID = {
     "other": "it broke in another way",
     "error": "the run could not be done",
 }
-
-
-class OutOfTime(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Trials:
             # A hybrid that lacks a program can look like a host that does.
             erred = report.verdict == "error" and outcome == "other"
             if erred and self._seconds_left() < time.monotonic() - started:
-                raise OutOfTime
+                raise HostError(LATE)
             trial = Trial(
                 image=name,
                 changes=changes,
@@ -137,11 +134,9 @@ class Trials:
         request = self._request
         with ExitStack() as stack:
             try:
-                if request.due:
-                    interrupts.set_deadline(self._seconds_left())
-                name = stack.enter_context(image())
-                # The run keeps the deadline itself, and cleans up in time.
-                interrupts.clear_deadline()
+                # Only for this: the run keeps the deadline itself, and cleans up in time.
+                with interrupts.until(request.due, LATE):
+                    name = stack.enter_context(image())
                 left = max(1, int(min(self._seconds_left(), 1e6)))
                 limit = ["--deadline", f"{left}s"] if request.due else []
                 options = dataclasses.replace(request.options, image=name).argv()
@@ -156,4 +151,4 @@ class Trials:
 
     def _require_time(self) -> None:
         if self._seconds_left() < min((each.seconds for each in self.progress.history), default=1):
-            raise OutOfTime
+            raise HostError(LATE)
