@@ -18,7 +18,7 @@ from bootgate.changes.bisect.judge import Outcome
 from bootgate.changes.bisect.model import Bisection, Culprit, Status
 from bootgate.changes.bisect.search import Part, Search, atoms
 from bootgate.changes.bisect.symptom import Symptom
-from bootgate.changes.bisect.trials import OutOfTime, Request, Trials
+from bootgate.changes.bisect.trials import LATE, Request, Trials
 from bootgate.changes.compare import Comparison
 from bootgate.core import interrupts
 from bootgate.core.errors import HostError, UsageError
@@ -51,10 +51,9 @@ def bisect(request: Request, comparison: Comparison, known: Symptom | None = Non
             result = session.answer()
         except _NothingToFind as why:
             result = session.result("nothing", str(why))
-        except (OutOfTime, interrupts.Interrupted, HostError) as error:
-            signalled = interrupts.received() not in (None, interrupts.DEADLINE)
-            said = str(error) if isinstance(error, HostError) else "the deadline came first"
-            said = "it was interrupted" if signalled else said
+        except (interrupts.Interrupted, HostError) as error:
+            said = str(error) if isinstance(error, HostError) else LATE
+            said = "it was interrupted" if interrupts.signalled() else said
             reason = f"The search is not finished: {said}. The same command resumes it."
             result = session.result("unfinished", reason)
     if result.status != "unfinished":
