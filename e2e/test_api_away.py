@@ -40,6 +40,7 @@ def test_pods_run_on_and_are_restarted_with_the_api_away(cluster, worker, togeth
 
 
 @refused
+@pytest.mark.policy
 def test_static_pod_from_an_outage_is_reachable_and_under_policy(cluster, worker, together):
     """A static pod that started during an API outage becomes reachable and subject to policy.
 

@@ -43,6 +43,7 @@ def test_pod_waits_for_the_cni_and_then_starts_by_itself(cluster, worker, togeth
     converge(cluster.status(pod).has_phase("Running"), pod.answers())
 
 
+@pytest.mark.policy
 def test_static_pod_from_before_the_cni_is_reachable_and_under_policy(cluster, worker, together):
     """A static pod from before the CNI becomes reachable and subject to policy.
 

@@ -29,6 +29,7 @@ def test_late_node_converges(cluster, together):
     converge(new.resolves(service.dns_name, service.address), new.reaches(service))
 
 
+@pytest.mark.policy
 def test_static_pod_on_a_late_node_is_reachable_and_under_policy(cluster, together):
     """A static pod on a node that joins late is reachable and subject to policy.
 

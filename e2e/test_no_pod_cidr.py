@@ -108,6 +108,7 @@ def test_pod_starts_by_itself_when_the_pod_cidr_and_the_cni_come(cluster, worker
 
 @pytest.mark.slow
 @until_networked
+@pytest.mark.policy
 def test_static_pod_from_before_the_pod_cidr_is_reachable(cluster, worker, together):
     """A static pod from before the node had a pod CIDR becomes reachable.
 

@@ -1,6 +1,7 @@
 """Jobs and shards: every test runs once, and only all the shards of one run make a pass."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -49,6 +50,19 @@ def test_one_shard_alone_pays_for_a_cluster_without_pod_cidrs(suite):
     default = [item for item in suite if marks.in_suite(item, "default")]
     stages = [{Marks.of(item).stage for item in part} for part in split.shards(4, default)]
     assert sum("no-pod-cidr" in each for each in stages) == 1
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_the_first_job_needs_no_policy_enforcer(suite, count):
+    first, *others = split.into(count, suite)
+    assert not any(map(marks.uses_policy, first))
+    assert any(marks.uses_policy(item) for part in others for item in part)
+
+
+def test_a_scenario_that_speaks_of_policy_is_marked_for_it(suite):
+    named = [item for item in suite if re.search(r"under_policy|policy\.py", item.nodeid)]
+    assert named
+    assert all(map(marks.uses_policy, named))
 
 
 def test_broad_checks_lead_a_run_that_fails_fast(suite):

@@ -37,6 +37,7 @@ def saturate(monkeypatch):
     """Notes that the host was saturated between two times, which count from the test's start."""
     monkeypatch.setattr(starvation, "_readings", [])
     monkeypatch.setattr(starvation, "_spells", [])
+    monkeypatch.setattr(starvation, "_foreign_spells", [])
     monkeypatch.setattr(starvation, "_LATEST_READING", 0)
     now = time.time()
 
@@ -198,6 +199,16 @@ def test_the_clusters_own_load_never_saturates_the_host(
     before = Sample(0, 0, Use(0, 0), {"node": Use(0, 0)}, 0, 0)
     after = Sample(10, 20, Use(20, 600e6), {"node": Use(own, own_bytes)}, disk_wait, 0)
     assert reading(before, after, queue).saturated == saturated
+
+
+@pytest.mark.parametrize(("job", "waits"), [(16, False), (2, True)])
+def test_another_job_puts_a_failure_in_doubt_and_holds_up_nothing(job, waits):
+    now, nothing = time.time(), {"node": Use(0, 0)}
+    before = Sample(now - 10, 0, Use(0, 0), nothing, 0, 0, {"job": Use(50, 0)})
+    after = Sample(now, 20, Use(20, 0), {"node": Use(2, 0)}, 0, 0, {"job": Use(50 + job, 0)})
+    starvation.note(reading(before, after, 16))
+    assert starvation.in_burst() == waits
+    assert Doubts().weigh("test", SILENT, Period(now - 5, now)) == "again"
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,20 @@
 """Tell the load that others put on this host from the cluster's own, which may be the image's."""
 
+import json
 import os
 import re
 import statistics
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from bootgate.cluster import record as records
 from bootgate.cluster.record import Record
-from bootgate.core import starvation
+from bootgate.core import atomic, starvation
 from bootgate.core.errors import BootgateError
 from bootgate.machines import containers
 from bootgate.machines.engine import Engine, cgroups
@@ -25,7 +27,16 @@ _LONG_QUEUE = 6
 # Nodes that move this much each second, and more than all others, keep the disk busy themselves.
 _HEAVY_BYTES = 10e6
 _TICKS = os.sysconf("SC_CLK_TCK")
-_idle_clusters: set[str] = set()
+
+
+@dataclass
+class _Jobs:
+    # Where each job of the run lists what the use of its cluster is read from.
+    folder: Path | None = None
+    others_are_idle: bool = False
+
+
+_jobs = _Jobs()
 
 
 class Use(NamedTuple):
@@ -45,13 +56,25 @@ class Sample(NamedTuple):
     # In which some task waited for a disk, and for memory.
     disk_wait: float
     memory_wait: float
+    # As `own`, for the run's other jobs.
+    jobs: Mapping[str, Use] = {}
 
 
 def reading(before: Sample, after: Sample, queued: float) -> starvation.Reading:
     """`queued` is the mean of `queue` in between."""
+    earlier = {**before.own, **before.jobs}
+    # A job that has only just told of a node would seem to have used all that at once.
+    jobs = {name: use for name, use in after.jobs.items() if name in earlier}
+    grown = {n: _growth(earlier.get(n, Use(0, 0)), use) for n, use in (after.own | jobs).items()}
+    lost, saturated = _beside([grown[name] for name in after.own], before, after, queued)
+    by_jobs = saturated and not _beside([*grown.values()], before, after, queued)[1]
+    return starvation.Reading(before.at, after.at, lost, saturated, by_jobs)
+
+
+def _beside(each: list[Use], before: Sample, after: Sample, queued: float) -> tuple[float, bool]:
+    """The share of the time that all other work took, and whether it saturated the host."""
     seconds, capacity = after.at - before.at, after.capacity - before.capacity
     whole = _growth(before.whole, after.whole)
-    each = [_growth(before.own.get(name, Use(0, 0)), use) for name, use in after.own.items()]
     own = Use(*map(sum, zip(*each, strict=True)))
     taken = max(0, whole.seconds - own.seconds) / capacity if capacity > 0 else 0
     stalled = (after.memory_wait - before.memory_wait) / seconds
@@ -60,9 +83,7 @@ def reading(before: Sample, after: Sample, queued: float) -> starvation.Reading:
     # Work that kept nobody waiting cost nothing.
     lost = min(1, max(taken * min(1, queued), stalled))
     pressure = max(taken * min(1, (queued - 1) / (_LONG_QUEUE - 1)), stalled)
-    return starvation.Reading(
-        before.at, after.at, lost if lost >= _NOTICED else 0, pressure >= _SATURATED
-    )
+    return lost if lost >= _NOTICED else 0, pressure >= _SATURATED
 
 
 @contextmanager
@@ -81,33 +102,37 @@ def watched(record: Record, engine: Engine | None) -> Iterator[None]:
             thread.join(_SAMPLE_SECONDS)
 
 
+def meet_jobs_in(folder: Path) -> None:
+    _jobs.folder = folder
+
+
 @contextmanager
-def beside_idle(clusters: Collection[str]) -> Iterator[None]:
-    """These run the same image and no test, so what they use is the image's doing too."""
-    _idle_clusters.update(clusters)
+def beside_idle_jobs() -> Iterator[None]:
+    """They run the same image and no test, so what they use is the image's doing too."""
+    _jobs.others_are_idle = True
     try:
         yield
     finally:
-        _idle_clusters.clear()
+        _jobs.others_are_idle = False
 
 
 class _Meter:
     def __init__(self, record: Record, engine: Engine | None) -> None:
         self._record, self._engine = record, engine
         self.done = threading.Event()
-        # By cluster.
-        self._cgroups: dict[str, set[Path]] = {}
+        self._cgroups: set[Path] = set()
+        self._told: list[str] = []
 
     def read(self) -> None:
         before = None
         while True:
             queues = []
-            with suppress(OSError, BootgateError):
+            with suppress(OSError, ValueError, BootgateError):
                 for _ in range(_LOOKS):
                     if self.done.wait(_SAMPLE_SECONDS / _LOOKS):
                         return
                     queues.append(queue())
-                after = _sample(self._uses()) if self._sees_its_nodes() else None
+                after = self._sample() if self._sees_its_nodes() else None
                 if before and after and after.at > before.at:
                     starvation.note(reading(before, after, statistics.mean(queues)))
                 before = after
@@ -117,36 +142,52 @@ class _Meter:
         known: object = None
         while self._engine and self._engine.shares_kernel and not self.done.wait(1):
             with suppress(OSError, BootgateError):
-                parents = {each.parent for each in self._cgroups.get(self._record.name, ())}
-                now = self._clusters(), [sorted(each.iterdir()) for each in sorted(parents)]
-                expected = self._record.goal or _idle_clusters
-                if expected and (now != known or not self._sees_its_nodes()):
-                    for cluster in self._clusters():
-                        names = containers.names(self._engine, cluster)
-                        found = containers.cgroups_of(self._engine, names, "cpuacct")
-                        self._cgroups[cluster] = {*self._cgroups.get(cluster, ()), *found}
+                parents = {each.parent for each in self._cgroups}
+                now = [sorted(each.iterdir()) for each in sorted(parents)]
+                if self._record.goal and (now != known or not self._sees_its_nodes()):
+                    names = containers.names(self._engine, self._record.name)
+                    found = containers.cgroups_of(self._engine, names, "cpuacct")
+                    self._cgroups = {*self._cgroups, *found}
                     known = now
                     self.done.wait(1 if not self._record.started else 4)
-
-    def _clusters(self) -> set[str]:
-        return {self._record.name, *_idle_clusters}
 
     def _sees_its_nodes(self) -> bool:
         """Those that are not this host's processes cannot be told from other work."""
         name, profile = self._record.name, self._record.profile
-        found = len(self._cgroups.get(name, ())) + len(_virtual_machines(name))
+        found = len(self._cgroups) + len(_virtual_machines(name))
         return found >= profile.node_count or not (self._record.goal or profile.hosts)
 
-    def _uses(self) -> dict[str, Use]:
-        uses = {"bootgate": Use(sum(os.times()[:4]), 0)}
-        for cluster in self._clusters():
-            for folder in self._cgroups.get(cluster, ()):
-                with suppress(OSError):
-                    uses[str(folder)] = Use(cgroups.cpu_seconds(folder), cgroups.disk_bytes(folder))
-            for file in _virtual_machines(cluster):
-                with suppress(OSError, ValueError):
-                    uses[str(file)] = _of_process(Path("/proc", str(int(file.read_text()))))
-        return uses
+    def _sample(self) -> Sample:
+        places = [*map(str, self._cgroups)]
+        places += [
+            f"/proc/{int(file.read_text())}" for file in _virtual_machines(self._record.name)
+        ]
+        own = _uses(places) | {"bootgate": Use(sum(os.times()[:4]), 0)}
+        jobs = _uses(self._exchange([*places, f"/proc/{os.getpid()}"]))
+        return _sample(own | jobs, {}) if _jobs.others_are_idle else _sample(own, jobs)
+
+    def _exchange(self, places: list[str]) -> list[str]:
+        """Tell the other jobs where this one's use is counted. Gives where theirs is."""
+        if not _jobs.folder:
+            return []
+        own = _jobs.folder / f"{os.getpid()}.use"
+        if places != self._told:
+            atomic.write_text(own, json.dumps(places))
+            self._told = places
+        others = (file for file in _jobs.folder.glob("*.use") if file != own)
+        return [place for file in others for place in json.loads(file.read_bytes())]
+
+
+def _uses(places: list[str]) -> dict[str, Use]:
+    """Each is the folder of a cgroup or of a process."""
+    uses = {}
+    for place in map(Path, places):
+        with suppress(OSError, ValueError):
+            if place.parent == Path("/proc"):
+                uses[str(place)] = _of_process(place)
+            else:
+                uses[str(place)] = Use(cgroups.cpu_seconds(place), cgroups.disk_bytes(place))
+    return uses
 
 
 def _growth(before: Use, after: Use) -> Use:
@@ -171,7 +212,7 @@ def queue() -> float:
     return (runnable - 1) / len(os.sched_getaffinity(0))
 
 
-def _sample(own: dict[str, Use]) -> Sample:
+def _sample(own: dict[str, Use], jobs: dict[str, Use]) -> Sample:
     cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     # user, nice, system, idle, iowait, irq, softirq and steal, which is another machine's work.
@@ -183,7 +224,7 @@ def _sample(own: dict[str, Use]) -> Sample:
         for what in ("io", "memory")
     )
     whole = Use((capacity - idle) / _TICKS, moved)
-    return Sample(time.time(), capacity / _TICKS, whole, own, disk, memory)
+    return Sample(time.time(), capacity / _TICKS, whole, own, disk, memory, jobs)
 
 
 def _total(file: Path, pattern: str) -> int:

@@ -190,6 +190,8 @@ class Cluster:
         for document in manifests.load(manifest, values):
             about = {"name": self.kit.allocate(Path(manifest).stem)[0], "namespace": self.namespace}
             manifests.give_probe(document, self.kit.image)
+            if document["kind"] == "NetworkPolicy":
+                self.cni.require_enforcer(self.api, self.nodes)
             created.append(
                 scheduled.apply(self.api, manifests.merge({"metadata": about}, document))
             )

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,7 @@ from bootgate.workloads.node import Node
 # Short, so that a flannel that does not start is diagnosed on nodes that are open again.
 _HEAD_START_SECONDS = 8
 _VXLAN_PORT = 8472
+_KUBE_ROUTER = Workload("DaemonSet", "kube-system", "kube-router")
 FLANNEL_LEASE = "/run/flannel/subnet.env"
 # The daemon's part, which canal has too.
 FLANNELD = Traits(
@@ -45,7 +47,7 @@ class Flannel(Cni):
     # The only one that `kindest/node` lacks. An image without any of the others is broken.
     reference_plugins = ("bridge",)
     agent: Workload = Workload("DaemonSet", "kube-flannel", "kube-flannel-ds")
-    enforcer: Workload = Workload("DaemonSet", "kube-system", "kube-router")
+    enforcer: Workload | None = _KUBE_ROUTER
     overlay_port: int | None = _VXLAN_PORT
     traits = dataclasses.replace(
         FLANNELD,
@@ -64,6 +66,8 @@ class Flannel(Cni):
 
     def __init__(self, profile: Profile, image: NodeImage, resolver: ImageResolver) -> None:
         super().__init__(profile, image, resolver)
+        self._omitted: list[Object] = []
+        self._adding = threading.Lock()
         if profile.own_cni:
             # A cluster outlives the files that it was made from.
             with suppress(UsageError):
@@ -91,10 +95,8 @@ class Flannel(Cni):
             )
         if manifest.find(documents, "DaemonSet", "canal"):
             raise UsageError(f"{self.profile.own_cni} is canal's; set `cni: canal`")
-        enforcer = flannel_manifest.running(documents, "kube-router") or (
-            self.enforcer,
-            "kube-router",
-        )
+        router = flannel_manifest.running(documents, "kube-router")
+        enforcer = router or (_KUBE_ROUTER, "kube-router")
         self.agent, self.enforcer = agent[0], enforcer[0]
         self.main_containers = {workload.name: name for workload, name in (agent, enforcer)}
         self.overlay_port = flannel_manifest.vxlan_port(documents, _VXLAN_PORT)
@@ -110,6 +112,20 @@ class Flannel(Cni):
         }
         return [*manifests.load("cni/flannel.yaml", flannel), *self._policy_controller()]
 
+    def omit_enforcer(self) -> None:
+        """It rewrites all its rules for every pod. Users' manifests may hold policies."""
+        if self.enforcer and self.images and not (self.profile.own_cni or self.profile.addons):
+            self._omitted = [self.manifest.pop()]
+            self.enforcer, self.enforcer_is_omitted = None, True
+
+    def require_enforcer(self, api: Api, nodes: Sequence[Node]) -> None:
+        with self._adding:
+            if self.enforcer_is_omitted:
+                self.manifest += self._omitted
+                super().install(api, nodes)
+                self.enforcer, self.enforcer_is_omitted = _KUBE_ROUTER, False
+                converge(_KUBE_ROUTER.is_ready(api, len(nodes)))
+
     def install(self, api: Api, nodes: Sequence[Node]) -> None:
         """A node is Ready just before flanneld is, and a DNS pod that comes then backs off 10 s."""
         with _cordoned(api, nodes):
@@ -117,13 +133,15 @@ class Flannel(Cni):
             converge(_has_had_its_head_start(nodes))
 
     def versions(self, api: Api, node: Node) -> dict[str, str]:
-        flannel = program_version(
-            api, node, self.agent, self.container_of(self.agent), "/opt/bin/flanneld", "-version"
-        )
-        router = program_version(
-            api, node, self.enforcer, self.container_of(self.enforcer), "kube-router", "--version"
-        )
-        found = {"flannel": flannel, "kube-router": router}
+        def said(workload: Workload | None, *command: str) -> str:
+            if not workload:
+                return ""
+            return program_version(api, node, workload, self.container_of(workload), *command)
+
+        found = {
+            "flannel": said(self.agent, "/opt/bin/flanneld", "-version"),
+            "kube-router": said(self.enforcer, "kube-router", "--version"),
+        }
         return {
             name: match[0] for name in found if (match := re.search(r"v\d[\w.-]*", found[name]))
         }

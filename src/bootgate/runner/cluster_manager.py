@@ -28,6 +28,8 @@ class ClusterManager:
         # Set when a test fails, since it may have left the cluster broken.
         self.suspect = False
         self.booted = False
+        # False once it is known that nothing in this process will use a NetworkPolicy.
+        self.needs_policy = True
         self.components: dict[str, str] = {}
         self.timings: dict[str, float] = {}
         self.lost: dict[str, float] = {}
@@ -124,7 +126,9 @@ class ClusterManager:
         if rank(cluster.stage) < rank(stage):
             bootstrap.gather(cluster)
             cluster.record.kept |= self._settings.keep
-            with self._pace.booting(cluster.name):
+            if not (self.needs_policy or cluster.record.kept or self._settings.pause_on_failure):
+                cluster.cni.omit_enforcer()
+            with self._pace.booting():
                 bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
             if "networked" not in self.timings:
                 self.timings, self.lost = dict(cluster.timings), dict(cluster.lost)

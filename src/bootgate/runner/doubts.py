@@ -56,11 +56,11 @@ def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
         pace.sit_out_burst()
         began, behaviour = time.time(), recording.take(cluster)
         unread = [area.unread for areas in behaviour.values() for area in areas.values()]
-        if not starvation.saturated_seconds(began):
+        if not starvation.saturated_seconds(began, foreign=not any(unread)):
             return behaviour
         if any(unread):
             pace.await_quiet()
-        elif again or starvation.lasting() > starvation.BURST_SECONDS:
+        elif again or starvation.lasting(foreign=True) > starvation.BURST_SECONDS:
             return behaviour
     raise Starved(f"what nodes and pods get could not be read: {max(unread)}")
 

@@ -81,6 +81,8 @@ class Execution:
     def turns(self, items: Items) -> Generator[Turn, None, None]:
         """The caller runs each before it asks for the next. A test may come several times."""
         steps = self.plan.steps(items)
+        with_policy = any(map(marks.uses_policy, self.plan.tests))
+        self.manager.needs_policy = with_policy or self.share.records_behaviour
         for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
             with self._pace.among_others():
                 left = yield from self._try(step, following, 1)

@@ -14,8 +14,8 @@ from bootgate.runner import capacity
 
 # A host that has been saturated for this long, with no pause, is not going to get quiet.
 _PATIENCE_SECONDS = 600
-# For the first readings of a new cluster, and of one whose neighbours have only just gone idle.
-_FIRST_READINGS_SECONDS = 5, 15
+# For the first readings of a new cluster, or of one whose neighbours have only just gone idle.
+_FIRST_READINGS_SECONDS = 5
 _CORES_FOR_A_BOOT = 2
 
 
@@ -28,6 +28,10 @@ class Pace:
         # Where the jobs of a run keep their locks. None for a run with one job.
         self.folder: Path | None = None
         self._cancelled = threading.Event()
+
+    def meet_in(self, folder: Path) -> None:
+        self.folder = folder
+        host_load.meet_jobs_in(folder)
 
     def cancel(self) -> None:
         """The run is ending, so nothing is worth waiting for."""
@@ -42,16 +46,13 @@ class Pace:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """The other jobs end the tests that they have begun, and begin no more."""
-        with self._turn(fcntl.LOCK_EX, "let the other jobs end their tests"):
-            clusters = self.folder.glob("*.cluster") if self.folder else ()
-            with host_load.beside_idle([each.stem for each in clusters]):
-                yield
+        turn = self._turn(fcntl.LOCK_EX, "let the other jobs end their tests")
+        with turn, host_load.beside_idle_jobs():
+            yield
 
     @contextmanager
-    def booting(self, cluster: str) -> Iterator[None]:
+    def booting(self) -> Iterator[None]:
         """A boot keeps two cores busy, so on fewer than four the jobs take turns."""
-        if self.folder:
-            (self.folder / f"{cluster}.cluster").touch()
         slots = [f"boot-{n}" for n in range(max(1, int(capacity.cores() / _CORES_FOR_A_BOOT)))]
         with self._holding(slots, fcntl.LOCK_EX, "let another job boot"):
             self.sit_out_burst()
@@ -62,7 +63,7 @@ class Pace:
 
     def await_quiet(self, *, fresh: bool = False) -> None:
         """Until it is quiet, or is taken never to be. With `fresh`, by readings yet to come."""
-        self.rest(_FIRST_READINGS_SECONDS[bool(self.folder)] * fresh)
+        self.rest(_FIRST_READINGS_SECONDS * fresh)
         self._wait(lambda: not starvation.lasting() or never_quiet(), "wait for a quiet host")
 
     def rest(self, seconds: float) -> None:

@@ -75,9 +75,8 @@ class Share:
         for number, part in enumerate(parts[1:], 1):
             records = self.records_behaviour and _recorder(parts) == number
             tests = [marks.identify(item) for item in part]
-            self.pace.folder = locks = self.pace.folder or self._stack.enter_context(
-                scratch_folder()
-            )
+            locks = self.pace.folder or self._stack.enter_context(scratch_folder())
+            self.pace.meet_in(locks)
             self.jobs.add(Assignment(tests=tests, records_behaviour=records, locks=locks))
         self.records_behaviour &= _recorder(parts) == 0
         own = set(parts[0])
@@ -124,7 +123,8 @@ class Share:
 
     def _assigned(self, required: Items) -> list[pytest.Item]:
         assignment = Assignment.model_validate_json(sys.stdin.read())
-        self.records_behaviour, self.pace.folder = assignment.records_behaviour, assignment.locks
+        self.records_behaviour = assignment.records_behaviour
+        self.pace.meet_in(assignment.locks)
         if lost := sorted({*assignment.tests} - {*self._planned}):
             raise HostError(f"a job was given {lost[0]}, and did not find it")
         return [item for item in required if marks.identify(item) in assignment.tests]
@@ -136,10 +136,13 @@ class Share:
 
 
 def _recorder(parts: Sequence[Items]) -> int | None:
-    """The first part that gets as far as the network."""
-    reaching = (
+    """The first part that gets as far as the network; if it can be, one that has the enforcer.
+
+    The enforcer's rules let pods through some firewalls, so behaviour is always recorded with it.
+    """
+    reaching = [
         number
         for number, part in enumerate(parts)
         if any("networked" in (each.stage, each.until) for each in map(Marks.of, part))
-    )
-    return next(reaching, None)
+    ]
+    return min(reaching, key=lambda n: not any(map(marks.uses_policy, parts[n])), default=None)

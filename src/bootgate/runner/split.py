@@ -25,6 +25,8 @@ _CLUSTER, _POD_CIDRS, _SETTLING = 45, 25, 4
 _BUSY_SHARE, _LEAST_BUSY, _MOST_BUSY = 1 / 4, 0.3, 2.2
 # For a test with no recorded duration.
 _USUAL, _USUAL_DISRUPTIVE, _USUAL_LONG = 15, 40, 90
+# How much longer tests keep it busy beside a policy enforcer, which acts on every pod's coming.
+_ENFORCER = 1.3
 # The tests of a file often share pods, so one of up to this many stays together.
 _SMALL_FILE = 12
 # Another cluster must be worth its boot.
@@ -42,14 +44,15 @@ class _Piece:
     marked: Marks
     # It belongs in the first part.
     leads: bool
+    uses_policy: bool
 
     @property
-    def early(self) -> bool:
-        return self.marked.stage != "networked"
+    def is_choosy(self) -> bool:
+        return self.marked.stage != "networked" or self.uses_policy
 
     def fits(self, count: int) -> Sequence[int]:
         """Which of so many parts it may be in."""
-        return [0] if self.leads else range(int(self.early and count > 1), count)
+        return [0] if self.leads else range(int(self.is_choosy and count > 1), count)
 
 
 def into(
@@ -57,8 +60,9 @@ def into(
 ) -> list[list[pytest.Item]]:
     """At most `count` parts, none of them empty. The first begins `head_start` seconds sooner.
 
-    It gets the standing pods and none of the earlier stages, so that they stand for long. With
-    `broad_first` it gets the smoke tests on the network too.
+    It gets the standing pods and none of the earlier stages, so that they stand for long; and no
+    test of ours that would make it need a policy enforcer. With `broad_first` it gets the smoke
+    tests on the network too.
     """
     return _items(_parts(count, _pieces(items, broad_first), head_start, _seconds))
 
@@ -126,7 +130,7 @@ def _move_one(parts: list[list[_Piece]], end: Callable[[int, Sequence[_Piece]], 
 
 def _weight(piece: _Piece) -> tuple[bool, bool, float]:
     """Those with the least choice are placed first, then the long ones."""
-    return piece.leads, piece.early, _seconds([piece])
+    return piece.leads, piece.is_choosy, _seconds([piece])
 
 
 def _pieces(items: Sequence[pytest.Item], broad_first: bool) -> list[_Piece]:
@@ -142,10 +146,10 @@ def _pieces(items: Sequence[pytest.Item], broad_first: bool) -> list[_Piece]:
             small = sizes[item.path] <= _SMALL_FILE
             key = None if whole else item.path if small else _function(marks.identify(item))
             groups.setdefault(key, []).append(item)
-        pieces += [
-            _Piece(number, group, max(map(_duration, group)), sum(map(_busy, group)), marked, leads)
-            for group in groups.values()
-        ]
+        for group in groups.values():
+            longest, busy = max(map(_duration, group)), sum(map(_busy, group))
+            policy = any(marks.uses_policy(item) and not marks.is_own(item) for item in group)
+            pieces.append(_Piece(number, group, longest, busy, marked, leads, policy))
     return pieces
 
 
@@ -155,12 +159,13 @@ def _seconds(part: Sequence[_Piece]) -> float:
         steps.setdefault(piece.step, []).append(piece)
     total: float = _CLUSTER
     reached: Stage | None = None
+    dearer = _ENFORCER if any(piece.uses_policy for piece in part) else 1
     for _, pieces in sorted(steps.items()):
         marked = pieces[0].marked
         for stage in filter(None, (marked.stage, marked.until)):
             total += _getting_to(stage, reached)
             reached = stage
-        longest, busy = max(p.longest for p in pieces), sum(p.busy for p in pieces)
+        longest, busy = max(p.longest for p in pieces), dearer * sum(p.busy for p in pieces)
         # Members that wait leave the processor to the others, but not all of it.
         total += max(longest, busy) + min(longest, busy) / 4
         total += _SETTLING * marked.disruptive

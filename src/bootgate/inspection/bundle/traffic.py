@@ -84,7 +84,8 @@ def probe(cluster: Cluster, seen: Object) -> None:
     slices = cluster.api.items("EndpointSlice", namespace)
     seen["endpoints"] = [e["addresses"][0] for s in slices for e in s.get("endpoints") or []]
     clear = not any(each["error"] for each in seen["traffic"])
-    if "policy" in cluster.cni.features and clear and min(map(len, started.values())) > 1:
+    enforces = "policy" in cluster.cni.features and not cluster.cni.enforcer_is_omitted
+    if enforces and clear and min(map(len, started.values())) > 1:
         enforced = {f: started[f] for f in started if f not in cluster.cni.policy_gaps}
         seen["policy"] = _denials(cluster, namespace, enforced)
 
