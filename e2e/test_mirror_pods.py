@@ -9,6 +9,7 @@ pytestmark = pytest.mark.overlap
 
 
 @pytest.mark.canary("static-pods")
+@pytest.mark.policy
 def test_pod_network_static_pod_is_reachable_and_under_policy(cluster, worker):
     """A static pod on the pod network is reachable and subject to policy.
 

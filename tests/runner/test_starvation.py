@@ -1,5 +1,6 @@
 """What fails on a saturated host is no evidence, and what fails on a quiet one is."""
 
+import contextlib
 import threading
 import time
 
@@ -14,8 +15,10 @@ from bootgate.core.converge import (
     Overdue,
     Seen,
     Starved,
+    always,
     converge,
     expect,
+    insist,
 )
 from bootgate.core.errors import Explained
 from bootgate.core.failure import Failure
@@ -41,8 +44,8 @@ def saturate(monkeypatch):
     monkeypatch.setattr(starvation, "_LATEST_READING", 0)
     now = time.time()
 
-    def between(start, end):
-        starvation.note(Reading(now + start, now + end, 0.9, saturated=True))
+    def between(start, end, by_jobs=False):
+        starvation.note(Reading(now + start, now + end, 0.9, True, by_jobs))
 
     between.period = lambda start, end: Period(now + start, now + end)
     return between
@@ -68,7 +71,7 @@ def burst_ends(saturate, monkeypatch):
         def look():
             looks.append(1)
             if len(looks) == 3:
-                starvation._spells[-1].end = time.time()
+                starvation._spells[-1].end = starvation._foreign_spells[-1].end = time.time()
             return Seen(then and len(looks) >= 3, "")
 
         return Condition("it is so", look)
@@ -118,6 +121,36 @@ def test_an_unanswered_look_fails_on_a_quiet_host_and_if_it_does_not_mend(satura
     with pytest.raises(NotConverged) as raised:
         expect(unanswered_once(then)[0], hold=1)
     assert raised.type is not Starved
+
+
+def test_a_hold_sits_out_a_spell_that_is_longer_than_a_burst(saturate):
+    saturate(-100, 1000)
+    condition, looks = unanswered_once(then=True)
+    expect(condition, hold=1)
+    assert len(looks) > 3
+
+
+@pytest.mark.parametrize("wait", [lambda c: expect(c, hold=1), lambda c: converge(always(c))])
+@pytest.mark.parametrize("by_jobs", [False, True])
+def test_silence_is_passed_over_only_under_foreign_load(saturate, wait, by_jobs):
+    saturate(-1, 1000, by_jobs)
+    with pytest.raises(NotConverged) if by_jobs else contextlib.nullcontext():
+        wait(unanswered_once(then=True)[0])
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_an_unanswered_request_is_made_again_only_on_a_saturated_host(saturate, busy):
+    if busy:
+        saturate(-1, 1000)
+    with contextlib.nullcontext() if busy else pytest.raises(ApiError):
+        assert insist(unanswered_once(then=True)[0].look).ok
+
+
+def test_a_request_never_takes_a_wait_past_its_deadline(saturate):
+    saturate(-100, 1000)
+    look = unanswered_once(then=True)[0].look
+    with pytest.raises(Starved):
+        converge(Condition("it is so", lambda: insist(look)), timeout=0.1)
 
 
 def rulings(error, period, **facts):

@@ -2,13 +2,12 @@
 
 import contextvars
 import dataclasses
-import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import tenacity
 
@@ -16,6 +15,7 @@ from bootgate.core import events, starvation
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import UNSAID, Failure
 
+T = TypeVar("T")
 DEFAULT_TIMEOUT = 60
 POLL_SECONDS = 0.25
 # A deadline counts as missed only once this share of it was not lost to other work on the host.
@@ -24,7 +24,8 @@ _FAIR_SHARE = 2 / 3
 _LONGEST_CONFIRMATION = 3
 # A look that failed only after this long ran into its own timeout, and so saw nothing.
 _UNANSWERED_SECONDS = 2
-_MOST_UNANSWERED = 8
+# For how long a hold goes on asking while other work leaves it unanswered.
+_LONGEST_SILENCE = 300
 
 
 class Seen(NamedTuple):
@@ -93,6 +94,8 @@ class _Patience:
     abort_if: Callable[[], None] | None = None
     # False for a wait whose end blames nobody, and so needs no confirming.
     confirms: bool = True
+    # Inside a wait, which asks again by itself and has a deadline to keep.
+    is_looking: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     outer_stops: tuple[threading.Event, ...] = ()
 
@@ -146,11 +149,15 @@ def stretched(factor: float) -> AbstractContextManager[None]:
 
 def checkpoint() -> None:
     """Raise if the run is ending or success has become impossible."""
-    current = _patience.get()
-    if any(stop.is_set() for stop in (current.stop, *current.outer_stops)):
+    if _is_cancelled():
         raise Cancelled
-    if current.abort_if:
-        current.abort_if()
+    if abort_if := _patience.get().abort_if:
+        abort_if()
+
+
+def _is_cancelled() -> bool:
+    current = _patience.get()
+    return any(stop.is_set() for stop in (current.stop, *current.outer_stops))
 
 
 def converge(
@@ -180,26 +187,46 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
     interrupts it: it goes on for the time that was left once the conditions are seen to be true.
     """
     __tracebackhide__ = True
-    held = 0.0
+    held, due = 0.0, time.monotonic() + hold + _LONGEST_SILENCE
     with _Wait(conditions).shown(holding=True) as wait:
-        for interruptions in itertools.count():
+        while True:
             resumed = time.monotonic()
             if not wait.poll(until=False, seconds=hold - held):
                 return
             held += wait.looked_at - resumed
-            unanswered = wait.last_look_seconds >= _UNANSWERED_SECONDS
+            unanswered = _went_unanswered(wait.asked_at)
             broke = f"after {held:.0f} of {hold:g} s, " if hold else ""
-            error = wait.look_again(wait.describe(f"{broke}expected that"))
-            if not (unanswered and isinstance(error, Starved) and interruptions < _MOST_UNANSWERED):
+            error = wait.look_again(wait.describe(f"{broke}expected that"), due * unanswered)
+            if not (unanswered and isinstance(error, Starved) and time.monotonic() < due):
                 raise error
+
+
+def insist(ask: Callable[[], T]) -> T:
+    """For a request that may safely be repeated, if a saturated host leaves it unanswered."""
+    __tracebackhide__ = True
+    due = time.monotonic() + starvation.BURST_SECONDS
+    while True:
+        asked = time.time()
+        try:
+            return ask()
+        except ClusterError:
+            is_over = _is_cancelled() or time.monotonic() > due
+            if is_over or _patience.get().is_looking or not _went_unanswered(asked):
+                raise
+
+
+def _went_unanswered(asked: float) -> bool:
+    """Of a look that has just failed. Beside the run's own jobs, silence is never passed over."""
+    timed_out = _patience.get().confirms and time.time() - asked >= _UNANSWERED_SECONDS
+    return timed_out and bool(starvation.saturated_seconds(asked, foreign=True))
 
 
 def always(condition: Condition) -> Condition:
     """For a wait during which something else must stay true: put it first."""
 
     def look() -> Seen:
-        seen = condition.observe()
-        if not seen.ok:
+        asked, seen = time.time(), condition.observe()
+        if not (seen.ok or _went_unanswered(asked)):
             said = f"it stopped being so that {condition.wants}: {seen.text}"
             raise Impossible(said, failure=seen.failure)
         return seen
@@ -276,19 +303,22 @@ class _Wait:
                 busy = f"this host was saturated for {min(lost, waited):.0f} of {waited:.0f} s"
                 return Starved(f"{missed} ({busy}{then})", saw, failure)
 
-    def look_again(self, broke: str) -> NotConverged:
-        """What broke during a burst of other work counts if it is still broken afterwards."""
+    def look_again(self, broke: str, due: float) -> NotConverged:
+        """What broke during a burst of other work counts if it is still broken afterwards.
+
+        Until `due`, it also sits out a spell that is longer than a burst.
+        """
         __tracebackhide__ = True
         saw, failure = self.saw, self.failure
-        asked = time.time() - self.last_look_seconds - 1
-        if _patience.get().confirms and starvation.saturated_seconds(asked):
-            while starvation.lasting() < starvation.BURST_SECONDS:
-                is_over = not starvation.lasting()
+        if _patience.get().confirms and starvation.saturated_seconds(self.asked_at - 1):
+            while starvation.lasting() < starvation.BURST_SECONDS or time.monotonic() < due:
+                is_over = not starvation.lasting(foreign=bool(due))
                 if self.poll(until=True, seconds=1):
                     mended = f"{broke} (this host was saturated, and it mended)"
                     return Starved(mended, saw, failure)
                 if is_over:
-                    return Overdue(broke, saw, failure)
+                    # Beside other jobs, it has still not had the host to itself.
+                    return (NotConverged if starvation.lasting() else Overdue)(broke, saw, failure)
         return NotConverged(broke, saw, failure)
 
     def describe(self, observation: str) -> str:
@@ -298,14 +328,14 @@ class _Wait:
         checkpoint()
         self.looked_at = time.monotonic()
         for condition in self._conditions:
-            asked = time.monotonic()
+            self.asked_at = time.time()
             try:
-                ok, saw, self.failure = condition.observe()
+                with patience(is_looking=True):
+                    ok, saw, self.failure = condition.observe()
             except Impossible as error:
                 said = f"{error}\nstopped {self._verb} {condition.wants}"
                 raise NotConverged(said, str(error), error.failure) from None
             self._wants, self.saw = condition.wants, saw
-            self.last_look_seconds = time.monotonic() - asked
             if not ok:
                 break
         self._event.name, self._event.detail = f"{self._verb} {self._wants}", self.saw

@@ -50,16 +50,22 @@ class Doubts:
         return "undecided" if hopeless or attempt >= _MOST_ATTEMPTS else "again"
 
 
+def needs_to_be_alone(attempt: int, since: float) -> bool:
+    """Whether a repeat would be doubted unless the other jobs paused. `since` the last began."""
+    return attempt > 2 or not starvation.saturated_seconds(since - _BEFORE_SECONDS, foreign=True)
+
+
 def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
     """A gate would take what load kept from being read for something that the image has lost."""
     for again in range(_MOST_READINGS):
         pace.sit_out_burst()
         began, behaviour = time.time(), recording.take(cluster)
         unread = [area.unread for areas in behaviour.values() for area in areas.values()]
-        if not starvation.saturated_seconds(began, foreign=not any(unread)):
+        minds_jobs = any(unread) and again < _MOST_READINGS - 1
+        if not starvation.saturated_seconds(began, foreign=not minds_jobs):
             return behaviour
         if any(unread):
-            pace.await_quiet()
+            pace.await_quiet(foreign=False)
         elif again or starvation.lasting(foreign=True) > starvation.BURST_SECONDS:
             return behaviour
     raise Starved(f"what nodes and pods get could not be read: {max(unread)}")
@@ -72,7 +78,8 @@ def _weight(error: BaseException, ran: starvation.Period, before: float) -> int:
     if isinstance(error, Explained | UsageError) or wanted in _FACTS:
         return _PROOF
     has_failed = wanted == "unit-runs" and not isinstance(error, Overdue)
-    if has_failed and all(each.end - each.start < _UNIT_SECONDS for each in starvation.spells()):
+    spells = starvation.spells(foreign=True)
+    if has_failed and all(each.end - each.start < _UNIT_SECONDS for each in spells):
         return _PROOF
     if not (saturated := starvation.saturated_seconds(ran.start - before, ran.end)):
         return _PROOF

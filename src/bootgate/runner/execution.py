@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -77,6 +78,7 @@ class Execution:
         self.stopped_early = self._must_recover = False
         self._pace, self._doubts, self._attempt = self.share.pace, doubts.Doubts(), _Attempt()
         self._failing = threading.Lock()
+        self._doubted: Counter[pytest.Item] = Counter()
 
     def turns(self, items: Items) -> Generator[Turn, None, None]:
         """The caller runs each before it asks for the next. A test may come several times."""
@@ -86,13 +88,8 @@ class Execution:
         for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
             with self._pace.among_others():
                 left = yield from self._try(step, following, 1)
-            if not left:
-                continue
-            with self._pace.alone():
-                for number in itertools.count(2):
-                    self._prepare_repeat(left, number)
-                    if not (left := (yield from self._try(left, following, number))):
-                        break
+            while left:
+                left = yield from self._repeat(left, following)
 
     @contextmanager
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
@@ -209,9 +206,23 @@ class Execution:
             return []
         return step if chained else list(filter(self.results.is_pending, step))
 
+    def _repeat(self, left: Items, following: pytest.Item | None) -> Generator[Turn, None, Items]:
+        """As `_try`. Those of a wave that never began do not keep the other jobs waiting."""
+        last = self._attempt
+        number = 1 + (last.number if self.plan.chained else max(self._doubted[e] for e in left))
+        alone = number > 1 and doubts.needs_to_be_alone(number, last.began)
+        now = left
+        if alone and not (self.plan.chained or self.manager.failure):
+            now = [item for item in left if self._doubted[item]]
+        later = [item for item in left if item not in now]
+        with self._pace.alone() if alone else self._pace.among_others():
+            self.plan.regroup(now)
+            if number > 1:
+                self._prepare_repeat(now, number)
+            return [*(yield from self._try(now, later[0] if later else following, number)), *later]
+
     def _prepare_repeat(self, items: Items, number: int) -> None:
         events.record("step", f"{len(items)} test(s) run again, since this host was saturated")
-        self.plan.regroup(items)
         self.diagnosis.watcher.forget()
         if self.manager.failure or self.plan.chained:
             self.manager.start_over()
@@ -291,6 +302,7 @@ class Execution:
 
     def _doubt(self, item: pytest.Item, why: str) -> None:
         self._attempt.failed[item] = None
+        self._doubted[item] += 1
         self.results.doubt(item, why)
         said = "no evidence, since this host was saturated"
         events.record("step", said, detail=text.shorten(why, 480))

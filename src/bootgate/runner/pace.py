@@ -20,7 +20,7 @@ _CORES_FOR_A_BOOT = 2
 
 
 def never_quiet() -> bool:
-    return starvation.lasting() > _PATIENCE_SECONDS
+    return starvation.lasting(foreign=True) > _PATIENCE_SECONDS
 
 
 class Pace:
@@ -61,10 +61,16 @@ class Pace:
     def sit_out_burst(self) -> None:
         self._wait(lambda: not starvation.in_burst(), "wait for room on this host")
 
-    def await_quiet(self, *, fresh: bool = False) -> None:
-        """Until it is quiet, or is taken never to be. With `fresh`, by readings yet to come."""
+    def await_quiet(self, *, fresh: bool = False, foreign: bool = True) -> None:
+        """Until it is quiet, or is taken never to be. With `fresh`, by readings yet to come.
+
+        With `foreign`, the run's other jobs may go on working.
+        """
         self.rest(_FIRST_READINGS_SECONDS * fresh)
-        self._wait(lambda: not starvation.lasting() or never_quiet(), "wait for a quiet host")
+        self._wait(
+            lambda: not 0 < starvation.lasting(foreign=foreign) <= _PATIENCE_SECONDS,
+            "wait for a quiet host",
+        )
 
     def rest(self, seconds: float) -> None:
         end = time.monotonic() + seconds

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bootgate.core import process
-from bootgate.core.converge import Condition, Impossible, Seen, scaled
+from bootgate.core.converge import Condition, Impossible, Seen, insist, scaled
 from bootgate.core.errors import ClusterError, UsageError
 from bootgate.core.failure import Failure
 from bootgate.core.families import TITLES, Family, pick
@@ -119,7 +119,7 @@ class ProbePod(RuntimePod, Client):
 
     def inside(self, container: str = "") -> dict[str, Any]:
         """Its own view: `instance`, `reply`, `addresses`, `resolver`, `hostname`, `environment`."""
-        view: dict[str, Any] = self.ask("self", scaled(5), container=container)
+        view: dict[str, Any] = insist(lambda: self.ask("self", scaled(5), container=container))
         return view
 
     @property
