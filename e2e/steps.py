@@ -3,7 +3,16 @@
 import time
 from contextlib import contextmanager
 
-from bootgate.testing import Condition, Seen, condition_of, converge, expect, faults, standing
+from bootgate.testing import (
+    Condition,
+    Seen,
+    condition_of,
+    converge,
+    expect,
+    faults,
+    shared,
+    standing,
+)
 
 
 def other_than(cluster, node):
@@ -47,7 +56,8 @@ class Guarded:
     def __init__(self, cluster, server, stranger=None):
         self._cluster, self._server = cluster, server
         self.stranger = stranger or cluster.resident(other_than(cluster, server.node))
-        self.friend = cluster.start_pod("echo.yaml", self.stranger.node)
+        there = self.stranger.node
+        self.friend = shared(("friend", there.name), lambda: cluster.start_pod("echo.yaml", there))
         converge(self.friend.answers(), self.friend.reaches(server), self.stranger.reaches(server))
         self._policy = cluster.apply(
             "policies/ingress-from-pods.yaml", server=server.selector, allowed=self.friend.selector

@@ -19,14 +19,21 @@ from bootgate.machines.engine import open_engine
 from bootgate.report import files, markdown
 from bootgate.report.model import Report
 from bootgate.runner import child, split
+from selftest.prove import catalogue
 
 _GATED = "localhost/bootgate/bench:gated"
+# Faults of `make prove` that are built into an image. The smoke suite catches the first three.
+_SAMPLES = (
+    *("kubelet-allows-all", "kubelet-stays-down", "cleaner-deletes-pod-logs"),
+    *("no-debug-handlers", "registry-table-misspelt", "runtime-mountflags-slave"),
+    "firewall-reload-flushes",
+)
 
 
 @dataclass(frozen=True)
 class Figure:
     what: str
-    # None when the run that should have given it did not pass.
+    # None when the run that should have given it had another verdict.
     value: float | None
     target: float | None
     unit: str
@@ -56,15 +63,17 @@ class Bench:
         steps: dict[str, Callable[[], Iterator[Figure]]] = {
             "start": self._start_up,
             "waits": self._noticing,
-            "smoke": lambda: self._suite("smoke", "kind-flannel", 3),
-            "default": lambda: self._suite("default", "kind-flannel", 15),
-            "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 15),
-            "shards": lambda: self._shards("default", 4, 9),
+            "smoke": lambda: self._suite("smoke", "kind-flannel", 5),
+            "default": lambda: self._suite("default", "kind-flannel", 18),
+            "kubeadm": lambda: self._suite("default", "kubeadm-flannel", 18),
+            "shards": lambda: self._shards("default", 4, 8),
             "full-shards": lambda: self._shards("full", 8, 12),
             "gate": self._gate,
             "rollout": self._rollout,
             "scale": self._scale,
             "diff": self._diff,
+            "fail-fast": self._failing_fast,
+            "blocked": self._blocked,
         }
         # Held open, so that a private engine's processor time is never a run's own.
         with open_engine("auto"):
@@ -133,13 +142,48 @@ class Bench:
 
     def _gate(self) -> Iterator[Figure]:
         """Of the smoke suite, beside which the gate's own work weighs most."""
-        with open_engine("auto") as engine:
-            image = build_node_image(engine, str(pins()["default_kubernetes"]), None, _GATED).ref
+        image = self._image()
         gate = ["gate", f"--candidate={image}", "--suite=smoke", f"--out={self._out / 'gate'}"]
         seconds = [_timed(*gate, *more) for more in ([], [f"--baseline={image}"])]
         alone, against = seconds
         ratio = against / alone if alone and against else None
         yield Figure("a gate whose baseline was seen, against one run", ratio, 1.1, "x")
+
+    def _failing_fast(self) -> Iterator[Figure]:
+        """Of the full suite, with a baseline that has never run."""
+        yield from self._bare_once()
+        times = []
+        for name in _SAMPLES:
+            flags = "--suite=full", "--fail-fast", "--fresh-baseline", "--deadline=10m"
+            times.append(self._gated(name, _script(name), *flags, code=1))
+            yield Figure(f"until --fail-fast blocks {name}", times[-1], None, "s")
+        median = statistics.median(filter(None, times)) if all(times) else None
+        yield Figure("until --fail-fast blocks, the median", median, 4 * self._bare, "s")
+
+    def _blocked(self) -> Iterator[Figure]:
+        """Of the smoke suite. The first gate only makes sure that the baseline has been seen."""
+        _timed(
+            "gate", f"--candidate={self._image()}", "--suite=smoke", f"--out={self._out / 'seen'}"
+        )
+        passing = self._gated("harmless", "echo harmless >/srv/note", "--suite=smoke", code=0)
+        yield Figure("a gate that passes", passing, None, "s")
+        for name in _SAMPLES[:3]:
+            blocking = self._gated(name, _script(name), "--suite=smoke", code=1)
+            ratio = blocking / passing if blocking and passing else None
+            yield Figure(f"a gate that blocks {name}, against one that passes", ratio, 1.5, "x")
+
+    def _gated(self, name: str, script: str, *flags: str, code: int) -> float | None:
+        sides = f"--candidate={self._image(script)}", f"--baseline={self._image()}"
+        out = self._out / f"{flags[0].removeprefix('--suite=')}-{name}"
+        return _timed("gate", *sides, f"--out={out}", *flags, code=code)
+
+    def _image(self, script: str = "") -> str:
+        setup = self._out / "setup.sh" if script else None
+        if setup:
+            atomic.write_text(setup, f"set -eu\n{script}\n")
+        version, tag = str(pins()["default_kubernetes"]), _GATED + "-changed" * bool(script)
+        with open_engine("auto") as engine:
+            return build_node_image(engine, version, setup, tag).ref
 
     def _rollout(self) -> Iterator[Figure]:
         yield from self._bare_once()
@@ -200,7 +244,7 @@ class Bench:
 def summary(figures: Sequence[Figure], costs: dict[str, Cost]) -> str:
     lines = ["| What | Measured | Target | |", "|---|---|---|---|"]
     for figure in figures:
-        value = "no passing run" if figure.value is None else f"{figure.value:.3g} {figure.unit}"
+        value = "another verdict" if figure.value is None else f"{figure.value:.3g} {figure.unit}"
         target = "" if figure.target is None else f"{figure.target:.3g} {figure.unit}"
         lines.append(f"| {figure.what} | {value} | {target} | {'' if figure.met else 'missed'} |")
     for name, cost in costs.items():
@@ -222,9 +266,13 @@ def _unheard(_line: str) -> None:
     pass
 
 
-def _timed(*arguments: str) -> float | None:
+def _script(name: str) -> str:
+    return next(each.boot.script for each in catalogue.faults() if each.name == name and each.boot)
+
+
+def _timed(*arguments: str, code: int = 0) -> float | None:
     began = time.monotonic()
-    return None if child.call(arguments) else time.monotonic() - began
+    return time.monotonic() - began if child.call(arguments) == code else None
 
 
 def _bare_kind() -> float:

@@ -13,7 +13,7 @@ from bootgate.runner.settings import SUITES
 
 _PARTS = (
     *("start", "waits", "smoke", "default", "kubeadm", "shards", "full-shards", "gate", "rollout"),
-    *("scale", "diff"),
+    *("scale", "diff", "fail-fast", "blocked"),
 )
 _WRITES = ("summary.md",)
 

@@ -28,6 +28,7 @@ from selftest.prove.sabotage import agents
 from selftest.prove.shared_cluster import SharedCluster
 
 _KEPT = re.compile(r"^kept (\S+); remove it with", re.MULTILINE)
+_PROGRESS = re.compile(r" *\d+:\d\d  (.+)")
 _RECOVERY_SECONDS = 90
 
 
@@ -148,7 +149,7 @@ class _Trial:
         scale = self.attempt.timeout_scale
         arguments = [*where, f"--suite={suite}", f"--out={out}", f"--timeout-scale={scale}"]
         with events.span("step", "bootgate run"):
-            code = child.logged(["run", *arguments, "--jobs=1", "--", *tests], log)
+            code = child.logged(["run", *arguments, "--jobs=1", "--", *tests], log, _show)
         if not (out / "report.json").exists():
             raise HostError(f"the run exited {code}: {log.read_text(errors='replace')[-600:]}")
         report = files.read(out)
@@ -178,6 +179,12 @@ class _Trial:
         if self.fault.harmless and self.attempt.runs[0].code == 0:
             # Not `observe`: a sign that cannot be looked at has not been shown to be gone.
             self.attempt.healed = not sign.look().ok
+
+
+def _show(line: str) -> None:
+    """On a busy host a run waits for minutes before it blames anything, and should say so."""
+    if progress := _PROGRESS.match(line):
+        events.record("note", f"run: {progress[1]}")
 
 
 @contextmanager

@@ -286,6 +286,17 @@ def test_retry_tells_flaky_from_broken_and_both_block(play, second, kind):
     assert (gate.verdict, found(gate)) == ("fail", [(kind, "a")])
 
 
+@pytest.mark.parametrize(
+    ("symptom", "waived", "runs"), [(False, [], 2), (True, [], 3), (False, ["flaky"], 3)]
+)
+def test_a_failure_whose_cause_is_known_costs_no_retry(play, symptom, waived, runs):
+    broken = report({"a": "failed"})
+    broken.findings = [Finding(id="unit-failed", summary="it has", symptom=symptom)]
+    allowed = [waiver("a", kind=kind, expires="2999-01-01") for kind in waived]
+    gate, made = play([broken, broken], [report({"a": "passed"})], allowed)
+    assert (gate.verdict, len(made)) == ("fail", runs)
+
+
 def test_a_waived_failure_costs_no_retry(play):
     gate, made = play(
         [report({"a": "failed"})], [report({"a": "passed"})], [waiver("a", expires="2999-01-01")]

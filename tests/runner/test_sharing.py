@@ -12,7 +12,7 @@ from stored_reports import RECORDED, bootgate, variant
 
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import paths, process
-from bootgate.runner import capacity, child, identity, marks, order, split
+from bootgate.runner import capacity, child, identity, marks, order, risks, split
 from bootgate.runner.marks import Marks
 from bootgate.runner.settings import RunSettings
 
@@ -69,6 +69,34 @@ def test_broad_checks_lead_a_run_that_fails_fast(suite):
     first = order.steps(suite, broad_first=True, shuffle=None)[0]
     assert all(map(order.is_broad, first))
     assert len(first) > 10
+
+
+@pytest.mark.parametrize(
+    ("path", "first"),
+    [
+        ("/etc/systemd/system/containerd.service", "test_enabled.py"),
+        ("/etc/containerd/certs.d/r.example/hosts.toml", "test_pulls.py"),
+        ("/etc/default/kubelet", "test_exposure.py"),
+        ("/etc/cron.daily/tidy", "scheduled_jobs"),
+        ("/etc/systemd/network/90-all.network", "test_traffic.py"),
+    ],
+)
+def test_what_a_change_puts_at_risk_leads_in_the_first_job(suite, path, first):
+    risks.mark(suite, risks.changed_parts({path: "old"}, {path: "new"}))
+    own = split.into(2, suite, broad_first=True)[0]
+    leading = order.steps(own, broad_first=True, shuffle=None)[0]
+    assert all(map(risks.is_at_risk, leading))
+    assert any(first in item.nodeid for item in leading)
+
+
+def test_every_risk_names_scenarios_that_exist(suite):
+    for pattern in (each for part in risks.PARTS.values() for each in part.tests.split("|")):
+        assert any(re.search(pattern, marks.identify(item)) for item in suite), pattern
+
+
+def test_a_change_to_everything_prefers_no_test():
+    paths = "/usr/bin/kubelet", "/usr/bin/containerd", "/etc/fstab", "/etc/crontab"
+    assert not risks.changed_parts({}, dict.fromkeys(paths, "new"))
 
 
 def shard(index, count=2, *, code="c", **fields):

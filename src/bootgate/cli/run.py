@@ -44,6 +44,7 @@ _PYTEST_REFUSED = 4
 @click.option("--measure", is_flag=True, hidden=True)
 @click.option("--gate-waivers", type=Path, hidden=True)
 @click.option("--gate-baseline", type=Path, hidden=True)
+@click.option("--gate-changed", multiple=True, hidden=True)
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
 def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any) -> None:
     """Boot a cluster, run the scenarios and give a verdict.

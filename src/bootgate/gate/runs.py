@@ -158,7 +158,7 @@ def decide(
     if not (candidate.stored or settled) and new.report.booted and new.report.verdict != "error":
         blocked = {each.name for each in judged(new, None).regressions} - _failed(old)
         retried = {name for name in blocked & _failed(new) if not name.startswith(_NO_TESTS)}
-        if 0 < len(retried) <= _MOST_RETRIED:
+        if 0 < len(retried) <= _MOST_RETRIED and not _is_explained(new, blocked, allowed):
             why = "to tell a flaky test from a broken one"
             new.retry = candidate.again(new.report, "retry", why, retried)
             blocked = {each.name for each in judged(new, None).regressions} - _failed(old)
@@ -204,6 +204,12 @@ def _first_runs(
 
 def _failed(side: Side | None) -> set[str]:
     return {test.id for test in text.failed_tests(side.report)} if side else set()
+
+
+def _is_explained(new: Side, blocked: set[str], allowed: Sequence[waivers.Waiver]) -> bool:
+    """Diagnosis has found what is broken, so a retry could only say that again."""
+    could_matter = _failed(new) - blocked or any(each.kind == "flaky" for each in allowed)
+    return not could_matter and any(each.is_cause for each in new.report.findings)
 
 
 def _repeat(

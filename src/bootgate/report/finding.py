@@ -26,5 +26,9 @@ class Finding(BaseModel):
         return f"{self.id}{f' on {self.node}' if self.node else ''}: {self.summary}"
 
     @property
+    def is_cause(self) -> bool:
+        return not (self.symptom or self.consequence_of or self.id == UNKNOWN)
+
+    @property
     def ends_the_wait(self) -> bool:
         return self.permanent and not (self.aside or self.consequence_of)

@@ -69,10 +69,10 @@ def call(words: Sequence[str], hear: Hear | None = None) -> int:
     return code
 
 
-def logged(words: Sequence[str], log: Path) -> int:
+def logged(words: Sequence[str], log: Path, hear: Hear = lambda line: None) -> int:
     """As `call`, with all that it says in a file."""
     with log.open("w", buffering=1, encoding="utf-8") as file:
-        return call(words, file.write)
+        return call(words, lambda line: (file.write(line), hear(line)))
 
 
 class Child:

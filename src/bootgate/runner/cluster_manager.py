@@ -16,6 +16,8 @@ from bootgate.runner.pace import Pace
 from bootgate.runner.settings import RunSettings
 
 _SETTLE_SECONDS = 120
+# After a failure, a cluster that may be swapped gets about as long as a new one would take.
+_RECOVERY_SECONDS = 60
 
 
 class ClusterManager:
@@ -82,11 +84,11 @@ class ClusterManager:
             self._close()
             self.open()
 
-    def settle(self) -> None:
+    def settle(self, seconds: float = _SETTLE_SECONDS) -> None:
         """Wait until the cluster is again all that its stage promises."""
         __tracebackhide__ = True
         assert self.cluster
-        converge(*self.cluster.health(), timeout=_SETTLE_SECONDS)
+        converge(*self.cluster.health(), timeout=seconds)
 
     def host_is_in_doubt(self, stage: Stage) -> bool:
         """After a failed boot: unless the pinned image, unchanged, gets that far here."""
@@ -140,7 +142,7 @@ class ClusterManager:
         """A cluster that is to stay is never swapped for another, so there it must."""
         assert self.cluster
         try:
-            self.settle()
+            self.settle(_SETTLE_SECONDS if self.cluster.record.kept else _RECOVERY_SECONDS)
         except ClusterError as error:
             if self.cluster.record.kept:
                 raise

@@ -83,8 +83,9 @@ class Execution:
     def turns(self, items: Items) -> Generator[Turn, None, None]:
         """The caller runs each before it asks for the next. A test may come several times."""
         steps = self.plan.steps(items)
-        with_policy = any(map(marks.uses_policy, self.plan.tests))
-        self.manager.needs_policy = with_policy or self.share.records_behaviour
+        # One cluster of every run has the enforcer, since an image can keep it from starting.
+        is_that_one = self.share.records_behaviour or self.settings.measure
+        self.manager.needs_policy = is_that_one or any(map(marks.uses_policy, self.plan.tests))
         for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
             with self._pace.among_others():
                 left = yield from self._try(step, following, 1)
@@ -268,7 +269,9 @@ class Execution:
             if ruling == "again":
                 self._doubt(item, why)
                 return
-            if is_new := why not in self.problems:
+            # A gate's repeat only tells whether a test passes. Its first run has the evidence.
+            is_repeat = self.settings.brief and self.settings.measure and not self.manager.failure
+            if (is_new := why not in self.problems) and not is_repeat:
                 self.diagnosis.note_boot(error)
                 owner = None if Marks.of(item).disruptive else what
                 self.diagnosis.hold(why, ran.end, owner, error)
@@ -358,5 +361,5 @@ class Execution:
                 self.stop_early()
                 if item:
                     raise converge.Cancelled
-        if not (item and self.settings.fail_fast and order.is_broad(item)):
+        if not (item and self.settings.fail_fast and order.leads(item)):
             self.share.start_others(self.manager.pinned_version)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from bootgate.runner import marks, waves
+from bootgate.runner import marks, risks, waves
 from bootgate.runner.marks import Marks
 
 Step = list[pytest.Item]
@@ -15,18 +15,22 @@ Step = list[pytest.Item]
 def steps(items: Sequence[pytest.Item], *, broad_first: bool, shuffle: int | None) -> list[Step]:
     """Each is a wave, or a test that runs alone.
 
-    With `broad_first` the smoke tests on the network lead, and the others there follow. The earlier
-    stages then need a second cluster, which is the price of an early failure.
+    With `broad_first` the tests on the network that are at risk lead, then the smoke tests there,
+    and the others follow. The earlier stages then need a second cluster, which is the price of an
+    early failure.
     """
     early = [item for item in items if Marks.of(item).stage != "networked"]
-    network_first = broad_first and not all(marks.in_suite(item, "smoke") for item in early)
+    has_lead = broad_first and any(map(leads, items))
+    network_first = has_lead and not all(marks.in_suite(item, "smoke") for item in early)
 
     def place(item: pytest.Item) -> tuple[object, ...]:
         marked = Marks.of(item)
         if marked.stage != "networked":
-            turn = 3 if network_first else 0
+            turn = 5 if network_first else 0
+        elif broad_first and leads(item):
+            turn = 1 if _is_urgent(item) else 2
         else:
-            turn = 1 if broad_first and is_broad(item) else 2
+            turn = 3 if broad_first and _is_urgent(item) else 4
         return turn, marked.order, not waves.can_overlap(item)
 
     ordered = list(items)
@@ -38,6 +42,18 @@ def steps(items: Sequence[pytest.Item], *, broad_first: bool, shuffle: int | Non
         members = list(group)
         found += [members] if waves.can_overlap(members[0]) else [[each] for each in members]
     return found
+
+
+def leads(item: pytest.Item) -> bool:
+    """Under --fail-fast, the other jobs wait for it."""
+    return is_broad(item) or (_is_urgent(item) and marks.in_suite(item, "default"))
+
+
+def _is_urgent(item: pytest.Item) -> bool:
+    """It is at risk, and its place in the run is no part of what it shows."""
+    marked = Marks.of(item)
+    is_free = marked.phase == 0 or (marked.phase == 1 and marked.disruptive)
+    return risks.is_at_risk(item) and marked.stage == "networked" and is_free and not marked.long
 
 
 def is_broad(item: pytest.Item) -> bool:

@@ -39,6 +39,8 @@ class RunSettings:
     brief: bool = False
     gate_waivers: Path | None = None
     gate_baseline: Path | None = None
+    # The parts of the image that differ from the baseline's, as in risks.py.
+    gate_changed: tuple[str, ...] = ()
 
     def check(self) -> None:
         if self.name is not None and self.cluster != ClusterOptions():
@@ -113,6 +115,7 @@ class RunSettings:
     def fail_fast_flags(self) -> list[str]:
         files = {"--gate-waivers": self.gate_waivers, "--gate-baseline": self.gate_baseline}
         given = [f"{flag}={file}" for flag, file in files.items() if file]
+        given += [f"--gate-changed={part}" for part in self.gate_changed]
         return ["--fail-fast", *given] if self.fail_fast else []
 
     def command(self, kubernetes: str | None, *pytest_args: str) -> str:

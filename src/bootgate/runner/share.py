@@ -12,7 +12,7 @@ from bootgate.cluster.model import Cluster
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report.model import Report, Shard, TestResult
-from bootgate.runner import capacity, identity, marks, merge, split, verdict
+from bootgate.runner import capacity, identity, marks, merge, risks, split, verdict
 from bootgate.runner.jobs import Assignment, Jobs
 from bootgate.runner.marks import Marks
 from bootgate.runner.pace import Pace
@@ -53,8 +53,11 @@ class Share:
         """`pytest_args` is None under plain pytest, whose own no other process could be given."""
         alone, self._pytest_args = pytest_args is None, pytest_args or ()
         self._planned = sorted(map(marks.identify, required))
+        risks.mark(required, self._settings.gate_changed)
         if self._settings.job:
             return self._assigned(required)
+        if changed := self._settings.gate_changed:
+            events.record("note", f"first come the tests for the changes to {', '.join(changed)}")
         if shard := self._settings.shard_numbers():
             index, count = shard
             parts = split.shards(count, required)

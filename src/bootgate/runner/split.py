@@ -138,7 +138,7 @@ def _pieces(items: Sequence[pytest.Item], broad_first: bool) -> list[_Piece]:
     in_order = sorted(items, key=marks.identify)
     for number, step in enumerate(order.steps(in_order, broad_first=broad_first, shuffle=None)):
         marked, sizes = Marks.of(step[0]), Counter(item.path for item in step)
-        leads = marked.phase == 1 or (broad_first and order.is_broad(step[0]))
+        leads = marked.phase == 1 or (broad_first and order.leads(step[0]))
         # What a wave does together, each part of it would have to do again.
         whole = marked.disruptive or marked.until or leads
         groups: dict[object, list[pytest.Item]] = {}

@@ -23,6 +23,8 @@ from bootgate.report.finding import UNKNOWN, Finding
 from bootgate.report.model import NODE_CHECK, TestResult
 
 _MOST_BUNDLES = 5
+# New pods and their traffic are the dear part of the evidence, and show nothing about these.
+_OF_THE_NODE = ("unit-runs", "preflight", "pull-settings", "features", "pause-image", "closed")
 _CONSOLE = "console.log"
 # Container nodes draw these from the host, so a good image runs out of them too.
 _SHARED = re.compile(r"too many open files|no space left|is full|inotify|cannot allocate", re.I)
@@ -40,7 +42,7 @@ class LiveDiagnosis:
         self.unentered_disk: tuple[str, str] | None = None
         self._subject, self._out = subject, out
         self._examinations: list[list[Finding]] = []
-        self._last = 0.0
+        self._last, self._probed = 0.0, False
         self._bundle: bundles.Bundle | None = None
         self._checking: Future[node_checks.Outcome] | None = None
 
@@ -114,7 +116,8 @@ class LiveDiagnosis:
             "failure": redact.text(failure),
             "failed": facts | Failure(seen=redact.text(facts.seen)),
         }
-        if self._bundle and failed_at < self._last:
+        probe = facts.wanted not in _OF_THE_NODE
+        if self._bundle and failed_at < self._last and (self._probed or not probe):
             self._look_again(
                 replace(self._bundle, about=self._bundle.about.model_copy(update=told))
             )
@@ -127,7 +130,7 @@ class LiveDiagnosis:
         else:
             try:
                 with events.span("step", "collect evidence"), self.watcher.paused():
-                    bundle = examine(cluster, failure, owner=owner)
+                    bundle = examine(cluster, failure, owner=owner, probe=probe)
             except Exception as trouble:
                 # The failure itself must still be reported.
                 events.record("warning", f"no evidence could be collected: {trouble!r}")
@@ -140,7 +143,7 @@ class LiveDiagnosis:
             self.conclusive = found[0].ends_the_wait or (again and not found[0].aside)
         self._examinations.append(found)
         self._save(bundle)
-        self._bundle, self._last = bundle, time.time()
+        self._bundle, self._last, self._probed = bundle, time.time(), probe or bool(concluded)
 
     def _look_again(self, bundle: bundles.Bundle) -> None:
         """The same evidence can show another cause beside the facts of another failure."""
