@@ -20,10 +20,15 @@ def other_than(cluster, node):
     return next((each for each in cluster.nodes if each is not node), node)
 
 
+def newcomer(cluster, node):
+    """An echo pod beside the resident, which a wave starts and shares: leave it as it is."""
+    return shared(("newcomer", node.name), lambda: cluster.start_pod("echo.yaml", node))
+
+
 def neighbour_of(cluster, node):
     """A pod that is not the resident of `node`, and on another node if there is one."""
     there = other_than(cluster, node)
-    return cluster.start_pod("echo.yaml", node) if there is node else cluster.resident(there)
+    return newcomer(cluster, node) if there is node else cluster.resident(there)
 
 
 def api_has_its_address(cluster, pod):
@@ -56,8 +61,7 @@ class Guarded:
     def __init__(self, cluster, server, stranger=None):
         self._cluster, self._server = cluster, server
         self.stranger = stranger or cluster.resident(other_than(cluster, server.node))
-        there = self.stranger.node
-        self.friend = shared(("friend", there.name), lambda: cluster.start_pod("echo.yaml", there))
+        self.friend = newcomer(cluster, self.stranger.node)
         converge(self.friend.answers(), self.friend.reaches(server), self.stranger.reaches(server))
         self._policy = cluster.apply(
             "policies/ingress-from-pods.yaml", server=server.selector, allowed=self.friend.selector

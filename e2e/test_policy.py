@@ -1,7 +1,7 @@
 """NetworkPolicy objects become packet rules: allowed, denied, and allowed again."""
 
 import pytest
-from steps import Guarded, kill_cni, kubelet_stopped, other_than
+from steps import Guarded, kill_cni, kubelet_stopped, newcomer, other_than
 
 from bootgate.testing import always, converge, expect
 
@@ -62,12 +62,9 @@ def test_ingress_policy_holds_through_a_service(cluster, worker):
 def test_egress_policy_denies_and_allows_again(cluster, worker, place):
     """An egress policy denies traffic, which is allowed again once the policy is gone."""
     there = node_for(place, cluster, worker)
-    client, allowed, other = (
-        echo_pod(cluster, worker),
-        echo_pod(cluster, there),
-        cluster.resident(there),
-    )
-    converge(client.reaches(allowed), client.reaches(other))
+    allowed, other = newcomer(cluster, there), cluster.resident(there)
+    client = echo_pod(cluster, worker)
+    converge(allowed.answers(), client.reaches(allowed), client.reaches(other))
 
     policy = cluster.apply(
         "policies/egress-to-pods.yaml", client=client.selector, allowed=allowed.selector

@@ -5,7 +5,7 @@ import itertools
 from ipaddress import ip_address
 
 import pytest
-from steps import api_has_its_address, neighbour_of, other_than
+from steps import api_has_its_address, neighbour_of, newcomer, other_than
 
 from bootgate.testing import converge, each
 
@@ -35,7 +35,7 @@ def test_pod_reaches_a_pod_on_its_own_node(cluster, via):
 
     Bridged traffic that skips iptables breaks Services here alone (kubernetes#21613).
     """
-    clients = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
+    clients = [newcomer(cluster, node) for node in cluster.nodes]
     converge(*(client.answers() for client in clients))
     servers = targets(cluster, via)
 
@@ -106,7 +106,7 @@ def test_pod_is_seen_by_its_own_address(cluster, worker, ip_family):
 
 def test_new_pod_on_every_node_has_an_address_in_its_range(cluster, ip_family):
     """On every node, a new pod gets an address in that node's range."""
-    pods = [cluster.start_pod("echo.yaml", node) for node in cluster.nodes]
+    pods = [newcomer(cluster, node) for node in cluster.nodes]
     converge(*(api_has_its_address(cluster, pod) for pod in pods))
 
     addresses = {pod: pod.address_in(ip_family) for pod in pods}
