@@ -1,8 +1,10 @@
 """What fails on a saturated host is no evidence, and what fails on a quiet one is."""
 
 import contextlib
+import dataclasses
 import threading
 import time
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -29,7 +31,10 @@ from bootgate.kube.errors import ApiError
 from bootgate.report import files
 from bootgate.runner import merge, verdict
 from bootgate.runner.doubts import Doubts
+from bootgate.runner.execution import Execution
 from bootgate.runner.pace import Pace
+from bootgate.runner.plan import Plan
+from bootgate.runner.results import Results
 
 NEVER = Condition("it is so", lambda: Seen(False, "it is not"))
 SILENT = ApiError(0, "the API server did not answer")
@@ -272,3 +277,36 @@ def test_a_job_is_alone_once_the_others_have_ended_their_tests(tmp_path):
         log.append("ended")
     waiting.join()
     assert log == ["together", "ended", "alone"]
+
+
+@pytest.mark.parametrize(
+    ("by_jobs", "turns"),
+    [
+        (False, ["beside: a b c", "beside: a b c", "alone: a", "beside: b c"]),
+        (True, ["beside: a b c", "alone: a", "alone: a", "beside: b c"]),
+    ],
+)
+def test_the_other_jobs_pause_only_for_the_tests_that_need_it(collect, saturate, by_jobs, turns):
+    """`a` is doubted twice, and until it has passed the others of its wave do not begin."""
+    saturate(-10, -5, by_jobs)
+    source = "".join(f"@pytest.mark.overlap\ndef test_{name}(cluster): ...\n" for name in "abc")
+    plan, log, results = Plan(), [], Results(print, str)
+    plan.arrange(collect(source), broad_first=False, shuffle=None)
+    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
+    run = Execution(**parts | {"plan": plan, "results": results})
+    run.manager.failure = None
+    run.share.pace.among_others = lambda: contextlib.nullcontext(log.append("beside:"))
+    run.share.pace.alone = lambda: contextlib.nullcontext(log.append("alone:"))
+    first, doubts = plan.tests[0], iter([True, True, False])
+    for item in plan.tests:
+        results.expect(item)
+
+    for item, _ in run.turns(plan.tests):
+        log[-1] += f" {item.name[-1]}"
+        plan.wave_of[item].cluster = run.manager.cluster
+        if item is first and next(doubts):
+            run._doubt(item, "late")
+        elif item is first or not results.is_pending(first):
+            results.set(item, "passed")
+
+    assert log == turns
