@@ -106,6 +106,7 @@ def test_pods_services_and_dns_work_after_a_reboot(cluster, together, which, how
 
 
 @every_outage
+@pytest.mark.policy
 def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, together, which, how):
     """After a reboot, a static pod is reachable and subject to policy.
 

@@ -34,6 +34,7 @@ class Cni(ABC):
     # What wires pods up, and what turns NetworkPolicy objects into packet rules.
     agent: Workload | None = None
     enforcer: Workload | None = None
+    enforcer_is_omitted = False
     # By IP family, why no policy is enforced for it.
     policy_gaps: Mapping[Family, str] = {}
     overlay_port: int | None = None
@@ -58,6 +59,14 @@ class Cni(ABC):
 
     def adapt(self, documents: list[Object]) -> None:
         """Fit its manifest, or the user's, to the profile."""
+        return
+
+    def omit_enforcer(self) -> None:
+        """Before `install`, for a cluster that is to have no policy. Not every CNI can."""
+        return
+
+    def require_enforcer(self, api: Api, nodes: Sequence[Node]) -> None:
+        """For a policy that comes although the enforcer was omitted."""
         return
 
     def workloads(self) -> list[Workload]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from bootgate.cluster import lifecycle
 from bootgate.core import interrupts
-from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.gate import seen
 from bootgate.gate.runs import Course, Source
+from bootgate.inspection.live import node_checks
 from bootgate.report import terminal
 from bootgate.report.model import Image, Report
 from bootgate.rollout import plan as plans
-from bootgate.runner import capacity, child, reporting
+from bootgate.runner import capacity, child, reporting, risks
 from bootgate.runner.settings import RunSettings
 
 ROLLOUT = "rollout"
@@ -32,12 +33,14 @@ class Preparation:
     _room: int = 1
     # The Kubernetes version of each side, by its role, once it is known.
     _versions: dict[str, str] = field(default_factory=dict)
+    # Likewise, for --fail-fast.
+    _inventories: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def sides(
         self, new: Source, old: Source | None, *, fresh: bool, rollout: bool
     ) -> tuple[Source, Source | None, Course]:
         self._versions = {s.role: s.stored.setting.kubernetes for s in (new, old) if s and s.stored}
-        if old and not new.stored and (rollout or not old.stored):
+        if old and not new.stored and (rollout or not old.stored or self.settings.fail_fast):
             # A candidate that cannot be used is refused now, and not after a whole run.
             self._fetch(new)
         if old and not old.stored:
@@ -58,11 +61,18 @@ class Preparation:
         both = two_runs and min(room, capacity.cores()) >= _CORES_FOR_BOTH
         jobs = ["--jobs", str(room // 2 if both else room)] if both or asked.jobs else []
         known_file = old.folder / "report.json" if old and old.stored else None
-        fast = dataclasses.replace(asked, gate_baseline=known_file).fail_fast_flags()
+        fast = dataclasses.replace(
+            asked, gate_baseline=known_file, gate_changed=self._changed_parts(old)
+        ).fail_fast_flags()
         new = dataclasses.replace(new, first_flags=["--brief", *jobs, *fast])
         old = old and dataclasses.replace(old, first_flags=["--brief", *jobs])
         roll = (lambda: self._roll_out(old, new)) if rollout and old else None
         return new, old, Course(asked.fail_fast, both, roll, self._remember)
+
+    def _changed_parts(self, old: Source | None) -> tuple[str, ...]:
+        before = old.stored.inventory if old and old.stored else self._inventories.get("baseline")
+        after = self._inventories.get("candidate")
+        return tuple(risks.changed_parts(before, after)) if before and after else ()
 
     def _fetch(self, side: Source) -> tuple[Image | None, str]:
         """Its image, and the key of its report. A disk that does not boot has neither."""
@@ -76,6 +86,10 @@ class Preparation:
             self._room = capacity.clusters(cluster.profile, cluster.provider.site.engine)
             self._versions[side.role] = str(cluster.image.kubernetes)
             key = seen.key(own, cluster.image.digest, reporting.host_facts(cluster))
+            if own.fail_fast and cluster.provider.site.engine and not cluster.profile.vm:
+                # It only decides an order, and the run will say what is wrong.
+                with suppress(BootgateError):
+                    self._inventories[side.role] = node_checks.run(cluster).inventory
             return reporting.image_of(cluster.image), key
         return None, ""
 

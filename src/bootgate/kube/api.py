@@ -15,7 +15,7 @@ import urllib3
 from websocket import WebSocketException
 
 from bootgate.core import scope
-from bootgate.core.converge import Condition, Impossible, Seen, scaled
+from bootgate.core.converge import Condition, Impossible, Seen, insist, scaled
 from bootgate.kube.errors import ApiError as ApiError
 from bootgate.kube.manifests import Object
 from bootgate.kube.streams import Channels, Feed
@@ -159,8 +159,13 @@ class Api:
 
     def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
         """The answer, decoded if it is JSON."""
-        with self._answering(method, path):
-            return _decoded(self._send(method, path, body, form, scaled(_TIMEOUT)), method, path)
+
+        def ask() -> Any:
+            with self._answering(method, path):
+                answer = self._send(method, path, body, form, scaled(_TIMEOUT))
+                return _decoded(answer, method, path)
+
+        return ask() if method == "POST" or form.startswith("json-patch") else insist(ask)
 
     def follow(self, path: str) -> Feed:
         """An answer that goes on until the test is over."""

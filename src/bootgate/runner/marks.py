@@ -24,6 +24,7 @@ MARKERS = (
     "slow: part of the full suite alone",
     "needs(*features, since=None, before=None, of=None, why=''): elsewhere it is not covered",
     "overlap(wave='', long=False): may run at the same time as the other tests of that wave",
+    "policy: uses a NetworkPolicy if the CNI enforces any; your own tests need not say so",
     "each_family: runs once for each IP family of the cluster, which it may take as `ip_family`",
     "each_addon: runs once for each add-on of the profile, whose name it takes as `addon_name`",
     "disruptive: disturbs a node or the cluster, so it runs last and the cluster must settle after",
@@ -110,6 +111,11 @@ def in_suite(item: pytest.Item, suite: str) -> bool:
     if suite == "smoke":
         return bool(item.get_closest_marker("smoke"))
     return suite == "full" or not item.get_closest_marker("slow")
+
+
+def uses_policy(item: pytest.Item) -> bool:
+    needs = any("policy" in mark.args for mark in item.iter_markers("needs"))
+    return needs or bool(item.get_closest_marker("policy")) or is_own(item)
 
 
 def is_own(item: pytest.Item) -> bool:
