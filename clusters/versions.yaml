@@ -115,6 +115,17 @@ calico:
       calico-vxlan.yaml: c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566
       canal.yaml: aa58a7b245586a90d75d969b9184326f6218acea7e4951ce2931113cd8e91e39
 
+# Cilium's Helm charts, chosen likewise. Each names its images by digest.
+cilium:
+  address: https://helm.cilium.io/cilium-{release}.tgz
+  charts:
+    1.18.12:
+      since: 1.30.0
+      sha256: 5923f9d9fcb11bc4692ad52353cc791b935d96e09ba0c535c5a8b88ea8a37572
+    1.20.0:
+      since: 1.34.0
+      sha256: c5f013912360d1a334f44ef25f36da59ba3414cdb48f466ee12d0c4fdff27883
+
 # Programs built from their Go modules.
 #   sum           from `go mod download -json`; the module's own go.sum covers its libraries
 #   programs      the name of each program, and its package

@@ -6,7 +6,7 @@ from steps import keeps_running, restart
 
 from bootgate.testing import converge, expect, faults
 
-pytestmark = pytest.mark.disruptive
+pytestmark = [pytest.mark.disruptive, pytest.mark.needs("cni-config")]
 unconfigured, broken = pytest.mark.overlap("CNI removed"), pytest.mark.overlap("CNI broken")
 
 

@@ -6,3 +6,4 @@ cells:
   # Early warning: it follows upstream with no pin, so it never turns the night red.
   - {profile: kubeadm-flannel, kubernetes: newest, blocking: false}
   - {profile: kubeadm-flannel, machine: vm}
+  - {profile: kubeadm-cilium-no-proxy, machine: vm, blocking: false}

@@ -52,9 +52,7 @@ def test_a_new_release_with_nothing_else_new_and_an_image_without_a_kernel_give_
 @pytest.mark.parametrize(
     "files",
     [
-        {
-            "/boot/grub/grub.cfg": "menuentry {{\n\tlinux\t/vmlinuz-{release} {line} $more\n}}"
-        },
+        {"/boot/grub/grub.cfg": "menuentry {{\n\tlinux\t/vmlinuz-{release} {line} $more\n}}"},
         {"/boot/grub/grub.cfg": "linux /vmlinuz \\\r\n {line}\r\nlinux /vmlinuz.old single\r\n"},
         {
             "/boot/loader/entries/0-rescue-{release}.conf": "options rescue\n",

@@ -27,7 +27,8 @@ def test_built_in_profile_is_what_its_name_says(name):
     loaded = profile.load(name.upper())
     assert (loaded.name, loaded.origin) == (name, name)
     said = f"{loaded.provider}-{loaded.cni}-{loaded.ip_family}-{loaded.kube_proxy_mode}"
-    assert name.replace("-ha", "") == said.replace("-ipv4", "").replace("-iptables", "")
+    plain = name.replace("-ha", "").replace("-no-proxy", "-none")
+    assert plain == said.replace("-ipv4", "").replace("-iptables", "")
 
 
 def test_spelling_is_forgiven(load):

@@ -9,6 +9,7 @@ from selftest.prove.model import KnownFault
 _MODULES = (
     *("control", "founding", "at_boot", "virtual_machines", "manifests", "plugins", "network"),
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
+    "cilium",
     "exposure",
     "over_time",
     "site_units",

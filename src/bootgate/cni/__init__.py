@@ -3,6 +3,7 @@
 from bootgate.cni.base import Cni
 from bootgate.cni.calico import Calico, CalicoIpip
 from bootgate.cni.canal import Canal
+from bootgate.cni.cilium import Cilium
 from bootgate.cni.custom import Custom
 from bootgate.cni.flannel import Flannel
 from bootgate.cni.traits import merged
@@ -14,6 +15,7 @@ CNIS: dict[str, type[Cni]] = {
     "calico": Calico,
     "calico-ipip": CalicoIpip,
     "canal": Canal,
+    "cilium": Cilium,
     "custom": Custom,
 }
 # A user's own manifest may bring any of them, and so may an image.

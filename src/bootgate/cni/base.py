@@ -21,6 +21,9 @@ from bootgate.workloads.node import Node
 
 PLUGIN_FOLDER = "/opt/cni/bin"
 CONFIG_FOLDER = "/etc/cni/net.d"
+# Tests may ask for these with `needs`, and a CNI has them unless its `gaps` say otherwise:
+# it leaves a changed configuration alone, keeps open sockets working, and polices static pods.
+ASSUMED = frozenset({"cni-config", "kept-sockets", "static-pod-policy"})
 _HOST_LOCAL_STATE = "/var/lib/cni/networks"
 
 
@@ -37,6 +40,8 @@ class Cni(ABC):
     enforcer_is_omitted = False
     # By IP family, why no policy is enforced for it.
     policy_gaps: Mapping[Family, str] = {}
+    # For those of ASSUMED that it lacks, why.
+    gaps: Mapping[str, str] = {}
     overlay_port: int | None = None
     traits = Traits()
     # By workload, the container that does its work, where the two are named differently.

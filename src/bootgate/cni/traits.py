@@ -15,6 +15,10 @@ class Traits:
     # How the names of its pods' links begin, and the bridge that they are attached to.
     pod_links: tuple[str, ...] = ()
     bridges: tuple[str, ...] = ()
+    # Its other links, its kinds of tc queue, and the routing tables that its rules lead to.
+    other_links: tuple[str, ...] = ()
+    queues: tuple[str, ...] = ()
+    routing_tables: tuple[str, ...] = ()
     # Patterns for the names of its VXLAN links.
     tunnels: tuple[str, ...] = ()
     ipv6_tunnels: tuple[str, ...] = ()

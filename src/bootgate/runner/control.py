@@ -31,6 +31,7 @@ def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[Clus
         return [] if own == same else [same]
 
     def with_cni(cni: str) -> ClusterOptions:
+        mode = profile.kube_proxy_mode
         keys = {
             "provider": profile.provider,
             "cni": cni,
@@ -39,7 +40,7 @@ def candidates(own: ClusterOptions, profile: Profile, folder: Path) -> list[Clus
             "workers": profile.workers,
             "ipFamily": profile.ip_family,
             # What stands in for kube-proxy is in the user's manifest, which a control lacks.
-            "kubeProxyMode": profile.kube_proxy_mode.replace("none", "iptables"),
+            "kubeProxyMode": mode if cni == "cilium" else mode.replace("none", "iptables"),
             **profile.model_dump(mode="json", by_alias=True, include=_REGISTRY, exclude_none=True),
         }
         file = folder / f"{profile.provider}-{cni}.yaml"

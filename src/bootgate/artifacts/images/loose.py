@@ -1,7 +1,10 @@
-"""Manifests and image archives that someone put in an --assets folder by hand."""
+"""Manifests, charts and image archives that someone put in an --assets folder by hand."""
 
 import functools
 import re
+import tarfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from bootgate.artifacts import store
@@ -25,19 +28,18 @@ class LooseFiles:
         return not self._ending(".yaml", ".yml", *archives.ENDINGS)
 
     def with_checksum(self, sha256: str) -> Path | None:
-        manifests = self._ending(".yaml", ".yml")
-        return next((path for path in manifests if store.file_digest(path) == sha256), None)
+        return next((path for path in self._pinnable() if store.file_digest(path) == sha256), None)
 
     def file(self, url: str, sha256: str) -> Path | None:
         """The file at `url`, under any name. Another file under its name is refused."""
         if found := self.with_checksum(sha256):
             return found
-        for namesake in self._ending(".yaml", ".yml"):
+        for namesake in self._pinnable():
             if namesake.name == url.rpartition("/")[2]:
                 raise UsageError(
                     f"{namesake} is not {url}: its SHA-256 is {store.file_digest(namesake)}, and "
                     f"the pinned one is {sha256}. To use a manifest of your own, or of another "
-                    "release, name it as `cniManifest` in a profile"
+                    "release, name it as `cniManifest` or `cniChart` in a profile"
                 )
         return None
 
@@ -61,15 +63,28 @@ class LooseFiles:
         return next(iter(usable.values()))
 
     def unused_archives(self) -> list[Path]:
-        return [path for path in self._ending(*archives.ENDINGS) if path not in self._used]
+        return [path for path in self._archives() if path not in self._used]
 
     @functools.cached_property
     def _members(self) -> list[archives.Member]:
-        return [one for path in self._ending(*archives.ENDINGS) for one in archives.members(path)]
+        return [one for path in self._archives() for one in archives.members(path)]
+
+    def _pinnable(self) -> list[Path]:
+        return [*self._ending(".yaml", ".yml"), *filter(_is_chart, self._ending(".tgz"))]
+
+    def _archives(self) -> list[Path]:
+        return [path for path in self._ending(*archives.ENDINGS) if not _is_chart(path)]
 
     def _ending(self, *endings: str) -> list[Path]:
         found = [*sorted(self._folder.glob("[!.]*")), *sorted(self._folder.glob("[!.]*/[!.]*"))]
         return [path for path in found if path.name.endswith(endings) and path.is_file()]
+
+
+def _is_chart(path: Path) -> bool:
+    """helm puts Chart.yaml first."""
+    with suppress(tarfile.TarError, OSError, EOFError, zlib.error), tarfile.open(path) as archive:
+        return bool((first := archive.next()) and first.name.endswith("/Chart.yaml"))
+    return False
 
 
 def _likeness(member: archives.Member, ref: str) -> int:

@@ -98,7 +98,7 @@ def states(case: Case, host: Snapshot) -> Iterator[Observation]:
             summary = f"the pod's link {name} is not attached to the bridge {case.cni.bridges[0]}"
             yield suspect("pod-link-detached", host, summary, explains=(*LOST, "pod-not-ready"))
     for kind, name in host[Links].queues:
-        if kind not in _USUAL_QUEUES and not name.startswith(own):
+        if kind not in (*_USUAL_QUEUES, *case.cni.queues) and not name.startswith(own):
             summary = f"traffic on {name} goes through a tc queue of the kind {kind}"
             yield suspect("traffic-shaped", host, summary, explains=LOST)
 

@@ -51,10 +51,11 @@ def to_other_nodes(case: Case) -> Iterator[Observation]:
 
 @node_rule(lambda case, _: case.cni.pod_links, each_family=True)
 def to_own_pods(case: Case, host: Snapshot) -> Iterator[Observation]:
+    ways = (*(case.cni.bridges or case.cni.pod_links), *case.cni.other_links)
     for pod in wired_pods(case, host) if host[Links].routes is not None else ():
         address = case.pod_ip(pod)
-        route = _best(host, ip_network(address))
-        if not route.get("dev", "").startswith(case.cni.bridges or case.cni.pod_links):
+        route = best_route(host, ip_network(address))
+        if not route.get("dev", "").startswith(ways):
             summary = f"the way to its own pod {pod['metadata']['name']} at {address} is"
             summary += f" `{_shown(route)}`" if route else " missing"
             foreign = route.get("dst", "default") != "default"
@@ -65,7 +66,7 @@ def to_own_pods(case: Case, host: Snapshot) -> Iterator[Observation]:
 @node_rule(lambda _, host: host[Links].routes is not None, each_family=True)
 def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
     for policy in host[Links].rules or []:
-        if policy.get("table") not in ("local", "main", "default"):
+        if policy.get("table") not in ("local", "main", "default", *case.cni.routing_tables):
             said = " ".join(f"{key} {value}" for key, value in policy.items())
             held = [
                 _shown(r)
@@ -85,7 +86,7 @@ def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
         if dead:
             summary = f"the route `{_shown(dead[0])}` cuts the node off from {target}"
             yield suspect("route-wrong", host, summary, explains=_STUCK, permanent=True)
-        elif not _best(host, target):
+        elif not best_route(host, target):
             summary = f"the node has no route to {target}, not even a default one"
             yield suspect("route-missing", host, summary, explains=_STUCK, permanent=True)
     for other in case.hosts:
@@ -99,7 +100,7 @@ def oddities(case: Case, host: Snapshot) -> Iterator[Observation]:
 def managed_links(case: Case, host: Snapshot) -> Iterator[Observation]:
     """A network manager that takes the CNI's links for its own clears their routes."""
     own = (*ANY_CNI.tunnels, *ANY_CNI.ipv6_tunnels, *ANY_CNI.bridges, *ANY_CNI.pod_links)
-    pattern = "|".join((*own, *map(re.escape, case.about.cni_links)))
+    pattern = "|".join((*own, *ANY_CNI.other_links, *map(re.escape, case.about.cni_links)))
     taken = {k: v for k, v in host[Links].managed.items() if re.match(pattern, k)}
     for manager, file in dict.fromkeys(taken.values()):
         links = [link for link in taken if taken[link] == (manager, file)]
@@ -123,7 +124,7 @@ def _way(host: Snapshot, other: Snapshot, target: Network) -> Iterator[Observati
     def wrong(id_: str, summary: str) -> Observation:
         return cause(id_, host, summary, peers={other.name}, permanent=True)
 
-    route, link, far = _best(host, target), tunnel(host), tunnel(other)
+    route, link, far = best_route(host, target), tunnel(host), tunnel(other)
     if route.get("dst", "default") == "default":
         yield wrong("route-missing", f"it has no route to {target}, the pods of {other}")
         return
@@ -170,7 +171,7 @@ def _range(route: Object, like: Network) -> Network:
     return ip_network(everything if route["dst"] == "default" else route["dst"], strict=False)
 
 
-def _best(host: Snapshot, target: Network) -> Object:
+def best_route(host: Snapshot, target: Network) -> Object:
     covering = [route for route in _main(host) if is_within(target, _range(route, target))]
     return max(
         covering, key=lambda r: (_range(r, target).prefixlen, -r.get("metric", 0)), default={}

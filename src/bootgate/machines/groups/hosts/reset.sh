@@ -5,7 +5,8 @@ saved=$state/saved
 crictl="crictl --runtime-endpoint unix:///run/containerd/containerd.sock --timeout 30s"
 ctr="timeout 60 ctr --namespace k8s.io"
 folders="/etc/kubernetes /etc/cni/net.d /opt/cni/bin /var/lib/kubelet /var/lib/etcd /var/lib/cni
-    /var/lib/calico /var/log/pods /var/log/containers /var/log/calico /run/flannel /run/calico"
+    /var/lib/calico /var/log/pods /var/log/containers /var/log/calico /run/flannel /run/calico
+    /run/cilium"
 
 # A path is listed only once its copy is whole.
 keep() {
@@ -18,6 +19,7 @@ keep() {
 save() {
     mkdir -p "$saved" && echo "$1" >"$saved/pod-subnet" || exit
     for folder in $folders; do keep folders "$(readlink -m "$folder")"; done
+    keep files /etc/sysctl.d/99-zzz-override_cilium.conf
     [ -S /run/containerd/containerd.sock ] && images=$($ctr images list --quiet) &&
         echo "$images" >"$saved/images"
     sync -f "$state"
@@ -64,7 +66,7 @@ remove_pods() {
 }
 
 remove_network() {
-    ours='KUBE-|FLANNEL-|flanneld|CNI-|cali[-:]|bootgate-|network policies'
+    ours='KUBE-|FLANNEL-|flanneld|CNI-|cali[-:]|CILIUM_|bootgate-|network policies'
     for tables in iptables-legacy iptables-nft iptables ip6tables-legacy ip6tables-nft ip6tables; do
         if rules=$("$tables-save" 2>/dev/null) && echo "$rules" | grep -qE "$ours"; then
             echo "$rules" | grep -vE "$ours" | "$tables-restore"
@@ -74,8 +76,20 @@ remove_network() {
         while read -r _ family table; do nft delete table "$family" "$table"; done
     ipset list -name 2>/dev/null | grep -E '^(inet6:)?(KUBE-|kube-router|cali)' |
         xargs -r -n 1 ipset destroy
-    for link in cni0 flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico kube-ipvs0; do
+    for link in cni0 flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico kube-ipvs0 \
+        cilium_host cilium_vxlan cilium_geneve lxc_health; do
         ip link delete "$link" 2>/dev/null
+    done
+    # Cilium's programs stay attached for as long as they are pinned, or before 6.6 as tc filters.
+    rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
+    for link in $(ls /sys/class/net); do
+        for way in ingress egress; do
+            tc filter show dev "$link" $way 2>/dev/null | grep -q ' cil_' &&
+                tc filter delete dev "$link" $way
+        done
+    done
+    for family in -4 -6; do
+        for table in 2004 2005; do ip $family rule delete table $table 2>/dev/null; done
     done
     for range in $(tr , ' ' <"$saved/pod-subnet"); do
         case $range in *:*) family=-6 ;; *) family=-4 ;; esac
