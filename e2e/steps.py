@@ -8,6 +8,7 @@ from bootgate.testing import (
     Seen,
     condition_of,
     converge,
+    events,
     expect,
     faults,
     shared,
@@ -83,8 +84,14 @@ def show_reachable_and_under_policy(cluster, pod):
     converge(pod.answers(), client.reaches(pod), timeout=90)
     # A mirror pod that could not be made is tried again at the next sync, within 90 s.
     converge(api_has_its_address(cluster, pod), timeout=120)
-    if "policy" in cluster.features:
+    if guards_static_pods(cluster):
         Guarded(cluster, pod).lift()
+
+
+def guards_static_pods(cluster):
+    if gap := cluster.cni.gaps.get("static-pod-policy"):
+        events.record("not-covered", "policy for static pods", detail=gap)
+    return "policy" in cluster.features and not gap
 
 
 def show_kubelet_works(node):

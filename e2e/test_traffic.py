@@ -118,6 +118,7 @@ def test_new_pod_on_every_node_has_an_address_in_its_range(cluster, ip_family):
 
 
 @pytest.mark.canary
+@pytest.mark.needs("kept-sockets")
 def test_kept_udp_socket_follows_a_service_to_its_next_pod(cluster, worker):
     """A UDP socket that stays open follows a Service to its next pod.
 

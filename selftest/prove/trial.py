@@ -112,8 +112,11 @@ class _Trial:
     def _behaviour_without(self, boot: Boot) -> Report:
         options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)
         out, log = self.folder / "baseline", self.folder / "baseline.log"
-        arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
-        if child.logged(["run", *arguments], log):
+        plain = Boot(disk=":" if boot.disk else "")
+        with fault_options.on_its_disk(options, plain, self.folder) as options:
+            arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
+            code = child.logged(["run", *arguments], log)
+        if code:
             raise HostError(f"the baseline did not pass: {log.read_text(errors='replace')[-600:]}")
         return files.read(out)
 

@@ -23,6 +23,8 @@ NEWEST = "newest"
 UPSTREAM = "docker.io/kindest/node"
 _USUAL_MINOR: str = versions.pins()["default_kubernetes"].rpartition(".")[0]
 _ROLLED_OUT = "kubeadm-flannel"
+# No run has shown that a sound image passes on these, so their cells turn no night red.
+_UNVERIFIED = ("cilium",)
 _RUNNERS = {"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04-arm"}
 
 
@@ -139,7 +141,7 @@ def _as_name(text: str) -> str:
 def _built_in() -> list[Cell]:
     minors = [f"1.{minor}" for minor in sorted({each.minor for each in releases.in_registry()})]
     return [
-        Cell(profile=loaded.origin, kubernetes=version)
+        Cell(profile=loaded.origin, kubernetes=version, blocking=loaded.cni not in _UNVERIFIED)
         for loaded in map(profile.load, profile.names())
         for version in _releases(loaded, minors)
     ] + [

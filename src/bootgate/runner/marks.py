@@ -9,6 +9,7 @@ from typing import TypeVar
 import pytest
 
 from bootgate.cluster.model import Cluster
+from bootgate.cni.base import ASSUMED
 from bootgate.config import userfile
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
@@ -51,7 +52,8 @@ _LACKING = {
     "late-join": "this provider cannot add a node",
     "own-kernel": "container nodes share the host's kernel",
     **{name: f"it is for the {name} provider" for name in ("kind", "kubeadm")},
-    **{name: f"it is for {name}" for name in ("flannel", "calico", "calico-ipam")},
+    **{name: f"it is for {name}" for name in ("flannel", "calico", "calico-ipam", "cilium")},
+    **dict.fromkeys(ASSUMED, ""),
 }
 
 
@@ -148,7 +150,9 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
         if "policy" in features and (gap := cluster.cni.policy_gaps.get(family)):
             return gap
         for feature in features:
-            if feature not in cluster.features:
+            if feature in ASSUMED and (gap := cluster.cni.gaps.get(feature)):
+                return gap
+            if feature not in cluster.features | ASSUMED:
                 return why or _LACKING[feature]
         # A feature that no component is named for may depend on any.
         nodes = cluster.control_planes if of in _ON_CONTROL_PLANES else cluster.nodes

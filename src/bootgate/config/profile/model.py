@@ -15,7 +15,7 @@ from bootgate.core.families import Family
 
 MAX_NODES = 32
 Provider = Literal["kind", "kubeadm"]
-Cni = Literal["flannel", "calico", "calico-ipip", "canal", "custom"]
+Cni = Literal["flannel", "calico", "calico-ipip", "canal", "cilium", "custom"]
 ProxyMode = Literal["iptables", "nftables", "ipvs", "none"]
 Role = Literal["control-plane", "worker"]
 
@@ -90,7 +90,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     provider: Annotated[Provider, BeforeValidator(values.one_of(*get_args(Provider)))]
     """`kind` or `kubeadm`."""
     cni: Annotated[Cni, BeforeValidator(values.one_of(*get_args(Cni)))]
-    """`flannel`, `calico`, `calico-ipip`, `canal`, or `custom` for your own."""
+    """`flannel`, `calico`, `calico-ipip`, `canal`, `cilium`, or `custom` for your own."""
     kubernetes: Annotated[str, AfterValidator(values.kubernetes_version)] | None = None
     """`1.34.3`, or `1.34` for the newest pinned patch. The default is the image's version, or
     `default_kubernetes` in `clusters/versions.yaml`."""
@@ -118,7 +118,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
         "iptables"
     )
     """`iptables`, `nftables` (from Kubernetes 1.31), `ipvs`, or `none` for a CNI that serves
-    Services itself."""
+    Services itself, as `cilium` does."""
     hosts: tuple[SshHost, ...] = ()
     """Your own machines, in place of containers (kubeadm)."""
     # Set, by `ClusterOptions.resolve` if need be, exactly when the image is a disk.
@@ -302,9 +302,9 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     def _check_network(self) -> None:
         if self.ip_family != "ipv4" and self.cni == "canal":
             raise Refusal("canal's manifest is for IPv4; use flannel or calico", "ip_family")
-        if self.kube_proxy_mode == "none" and not self.own_cni:
+        if self.kube_proxy_mode == "none" and not (self.own_cni or self.cni == "cilium"):
             raise Refusal(
-                "nothing would serve Services; name a CNI that does as `cniManifest`",
+                "nothing would serve Services; use `cni: cilium`, or your own `cniManifest`",
                 "kube_proxy_mode",
             )
 
