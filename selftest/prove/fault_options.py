@@ -47,17 +47,21 @@ def boot_options(plain: ClusterOptions, boot: Boot, folder: Path) -> ClusterOpti
 
 @contextmanager
 def on_its_disk(options: ClusterOptions, boot: Boot, folder: Path) -> Iterator[ClusterOptions]:
-    """The disk is too large to be kept with the results in `folder`."""
-    if not boot.disk:
-        yield options
-        return
-    script, log = folder / "disk.sh", folder / "disk.log"
-    script.write_text(f"set -eu\n{boot.disk}\n")
-    version = options.kubernetes or str(pins()["default_kubernetes"])
+    """Or on its own image. A disk is too large to be kept with the results in `folder`."""
     with scratch_folder() as scratch:
-        disk = str(scratch / "node.qcow2")
-        flags = ["--format=qcow2", f"--kubernetes={version}", f"--setup={script}", f"--tag={disk}"]
-        with events.span("step", "bootgate image build"):
-            if child.logged(["image", "build", *flags], log):
-                raise HostError(f"the disk was not built: {log.read_text(errors='replace')[-600:]}")
-        yield dataclasses.replace(options, image=disk)
+        if boot.disk:
+            (script := folder / "disk.sh").write_text(f"set -eu\n{boot.disk}\n")
+            disk = str(scratch / "node.qcow2")
+            options = _built(options, disk, folder, "--format=qcow2", f"--setup={script}")
+        elif boot.containerd:
+            tag = f"localhost/bootgate/prove:{boot.containerd}"
+            options = _built(options, tag, folder, f"--containerd={boot.containerd}")
+        yield options
+
+
+def _built(options: ClusterOptions, tag: str, folder: Path, *flags: str) -> ClusterOptions:
+    version, log = options.kubernetes or str(pins()["default_kubernetes"]), folder / "image.log"
+    with events.span("step", "bootgate image build"):
+        if child.logged(["image", "build", *flags, f"--kubernetes={version}", f"--tag={tag}"], log):
+            raise HostError(f"the image was not built: {log.read_text(errors='replace')[-600:]}")
+    return dataclasses.replace(options, image=tag)

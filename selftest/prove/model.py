@@ -31,6 +31,8 @@ class Boot:
     cni_manifest: Callable[[], list[Object]] | None = None
     # The set-up script of a disk, which virtual machines then boot.
     disk: str = ""
+    # A release of containerd 2, with which its container image is built.
+    containerd: str = ""
 
 
 @dataclass(frozen=True)

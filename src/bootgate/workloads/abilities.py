@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from bootgate.core import events
+from bootgate.core.errors import ClusterError
+from bootgate.core.failure import Failure, Wanted
 from bootgate.report import text
 from bootgate.report.behaviour import LACKING, UNKNOWN, WORKS, Tried
+from bootgate.workloads.node import Node
 
 _LONGEST_DETAIL = 700
 _recorded: dict[str, tuple[float, Tried]] = {}
@@ -19,11 +21,6 @@ class Lacks(Exception):
 
 class CannotTell(Exception):
     """The host or the provider rules the trial out, whatever the image. Load is never that."""
-
-
-class _Node(Protocol):
-    @property
-    def role(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Ability:
     # A container node's host has a say too, through its kernel and the rights that it hands down.
     by_host: bool = False
 
-    def record(self, node: _Node, value: str, detail: str = "") -> None:
+    def record(self, node: Node, value: str, detail: str = "") -> None:
         """Any change in `value` has to be accepted. `detail` is shown, and is not compared."""
         tried = Tried(
             value=value,
@@ -53,7 +50,7 @@ class Ability:
         )
         _recorded[self.name] = time.time(), tried
 
-    def attempt(self, node: _Node, trial: Callable[[], object]) -> bool:
+    def attempt(self, node: Node, trial: Callable[[], object]) -> bool:
         """It works if `trial` returns. Any error but Lacks and CannotTell fails the test."""
         __tracebackhide__ = True
         try:
@@ -63,6 +60,14 @@ class Ability:
             return False
         self.record(node, WORKS)
         return True
+
+
+def require_offered(node: Node, offered: str, why_not: str, wanted: Wanted = "features") -> None:
+    """What a node advertises, or its settings switch on, is no ability: it has to work."""
+    __tracebackhide__ = True
+    if why_not:
+        said = f"{offered}, but {why_not}"
+        raise ClusterError(f"on {node}, {said}", failure=node.about(wanted) | Failure(seen=said))
 
 
 def recorded(since: float) -> dict[str, Tried]:

@@ -117,6 +117,9 @@ class NodeObject(Subject):
             elif "hugepages" in name and self.node[Machine].container:
                 # A container node has its host's, and the sizes vary with the processor.
                 del area.values[key]
+            elif name.startswith("bootgate."):
+                # A kubelet goes on listing the devices of a test's plugin.
+                del area.values[key]
         for taint in node["spec"].get("taints", []):
             # These come and go with the node's conditions.
             if not taint["key"].startswith("node.kubernetes.io/"):

@@ -51,10 +51,10 @@ func listSandboxes(ctx context.Context, r request) (any, error) {
 }
 
 func list(ctx context.Context, socket, method string, describe func(message) map[string]any) (any, error) {
-	answer, status, err := callRuntime(ctx, socket, "runtime.v1.RuntimeService/"+method)
+	answer, status, err := callSocket(ctx, socket, "runtime.v1.RuntimeService/"+method, nil)
 	if status == grpcUnimplemented {
 		// containerd before 1.6 has the same messages under an older name.
-		if older, _, failed := callRuntime(ctx, socket, "runtime.v1alpha2.RuntimeService/"+method); failed == nil {
+		if older, _, failed := callSocket(ctx, socket, "runtime.v1alpha2.RuntimeService/"+method, nil); failed == nil {
 			answer, err = older, nil
 		}
 	}
@@ -69,8 +69,8 @@ func list(ctx context.Context, socket, method string, describe func(message) map
 	return items, err
 }
 
-// callRuntime makes a gRPC call with an empty request, on a connection of its own.
-func callRuntime(ctx context.Context, socket, method string) (answer []byte, status string, err error) {
+// callSocket makes a gRPC call on a connection of its own.
+func callSocket(ctx context.Context, socket, method string, question []byte) (answer []byte, status string, err error) {
 	transport := &http.Transport{
 		Protocols: new(http.Protocols),
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -79,9 +79,8 @@ func callRuntime(ctx context.Context, socket, method string) (answer []byte, sta
 		DisableKeepAlives: true,
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	// A message follows one byte of flags and four of length.
 	const header = 5
-	call, err := http.NewRequestWithContext(ctx, "POST", "http://localhost/"+method, bytes.NewReader(make([]byte, header)))
+	call, err := http.NewRequestWithContext(ctx, "POST", "http://localhost/"+method, bytes.NewReader(framed(question)))
 	if err != nil {
 		return nil, "", err
 	}
@@ -106,4 +105,9 @@ func callRuntime(ctx context.Context, socket, method string) (answer []byte, sta
 		return nil, status, errors.New(method + ": the answer is not one whole message")
 	}
 	return body[header:], status, nil
+}
+
+// framed puts one byte of flags and four of length before a message.
+func framed(content []byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(content))), content...)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/binary"
 	"errors"
 	"flag"
 	"io"
@@ -94,7 +93,7 @@ func grpcHandler(calls map[string]func(message) ([]byte, error)) http.HandlerFun
 			return
 		}
 		w.Header().Set("Trailer", "Grpc-Status")
-		w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(answer))), answer...))
+		w.Write(framed(answer))
 		w.Header().Set("Grpc-Status", "0")
 	}
 }

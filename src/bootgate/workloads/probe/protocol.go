@@ -31,6 +31,7 @@ type request struct {
 	Args     []string `json:"args,omitempty"`
 
 	Rounds map[string]request `json:"rounds,omitempty"`
+	Stock  map[string][]byte  `json:"stock,omitempty"`
 }
 
 // A response has a result or an error. Unasked marks an error that says nothing
