@@ -105,6 +105,10 @@ def restart(unit, node):
     show_kubelet_works(node)
 
 
+def restart_containerd(together, node):
+    together(lambda: restart(node.containerd, node))
+
+
 @contextmanager
 def kubelet_stopped(together, node):
     fault = together(lambda: faults.stop_unit(node.kubelet))

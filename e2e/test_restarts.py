@@ -8,7 +8,7 @@ from steps import (
     kubelet_stopped,
     next_report,
     other_than,
-    restart,
+    restart_containerd,
 )
 
 from bootgate.testing import always, converge, expect, faults
@@ -33,10 +33,6 @@ PROBED = {
 def restart_kubelet(together, node):
     with kubelet_stopped(together, node):
         pass
-
-
-def restart_containerd(together, node):
-    together(lambda: restart(node.containerd, node))
 
 
 either = pytest.mark.parametrize(

@@ -33,8 +33,8 @@ from bootgate.kube.status import DNS, condition_of, is_ready, node_is_ready, nod
 from bootgate.kube.well_known import API_PORT, CONTAINERD_SOCKET
 from bootgate.node.runtime import RuntimePod
 from bootgate.runner.waves import Together
-from bootgate.workloads import scheduled, static
-from bootgate.workloads.abilities import Ability, CannotTell, Lacks
+from bootgate.workloads import oci, scheduled, static, views
+from bootgate.workloads.abilities import Ability, CannotTell, Lacks, require_offered
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
 from bootgate.workloads.registry import Registry
@@ -90,14 +90,17 @@ __all__ = [
     "no_unit_has_failed",
     "node_is_ready",
     "node_is_registered",
+    "oci",
     "outside",
     "pull_settings_are_usable",
     "remove_node",
+    "require_offered",
     "runtime_and_etcd_want_credentials",
     "scheduled",
     "shared",
     "sparingly",
     "standing",
     "static",
+    "views",
     "with_port",
 ]

@@ -10,6 +10,7 @@ _MODULES = (
     *("control", "founding", "at_boot", "virtual_machines", "manifests", "plugins", "network"),
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
     "cilium",
+    "abilities",
     "exposure",
     "over_time",
     "site_units",

@@ -22,7 +22,7 @@ var common = operations{
 	"containers": listContainers, "sandboxes": listSandboxes, "try": try,
 	"read": readFile, "write": writeFile, "stat": statFile, "list": listFolder, "link": readLink,
 	"print": printLines, "allocate": allocate, "burn": burn,
-	"open-registry": openRegistry, "close-registry": closeRegistry,
+	"open-registry": openRegistry, "stock-registry": stockRegistry, "close-registry": closeRegistry,
 	"knock": knock, "survey": survey, "privileged": findPrivileged,
 	"try-kernel": tryKernel, "kernel-log": readKernelLog,
 }
