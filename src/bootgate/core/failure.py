@@ -27,6 +27,10 @@ Wanted = Literal[
     "features",
     "pause-image",
     "closed",
+    # Deleted pods leave nothing, a shortage gets the right pod evicted, and it spares the daemons.
+    "no-leak",
+    "eviction",
+    "daemons-last",
     # One of the user's add-ons works. `seen` then names it, and what it lacks.
     "addon",
 ]

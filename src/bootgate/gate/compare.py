@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from bootgate.core.events import ADDED_PLUGIN
-from bootgate.gate import causes, own_tests, stored, timing, waivers
+from bootgate.gate import causes, idle, own_tests, stored, timing, waivers
 from bootgate.gate.model import Gate, Regression, Timing, Warned
 from bootgate.inspection import compare as behaviours
 from bootgate.inspection.diagnosis import baseline as clues
@@ -103,10 +103,11 @@ def unusable(baseline: Report | None, candidate: Report | None) -> str:
 
 
 def timings(baseline: Side, candidate: Side) -> list[Timing]:
-    if candidate.report.stopped_early:
+    if candidate.report.stopped_early or not candidate.report.booted:
         return []
-    if not candidate.report.booted or timing.obstacles(baseline.report, candidate.report):
-        return []
+    costs = idle.judge(*([side.report, *side.repeats] for side in (baseline, candidate)))
+    if timing.obstacles(baseline.report, candidate.report):
+        return costs
     return [
         timing.judge(
             name,
@@ -115,7 +116,7 @@ def timings(baseline: Side, candidate: Side) -> list[Timing]:
         )
         for name in candidate.report.timings
         if name in baseline.report.timings
-    ]
+    ] + costs
 
 
 def _differences(gate: Gate, baseline: Side, candidate: Side) -> list[Regression]:
@@ -125,7 +126,7 @@ def _differences(gate: Gate, baseline: Side, candidate: Side) -> list[Regression
     gate.changes, gate.fixed = causes.listed(compared.causes, new.findings), _fixed(old, new)
     if not new.booted:
         return []
-    gate.gaps = compared.gaps
+    gate.gaps = compared.gaps + (idle.gaps(old, new) if compared.causes else [])
     if any(gap.side == "baseline" for gap in gate.gaps):
         # What differs from such a baseline may be bootgate's own doing, and not the image's.
         gate.changes = [e for e in gate.changes if e.what in old.inventory or "/" not in e.what]
@@ -274,7 +275,7 @@ def _flaky(candidate: Side) -> list[Regression]:
 
 def _notes(baseline: Report, candidate: Report, judged: Sequence[Timing]) -> list[str]:
     notes = [
-        f"{each.name} looks slower, but too few runs confirm it: {timing.describe(each)}."
+        f"{each.name} looks {each.worse}, but too few runs confirm it: {timing.describe(each)}."
         for each in judged
         if each.status == "unconfirmed"
     ]

@@ -68,6 +68,13 @@ class Timing(BaseModel):
     # The candidate is slower when even its best time is above this.
     limit: float
     status: Literal["ok", "slower", "unconfirmed"]
+    # What an idle node costs is judged alike. `why` then names what uses more.
+    unit: str = "s"
+    why: str = ""
+
+    @property
+    def worse(self) -> str:
+        return "slower" if self.unit == "s" else "higher"
 
 
 class Change(BaseModel):

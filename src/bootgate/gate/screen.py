@@ -21,7 +21,7 @@ _UNEXPLAINED = {
     decisions.TESTS: "these fail on the candidate",
     decisions.ALSO_ON_BASELINE: "the candidate is not the cause; fix them, or waive them",
     "coverage": "the baseline had these, and the candidate has not",
-    "timing": "the candidate is slower",
+    "timing": "the candidate is slower, or costs more when idle",
 }
 
 

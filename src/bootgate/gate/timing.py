@@ -7,7 +7,7 @@ baseline run. With five runs each, chance does that once in 252 times.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bootgate.gate.model import Timing
 from bootgate.report.model import Report
@@ -20,17 +20,24 @@ _CANDIDATE_REPEATED = 10, 0.5
 _NOT_REPEATED = 30, 1.0
 
 
-def judge(name: str, baseline: Sequence[float], candidate: Sequence[float]) -> Timing:
+def judge(
+    name: str, baseline: Sequence[float], candidate: Sequence[float], second: float = 1
+) -> Timing:
+    """For what is no time, `second` is the amount that counts as much as one."""
+
+    def margin(usual: float, seconds: float, share: float) -> float:
+        return _margin(usual, seconds * second, share)
+
     usual = _worst_but_one(baseline)
     repeated = next((times for times in (baseline, candidate) if len(times) > 2), None)
     noise = _worst_but_one(repeated) - min(repeated) if repeated else None
-    beyond_all = max(*baseline, min(baseline) + _margin(min(baseline), *_BOTH_REPEATED))
-    suspect_above = limit = min(usual + _margin(usual, *_BOTH_REPEATED), beyond_all)
+    beyond_all = max(*baseline, min(baseline) + margin(min(baseline), *_BOTH_REPEATED))
+    suspect_above = limit = min(usual + margin(usual, *_BOTH_REPEATED), beyond_all)
     if min(candidate) > suspect_above:
         if len(candidate) < RUNS:
-            limit = usual + _margin(usual, *_NOT_REPEATED)
+            limit = usual + margin(usual, *_NOT_REPEATED)
         elif len(baseline) < RUNS:
-            limit = usual + max(_margin(usual, *_CANDIDATE_REPEATED), noise or 0)
+            limit = usual + max(margin(usual, *_CANDIDATE_REPEATED), noise or 0)
     best = min(candidate)
     return Timing(
         name=name,
@@ -55,14 +62,16 @@ def is_slower(seconds: float, usual: float) -> bool:
 
 def is_noisy(timing: Timing) -> bool:
     """Whether repeats of one image differed by as much as a regression would."""
-    return (timing.noise or 0) > _margin(min(timing.baseline), *_BOTH_REPEATED)
+    is_time = timing.unit == "s"
+    return is_time and (timing.noise or 0) > _margin(min(timing.baseline), *_BOTH_REPEATED)
 
 
 def describe(timing: Timing) -> str:
-    noise = "not measured" if timing.noise is None else f"{timing.noise:.1f} s"
+    unit, why = timing.unit, timing.why and f"{timing.why}; "
+    noise = "not measured" if timing.noise is None else f"{timing.noise:.1f} {unit}"
     return (
-        f"candidate {listed(timing.candidate)} s; baseline {listed(timing.baseline)} s; "
-        f"noise {noise}; limit {timing.limit:.1f} s"
+        f"{why}candidate {listed(timing.candidate)} {unit}; "
+        f"baseline {listed(timing.baseline)} {unit}; noise {noise}; limit {timing.limit:.1f} {unit}"
     )
 
 
@@ -70,13 +79,13 @@ def listed(times: Sequence[float]) -> str:
     return ", ".join(f"{seconds:.1f}" for seconds in times)
 
 
-def obstacles(baseline: Report, candidate: Report) -> list[str]:
+def obstacles(baseline: Report, candidate: Report, ignoring: Collection[str] = ()) -> list[str]:
     """What differs, besides the image, that would change the times."""
     before, after = _conditions(baseline), _conditions(candidate)
     return [
         f"{name} ({before[name] or 'unknown'} against {after[name] or 'unknown'})"
         for name in before
-        if before[name] != after[name]
+        if before[name] != after[name] and name not in ignoring
     ]
 
 

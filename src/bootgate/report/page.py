@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bootgate.report import coverage, text
+from bootgate.report import costs, coverage, text
 from bootgate.report.model import Moment, Reach, Report
 
 _DRAWN = ("step", "milestone", "fault", "recovery")
@@ -24,6 +24,7 @@ def render(report: Report, template: str = "report.html", **more: Any) -> str:
             report=report,
             text=text,
             coverage=coverage,
+            units=costs.UNITS,
             span=span,
             tick=tick,
             lanes=_lanes(report),

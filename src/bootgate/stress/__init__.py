@@ -1,0 +1,1 @@
+"""Wear a node with many pods, leave it idle, or make it run short, and measure what it does."""

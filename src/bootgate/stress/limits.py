@@ -1,0 +1,102 @@
+"""The limits that the kernel holds a whole node to. None is ever set on the host."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from bootgate.core import scope
+from bootgate.machines.containers import Container
+from bootgate.workloads.abilities import CannotTell
+from bootgate.workloads.node import Node
+
+MEBIBYTE = 1 << 20
+CGROUPS = "/sys/fs/cgroup"
+_THREADS_MAX = "/proc/sys/kernel/threads-max"
+_LEFT_TO_THE_HOST = 1024 * MEBIBYTE
+
+
+class Memory(NamedTuple):
+    limit: float
+    # As the kubelet counts it: all but the page cache that is not in use.
+    working_set: int
+
+
+class Limits:
+    """For a container or a virtual machine of bootgate's. They are lifted with the scope."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._container = node.machine if isinstance(node.machine, Container) else None
+        self._unified = node.shell.read(f"{CGROUPS}/cgroup.controllers") is not None
+        self.memory_root = CGROUPS if self._unified else f"{CGROUPS}/memory"
+        self._pids_root = CGROUPS if self._unified else f"{CGROUPS}/pids"
+        self.total_memory = _meminfo(self._read("/proc/meminfo"), "MemTotal")
+
+    @property
+    def task_counter(self) -> str:
+        """The file with a container's number of tasks. A virtual machine's kernel knows its own."""
+        return f"{self._pids_root}/pids.current" if self._container else ""
+
+    def tasks(self) -> int:
+        if self._container:
+            return int(self._read(self.task_counter))
+        return int(self._read("/proc/loadavg").split()[3].partition("/")[2])
+
+    def memory(self, cgroup: str = "") -> Memory:
+        """Of a cgroup's folder; by default, of the whole node."""
+        folder = cgroup or self.memory_root
+        limit, usage = ("max", "current") if self._unified else ("limit_in_bytes", "usage_in_bytes")
+        listed = self._read(f"{folder}/memory.stat").splitlines()
+        stat = {name: int(value) for name, value in map(str.split, listed)}
+        # The root of a machine's unified hierarchy has no count of its own.
+        used = int(self._read(f"{folder}/memory.{usage}") or stat["anon"] + stat["file"])
+        unused = stat["inactive_file" if self._unified else "total_inactive_file"]
+        return Memory(_number(self._read(f"{folder}/memory.{limit}")), max(0, used - unused))
+
+    def require_controllers(self) -> None:
+        needed = [f"{self.memory_root}/memory.stat", self.task_counter or _THREADS_MAX]
+        if absent := [path for path in needed if not self._read(path)]:
+            raise CannotTell(f"the node cannot be given limits, since it has no {absent[0]}")
+
+    def limit_memory(self, size: int) -> None:
+        """A virtual machine has its limit already."""
+        host = self._read("/proc/meminfo") if self._container else Path("/proc/meminfo").read_text()
+        if _meminfo(host, "MemAvailable") < size + _LEFT_TO_THE_HOST:
+            raise CannotTell(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
+        if self._container:
+            # Docker cannot take a memory limit away again.
+            before = int(min(self.memory().limit, self.total_memory))
+            scope.defer(lambda: self._update(f"--memory={before}", "--memory-swap=-1"))
+            said = self._update(f"--memory={size}", f"--memory-swap={size}")
+            if self.memory().limit != size:
+                raise CannotTell(f"the engine gave the node no memory limit: {said}")
+
+    def limit_tasks(self, most: int) -> None:
+        path = f"{self._pids_root}/pids.max" if self._container else _THREADS_MAX
+        before = self._read(path).strip()
+
+        def write(limit: str) -> str:
+            if self._container:
+                return self._update(f"--pids-limit={limit.replace('max', '-1')}")
+            return self._node.shell.run('echo "$2" >"$1"', path, limit, check=False).stderr
+
+        scope.defer(lambda: write(before))
+        said = write(str(most))
+        if _number(self._read(path)) != most:
+            raise CannotTell(f"the node took no limit on its tasks: {said}")
+
+    def _update(self, *options: str) -> str:
+        assert self._container
+        done = self._container.engine.run("update", *options, self._container.name, check=False)
+        return done.stderr.strip()[-300:] or "it gave no reason"
+
+    def _read(self, path: str) -> str:
+        return (self._node.shell.read(path) or b"").decode()
+
+
+def _meminfo(text: str, name: str) -> int:
+    return 1024 * int(re.findall(rf"{name}: *(\d+)", text)[0])
+
+
+def _number(text: str) -> float:
+    return int(text) if text.strip().isdigit() else float("inf")
