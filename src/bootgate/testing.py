@@ -33,6 +33,7 @@ from bootgate.kube.status import DNS, condition_of, is_ready, node_is_ready, nod
 from bootgate.kube.well_known import API_PORT, CONTAINERD_SOCKET
 from bootgate.node.runtime import RuntimePod
 from bootgate.runner.waves import Together
+from bootgate.stress import churn, idle, pressure
 from bootgate.workloads import oci, scheduled, static, views
 from bootgate.workloads.abilities import Ability, CannotTell, Lacks, require_offered
 from bootgate.workloads.node import Node
@@ -67,6 +68,7 @@ __all__ = [
     "Together",
     "access",
     "always",
+    "churn",
     "condition_of",
     "converge",
     "defer",
@@ -78,6 +80,7 @@ __all__ = [
     "faults",
     "features_have_started",
     "has_no_lasting_fault",
+    "idle",
     "is_ready",
     "join_node",
     "keeps_its_pause_image",
@@ -92,6 +95,7 @@ __all__ = [
     "node_is_registered",
     "oci",
     "outside",
+    "pressure",
     "pull_settings_are_usable",
     "remove_node",
     "require_offered",

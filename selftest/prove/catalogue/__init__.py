@@ -11,6 +11,7 @@ _MODULES = (
     *("calico", "kubelet", "runtime", "add_ons", "machines", "workloads", "releases"),
     "cilium",
     "abilities",
+    "churn",
     "exposure",
     "over_time",
     "site_units",

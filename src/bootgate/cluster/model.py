@@ -79,6 +79,7 @@ class Cluster:
         counted["etcd-quorum"] = self.profile.control_planes > 2
         counted["two-nodes"] = self.profile.node_count > 1
         counted["outside"] = self.provider.site.engine is not None
+        counted["own-machines"] = counted["outside"] or bool(self.profile.vm)
         have = {name for name, present in counted.items() if present}
         return {*have, self.profile.provider, *self.group.features, *self.cni.features}
 

@@ -57,6 +57,7 @@ def stable(report: Report) -> str:
         "seconds": 0,
         "tests": [test.model_copy(update={"seconds": 0, "repeat": ""}) for test in tests],
         "timings": {name: round(seconds) for name, seconds in report.timings.items()},
+        "costs": report.costs.model_copy(update={"churn": {}}),
         "added": sorted(report.added),
         "warnings": sorted(report.warnings),
         "not_covered": sorted(report.not_covered, key=lambda gap: gap.what),

@@ -16,6 +16,7 @@ from bootgate.gate import compare, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.report import files, folder, terminal, text
+from bootgate.report.costs import UNITS
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report
 from bootgate.runner import child
 
@@ -220,11 +221,12 @@ def _repeat(
         judged = compare.decide(new, old, (), waivers.today()).timings
         suspects = [each.name for each in judged if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
+        timed_by |= dict.fromkeys(UNITS, idle.test) if (idle := new.report.costs.idle) else {}
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
         for source, side in ((candidate, new), (baseline, old)):
             if not (source.arguments and suspects):
                 continue
-            why = f"{', '.join(suspects)} looked slower"
+            why = f"{', '.join(suspects)} looked worse"
             report = source.again(side.report, f"repeat-{round_}", why, tests)
             if report.verdict == "error":
                 return f"A repeat of the {source.role} could not be done: {report.reason}"

@@ -17,6 +17,8 @@ _TOPICS = {
     "security contexts": r"security",
     "exposure": r"exposure",
     "limits": r"limits|full_node",
+    "leaks": r"churn",
+    "eviction": r"pressure",
     "image pulls": r"pull|registry",
     "unusual pod images": r"pod_images",
     "optional pod features": r"pod_features|device_plugin",

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from bootgate.core.events import Kind
 from bootgate.core.failure import Failure
 from bootgate.report.behaviour import Behaviour, Tried
+from bootgate.report.costs import Costs
 from bootgate.report.finding import Finding
 
 FORMAT = 1
@@ -189,6 +190,7 @@ class Report(BaseModel):
     behaviour: Behaviour = {}
     # The abilities that its tests tried, by name.
     tried: dict[str, Tried] = {}
+    costs: Costs = Costs()
     # --fail-fast ended it, so the tests that it did not run say nothing.
     stopped_early: bool = False
     shard: Shard | None = None

@@ -50,6 +50,7 @@ _LACKING = {
     "reboot": "this provider cannot reboot a node",
     "power-cut": "this provider cannot cut a node's power",
     "late-join": "this provider cannot add a node",
+    "own-machines": "bootgate can set limits only on the containers and virtual machines it makes",
     "own-kernel": "container nodes share the host's kernel",
     **{name: f"it is for the {name} provider" for name in ("kind", "kubeadm")},
     **{name: f"it is for {name}" for name in ("flannel", "calico", "calico-ipam", "cilium")},

@@ -45,6 +45,7 @@ def absorb(whole: Report, part: Report, label: str) -> None:
     whole.inventory = whole.inventory or part.inventory
     whole.behaviour = whole.behaviour or part.behaviour
     whole.tried = dict(sorted((part.tried | whole.tried).items()))
+    whole.costs = part.costs | whole.costs
     later = max(0, _start(part) - _start(whole)) if part.started and whole.started else 0
     whole.timeline += [
         each.model_copy(

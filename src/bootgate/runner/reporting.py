@@ -27,6 +27,7 @@ from bootgate.report.model import (
 from bootgate.runner import identity
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.settings import RunSettings
+from bootgate.stress import measured
 from bootgate.workloads import abilities
 
 _SATURATED = "other work saturates this host"
@@ -64,6 +65,7 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
     report.setting.added_tests = [str(place) for place in settings.tests]
     report.setting.tests_digest = identity.tests(settings.tests)
     report.tried = abilities.recorded(began)
+    report.costs = measured.since(began)
     report.host = host_facts(manager.cluster)
     if manager.cluster:
         _describe_cluster(report, manager.cluster)
