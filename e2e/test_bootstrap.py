@@ -11,6 +11,6 @@ pytestmark = pytest.mark.overlap
 @pytest.mark.canary
 def test_bootstrap_reaches_every_node(cluster):
     """Every node runs a pod that the scheduler sent it, and every other node's pod reaches it."""
-    pods = each(cluster.resident, cluster.nodes)
+    pods = each(cluster.resident, cluster.reachable)
 
     each(lambda client: converge(*(client.reaches(server) for server in pods)), pods)

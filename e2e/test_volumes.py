@@ -5,7 +5,7 @@ import stat
 import pytest
 from apps import FS_GROUP, apps, nonce, settings
 
-from bootgate.testing import API_PORT, Condition, converge, each, expect, sparingly, with_port
+from bootgate.testing import Condition, converge, each, expect, sparingly
 
 pytestmark = pytest.mark.overlap
 users = pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_config_map_and_secret_follow_their_updates(cluster):
 @pytest.mark.canary
 def test_service_account_token_is_accepted(cluster):
     """A non-root container reads its token, and the API server takes it."""
-    address = with_port(cluster.control_plane.address, API_PORT)
+    address = cluster.api_address
 
     for pod in apps(cluster, "non-root"):
         converge(pod.container().gets(f"https://{address}/api", "APIVersions"), timeout=20)

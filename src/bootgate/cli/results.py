@@ -10,7 +10,7 @@ from bootgate.report import folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 # With one of these, ours or pytest's, a command only shows something.
-ONLY_SHOW = {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers"}
+ONLY_SHOW = {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers", "--print-rbac"}
 
 
 class NamedPath(click.Path):

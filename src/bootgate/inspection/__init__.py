@@ -5,7 +5,9 @@ causes in those, which `diagnosis/` weighs. `behaviour/` records what a site may
 `compare.py` compares two records. `live/` puts all this to work on a running cluster.
 """
 
+from bootgate.config.canary import CANARY
 from bootgate.inspection.bundle import Bundle
+from bootgate.inspection.canary import evidence as canary
 from bootgate.inspection.diagnosis import ranking
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import RULES, Observation, symptom
@@ -28,6 +30,8 @@ def diagnose(bundle: Bundle) -> list[Finding]:
                 observations.extend(rule(one))
         except _MISSHAPEN as error:
             unread.append(f"{rule.__module__.rpartition('.')[2]}.{rule.__name__}: {error!r}")
+    if bundle.about.provider == CANARY:
+        observations = [each for each in observations if each.id in canary.FINDINGS]
     findings = ranking.rank(observations, bundle.about)
     if findings or bundle.about.settling:
         return findings

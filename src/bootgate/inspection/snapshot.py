@@ -81,7 +81,9 @@ def take(
         except ClusterError as error:
             gaps[reading.name] = reason(error)
 
-    scope.each(attempt, list(filter(wanted, readings(subjects))))
+    scope.each(
+        attempt, [each for each in readings(subjects) if wanted(each) and target.takes(each)]
+    )
     return Snapshot(Member(name=target.name), stored, gaps, time.time())
 
 

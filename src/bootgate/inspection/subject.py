@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar, overload
 
 from bootgate.cluster.model import Cluster
-from bootgate.core.errors import ClusterError
+from bootgate.core.errors import ClusterError, HostError
 from bootgate.core.process import Result
 from bootgate.inspection import withheld
+from bootgate.inspection.canary import readings as canary
 
 if TYPE_CHECKING:
     from bootgate.inspection.snapshot import Snapshot
@@ -88,6 +89,8 @@ class Target:
     ) -> None:
         self.name, self._cluster = name, cluster
         self._access, self._seconds = access, seconds
+        # The node also runs other people's workloads, of which nothing may be read.
+        self.is_canary = bool(getattr(access, "canary_namespace", ""))
         self._read: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
@@ -99,7 +102,10 @@ class Target:
     @cached_property
     def own_pods(self) -> re.Pattern[str]:
         """Matches the `namespace/name` of each pod that is no user's workload."""
-        return withheld.own_pods(self._cluster)
+        return withheld.own_pods(None if self.is_canary else self._cluster)
+
+    def takes(self, reading: Reading[Any]) -> bool:
+        return not self.is_canary or reading.name in canary.TAKEN
 
     def run(self, script: str, *args: str, stdin: bytes = b"", check: bool = True) -> Result:
         return self._access.run(script, *args, timeout=self._seconds, stdin=stdin, check=check)
@@ -125,7 +131,10 @@ class Target:
 
     def read(self, reading: Reading[Any]) -> Any:
         """Before it is stored or parsed."""
-        if callable(how := reading.how):
+        if not self.takes(reading):
+            raise HostError(f"{reading.name} is not known to be safe to read on a canary node")
+        how = canary.INSTEAD.get(reading.name, reading.how) if self.is_canary else reading.how
+        if callable(how):
             return self.once(reading, lambda: how(self))
         return self.once(reading, lambda: self.output(how, kilobytes=reading.kilobytes))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 from websocket import WebSocketException
@@ -50,8 +50,6 @@ class Api:
         # It takes a while to import, and a command that needs no API should not wait for that.
         from kubernetes import client
 
-        from bootgate.kube.client import Client
-
         def stored(entry: Object, key: str) -> str:
             file = folder / f"{port}-{key}.pem"
             file.write_bytes(base64.b64decode(entry[f"{key}-data"]))
@@ -69,6 +67,13 @@ class Api:
         )
         settings.proxy = None
         self.port = port
+        self._use(settings, require_route)
+
+    def _use(self, settings: Any, require_route: Callable[[], None]) -> None:
+        from kubernetes import client
+
+        from bootgate.kube.client import Client
+
         # The `kubernetes` package's own client, for its typed classes such as CoreV1Api.
         self.client = Client(settings, require_route)
         # Apart from it, since `kubernetes.stream` changes the client that it is given.
@@ -181,13 +186,19 @@ class Api:
         """A WebSocket, which is closed when the test is over."""
         settings = self._client.configuration
         trust = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-        trust.load_cert_chain(settings.cert_file, settings.key_file)
+        if not settings.verify_ssl:
+            trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
+        if settings.cert_file:
+            trust.load_cert_chain(settings.cert_file, settings.key_file)
+        server = urlsplit(settings.host)
         # Our own socket, or the library would take a proxy from the environment.
         with self._answering("GET", path):
-            plain = socket.create_connection(("127.0.0.1", self.port), scaled(_STREAM_TIMEOUT))
-            connection = trust.wrap_socket(plain, server_hostname=SERVER_NAME)
+            plain = self._dial(str(server.hostname), server.port or 443, scaled(_STREAM_TIMEOUT))
+            name = settings.tls_server_name or server.hostname
+            connection = trust.wrap_socket(plain, server_hostname=name)
             scope.defer(connection.close)
-            return Channels(connection, f"wss://{SERVER_NAME}{path}", _call("GET", path))
+            url = f"wss://{server.netloc}{server.path}{path}"
+            return Channels(connection, url, _call("GET", path), self._credentials())
 
     def ask_kubelet(self, node: str, path: str) -> Any:
         """A page of a node's kubelet, such as "stats/summary"."""
@@ -226,11 +237,19 @@ class Api:
         for each in (self.client, self._client):
             each.rest_client.pool_manager.clear()
 
+    def _dial(self, host: str, port: int, timeout: float) -> socket.socket:
+        return socket.create_connection((host, port), timeout)
+
+    def _credentials(self) -> dict[str, str]:
+        """The headers that say who asks, where no client certificate does."""
+        return {}
+
     def _send(self, method: str, path: str, body: object, form: str, timeout: float) -> Any:
+        headers = {"Content-Type": f"application/{form}", "User-Agent": "bootgate"}
         return self._client.call_api(
             method,
             self._client.configuration.host + path,
-            header_params={"Content-Type": f"application/{form}", "User-Agent": "bootgate"},
+            header_params=headers | self._credentials(),
             body=body,
             _request_timeout=timeout,
         )

@@ -42,6 +42,12 @@ class PodAccess:
             self._path("exec", command=command, stdin=True, stdout=True, tty=True)
         )
 
+    def start(self, *command: str) -> Channels:
+        """With all three streams, and no terminal."""
+        return self.api.connect(
+            self._path("exec", command=command, stdin=True, stdout=True, stderr=True)
+        )
+
     def attach(self) -> Channels:
         return self.api.connect(self._path("attach", stdin=True, stdout=True, stderr=True))
 

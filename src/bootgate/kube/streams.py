@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import select
 import ssl
+import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from http import HTTPStatus
 
 import urllib3
@@ -24,12 +27,16 @@ _LOOK_SECONDS = 0.2
 class Channels:
     """A WebSocket with numbered channels. What has come on each is kept in `received`."""
 
-    def __init__(self, connection: ssl.SSLSocket, url: str, call: str) -> None:
+    def __init__(
+        self, connection: ssl.SSLSocket, url: str, call: str, headers: dict[str, str]
+    ) -> None:
         self.received: defaultdict[int, bytearray] = defaultdict(bytearray)
         self.ended, self._call = False, call
-        self._socket = websocket.WebSocket()
+        self._connection, self._socket = connection, websocket.WebSocket()
+        # One TLS connection cannot be read and written by two threads at once.
+        self._turn = threading.Lock()
         try:
-            self._socket.connect(url, socket=connection, subprotocols=[_PROTOCOL])  # type: ignore[no-untyped-call]
+            self._socket.connect(url, socket=connection, subprotocols=[_PROTOCOL], header=headers)  # type: ignore[no-untyped-call]
         except websocket.WebSocketBadStatusException as refusal:
             said = (refusal.resp_body or b"").decode(errors="replace").strip()
             raise ApiError(
@@ -38,8 +45,9 @@ class Channels:
 
     def send(self, channel: int, data: bytes) -> None:
         try:
-            self._socket.settimeout(converge.scaled(10))
-            self._socket.send_binary(bytes([channel]) + data)
+            with self._turn:
+                self._socket.settimeout(converge.scaled(10))
+                self._socket.send_binary(bytes([channel]) + data)
         except (websocket.WebSocketException, OSError) as error:
             raise ApiError(0, f"{self._call} broke off: {error}") from None
 
@@ -75,24 +83,49 @@ class Channels:
         status = outcome.get("code", HTTPStatus.INTERNAL_SERVER_ERROR)
         raise ApiError(status, f"{self._call} failed: {outcome.get('message')}")
 
+    def lines(self) -> Iterator[bytes]:
+        """Those of standard output as they come, until the end. Other threads may send."""
+        output = self.received[STDOUT]
+        while not self.ended:
+            try:
+                if not (
+                    self._connection.pending()
+                    or select.select([self._connection], [], [], _LOOK_SECONDS)[0]
+                ):
+                    continue
+            except (OSError, ValueError):
+                return
+            known = len(output)
+            self._receive_one()
+            if (end := output.rfind(b"\n", known)) >= 0:
+                yield from bytes(output[:end]).split(b"\n")
+                del output[: end + 1]
+
     def close(self) -> None:
-        self._socket.shutdown()  # type: ignore[no-untyped-call]
+        with self._turn:
+            self.ended = True
+            self._socket.shutdown()  # type: ignore[no-untyped-call]
 
     def _receive(self) -> None:
         """Take what comes in a moment."""
         until = time.monotonic() + _LOOK_SECONDS
-        while not self.ended and time.monotonic() < until:
-            try:
+        while not self.ended and time.monotonic() < until and self._receive_one():
+            pass
+
+    def _receive_one(self) -> bool:
+        try:
+            with self._turn:
                 self._socket.settimeout(_LOOK_SECONDS)
-                kind, data = self._socket.recv_data()
-            except websocket.WebSocketTimeoutException:
-                return
-            except (websocket.WebSocketException, OSError):
-                kind, data = websocket.ABNF.OPCODE_CLOSE, b""
-            if kind == websocket.ABNF.OPCODE_CLOSE:
-                self.ended = True
-            elif data:
-                self.received[data[0]] += data[1:]
+                kind, data = self._socket.recv_data(control_frame=True)
+        except websocket.WebSocketTimeoutException:
+            return False
+        except (websocket.WebSocketException, OSError):
+            kind, data = websocket.ABNF.OPCODE_CLOSE, b""
+        if kind == websocket.ABNF.OPCODE_CLOSE:
+            self.ended = True
+        elif data and kind not in (websocket.ABNF.OPCODE_PING, websocket.ABNF.OPCODE_PONG):
+            self.received[data[0]] += data[1:]
+        return True
 
     def _story(self) -> str:
         ends = [bytes(data[-300:]) for _, data in sorted(self.received.items()) if data]

@@ -15,7 +15,7 @@ PROBE_PATH = "/opt/bootgate/probe"
 # A pattern for what systemd writes on the console when its boot is over.
 MULTI_USER_REACHED = r"Reached target .*Multi-User System"
 # A container has its host's boot id, so the moment at which its init started is added.
-_BOOT = 'echo "boot $(cat /proc/sys/kernel/random/boot_id) $(cut -d " " -f 22 /proc/1/stat)"'
+BOOT = 'echo "boot $(cat /proc/sys/kernel/random/boot_id) $(cut -d " " -f 22 /proc/1/stat)"'
 
 
 class MachineDown(ClusterError):
@@ -29,6 +29,9 @@ class Machine(ABC):
     env: Mapping[str, str] | None = None
     # False where nobody can press the button, so that `power_off` has to be a restart.
     stays_off = True
+    # On a node of somebody's own cluster, the one namespace whose pods bootgate may look at.
+    canary_namespace = ""
+    disposable = True
 
     @property
     @abstractmethod
@@ -47,6 +50,11 @@ class Machine(ABC):
     def require_up(self) -> None:
         """Explain a lost connection: HostError if the way there is broken, or MachineDown."""
 
+    def require_disposable(self, action: str) -> None:
+        """The last guard against a test that is marked as harmless, and is not."""
+        if not self.disposable:
+            raise HostError(f"bootgate does not {action} on {self.name}, which is not disposable")
+
     def require_way(self) -> None:
         """HostError if the way there is broken. The machine itself may be down."""
         with contextlib.suppress(MachineDown):
@@ -58,7 +66,7 @@ class Machine(ABC):
 
     def boot(self) -> str:
         """Differs from one boot to the next."""
-        argv = self.argv(["sh", "-c", _BOOT])
+        argv = self.argv(["sh", "-c", BOOT])
         try:
             done = process.run(argv, timeout=scaled(20), env=self.env, check=False)
         except process.CommandTimeout:

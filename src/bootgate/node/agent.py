@@ -18,6 +18,7 @@ from bootgate.core import process
 from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
 from bootgate.machines.base import PROBE_PATH, Machine, MachineDown
+from bootgate.machines.pod import PodMachine
 
 # The probe enforces each deadline itself; this is how much later its answer may come.
 _ANSWER_MARGIN = 30
@@ -41,6 +42,8 @@ class Agent:
     def call(self, op: str, timeout: float, **fields: object) -> dict[str, Any]:
         """The probe's response: a `result`, or an `error` of the operation itself."""
         request = {"op": op, "timeout": timeout, **fields}
+        if isinstance(self._machine, PodMachine):
+            return self._machine.link.call(request, timeout + scaled(_ANSWER_MARGIN))
         name = self._machine.name
         try:
             return self._connect().send(request).result(timeout + scaled(_ANSWER_MARGIN))
@@ -52,6 +55,8 @@ class Agent:
             raise HostError(f"the connection to {name} was lost: {lost}") from None
 
     def close(self) -> None:
+        if isinstance(self._machine, PodMachine):
+            self._machine.link.close()
         if connection := self._connection:
             connection.close()
 

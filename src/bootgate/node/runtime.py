@@ -75,6 +75,9 @@ class Runtime:
         return self._shell.run(f'{crictl_command()} "$@"', *args).stdout
 
     def query(self, command: str, *args: str) -> Any:
+        if self._shell.canary_namespace:
+            # Such a node need not have crictl.
+            return self._ask("status", name=command, text="".join(args))
         output = self.crictl(command, "--output=json", *args)
         try:
             return json.loads(output)
@@ -91,6 +94,7 @@ class Runtime:
 
     def kill(self, inspect: Literal["inspect", "inspectp"], id_: str) -> None:
         """SIGKILL the first process of a container or a sandbox."""
+        self._shell.require_disposable("kill a container")
         pid = int(self.query(inspect, id_)["info"].get("pid") or 0)
         if pid <= 1:
             raise ClusterError(f"{id_[:12]} on {self.node_name} has no process to kill")
@@ -140,12 +144,15 @@ class Runtime:
         return Condition(wants, lambda: Seen(True, self.crictl("version")))
 
     def _list(self, what: str) -> list[Any]:
-        answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=CONTAINERD_SOCKET)
+        return sorted(self._ask(what), key=lambda item: -item["created"])
+
+    def _ask(self, what: str, **fields: str) -> Any:
+        answer = self._agent.call(what, scaled(_ANSWER_SECONDS), path=CONTAINERD_SOCKET, **fields)
         if "error" in answer:
             raise ClusterError(
                 f"the runtime on {self.node_name} lists no {what}: {answer['error']}"
             )
-        return sorted(answer["result"], key=lambda item: -item["created"])
+        return answer["result"]
 
 
 class RuntimePod:

@@ -26,6 +26,8 @@ class CommandFailed(ClusterError):
 class Shell:
     def __init__(self, machine: Machine, agent: Agent) -> None:
         self._machine, self._agent = machine, agent
+        self.canary_namespace = machine.canary_namespace
+        self.require_disposable = machine.require_disposable
 
     def run(
         self,

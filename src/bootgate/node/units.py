@@ -25,11 +25,13 @@ class Unit:
         return int(self.show("MainPID")["MainPID"])
 
     def control(self, verb: str) -> None:
+        self._shell.require_disposable(f"{verb} {self.name}")
         # Longer than systemd's own limit for a stop, so that its verdict comes first.
         self._shell.run('systemctl "$1" -- "$2"', verb, self.name, timeout=120)
 
     def kill(self) -> int:
         """SIGKILL the main process, behind systemd's back. Gives its id."""
+        self._shell.require_disposable(f"kill {self.name}")
         if (pid := self.pid) <= 1:
             raise ClusterError(f"{self} has no process to kill")
         self._shell.run('kill -9 "$1"', str(pid))

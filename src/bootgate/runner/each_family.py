@@ -22,6 +22,7 @@ def multiply(test: pytest.Metafunc, settings: RunSettings) -> None:
         test.fixturenames.append(_PARAMETER)
     known = profile_of(settings)
     found = known.families if known else ("ipv4",)
+    found = settings.canary.families if settings.canary else found
     # Over IPv4 a test has its plain id, so that reports of any two clusters compare.
     ids = [pytest.HIDDEN_PARAM if family == "ipv4" else family for family in found]
     test.parametrize(_PARAMETER, found, ids=ids)

@@ -8,13 +8,14 @@ from typing import TypeVar
 
 import pytest
 
+from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
 from bootgate.cni.base import ASSUMED
 from bootgate.config import userfile
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.kube.stages import STAGES, Stage, rank
-from bootgate.runner import added_tests, each_family
+from bootgate.runner import added_tests, canary, each_family
 
 T = TypeVar("T")
 # For a test that has a name of its own in reports.
@@ -142,6 +143,10 @@ def selection(config: pytest.Config) -> str:
 
 def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     """Why the test cannot run on this cluster, as far as is known before it boots."""
+    if isinstance(cluster, CanaryCluster) and (
+        why := canary.ruled_out(item, identify(item), cluster)
+    ):
+        return why
     stage = Marks.of(item).stage
     needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
     if stage != "networked" and stage not in cluster.provider.stages:

@@ -52,7 +52,7 @@ class Plan:
     def list_suite(self, items: Items, settings: RunSettings, *, narrowed: bool) -> None:
         """`narrowed` if pytest was given arguments, so that its list need not be the suite's."""
         found = [marks.identify(item) for item in items]
-        if settings.job or not (narrowed or settings.tests):
+        if settings.job or settings.canary or not (narrowed or settings.tests):
             self.suite_tests = found
             return
         ours = suites.members(settings.suite, settings.name, settings.cluster.profile)

@@ -13,7 +13,7 @@ from bootgate.core.errors import BootgateError, HostError, UsageError
 from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.report import files, folder, terminal, text
 from bootgate.report.model import EXIT_CODES, Image, Report, Setting
-from bootgate.runner import reporting, verdict
+from bootgate.runner import canary, reporting, verdict
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.execution import Execution
 from bootgate.runner.fail_fast import Judge
@@ -38,9 +38,13 @@ class Run:
         self.pytest_args: list[str] | None = None
         self._began, self._stack, self._plan = time.time(), ExitStack(), Plan()
         self._progress = Progress(sys.stderr)
-        self._diagnosis: LiveDiagnosis = LiveDiagnosis(lambda: self.manager.cluster, settings.out)
+        diagnosis = canary.CanaryDiagnosis if settings.canary else LiveDiagnosis
+        manager = canary.CanaryManager if settings.canary else ClusterManager
+        self._diagnosis: LiveDiagnosis = diagnosis(lambda: self.manager.cluster, settings.out)
         self.share = Share(settings, self._progress.say, self._job_ended, self._stack)
-        self.manager = ClusterManager(settings, self.share.pace, self._diagnosis.check_nodes)
+        self.manager: ClusterManager = manager(
+            settings, self.share.pace, self._diagnosis.check_nodes
+        )
         self.results = Results(self._progress.say, self._command)
         self.problems = Problems(self.manager, self._diagnosis)
         self.execution = Execution(

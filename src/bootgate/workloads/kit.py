@@ -34,6 +34,7 @@ class Kit:
     reach: dict[tuple[str, str, str], dict[str, tuple[bool, str]]] = field(default_factory=dict)
     # The cluster's, the primary one first.
     families: tuple[Family, ...] = ("ipv4",)
+    domain: str = "cluster.local"
 
     def __post_init__(self) -> None:
         # From a random start, so that a run on a kept cluster misses the last run's pods.
@@ -52,6 +53,9 @@ class Kit:
     def state_folder(self, name: str) -> str:
         return f"{STATE_ROOT}/{self.namespace}/{name}"
 
+    def make_state_folder(self, name: str) -> None:
+        """The kubelet does that."""
+
     def complete(self, pod: Object, name: str, namespace: str) -> Object:
         """`pod` with its name, and with all that its probe containers need."""
         if pod.get("kind") != "Pod":
@@ -68,6 +72,16 @@ class Kit:
                 rights = whole["spec"].get("securityContext", {}) | container["securityContext"]
                 if rights.get("runAsNonRoot") and "runAsUser" not in rights:
                     container["securityContext"]["runAsUser"] = _NOBODY
+        return whole
+
+    def place(self, pod: Object, node: str) -> Object:
+        """What `complete` gave, as it goes to the API."""
+        # By selector and not by nodeName, so that the scheduler has its part.
+        placed = {
+            "nodeSelector": {"kubernetes.io/hostname": node},
+            "tolerations": [{"operator": "Exists"}],
+        }
+        whole: Object = manifests.merge({"spec": placed}, pod)
         return whole
 
     def _wiring(self, pod: str, container: str) -> Object:

@@ -36,13 +36,8 @@ class ApiPod(ProbePod):
         self._api = api
 
     def create(self) -> None:
-        # By selector and not by nodeName, so that the scheduler has its part.
-        placed = {
-            "nodeSelector": {"kubernetes.io/hostname": self.node.name},
-            "tolerations": [{"operator": "Exists"}],
-        }
         self._admit_its_users()
-        self._api.apply(manifests.merge({"spec": placed}, self.manifest))
+        self._api.apply(self.kit.place(self.manifest, self.node.name))
 
     def set_labels(self, labels: Mapping[str, str | None]) -> None:
         self._api.patch("Pod", self.name, {"metadata": {"labels": labels}}, self.namespace)
@@ -115,7 +110,7 @@ class Service:
 
     @property
     def dns_name(self) -> str:
-        return f"{self.name}.{self.backend.namespace}.svc.cluster.local."
+        return f"{self.name}.{self.backend.namespace}.svc.{self.backend.kit.domain}."
 
     def address_in(self, family: Family) -> str:
         if not (address := pick((self.address, self.second_address), family)):

@@ -32,7 +32,7 @@ class StaticPod(ProbePod):
     ) -> None:
         super().__init__(node, manifest, patch, values)
         self.name = f"{self.label}-{node.name}"
-        self.path = f"{FOLDER}/bootgate-{self.label}.{form}"
+        self.path = f"{node.static_pods.folder}/bootgate-{self.label}.{form}"
         self._form = form
 
     @property
@@ -64,6 +64,8 @@ class StaticPod(ProbePod):
 class StaticPods:
     def __init__(self, node: "Node") -> None:
         self._node = node
+        # Empty if the kubelet reads none.
+        self.folder = FOLDER
 
     def prepare(
         self,
@@ -74,6 +76,7 @@ class StaticPods:
         **values: object,
     ) -> StaticPod:
         """A pod whose file is not yet saved. The file goes when the test is over."""
+        self._node.machine.require_disposable("start a static pod")
         pod = StaticPod(self._node, manifest, patch, values, form)
         scope.defer(pod.remove)
         return pod

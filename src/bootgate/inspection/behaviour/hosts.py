@@ -29,7 +29,7 @@ def share(change: Change) -> Share:
         return "unknown" if old != new and _may_be_the_hosts(change) else "image"
     if given[0] == given[1] and ceilings[0] == ceilings[1]:
         return "image"
-    if change.area in ("node", "sysctl") and None not in ceilings:
+    if change.area in ("node", "sysctl", "kubelet") and None not in ceilings:
         # It follows the machine's size, and the settings that go into it are compared themselves.
         return "host"
     if change.area == "sysctl" and change.is_set:

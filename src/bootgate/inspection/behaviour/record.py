@@ -2,6 +2,7 @@
 
 import re
 
+from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
 from bootgate.core import redact, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
@@ -10,6 +11,7 @@ from bootgate.core.process import CommandTimeout
 from bootgate.inspection import snapshot
 from bootgate.inspection.behaviour import survey
 from bootgate.inspection.behaviour.areas import AREAS, CONTAINERD, KUBELET, Recipe
+from bootgate.inspection.canary import record as canary
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects.kubelet import Kubelet
@@ -47,7 +49,8 @@ def read(cluster: Cluster) -> Behaviour:
 
 def _of_node(cluster: Cluster, node: Node) -> dict[str, Area]:
     target = Target(node.name, node.shell, cluster, 60)
-    subjects = {subject: None for recipe in AREAS.values() for subject in recipe.subjects}
+    recipes = canary.areas() if target.is_canary else AREAS
+    subjects = {subject: None for recipe in recipes.values() for subject in recipe.subjects}
     areas: dict[str, Area] = {}
     taken: list[Snapshot] = []
 
@@ -56,7 +59,7 @@ def _of_node(cluster: Cluster, node: Node) -> dict[str, Area]:
         whole = snapshot.take(target, subjects)
         stored = {name: _general(cluster, content) for name, content in whole.stored.items()}
         taken.append(Snapshot(whole.member, stored, whole.gaps, whole.taken))
-        areas.update({name: _made(recipe, taken[-1]) for name, recipe in AREAS.items()})
+        areas.update({name: _made(recipe, taken[-1]) for name, recipe in recipes.items()})
         return Seen(not any(area.unread for area in areas.values()), "read")
 
     try:
@@ -66,7 +69,9 @@ def _of_node(cluster: Cluster, node: Node) -> dict[str, Area]:
             area.unread = redact.text(_general(cluster, area.unread))
     except CommandTimeout as error:
         # A program of the image hangs, which is for the tests to judge.
-        return dict.fromkeys(AREAS, Area(unread=_general(cluster, snapshot.reason(error))))
+        return dict.fromkeys(recipes, Area(unread=_general(cluster, snapshot.reason(error))))
+    if isinstance(cluster, CanaryCluster):
+        canary.fit(cluster, areas)
     _trace(areas, taken[-1], target)
     return areas
 
@@ -116,6 +121,8 @@ def _trace(areas: dict[str, Area], node: Snapshot, target: Target) -> None:
 
 def _general(cluster: Cluster, content: str) -> str:
     """Without the names, addresses and ids that differ from one run to the next."""
+    if isinstance(cluster, CanaryCluster):
+        return _UUID.sub("<id>", canary.general(cluster, content))
     for node in sorted(cluster.nodes, key=lambda node: -len(node.name)):
         content = re.sub(rf"(?<![\w/-]){re.escape(node.name)}(?![\w-])", "<node>", content)
         for address in node.addresses:

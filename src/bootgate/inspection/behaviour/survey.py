@@ -38,7 +38,9 @@ class File(TypedDict):
 
 def ask(target: Target, op: str, **fields: object) -> Any:
     request = json.dumps({"op": op, "timeout": scaled(25), **fields}).encode()
-    answer = json.loads(target.run('exec "$1" once', PROBE_PATH, stdin=request).stdout)
+    # On a canary node the probe is in its pod's image, and says where.
+    script = 'exec "${BOOTGATE_PROBE:-$1}" once'
+    answer = json.loads(target.run(script, PROBE_PATH, stdin=request).stdout)
     if "error" in answer:
         raise ClusterError(f"on {target.name}: {answer['error']}")
     return answer["result"]

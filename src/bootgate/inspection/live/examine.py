@@ -1,10 +1,12 @@
 """One examination of a live cluster."""
 
+from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
 from bootgate.core.converge import Condition, Seen
 from bootgate.inspection import diagnose
 from bootgate.inspection.bundle import Bundle
 from bootgate.inspection.bundle.collect import Collection
+from bootgate.inspection.canary import evidence
 from bootgate.inspection.rule import LAYERS
 from bootgate.report.finding import Finding
 
@@ -21,6 +23,8 @@ def examine(
     quick: bool = False,
     owner: str | None = None,
 ) -> Bundle:
+    if isinstance(cluster, CanaryCluster):
+        return evidence.examine(cluster, failure)
     collection = Collection(cluster, owner)
     collection.look(quick=quick)
     if probe:

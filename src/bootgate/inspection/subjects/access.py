@@ -45,14 +45,19 @@ class Door(NamedTuple):
 def kubelet(target: Target, host: str) -> Door:
     status = target.read(kubelet_settings.NodeObject.item)["status"]
     port = status["daemonEndpoints"]["kubeletEndpoint"]["Port"]
-    return Door("kubelet", _at(host, port, "pods", "https"))
+    return Door("kubelet", _at(host, port, _page(target), "https"))
+
+
+def _page(target: Target) -> str:
+    """The kubelet guards both alike, and an open one must not show a canary run other pods."""
+    return "healthz" if target.is_canary else "pods"
 
 
 def _doors(target: Target, host: str) -> list[Door]:
     """As a client that knows the node by the address `host` finds them."""
     found = [
         kubelet(target, host),
-        Door("kubelet-read-only", _at(host, _READ_ONLY_PORT, "pods", "http")),
+        Door("kubelet-read-only", _at(host, _READ_ONLY_PORT, _page(target), "http")),
     ]
     if target.cluster.node(target.name).role == "control-plane":
         found.append(Door("etcd", _at(host, _ETCD_PORT, "version", "https", "http")))

@@ -55,6 +55,7 @@ _COMPLAINTS = r"""journalctl --boot --quiet --output=cat --priority=warning _PID
     sed -nE 's/^(\/[^ ]*: (Unknown|Assignment|Failed to parse).*[Ii]gnoring).*/\1./p' | sort -u"""
 _INVALID = ("bad-setting", "error")
 _MOST = 200
+_OF_PODS = re.compile(r"kubepods|cri-containerd|-(pods|plugins)-.*\.mount$|^run-(containerd|netns)")
 
 
 class Trouble(NamedTuple):
@@ -103,7 +104,7 @@ def _troubles(target: Target) -> dict[str, Trouble]:
         or unit["SubState"].startswith("auto-restart")
         or int(unit.get("NRestarts") or 0)
     ]
-    names += [name for name in given_up if name and name not in names]
+    names += [name for name in given_up if name and name not in names and not _OF_PODS.search(name)]
     script = f'systemctl show --property={_DETAILS} -- "$@"'
     found = {}
     for name, unit in units.parse(target.output(script, *names[:_MOST]) if names else "").items():

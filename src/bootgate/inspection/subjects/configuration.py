@@ -43,6 +43,7 @@ _OF_THE_SYSTEM = (
     *("/etc/nri", "/etc/kubernetes/manifests", "/var/lib/kubelet/config.json"),
     *("/var/lib/kubelet/seccomp", "/root/.docker/config.json"),
 )
+_WRITTEN_FOR_PODS = ("/etc/kubernetes/manifests", "/var/lib/kubelet/seccomp", "/etc/cdi")
 _OF_CRON = ("/etc/crontab", "/etc/anacrontab", "/var/spool/cron")
 _LEFT_OUT = re.compile(
     "|".join(
@@ -73,9 +74,10 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
     """Each with the units that read it."""
     units = services.read(target)
     specs = runtime.whole_config(target).settings.items()
+    by_pods = _WRITTEN_FOR_PODS if target.is_canary else ()
     found = survey.texts(
         target,
-        [each + survey.BELOW for each in _OF_THE_SYSTEM]
+        [each + survey.BELOW for each in _OF_THE_SYSTEM if each not in by_pods]
         + [path for key, path in specs if key.endswith(".base_runtime_spec") and path],
     )
     # A package brings these whether or not it is used.

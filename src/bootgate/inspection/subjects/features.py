@@ -16,7 +16,11 @@ _NOT_STARTED = re.compile(
 )
 _ERRORS_OF_THIS_RUN = """run=$(systemctl show --value --property=InvocationID "$1")
 journalctl --quiet --output=cat _SYSTEMD_INVOCATION_ID="$run" |
-    grep -iE '(failed|unable|could not|couldn.t) to' | grep -vE 'pod=|podUID|[Ss]andbox|ignoring'
+    grep -iE '(failed|unable|could not|couldn.t) to' | grep -vE 'pod=|podUID|[Ss]andbox|ignoring' |
+    if [ -z "$BOOTGATE_NAMESPACE" ]; then cat; else
+        # On a canary node, a line that may be about another workload stays there.
+        grep -viE '\\bpods?\\b|volume|image|csi|container[ =]|containerID|[0-9a-f]{12}'
+    fi
 true"""
 # containerd 1.6 and older call it an error when a snapshotter has no use on this node.
 _UNUSED_PLUGIN = re.compile("not configured|must be a|is not supported|skip plugin")

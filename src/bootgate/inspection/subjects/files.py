@@ -59,6 +59,10 @@ for file in $(printf '%s\n' $* $units $environment $(flag config) "$pods"/* {MAN
     /etc/cni/net.d/* {" ".join(ANY_CNI.files)} /etc/resolv.conf $(kubelet resolvConf) /etc/hosts |
     sort -u); do
     case $file in *.key | *.pem | */zz-bootgate.conf) continue ;; esac
+    # On a canary node these are other workloads', or the cluster's own credentials.
+    [ -z "$BOOTGATE_NAMESPACE" ] || case $file in
+        "$pods"/* | */manifests/* | /etc/kubernetes/*.conf | /etc/cni/* | /etc/hosts) continue ;;
+    esac
     [ -f "$file" ] || [ "$file" -ef /dev/null ] || continue
     printf '\n%s %s\n' "$marker" "$file"; head -c 65536 "$file"
 done; true

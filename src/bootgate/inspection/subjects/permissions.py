@@ -1,7 +1,7 @@
 """Owners and modes of what Kubernetes and the CNI use, and of what gives away root's rights."""
 
 from bootgate.inspection.behaviour import survey
-from bootgate.inspection.subject import Reading, Subject, as_dict
+from bootgate.inspection.subject import Reading, Subject, Target, as_dict
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.report.behaviour import Area
 
@@ -36,6 +36,7 @@ _NOT_SEARCHED = (
     *("/proc", "/sys", "/dev", "/run", "/tmp", "/var/tmp", "/var/log", "/var/lib/docker"),
     *("/usr/lib/modules", "/lib/modules", "/snap", "io.containerd.*", "pods", "*bootgate*"),
 )
+_OF_PROGRAMS = ("bin", "sbin", "lib", "lib64", "usr", "etc")
 
 
 def capabilities(bits: int) -> str:
@@ -51,13 +52,18 @@ def _privileged(text: str) -> Area:
     return Area(values=values, sources={path: [path] for path in values})
 
 
+def _find_privileged(target: Target) -> object:
+    elsewhere = []
+    if target.is_canary:
+        # Any other folder may be a workload's volume.
+        names = target.run("ls -A /").stdout.splitlines()
+        elsewhere = [f"/{name}" for name in names if name not in _OF_PROGRAMS]
+    return survey.ask(target, "privileged", args=[*_NOT_SEARCHED, *elsewhere])
+
+
 class Permissions(Subject):
     modes = Reading("modes.json", lambda node: survey.ask(node, "survey", args=_USED), _modes)
-    privileges = Reading(
-        "privileged.json",
-        lambda node: survey.ask(node, "privileged", args=_NOT_SEARCHED),
-        _privileged,
-    )
+    privileges = Reading("privileged.json", _find_privileged, _privileged)
     IN_BUNDLES = False
 
 

@@ -18,6 +18,7 @@ _KUBERNETES = re.compile(
     r"kubelet|kubeadm|kube-(apiserver|controller-manager|scheduler|proxy|router)|etcd|containerd"
     rf"|coredns|({'|'.join(ANY_CNI.programs)})(-node)?"
 )
+_OUTSIDE_PODS = '-p "$(grep -Ls kubepods /proc/[0-9]*/cgroup | cut -d / -f 3 | tr "\\n" ,)1"'
 _STOPPED = r"""
 for pid in $(ps -eo pid=,stat= | awk '$2 ~ /^[Tt]/ { print $1 }'); do
     echo "$pid $(grep -o -m 1 '[0-9a-f]\{64\}' /proc/$pid/cgroup)"
@@ -54,7 +55,8 @@ class Process(NamedTuple):
 
 def _listed(target: Target) -> str:
     lines = []
-    for line in target.output("ps -ww -eo pid=,ppid=,stat=,etimes=,args=").splitlines():
+    which = _OUTSIDE_PODS if target.is_canary else "-e"
+    for line in target.output(f"ps -ww {which} -o pid=,ppid=,stat=,etimes=,args=").splitlines():
         words = line.split()
         program, rest = "".join(words[4:5]), words[5:]
         if _KUBERNETES.fullmatch(program.rpartition("/")[2]):

@@ -50,6 +50,9 @@ def _every(target: Target) -> str:
     # First, so that a boot that is over has left all its failures to be seen.
     target.read(Units.state)
     shown = target.output(_ALL, kilobytes=1024).split("\n\n")
+    if target.is_canary:
+        # The name of a failed mount or scope may be that of a workload's volume.
+        shown = [each for each in shown if "\nFragmentPath=/" in each and "Transient=no" in each]
     return "\n\n".join(each for each in shown if "LoadState=not-found" not in each)
 
 

@@ -5,15 +5,20 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 )
 
-// pipe joins standard input and output to a TCP address, until either side closes.
+// pipe joins standard input and output to a TCP address or a Unix socket, until either side closes.
 func pipe(args []string) error {
 	if len(args) != 1 {
-		return errors.New("usage: probe pipe HOST:PORT")
+		return errors.New("usage: probe pipe HOST:PORT|PATH")
 	}
-	conn, err := net.DialTimeout("tcp", args[0], 5*time.Second)
+	network := "tcp"
+	if filepath.IsAbs(args[0]) {
+		network = "unix"
+	}
+	conn, err := net.DialTimeout(network, args[0], 5*time.Second)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,78 @@
+"""The API as a canary run's tests get it: one namespace, and the nodes that were named."""
+
+import copy
+import re
+from typing import Any
+
+from bootgate.cluster.canary.lease import RUN_LABEL
+from bootgate.cluster.canary.probe_image import HOW_TO_SUPPLY
+from bootgate.config.canary import Visit
+from bootgate.core.errors import HostError
+from bootgate.kube import manifests
+from bootgate.kube.kubeconfig import UsersApi
+from bootgate.kube.manifests import Object
+from bootgate.kube.streams import Channels, Feed
+
+_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_PUBLIC = r"/version|/api/v1|/apis/[^/]+/[^/]+|/api/v1/namespaces/default/services/kubernetes"
+
+
+class FencedApi(UsersApi):
+    """Whatever the user's rights, and whatever a test asks for."""
+
+    def __init__(self, api: UsersApi, visit: Visit) -> None:
+        # The same connections, and the token that an exec plugin has given.
+        vars(self).update(vars(api))
+        self._visit, asked = visit, visit.asked
+        self._own = re.compile(rf"/(api|apis/[^/]+)/[^/]+/namespaces/{asked.namespace}/[^.].*")
+        nodes = "|".join(map(re.escape, asked.nodes))
+        self._readable = re.compile(rf"{_PUBLIC}|/api/v1/nodes/({nodes})(/proxy/configz)?")
+
+    def apply(self, document: Object) -> Object:
+        visit = self._visit
+        owner = {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "name": visit.lease,
+            "uid": visit.lease_uid,
+        }
+        owned = {"labels": {RUN_LABEL: visit.lease}, "ownerReferences": [owner]}
+        return super().apply(manifests.merge(copy.deepcopy(document), {"metadata": owned}))
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
+        found = super().get(kind, name, namespace)
+        if kind == "Pod":
+            require_its_chance(found)
+        return found
+
+    def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
+        self._require_within(method, path)
+        return super().request(method, path, body, form)
+
+    def follow(self, path: str) -> Feed:
+        self._require_within("GET", path)
+        return super().follow(path)
+
+    def connect(self, path: str) -> Channels:
+        self._require_within("POST", path)
+        return super().connect(path)
+
+    def _require_within(self, method: str, path: str) -> None:
+        place = path.partition("?")[0]
+        allowed = self._own.fullmatch(place) or (
+            method == "GET" and self._readable.fullmatch(place)
+        )
+        if not allowed or "/../" in place:
+            raise HostError(f"a canary run stays in its namespace, so it does not {method} {place}")
+
+
+def require_its_chance(pod: Object) -> None:
+    """A pod that found no room, or no image, says nothing about its node's image."""
+    status, node = pod.get("status", {}), pod["spec"].get("nodeName")
+    if str(status.get("reason")).startswith("OutOf"):
+        raise HostError(f"{node} has no room for bootgate's pods: {status.get('message')}")
+    for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        waiting = each["state"].get("waiting", {})
+        if waiting.get("reason") in _NO_IMAGE:
+            why = waiting.get("message", waiting["reason"])
+            raise HostError(f"{node} cannot get the probe's image: {why}. {HOW_TO_SUPPLY}")

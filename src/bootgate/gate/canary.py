@@ -1,0 +1,79 @@
+"""Gate a new node against an old one of the same cluster.
+
+The scenarios run on the new node. The old one is in use, so it is only read, and then runs what
+failed on the new one, which tells the image's faults from the cluster's.
+"""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from pydantic import TypeAdapter
+
+from bootgate.config.canary import Visit
+from bootgate.gate import compare, output, screen, waivers
+from bootgate.gate.compare import Side
+from bootgate.gate.model import Gate
+from bootgate.report import terminal, text
+from bootgate.report.behaviour import Area
+from bootgate.report.model import Report
+from bootgate.runner import child
+from bootgate.runner.settings import RunSettings
+
+SIDES = ("candidate", "baseline")
+# It shows that the old node runs pods at all.
+_ALWAYS = "test_bootstrap.py::test_bootstrap_reaches_every_node"
+
+
+def decide(
+    settings: RunSettings, allowed: Sequence[waivers.Waiver], run: Callable[[RunSettings], Report]
+) -> tuple[Gate, Report]:
+    """`run` does the new node's run, in this process."""
+    new_folder, old_folder = (settings.out / side for side in SIDES)
+    with child.beside(_of_baseline(settings, ()), old_folder, "canary") as wait:
+        new = run(dataclasses.replace(settings, out=new_folder, brief=True))
+        old = None if new.verdict == "error" else wait()
+    ran = {test.id for test in text.failed_tests(new)} | {each.test for each in new.tried.values()}
+    if old and old.booted and old.verdict != "error" and (again := ran - {_ALWAYS}):
+        terminal.say("\n== the old node, for the tests that have to be compared", style="bold")
+        old = child.run(_of_baseline(settings, again), old_folder, "canary")
+    if old:
+        # It is no news that the old node ran less.
+        old.suite_tests, old.setting.selection = [t.id for t in old.tests], new.setting.selection
+    gate = compare.decide(Side(new), Side(old) if old else None, allowed, waivers.today())
+    gate.notes += _notes(new, old) if old and gate.verdict != "error" else []
+    gate.folders = {side: side for side in SIDES}
+    return gate, new
+
+
+def publish(gate: Gate, report: Report | None, settings: RunSettings, began: float) -> Gate:
+    gate.waivers_file = str(settings.gate_waivers or "")
+    gate.seconds = round(time.monotonic() - began, 1)
+    shown = output.write(gate, report, settings.out)
+    screen.show(shown, settings.out)
+    return shown
+
+
+def _of_baseline(settings: RunSettings, tests: Iterable[str]) -> list[str]:
+    assert settings.canary
+    visit = dataclasses.replace(settings.canary, of_baseline=(_ALWAYS, *sorted(tests)))
+    given = TypeAdapter(Visit).dump_json(visit).decode()
+    scale = f"--timeout-scale={settings.timeout_scale:g}"
+    return [f"--visit={given}", f"--suite={settings.suite}", scale, *settings.test_flags()]
+
+
+def _notes(new: Report, old: Report) -> list[str]:
+    sizes = {
+        tuple(areas.get("host", Area()).values.get(fact) for fact in ("cores", "memory"))
+        for report in (new, old)
+        for areas in report.behaviour.values()
+    }
+    notes = []
+    if len(sizes) > 1:
+        notes.append(
+            "The nodes differ in size, so maxPods, reserved resources and other limits that "
+            "follow a node's size were not compared."
+        )
+    if alone := sorted(new.tried.keys() - old.tried.keys()):
+        notes.append(f"Only the new node was tried for {', '.join(alone)}.")
+    return notes
