@@ -4,10 +4,12 @@ import time
 from contextlib import contextmanager
 
 from bootgate.testing import (
+    ApiPod,
     Condition,
     Seen,
     condition_of,
     converge,
+    defer,
     events,
     expect,
     faults,
@@ -18,7 +20,7 @@ from bootgate.testing import (
 
 def other_than(cluster, node):
     """Another node, if there is one."""
-    return next((each for each in cluster.nodes if each is not node), node)
+    return next((each for each in cluster.reachable if each is not node), node)
 
 
 def newcomer(cluster, node):
@@ -96,8 +98,13 @@ def guards_static_pods(cluster):
 
 def show_kubelet_works(node):
     """A unit that runs has not yet looked at its pods. One that starts a new pod has."""
-    canary = node.static_pods.drop("echo-host.yaml")
-    converge(canary.answers(), canary.is_running())
+    if node.static_pods.folder:
+        pod = node.static_pods.drop("echo-host.yaml")
+    else:
+        pod = ApiPod(node.kit.api(), node, "echo-host.yaml", None, {}, None)
+        defer(pod.remove)
+        pod.create()
+    converge(pod.answers(), pod.is_running())
 
 
 def restart(unit, node):

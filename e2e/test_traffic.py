@@ -16,7 +16,7 @@ through = pytest.mark.parametrize("via", ["pod", "service"])
 
 def targets(cluster, via):
     """By node."""
-    pods = each(cluster.resident, cluster.nodes)
+    pods = each(cluster.resident, cluster.reachable)
     return {pod.node: cluster.expose(pod) if via == "service" else pod for pod in pods}
 
 
@@ -49,7 +49,9 @@ def test_pod_reaches_pods_on_other_nodes(cluster, via):
     """A pod reaches the pods on other nodes."""
     servers = targets(cluster, via)
 
-    reach((cluster.resident(a), servers[b]) for a, b in itertools.permutations(cluster.nodes, 2))
+    reach(
+        (cluster.resident(a), servers[b]) for a, b in itertools.permutations(cluster.reachable, 2)
+    )
 
 
 @through
@@ -66,7 +68,7 @@ def test_pod_reaches_host_network_pods_on_every_node(cluster):
     """A pod reaches the hostNetwork pods on every node."""
     servers = each(lambda node: cluster.resident(node, host_network=True), cluster.nodes)
 
-    reach(itertools.product(each(cluster.resident, cluster.nodes), servers))
+    reach(itertools.product(each(cluster.resident, cluster.reachable), servers))
 
 
 @pytest.mark.canary
@@ -85,9 +87,9 @@ def test_large_payload_crosses_nodes(cluster, via):
 
     With too large an MTU in the tunnel, only full packets are lost (calico#1709).
     """
-    servers = targets(cluster, via)
+    servers, nodes = targets(cluster, via), cluster.reachable
 
-    for here, there in zip(cluster.nodes, cluster.nodes[1:] + cluster.nodes[:1], strict=True):
+    for here, there in zip(nodes, nodes[1:] + nodes[:1], strict=True):
         client, server = cluster.resident(here), servers[there]
         converge(client.reaches(server, size=500_000), client.reaches(server, "udp", size=4000))
 

@@ -114,6 +114,14 @@ def pull(ref: str, arch: str, access: RegistryConfig) -> Pulled:
     return Pulled(folder / "image.tar", digest)
 
 
+def push(archive: Path, ref: str) -> None:
+    done = process.run([tools.crane(), "push", archive, ref], timeout=600, check=False)
+    if not done.ok:
+        raise HostError(
+            f"cannot push {ref}: {done.stderr.rpartition('Error: ')[2].strip()[-1000:]}"
+        )
+
+
 def _source(image: Reference, access: RegistryConfig) -> str:
     place = re.sub(r"^https?://", "", access.mirror or image.registry).rstrip("/")
     return f"{place}/{image.repository}"

@@ -14,6 +14,7 @@ from bootgate.core.errors import BootgateError, HostError
 _FOR_IMAGES = {
     "run": ("run:command", "Boot a cluster, run the scenarios and give a verdict."),
     "gate": ("gate:command", "Decide whether a candidate image may ship."),
+    "canary": ("canary:command", "Gate a new node in a cluster that you already have."),
     "accept": ("gate:accept", "Accept the changes that a gate blocked."),
     "promote": ("gate:promote", "Make a candidate that passed the new baseline."),
     "rollout": ("rollout:command", "Move a cluster under traffic from one image to another."),
@@ -33,6 +34,7 @@ _FOR_THE_HOST = {
     "init": ("init:command", "Write bootgate.yaml and a pipeline into this repository."),
     "doctor": ("doctor:command", "Say what this host lacks, and how to fix it."),
     "image": ("images:image", "Build a node image from packages."),
+    "probe": ("canary:probe", "Push the image that a canary run needs to your registry."),
     "assets": ("images:assets", "Gather all that an offline run needs."),
     "clean": ("clusters:clean", "Remove what killed runs left behind."),
     "pins": ("pins:command", "Propose newer pins for clusters/versions.yaml."),

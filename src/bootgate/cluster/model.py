@@ -16,11 +16,13 @@ from bootgate.config.versions import Version
 from bootgate.core import events, paths, scope
 from bootgate.core.converge import Condition, converge
 from bootgate.core.errors import UsageError
+from bootgate.core.families import with_port
 from bootgate.kube import manifests, status
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 from bootgate.kube.stages import Stage, rank
 from bootgate.kube.status import PodStatus, Workload
+from bootgate.kube.well_known import API_PORT
 from bootgate.node.runtime import RuntimePod
 from bootgate.providers import Provider
 from bootgate.workloads import scheduled
@@ -53,6 +55,8 @@ class Cluster:
         self.timings: dict[str, float] = {}
         # Of each of those, the seconds that other work on this host took.
         self.lost: dict[str, float] = {}
+        # Nodes that tests send traffic to and from, and otherwise leave alone.
+        self.peers: list[Node] = []
         self.cni_loading: Future[None] | None = None
         self._residents: dict[tuple[str, bool], ApiPod] = {}
         self._residents_lock = threading.Lock()
@@ -95,6 +99,16 @@ class Cluster:
     def worker(self) -> Node:
         """The first worker, or the control plane if there is none."""
         return next((node for node in self.nodes if node.role == "worker"), self.control_plane)
+
+    @property
+    def reachable(self) -> list[Node]:
+        """Every node on which a test may have an echo pod."""
+        return [*self.nodes, *self.peers]
+
+    @property
+    def api_address(self) -> str:
+        """HOST:PORT at which pods reach an API server."""
+        return with_port(self.control_plane.address, API_PORT)
 
     @property
     def namespace(self) -> str:

@@ -30,15 +30,17 @@ def run(arguments: Sequence[str], out: Path, command: str = "run") -> Report:
 
 
 @contextmanager
-def beside(arguments: Sequence[str], out: Path) -> Iterator[Callable[[], Report]]:
+def beside(
+    arguments: Sequence[str], out: Path, command: str = "run"
+) -> Iterator[Callable[[], Report]]:
     """A run that shows only its refusal. It is stopped if nobody has waited for it."""
     said: list[str] = []
-    with started(_prepared("run", arguments, out), said.append) as child:
+    with started(_prepared(command, arguments, out), said.append) as child:
 
         def wait() -> Report:
             if (code := child.wait()) == UsageError.exit_code:
                 sys.stderr.writelines(said)
-            return _report(code, "run", out)
+            return _report(code, command, out)
 
         yield wait
 

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bootgate.config.canary import Visit
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
 
@@ -41,6 +42,8 @@ class RunSettings:
     gate_baseline: Path | None = None
     # The parts of the image that differ from the baseline's, as in risks.py.
     gate_changed: tuple[str, ...] = ()
+    # A node of the user's own cluster, in place of a new one.
+    canary: Visit | None = None
 
     def check(self) -> None:
         if self.name is not None and self.cluster != ClusterOptions():
@@ -104,7 +107,7 @@ class RunSettings:
         if kubernetes and not (options.image or options.assets):
             options = dataclasses.replace(options, kubernetes=kubernetes)
         words = ["--name", self.name] if self.name else options.argv()
-        words += ["--suite", self.suite]
+        words = [*(self.canary.asked.argv() if self.canary else words), "--suite", self.suite]
         if self.timeout_scale != 1:
             words += ["--timeout-scale", f"{self.timeout_scale:g}"]
         return words + self.test_flags()
@@ -121,4 +124,6 @@ class RunSettings:
     def command(self, kubernetes: str | None, *pytest_args: str) -> str:
         """The command that repeats the run."""
         after = ["--", *pytest_args] if pytest_args else []
-        return shlex.join(["bootgate", "run", *self.flags(kubernetes), *after])
+        return shlex.join(
+            ["bootgate", "canary" if self.canary else "run", *self.flags(kubernetes), *after]
+        )

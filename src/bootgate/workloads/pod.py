@@ -189,6 +189,7 @@ class ProbePod(RuntimePod, Client):
 
     def _admit_its_users(self) -> None:
         """The kubelet would make the state folder, and the first container the journal, root's."""
+        self.kit.make_state_folder(self.label)
         whole = self.manifest
         parts = [whole["spec"], *manifests.containers(whole)]
         if any(part.get("securityContext", {}).get("runAsUser") for part in parts):

@@ -37,8 +37,17 @@ func once([]string) error {
 }
 
 // agent answers requests on standard input, many at a time, until that is closed.
-func agent([]string) error {
-	input, output := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+func agent([]string) error { return answerEach(os.Stdin, os.Stdout, dispatch) }
+
+func dispatch(r request) response {
+	if r.Socket != "" {
+		return askPod(r)
+	}
+	return common.perform(r)
+}
+
+func answerEach(from io.Reader, to io.Writer, perform func(request) response) error {
+	input, output := json.NewDecoder(from), json.NewEncoder(to)
 	var writing sync.Mutex
 	for {
 		var r request
@@ -48,12 +57,7 @@ func agent([]string) error {
 			return err
 		}
 		go func() {
-			var answer response
-			if r.Socket != "" {
-				answer = askPod(r)
-			} else {
-				answer = common.perform(r)
-			}
+			answer := perform(r)
 			writing.Lock()
 			defer writing.Unlock()
 			output.Encode(answer)

@@ -19,7 +19,7 @@ const grpcUnimplemented = "12"
 var containerStates = map[uint64]string{0: "created", 1: "running", 2: "exited", 3: "unknown"}
 
 func listContainers(ctx context.Context, r request) (any, error) {
-	return list(ctx, r.Path, "ListContainers", func(item message) map[string]any {
+	return list(ctx, r.Path, "ListContainers", ownPodsOnly(4), func(item message) map[string]any {
 		metadata, labels := item.child(3), item.labels(8)
 		return map[string]any{
 			"id":        item.text(1),
@@ -37,7 +37,7 @@ func listContainers(ctx context.Context, r request) (any, error) {
 }
 
 func listSandboxes(ctx context.Context, r request) (any, error) {
-	return list(ctx, r.Path, "ListPodSandbox", func(item message) map[string]any {
+	return list(ctx, r.Path, "ListPodSandbox", ownPodsOnly(3), func(item message) map[string]any {
 		metadata := item.child(2)
 		return map[string]any{
 			"id":        item.text(1),
@@ -50,14 +50,8 @@ func listSandboxes(ctx context.Context, r request) (any, error) {
 	})
 }
 
-func list(ctx context.Context, socket, method string, describe func(message) map[string]any) (any, error) {
-	answer, status, err := callSocket(ctx, socket, "runtime.v1.RuntimeService/"+method, nil)
-	if status == grpcUnimplemented {
-		// containerd before 1.6 has the same messages under an older name.
-		if older, _, failed := callSocket(ctx, socket, "runtime.v1alpha2.RuntimeService/"+method, nil); failed == nil {
-			answer, err = older, nil
-		}
-	}
+func list(ctx context.Context, socket, method string, question []byte, describe func(message) map[string]any) (any, error) {
+	answer, err := callEitherVersion(ctx, socket, "RuntimeService/"+method, question)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +61,17 @@ func list(ctx context.Context, socket, method string, describe func(message) map
 		items = append(items, describe(parse(item, &err)))
 	}
 	return items, err
+}
+
+func callEitherVersion(ctx context.Context, socket, method string, question []byte) ([]byte, error) {
+	answer, status, err := callSocket(ctx, socket, "runtime.v1."+method, question)
+	if status == grpcUnimplemented {
+		// containerd before 1.6 has the same messages under an older name.
+		if older, _, failed := callSocket(ctx, socket, "runtime.v1alpha2."+method, question); failed == nil {
+			return older, nil
+		}
+	}
+	return answer, err
 }
 
 // callSocket makes a gRPC call on a connection of its own.

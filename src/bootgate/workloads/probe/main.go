@@ -12,6 +12,7 @@ func main() {
 		"agent": agent, "once": once, "serve": serve, "note": note, "pipe": pipe,
 		"say": say, "talk": talk, "threads": holdThreads, "csi": storageDriver, "stand": stand,
 		"view": view, "devices": devicePlugin,
+		"lodge": lodge, "enter": enter, "reside": reside,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fmt.Fprintln(os.Stderr, "usage: probe agent|once|serve|note|pipe|say|talk|threads|csi|stand|view|devices [arguments]")
