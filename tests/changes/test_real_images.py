@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from made_disks import ext4, folder, partitioned
 from tar_images import layer
 
-from bootgate.artifacts import debian
 from bootgate.artifacts.images import archives, build_node_image
-from bootgate.artifacts.images.disks import MKE2FS
 from bootgate.artifacts.tools import host_arch
 from bootgate.changes import compare, images
 from bootgate.changes.bisect.hybrids import FIXED, Atom, Hybrids
@@ -92,24 +91,12 @@ def test_what_an_engine_covers_or_does_not_export_is_compared(tmp_path):
         assert comparison.describe("/srv/x").details == ["extended attributes user.zone"]
 
 
-def disk(folder, script):
-    """A partition table with one ext4 partition, 1 MiB in."""
-    (folder / "root/etc").mkdir(parents=True)
-    (folder / "root/etc/os-release").write_text("ID=test\n")
-    subprocess.run(["sh", "-ec", script], cwd=folder / "root", check=True)
-    entry = b"\0\0\0\0\x83\0\0\0" + (2048).to_bytes(4, "little") + (32768).to_bytes(4, "little")
-    (raw := folder / "disk.raw").write_bytes(bytes(446) + entry + bytes(48) + b"\x55\xaa")
-    os.truncate(raw, 20 << 20)
-    tools = debian.unpacked(MKE2FS)
-    subprocess.run(
-        [
-            *debian.launcher(tools, "usr/sbin/mke2fs"),
-            *("-qF", "-t", "ext4", "-d", folder / "root", "-E", f"offset={1 << 20}", raw, "16M"),
-        ],
-        env={"MKE2FS_CONFIG": str(tools / "etc/mke2fs.conf")},
-        check=True,
-    )
-    return raw
+def disk(place, script):
+    """With /srv on a partition of its own."""
+    held = {"etc/os-release": "ID=test\n", "etc/fstab": "/dev/vda2 /srv ext4\n", "srv/hidden": ""}
+    root = ext4(folder(place / "root", held))
+    subprocess.run(["sh", "-ec", script], cwd=place, check=True)
+    return partitioned(place / "disk.raw", root, ext4(place / "srv"))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")

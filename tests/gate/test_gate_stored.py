@@ -167,3 +167,11 @@ def test_an_images_run_gets_the_scale_and_what_is_left_of_the_deadline(monkeypat
     assert 3000 < int(made[0][-2].removesuffix("s")) < 3600
     assert bootgate("gate", "--candidate=node:1", "--deadline=0.1s") == 3
     assert len(made) == 1
+
+
+def test_a_container_is_not_held_to_a_baseline_from_virtual_machines(capsys):
+    on_a_disk = {"profile": "kubeadm-flannel", "provider": "kubeadm"}
+    variant("vm.json", setting=on_a_disk, host={"engine": "qemu 10.0 (KVM)"})
+
+    assert bootgate("gate", "--candidate=node:1", "--baseline=vm.json", "--as-container") == 2
+    assert "ran on virtual machines" in capsys.readouterr().err

@@ -30,7 +30,7 @@ def resolve(tmp_path):
     return resolve
 
 
-@pytest.mark.parametrize("content", [QCOW2, RAW])
+@pytest.mark.parametrize("content", [QCOW2, RAW, b"KDMV", gzip.compress(RAW)], ids=range(4))
 @pytest.mark.parametrize("name", ["ubuntu-2404-kube-v1.34.3", "node.tar", "a,b c.qcow2"])
 def test_a_disk_is_told_by_its_content_and_takes_the_default_profile(tmp_path, content, name):
     (tmp_path / name).write_bytes(content)
@@ -40,9 +40,10 @@ def test_a_disk_is_told_by_its_content_and_takes_the_default_profile(tmp_path, c
     assert (profile.name, profile.provider, profile.vm.cpus) == ("kubeadm-flannel", "kubeadm", 2)
 
 
-def test_an_archive_is_no_disk_whatever_its_name(tmp_path):
-    with tarfile.open(tmp_path / "node.img", "w") as tar:
-        tar.add("disk")
+def test_a_containers_archive_is_no_disk_whatever_its_name(tmp_path):
+    (tmp_path / "manifest.json").write_text("[]")
+    with tarfile.open(tmp_path / "node.img", "w:gz") as tar:
+        tar.add("manifest.json")
 
     assert ClusterOptions(image="node.img").resolve().vm is None
 
@@ -52,15 +53,33 @@ def test_an_archive_is_no_disk_whatever_its_name(tmp_path):
     [
         ("node.qcow2", b"", "is no disk"),
         ("node.raw", b"<html>404</html>", "is no disk"),
-        ("node", b"KDMV" + bytes(600), "VMDK"),
-        ("node.gz", gzip.compress(RAW), "unpack it first"),
+        ("node.raw.gz", gzip.compress(b"<html>404</html>"), "is no disk"),
+        ("node.raw.gz", gzip.compress(RAW)[:15], "cut short"),
+        ("node", b'# Disk DescriptorFile\nRW 8 FLAT "other" 0\n', "in other files"),
+        ("node.ovf", b"<Envelope/>", "pack them as an OVA"),
     ],
+    ids=range(6),
 )
 def test_what_cannot_be_booted_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
 
     with pytest.raises(UsageError, match=message):
         ClusterOptions(image=name).resolve()
+
+
+def test_a_misspelt_disk_is_not_taken_for_a_reference():
+    with pytest.raises(UsageError, match=r"node\.vhd\.xz"):
+        ClusterOptions(image="node.vhd.xz").resolve()
+
+
+def test_as_a_container_a_disk_keeps_its_profile_and_child_runs_are_told(tmp_path):
+    options = ClusterOptions(image="disk", as_container=True)
+
+    assert (options.resolve().name, options.resolve().vm) == ("kind-flannel", None)
+    assert "--as-container" in options.argv()
+    (tmp_path / "vm.yaml").write_text("provider: kubeadm\ncni: flannel\nvm: {cpus: 4}\n")
+    with pytest.raises(UsageError, match="does not go with `vm`"):
+        ClusterOptions("vm.yaml", image="disk", as_container=True).resolve()
 
 
 @pytest.mark.parametrize("size", ["4G", "4 GiB", "4gb", "4096", "4096Mi"])
@@ -93,7 +112,7 @@ def test_a_mistake_in_the_profile_is_named(resolve, keys, message):
 
 def test_vm_keys_are_never_ignored(resolve):
     for image in (None, "node:1"):
-        with pytest.raises(UsageError, match="must be a qcow2 or raw disk"):
+        with pytest.raises(UsageError, match="must be a disk"):
             resolve("vm: {cpus: 4}", image)
 
 

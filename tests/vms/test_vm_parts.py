@@ -1,6 +1,7 @@
 """The parts around QEMU, without it."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -67,9 +68,9 @@ def test_the_networks_avoid_the_clusters_ranges_and_let_nothing_out():
     }
 
 
-@pytest.mark.parametrize(("key", "accounts"), [("ssh-ed25519 AAAA", 1), (None, 0)])
-def test_the_seed_is_a_nocloud_volume(tmp_path, key, accounts):
-    seed.write(tmp_path / "seed", "node-1", PORT, key)
+@pytest.mark.parametrize(("keys", "accounts"), [(["ssh-ed25519 AAAA"], 1), ([], 0)])
+def test_the_seed_is_a_nocloud_volume(tmp_path, keys, accounts):
+    seed.write(tmp_path / "seed", "node-1", PORT, keys)
 
     volume, files = pycdlib.PyCdlib(), {}
     volume.open(str(tmp_path / "seed"))
@@ -82,6 +83,24 @@ def test_the_seed_is_a_nocloud_volume(tmp_path, key, accounts):
     assert len(yaml.safe_load(files["user-data"])["users"]) == accounts
     assert yaml.safe_load(files["meta-data"])["local-hostname"] == "node-1"
     assert f"{PORT.address}/24" in files["network-config"]
+
+
+def test_ignition_makes_an_account_only_when_it_is_given_a_key():
+    asked, unasked = (json.loads(seed.ignition("node-1", keys)) for keys in (["ssh-rsa A"], []))
+
+    assert [user["sshAuthorizedKeys"] for user in asked["passwd"]["users"]] == [["ssh-rsa A"]]
+    assert [file["contents"]["source"] for file in unasked["storage"]["files"]] == [
+        "data:,node-1%0A"
+    ]
+    assert not unasked["passwd"]["users"]
+
+
+@pytest.mark.parametrize(
+    ("said", "may"),
+    [("Dropping to a shell!", True), ("Booting from Hard Disk", True), ("grub rescue>", False)],
+)
+def test_another_controller_is_tried_only_if_a_driver_may_be_missing(said, may):
+    assert console.may_lack_driver(said) == may
 
 
 def test_a_machine_that_a_killed_run_left_without_a_record_is_ended(tmp_path, monkeypatch):

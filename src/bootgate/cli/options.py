@@ -20,6 +20,11 @@ _CLUSTER_OPTIONS = (
     click.option("--kubernetes", metavar="VERSION", help="Read from the image when one is named."),
     click.option("--image", metavar="REF|FILE", help="The node image under test."),
     click.option(
+        "--as-container",
+        is_flag=True,
+        help="Run a disk's files as container nodes. Its kernel is then not covered.",
+    ),
+    click.option(
         "--node-setup",
         type=_PATH,
         metavar="SCRIPT",

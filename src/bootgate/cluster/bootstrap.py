@@ -133,7 +133,7 @@ def _bootstrap(
         cluster.record.save()
         milestones.booted(cluster)
         started()
-        if cluster.profile.image_repository:
+        if cluster.profile.image_repository or cluster.record.control_plane_images:
             load()
         else:
             steps.append(load)

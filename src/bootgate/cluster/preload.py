@@ -32,8 +32,12 @@ def load(cluster: Cluster, node: Node) -> None:
 def load_first_images(cluster: Cluster, node: Node) -> None:
     """Those that run before the CNI."""
     converge(node.runtime.answers(), timeout=_RUNTIME_SECONDS)
-    for ref, image in cluster.record.control_plane_images.items():
-        cluster.load_image(node, image, ref)
+    supplied = cluster.record.control_plane_images
+    # What a disk has imported as it booted is never replaced unasked.
+    own = node.runtime.image_names() if supplied and not cluster.profile.image_repository else []
+    for ref, image in supplied.items():
+        if ref not in own or image.source == "named":
+            cluster.load_image(node, image, ref)
     cluster.load_image(node, cluster.probe.image)
     for ref, image in (cluster.record.own_images | cluster.record.addon_images).items():
         cluster.load_image(node, image, ref)
@@ -75,12 +79,14 @@ def _load_cni(cluster: Cluster, node: Node) -> None:
 
 
 def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodImage]:
-    """A node image holds its own, but not those of another `imageRepository`."""
+    """Those of another `imageRepository`, or else those that a disk lacks."""
     resolver, repository = cluster.provider.site.resolver, cluster.profile.image_repository
+    if not repository:
+        lacking = map(resolver.lacking_images, cluster.images.values())
+        return {ref: image for each in lacking for ref, image in each.items()}
     held = (cluster.images[node.name] for node in cluster.control_planes)
     refs = sorted(
-        {r for each in held if repository for r in resolver.control_plane_refs(each, repository)}
-        - {*known}
+        {r for each in held for r in resolver.control_plane_refs(each, repository)} - {*known}
     )
     images = scope.each(lambda ref: resolver.pod_image(ref, "repository"), refs)
     return dict(zip(refs, images, strict=True))

@@ -113,5 +113,7 @@ class Request:
 
     def _why_other_profile(self, report: Report) -> str:
         """The other side is an image, so even the default profile counts."""
+        if self.settings.cluster.as_container and stored.on_vms(report):
+            return "ran on virtual machines, which a run with --as-container cannot be held to"
         why = stored.why_foreign(report, self.settings.cluster.resolve(of_any_image=True))
         return why and f"{why}; give its profile as --profile"

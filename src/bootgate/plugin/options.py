@@ -16,7 +16,7 @@ def add(parser: pytest.Parser) -> None:
         group.addoption(f"--bootgate-{name}", type=Path)
     for name in ("node-file", "replace-image"):
         group.addoption(f"--bootgate-{name}", action="append", default=[])
-    for name in ("keep", "pause-on-failure", "fail-fast"):
+    for name in ("keep", "pause-on-failure", "fail-fast", "as-container"):
         group.addoption(f"--bootgate-{name}", action="store_true")
     group.addoption("--bootgate-suite", choices=SUITES, default="default")
     group.addoption("--bootgate-timeout-scale", type=float, default=1)
@@ -36,6 +36,7 @@ def read(config: pytest.Config) -> RunSettings:
         replace_images=tuple(given.bootgate_replace_image),
         assets=given.bootgate_assets,
         engine=given.bootgate_engine or "auto",
+        as_container=given.bootgate_as_container,
     )
     return RunSettings(
         cluster=cluster,

@@ -1,5 +1,6 @@
 """The layer that is put on a node image before it boots: the guard, and the user's changes."""
 
+import json
 import re
 from pathlib import Path, PurePosixPath
 
@@ -20,6 +21,9 @@ VERSION_LABEL = "bootgate.kubernetes"
 # The CNI plugins that the image is known to have had, and those of them that it has lost.
 PLUGINS_LABEL = "bootgate.plugins"
 REMOVED_LABEL = "bootgate.removed-plugins"
+# Of an image that was made of a disk: what that changed, and whether it lacks kubeadm's images.
+DISK_LABEL = "bootgate.disk"
+NO_CONTROL_PLANE_LABEL = "bootgate.no-control-plane"
 _REFUSED_LABEL = "bootgate.setup-was-refused"
 # What this layer holds for the report, beside the guard and the user's changes.
 _SUPPLIED_LABEL = "bootgate.supplied"
@@ -156,7 +160,8 @@ def _supplies(said: str, arch: str) -> tuple[dict[str, Entry], list[str]]:
 
 
 def supplied(image: Image) -> list[str]:
-    return list(filter(None, image.labels.get(_SUPPLIED_LABEL, "").split(";")))
+    of_a_disk = json.loads(image.labels.get(DISK_LABEL, "[]"))
+    return [*of_a_disk, *filter(None, image.labels.get(_SUPPLIED_LABEL, "").split(";"))]
 
 
 def described(request: Request, arch: str) -> list[str]:
@@ -192,6 +197,14 @@ def _destination(text: str) -> str:
     return str(path).lstrip("/")
 
 
+def built_for(head: bytes) -> str | None:
+    """The architecture of a program, from its first 20 bytes."""
+    if not head.startswith(b"\x7fELF") or len(head) != 20:
+        return None
+    machine = int.from_bytes(head[18:], "little" if head[5] == 1 else "big")
+    return _ELF_MACHINES.get(machine, "another architecture")
+
+
 def node_file(source: Path, arch: str) -> File:
     try:
         with source.open("rb") as file:
@@ -201,11 +214,9 @@ def node_file(source: Path, arch: str) -> File:
     mode = source.stat().st_mode & 0o777
     if head.startswith(b"\xcf\xfa\xed\xfe"):
         raise UsageError(f"--node-file: {source} is a macOS program; build it for linux/{arch}")
-    if head.startswith(b"\x7fELF") and len(head) == 20:
-        machine = int.from_bytes(head[18:], "little" if head[5] == 1 else "big")
-        built_for = _ELF_MACHINES.get(machine, "another architecture")
-        if built_for != arch:
-            raise UsageError(f"--node-file: {source} is built for {built_for}; nodes are {arch}")
+    if machine := built_for(head):
+        if machine != arch:
+            raise UsageError(f"--node-file: {source} is built for {machine}; nodes are {arch}")
         # A downloaded program has seldom kept its mode.
         mode |= 0o755
     return File(source, mode)

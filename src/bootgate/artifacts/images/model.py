@@ -57,6 +57,9 @@ class NodeImage:
     removed_plugins: list[str] = field(default_factory=list)
     # That of another machine which was booted from it, if there was one.
     machine_id: str = ""
+    # Of a disk: the control plane's images as its kubeadm names them, and those that it lacks.
+    control_plane: list[str] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootgate.artifacts import registry, store
-from bootgate.artifacts.images import archives, offline, references
+from bootgate.artifacts.images import archives, offline, references, shipped
 from bootgate.artifacts.images.builder import Image, ImageBuilder
 from bootgate.artifacts.images.model import Request
 from bootgate.artifacts.reference import Reference
+from bootgate.config.profile import disks
 from bootgate.config.versions import pins
 from bootgate.core import scope
 from bootgate.core.errors import HostError, UsageError
@@ -86,6 +87,11 @@ class Origins:
 
     def node(self, text: str, builder: ImageBuilder) -> tuple[Image, str]:
         """What --image names, in the engine, and its digest."""
+        if disks.is_disk(text):
+            # Late, since it builds on the modules that import this one.
+            from bootgate.artifacts.images.shipped import container
+
+            return container.imported(disk := shipped.at(text), builder), disk.digest
         if is_archive(text):
             member = self.in_archive(Path(text), text)
             return builder.load(member), member.id

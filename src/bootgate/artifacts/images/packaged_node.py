@@ -7,7 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from bootgate.artifacts import conda, gomod
-from bootgate.artifacts.images import derived, layers, packaged_pods, releases, userland
+from bootgate.artifacts.images import (
+    derived,
+    kubeadm_images,
+    layers,
+    packaged_pods,
+    releases,
+    userland,
+)
 from bootgate.artifacts.images.builder import Image, ImageBuilder, short_hash
 from bootgate.artifacts.images.layers import Entry, Link
 from bootgate.artifacts.images.packaged_pods import RECIPE
@@ -94,11 +101,7 @@ def build(builder: ImageBuilder, version: Version, recipe: Recipe) -> Image:
                 programs_ref,
                 lambda: _add_kubernetes(builder, programs_ref, base_ref, version, recipe),
             )
-            settings = {
-                "imageRepository": LOCAL,
-                "etcd": {"local": {"imageTag": packaged_pods.etcd_tag(version)}},
-                "dns": {"imageTag": gomod.version("coredns")},
-            }
+            settings = kubeadm_images.packaged_settings(version)
             labels = [
                 f"--label={derived.KUBEADM_LABEL}={json.dumps(settings)}",
                 f"--label={derived.VERSION_LABEL}={version}",

@@ -38,9 +38,9 @@ from bootgate.config.versions import pins
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.engine import Engine
+from bootgate.machines.qemu import programs as qemu
 
 T = TypeVar("T")
-_KUBEADMS_OWN = "registry.k8s.io"
 _NO_REGISTRY = "no registry answers, or BOOTGATE_IMAGE_SOURCE rules them out"
 
 
@@ -163,10 +163,32 @@ class ImageResolver:
 
     def control_plane_refs(self, node: NodeImage, repository: str) -> list[str]:
         """What kubeadm will ask of `repository`. Hosts of the user's pull these themselves."""
-        builder = self._builder
-        if not builder or repository == node.kubeadm.get("imageRepository", _KUBEADMS_OWN):
+        if repository == kubeadm_images.repository_of(node):
             return []
+        if not (builder := self._builder):
+            return kubeadm_images.named(node.control_plane, node, repository)
         return self._once(repository, lambda: kubeadm_images.listed(builder, node, repository))
+
+    def with_control_plane(self, node: NodeImage) -> NodeImage:
+        """A disk that holds none, with no registry to ask, gets the one built from packages."""
+        servers = [ref for ref in node.lacking if last_part(ref) == "kube-apiserver"]
+        if all(map(self.has_source_for, servers)) or node.kubernetes not in releases.in_packages():
+            return node
+        _note(f"{node.ref} holds no control plane, so one is built from packages: {_NO_REGISTRY}")
+        packaged_pods.require_buildable(self._arch)
+        settings = node.kubeadm | kubeadm_images.packaged_settings(node.kubernetes)
+        node = replace(node, kubeadm=settings)
+        return replace(node, lacking=kubeadm_images.named(node.control_plane, node, LOCAL))
+
+    def lacking_images(self, node: NodeImage) -> dict[str, PodImage]:
+        """Those that can be had. Pause is left to the provider, which knows the runtime's own."""
+        refs = [ref for ref in node.lacking if last_part(ref) != "pause"]
+        packaged = self.packaged_control_plane(node) if refs else {}
+        return {
+            ref: packaged.get(ref) or self.pod_image(ref)
+            for ref in refs
+            if ref in packaged or self.has_source_for(ref)
+        }
 
     def is_replaced(self, ref: str) -> bool:
         return self._replacement(ref) is not None
@@ -216,6 +238,11 @@ class ImageResolver:
             raise UsageError(
                 f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
             )
+        if derived.DISK_LABEL in boot.labels:
+            self.note_tool(qemu.root())
+        if boot.labels.get(derived.NO_CONTROL_PLANE_LABEL):
+            refs = kubeadm_images.listed(self._builder, node, kubeadm_images.repository_of(node))
+            node = replace(node, control_plane=refs, lacking=refs)
         return replace(node, added=changes.described + derived.supplied(boot))
 
     def _find(

@@ -3,15 +3,15 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
-from bootgate.artifacts.images import Request
+from bootgate.artifacts.images import Request, shipped
 from bootgate.artifacts.images.builder import ImageBuilder
 from bootgate.artifacts.images.origins import Origins
 from bootgate.artifacts.registry import RegistryConfig
 from bootgate.changes.images.container import ContainerImage
+from bootgate.changes.images.disk import DiskImage
 from bootgate.changes.tree import Image
-from bootgate.config.profile import Profile, disks
+from bootgate.config.profile import Profile
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
 from bootgate.machines.engine import open_engine
@@ -54,8 +54,5 @@ def opened(
                 image, digest = origins.node(place, builder)
                 images.append(ContainerImage(name, digest, builder, image, request))
             else:
-                from bootgate.changes.images.disk import DiskImage
-                from bootgate.machines.qemu.disk import Disk
-
-                images.append(DiskImage(name, Disk(Path(place), disks.format_of(place) or "raw")))
+                images.append(DiskImage(name, shipped.at(place)))
         yield images

@@ -47,7 +47,9 @@ def _make(path: str, entry: Entry, content: Path | None, scratch: Path) -> Itera
     yield f"cd {folder}"
     # Without "./", a name such as <2> would be taken for an inode's number.
     here = _quoted(f"./{posixpath.basename(path)}")
-    if content:
+    if path == "/":
+        here = "/"
+    elif content:
         yield f"write {_quoted(str(content))} {name}"
     elif entry.kind == "directory":
         yield f"mkdir {name}"

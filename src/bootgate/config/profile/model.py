@@ -121,7 +121,7 @@ class Profile(SettingsFile, use_attribute_docstrings=True):
     Services itself, as `cilium` does."""
     hosts: tuple[SshHost, ...] = ()
     """Your own machines, in place of containers (kubeadm)."""
-    # Set, by `ClusterOptions.resolve` if need be, exactly when the image is a disk.
+    # Set, by `ClusterOptions.resolve` if need be, exactly when a disk boots as a machine.
     vm: Vm | None = None
     """What each virtual machine gets when the image is a disk (kubeadm)."""
     ssh_config: File | None = None

@@ -26,6 +26,7 @@ class ClusterOptions:
     replace_images: tuple[str, ...] = ()
     assets: Path | None = None
     engine: Engine = "auto"
+    as_container: bool = False
 
     def resolve(self, *, of_any_image: bool = False) -> Profile:
         """The profile with the flags applied. Every option is checked, before anything starts."""
@@ -52,7 +53,8 @@ class ClusterOptions:
         if profile.cni_manifest and not userfile.read_documents(profile.cni_manifest):
             raise UsageError(f"{profile.cni_manifest}: the CNI's manifest is empty")
         if not of_any_image:
-            changes |= _for_a_disk(profile, str(changes.get("image") or profile.image or ""))
+            image = str(changes.get("image") or profile.image or "")
+            changes |= _for_a_disk(profile, image, self.as_container)
         try:
             return Profile.model_validate(dict(profile) | changes) if changes else profile
         except ValidationError as error:
@@ -100,20 +102,28 @@ class ClusterOptions:
             ("--assets", self.assets and values.located(self.assets, here)),
             ("--engine", None if self.engine == "auto" else self.engine),
         ]
-        return [word for flag, value in flags if value for word in (flag, str(value))]
+        words = [word for flag, value in flags if value for word in (flag, str(value))]
+        return words + ["--as-container"] * self.as_container
 
 
-def _for_a_disk(profile: Profile, image: str) -> dict[str, object]:
+def _for_a_disk(profile: Profile, image: str, as_container: bool) -> dict[str, object]:
     """What changes in the profile if `image` is a virtual machine's disk."""
     with _blaming("--image"):
         named = [image, *(node.image for node in profile.nodes)]
-        kinds = {bool(disks.format_of(each)): each for each in named if each}
+        kinds = {disks.is_disk(each): each for each in named if each}
+    if as_container:
+        if profile.vm or profile.hosts:
+            key = "vm" if profile.vm else "hosts"
+            raise UsageError(
+                f"--as-container does not go with `{key}` in the profile {profile.name}"
+            )
+        return {}
     if len(kinds) > 1:
         raise UsageError(f"{kinds[True]} is a disk and {kinds[False]} is not; use one kind of node")
     is_disk = True in kinds
     if profile.vm and not is_disk:
         raise UsageError(
-            f"the profile {profile.name} has `vm`, so the image must be a qcow2 or raw disk; "
+            f"the profile {profile.name} has `vm`, so the image must be a disk; "
             "`bootgate image build --format qcow2` makes one"
         )
     if not is_disk or profile.hosts:

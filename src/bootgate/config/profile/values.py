@@ -7,12 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bootgate.config.profile import disks
 from bootgate.config.userfile import fold, suggest
 from bootgate.core.families import TITLES, Network, family_of
 
 _HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\]"
 _ENDPOINT = rf"(?P<host>{_HOST})(?::(?P<port>[0-9]{{1,5}}))?"
-_IMAGE_FILE_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst", ".qcow2", ".img", ".raw")
+_IMAGE_FILE_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst", *disks.ENDINGS)
 
 
 class SshTarget(NamedTuple):

@@ -47,7 +47,11 @@ class MachineGroup(ABC):
 
     def image(self, own: Wanted | None = None) -> NodeImage:
         """Get the image under test, or one that a node has for its `own`. Nothing is started."""
-        return self.site.resolver.node_image(own)
+        return self._supplied(self.site.resolver.node_image(own))
+
+    def _supplied(self, image: NodeImage) -> NodeImage:
+        has_source = self.site.profile.image_repository
+        return image if has_source else self.site.resolver.with_control_plane(image)
 
     def fetch(self) -> None:  # noqa: B027
         """Get whatever else `start` will need from elsewhere."""

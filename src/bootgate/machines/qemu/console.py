@@ -10,6 +10,7 @@ _KEPT_BYTES = 1 << 20
 _ESCAPE = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P][^\x07\x1b]*(\x07|\x1b\\)|.)|[\0-\x08\x0b-\x1f]"
 )
+_NO_ROOT = r"Dropping to a shell|dracut-initqueue.*Could not boot"
 # A boot never gets past these.
 _DEAD_ENDS = {
     r"No bootable device": "the BIOS finds nothing to boot; a UEFI disk needs `firmware: uefi`",
@@ -18,7 +19,7 @@ _DEAD_ENDS = {
     ),
     r"grub rescue>|grub> |you need to load the kernel first": "GRUB cannot load a kernel",
     r"Kernel panic - not syncing": "its kernel panics",
-    r"Dropping to a shell|dracut-initqueue.*Could not boot": "its initramfs finds no root",
+    _NO_ROOT: "its initramfs finds no root",
     r"(You are in|Entering) emergency mode|Reached target .*Emergency Mode": (
         "systemd stops in emergency mode"
     ),
@@ -78,6 +79,11 @@ def dead_end(text: str) -> str | None:
             before = filter(_TELLING.search, text[: found.start()].splitlines()[-200:])
             return reason + quoted("\n".join([*list(before)[:3], found[0]]))
     return None
+
+
+def may_lack_driver(text: str) -> bool:
+    """Whether a boot that failed found no root, or does not say why it stopped."""
+    return bool(re.search(f"{_NO_ROOT}|Unable to mount root", text)) or not dead_end(text)
 
 
 def is_up(text: str) -> bool:

@@ -92,8 +92,8 @@ class _Login:
         if user := self._machine.settings.user:
             return f"sshd refuses {self._machine.settings.identity_file} for the user {user}"
         return (
-            "sshd refuses bootgate's key, so no cloud-init has read the NoCloud volume. Install "
-            "cloud-init, or set `user` and `identityFile` under the profile's `vm`"
+            "sshd refuses bootgate's key, so neither cloud-init nor Ignition has taken it. Install "
+            "one, or set `user` and `identityFile` under the profile's `vm`"
         )
 
     def _dead_end(self) -> str | None:

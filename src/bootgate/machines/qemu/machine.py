@@ -5,8 +5,10 @@ import os
 import shutil
 import socket
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from bootgate.config.profile.model import Role
 from bootgate.config.profile.vm import Vm
@@ -16,7 +18,7 @@ from bootgate.core.errors import HostError
 from bootgate.machines.base import MachineDown
 from bootgate.machines.qemu import console, programs, seed
 from bootgate.machines.qemu.daemon import Daemon
-from bootgate.machines.qemu.disk import Disk
+from bootgate.machines.qemu.disk import Disk, Patch
 from bootgate.machines.qemu.network import Hub, Port
 from bootgate.machines.ssh import Link, SshMachine, Unreachable, as_root
 
@@ -24,6 +26,11 @@ from bootgate.machines.ssh import Link, SshMachine, Unreachable, as_root
 _SHUTDOWN_SECONDS = 200
 _PORT_ROUNDS = 5
 _POWER_OFF = ("systemd-run", "--quiet", "--no-block", "systemctl", "poweroff")
+Controller = Literal["virtio", "pvscsi"]
+_DRIVES = {
+    "virtio": ("virtio-blk-pci,drive=root,bootindex=0,addr=5", "virtio-blk-pci,drive=seed,addr=6"),
+    "pvscsi": ("pvscsi,addr=5", "scsi-hd,drive=root,bootindex=0", "scsi-cd,drive=seed"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,18 +59,32 @@ class VirtualMachine(SshMachine):
         own = ["-F", str(self._folder / "ssh_config"), "-oStrictHostKeyChecking=accept-new"]
         return Link(name, "vm", [*own, *options], self._folder)
 
-    def create(self, disk: Disk) -> None:
+    def create(self, disk: Disk, patches: Sequence[Patch], controller: Controller) -> None:
         folder, settings = self._folder, self.settings
         folder.mkdir(parents=True)
-        disk.overlay(folder / "disk")
-        public_key = None
+        disk.overlay(folder / "disk", patches)
+        public_keys = []
+        for kind in () if settings.identity_file else seed.KEY_TYPES:
+            generate = [
+                "ssh-keygen",
+                "-q",
+                "-t",
+                kind,
+                "-N",
+                "",
+                "-C",
+                self.name,
+                "-f",
+                f"key-{kind}",
+            ]
+            process.run(generate, timeout=30, cwd=folder)
+            public_keys.append((folder / f"key-{kind}.pub").read_text().strip())
         if settings.identity_file:
             (folder / "key").symlink_to(settings.identity_file)
-        else:
-            generate = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", self.name, "-f", "key"]
-            process.run(generate, timeout=30, cwd=folder)
-            public_key = (folder / "key.pub").read_text().strip()
-        seed.write(folder / "seed", self.name, self.port, public_key)
+        seed.write(folder / "seed", self.name, self.port, public_keys)
+        (folder / "ignition").write_text(seed.ignition(self.name, public_keys))
+        if controller == "pvscsi":
+            (folder / "pvscsi").touch()
         (folder / "uuid").write_text(str(uuid.uuid4()))
         if settings.firmware == "uefi" or (settings.firmware == "auto" and disk.needs_uefi()):
             for source, name in zip(programs.uefi(), ("uefi", "uefi-variables"), strict=True):
@@ -173,13 +194,15 @@ class VirtualMachine(SshMachine):
             *self.port.options(ssh_port),
             # A flush reaches this host's page cache, which outlasts the machine's power.
             *("-drive", "id=root,if=none,file=disk,format=qcow2,cache=unsafe,werror=report"),
-            *("-device", "virtio-blk-pci,drive=root,bootindex=0,addr=5"),
             *("-drive", "id=seed,if=none,file=seed,format=raw,readonly=on"),
-            *("-device", "virtio-blk-pci,drive=seed,addr=6"),
             *("-device", "virtio-rng-pci,addr=7"),
             # Some boot loaders stop if there is no screen to draw their menu on.
             *("-device", "VGA,addr=2"),
         ]
+        for device in _DRIVES["pvscsi" if (self._folder / "pvscsi").exists() else "virtio"]:
+            options += ["-device", device]
+        for key in seed.IGNITION_KEYS if (self._folder / "ignition").exists() else ():
+            options += ["-fw_cfg", f"name={key},file=ignition"]
         if (self._folder / "uefi").exists():
             options += ["-drive", "if=pflash,format=raw,file=uefi,readonly=on"]
             options += ["-drive", "if=pflash,format=raw,file=uefi-variables"]
@@ -190,9 +213,11 @@ class VirtualMachine(SshMachine):
             text = os.fspath(self._folder / name).replace("%", "%%")
             return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
+        keys = sorted(self._folder.glob("key*"), reverse=True)
         lines = (
             *("HostName 127.0.0.1", f"Port {port}", f"User {self.settings.user or seed.USER}"),
-            *(f"IdentityFile {path('key')}", "IdentitiesOnly yes", "HostKeyAlias vm"),
+            *(f"IdentityFile {path(key.name)}" for key in keys if not key.suffix),
+            *("IdentitiesOnly yes", "HostKeyAlias vm"),
             # These cost an emulated processor least.
             *("KexAlgorithms ^curve25519-sha256", "Ciphers ^aes128-gcm@openssh.com"),
             *(f"UserKnownHostsFile {path('known_hosts')}", f"GlobalKnownHostsFile {os.devnull}"),

@@ -20,7 +20,7 @@ _BARE = ("-nodefaults", "-no-user-config", "-display", "none")
 
 def obstacle() -> str | None:
     fits = sys.platform == "linux" and tools.host_arch() == "amd64"
-    return None if fits else "virtual machines need a Linux host on amd64"
+    return None if fits else "disks and virtual machines need a Linux host on amd64"
 
 
 @functools.cache
@@ -44,8 +44,10 @@ def environment() -> dict[str, str]:
     return {**os.environ, "QEMU_MODULE_DIR": str(modules)}
 
 
-def image_tool(*arguments: str | Path, timeout: float = 120, check: bool = True) -> process.Result:
-    argv = [*debian.launcher(root(), "usr/bin/qemu-img"), *arguments]
+def image_tool(
+    *arguments: str | Path, timeout: float = 120, check: bool = True, program: str = "qemu-img"
+) -> process.Result:
+    argv = [*debian.launcher(root(), f"usr/bin/{program}"), *arguments]
     return process.run(argv, timeout=timeout, check=check, env=environment())
 
 

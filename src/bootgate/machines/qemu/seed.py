@@ -1,31 +1,60 @@
-"""The small volume from which cloud-init's NoCloud source takes a name, addresses and a key."""
+"""What gives a machine its name and an account: a NoCloud volume, and an Ignition config."""
 
 import io
+import json
 from pathlib import Path
+from urllib.parse import quote
 
 import yaml
 
 from bootgate.machines.qemu.network import SSH_MAC, Port
 
 USER = "bootgate"
+# FIPS mode refuses the first, and some hardened servers take no other.
+KEY_TYPES = ("ed25519", "ecdsa")
+# Where the Ignition of Fedora CoreOS, and that of Flatcar, look in QEMU's firmware configuration.
+IGNITION_KEYS = ("opt/com.coreos/config", "opt/org.flatcar-linux/config")
+_SUDO = "ALL=(ALL) NOPASSWD:ALL"
 
 
-def write(target: Path, name: str, port: Port, public_key: str | None) -> None:
-    """Without `public_key`, no account is made."""
+def ignition(name: str, public_keys: list[str]) -> str:
+    """In the oldest format that today's Ignition reads."""
+    texts = {"/etc/hostname": (0o644, name)}
+    if public_keys:
+        texts[f"/etc/sudoers.d/{USER}"] = 0o440, f"{USER} {_SUDO}"
+    files = [
+        {
+            "path": at,
+            "mode": mode,
+            "overwrite": True,
+            "contents": {"source": f"data:,{quote(text)}%0A"},
+        }
+        for at, (mode, text) in texts.items()
+    ]
+    # Without PAM, sshd takes an account with no password hash at all for a locked one.
+    account = {"name": USER, "passwordHash": "*", "sshAuthorizedKeys": public_keys}
+    users = [account] if public_keys else []
+    return json.dumps(
+        {"ignition": {"version": "3.0.0"}, "passwd": {"users": users}, "storage": {"files": files}}
+    )
+
+
+def write(target: Path, name: str, port: Port, public_keys: list[str]) -> None:
+    """Without `public_keys`, no account is made."""
     # Imported late: only a run on a disk needs it.
     import pycdlib
 
     account = {
         "name": USER,
         "shell": "/bin/sh",
-        "sudo": "ALL=(ALL) NOPASSWD:ALL",
-        "ssh_authorized_keys": [public_key],
+        "sudo": _SUDO,
+        "ssh_authorized_keys": public_keys,
     }
     config = {
-        "users": [account] if public_key else [],
+        "users": [account] if public_keys else [],
         # sudo and kubeadm look the node's own name up.
         "manage_etc_hosts": "localhost",
-        "ssh_genkeytypes": ["ed25519"],
+        "ssh_genkeytypes": list(KEY_TYPES),
     }
     files = {
         "meta-data": yaml.safe_dump({"instance-id": name, "local-hostname": name}),

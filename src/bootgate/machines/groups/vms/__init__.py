@@ -2,12 +2,14 @@
 
 import functools
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from bootgate.artifacts import store, system
-from bootgate.artifacts.images import NodeImage, Wanted, derived, releases
+from bootgate.artifacts.images import NodeImage, Wanted, derived, kubeadm_images, releases, shipped
 from bootgate.artifacts.images.disks import plain
-from bootgate.config.profile import disks
+from bootgate.artifacts.images.shipped import Shipped
+from bootgate.artifacts.images.shipped.cloud_init import Opening
 from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version, pins
 from bootgate.core import events, process, scope
@@ -18,10 +20,10 @@ from bootgate.machines.engine import open_engine
 from bootgate.machines.groups import API_PORT, MachineGroup, changes, places
 from bootgate.machines.groups.base import Images, Site
 from bootgate.machines.groups.vms import survey
-from bootgate.machines.qemu import daemon, entry, network, programs
-from bootgate.machines.qemu.console import CannotEnter, Unentered
+from bootgate.machines.qemu import console, daemon, entry, network, programs, seed
+from bootgate.machines.qemu.console import CannotEnter, DoesNotBoot, Unentered
 from bootgate.machines.qemu.disk import Disk
-from bootgate.machines.qemu.machine import Place, VirtualMachine
+from bootgate.machines.qemu.machine import Controller, Place, VirtualMachine
 from bootgate.machines.ssh import as_root
 
 _JOIN = Path(__file__).with_name("join.sh")
@@ -53,39 +55,25 @@ class Vms(MachineGroup):
         """The first run on a disk boots it once more, to ask what it holds."""
         system.require("openssh-client", purpose="Getting into a virtual machine")
         asked = own or Wanted(self.site.profile.image, self.site.profile.kubernetes)
-        added, disk = derived.described(self._request, "amd64"), _disk(asked.image or _built(asked))
-        stamp = _stamp(disk.path)
-        disk.require_sound()
-        with events.span("step", f"read {disk.path.name}"):
-            digest = store.file_digest(disk.path)
-
-        def look(into: Path) -> None:
-            try:
-                self._survey(disk, into)
-            finally:
-                # Another disk's answers, or its failure, must not go under this digest.
-                _require_unchanged(disk.path, stamp)
-
-        try:
-            kept = store.cached("disk-surveys", [digest, added, survey.SCRIPT], look)
-        except Unentered as error:
-            error.disk = str(disk.path), f"sha256:{digest}"
-            raise
-        found = survey.Found.model_validate_json((kept / "found.json").read_bytes())
+        given = shipped.at(asked.image or _built(asked))
+        path, found = given.path, self._found(given)
         version, wanted = Version.parse(found.kubernetes), asked.kubernetes
         if wanted and not releases.fits(wanted, version):
-            raise UsageError(f"{disk.path} holds Kubernetes {version}, but {wanted} was asked for")
-        return NodeImage(
-            ref=str(disk.path),
-            digest=f"sha256:{digest}",
+            raise UsageError(f"{path} holds Kubernetes {version}, but {wanted} was asked for")
+        image = NodeImage(
+            ref=str(path),
+            digest=given.digest,
             source="named",
             kubernetes=version,
-            boot_ref=stamp,
+            boot_ref=given.stamp,
             kubeadm=found.kubeadm,
-            added=added,
+            added=derived.described(self._request, "amd64"),
             removed_plugins=found.removed_plugins,
             machine_id=found.machine_id,
         )
+        refs = kubeadm_images.named(found.wanted, image, kubeadm_images.repository_of(image))
+        lacking = [ref for ref in refs if found.held is not None and ref not in found.held]
+        return self._supplied(replace(image, control_plane=refs, lacking=lacking))
 
     def fetch(self) -> None:
         self.site.resolver.note_tool(programs.root())
@@ -150,30 +138,73 @@ class Vms(MachineGroup):
         for machine in filter(VirtualMachine.runs, self._made.values()):
             _run(machine, 'ip neighbour flush to "$1"', shared)
 
-    def _survey(self, disk: Disk, into: Path) -> None:
-        machine = self._surveyed
+    def _found(self, given: Shipped) -> survey.Found:
+        # Before its digest is taken, so that a bad one is refused quickly.
+        disk = given.disk
+
+        def look(into: Path) -> None:
+            try:
+                (into / "found.json").write_text(self._survey(given).model_dump_json())
+            finally:
+                given.require_unchanged()
+
+        key = [given.digest, derived.described(self._request, "amd64"), survey.SCRIPT]
+        try:
+            kept = store.cached("disk-surveys", key, look)
+        except Unentered as error:
+            error.disk = disk.name, given.digest
+            raise
+        return survey.Found.model_validate_json((kept / "found.json").read_bytes())
+
+    def _survey(self, given: Shipped) -> survey.Found:
+        machine, name, opening = self._surveyed, str(given.path), survey.opening(given.disk)
         run, in_use = functools.partial(_run, machine), self._hub.runs()
-        with events.span("step", f"boot {disk.path.name}, to read its Kubernetes version"):
+        with events.span("step", f"boot {given.path.name}, to read its Kubernetes version"):
             try:
                 self._hub.start()
-                self._boot(machine, disk)
-                before = found = survey.look(run, str(disk.path))
+                controller = self._first_boot(machine, given, opening)
+                before = found = survey.look(run, name)
                 if self._change(machine):
-                    found = survey.look(run, str(disk.path))
+                    found = survey.look(run, name)
             finally:
                 # A test may ask for another disk while the cluster runs.
                 machine.remove()
                 if not in_use:
                     self.destroy()
         if not found.kubernetes:
-            raise UsageError(f"{disk.path} is not a node image: no kubeadm or kubelet runs on it")
+            raise UsageError(f"{name} is not a node image: no kubeadm or kubelet runs on it")
         found.removed_plugins += sorted(set(before.plugins) - set(found.plugins))
-        (into / "found.json").write_text(found.model_dump_json())
+        found.opening, found.controller = opening, controller
+        return found
+
+    def _first_boot(self, machine: VirtualMachine, given: Shipped, opening: Opening) -> Controller:
+        """An initramfs may have drivers only for the hypervisor that the disk was made for."""
+        try:
+            self._boot(machine, given.disk, opening, "virtio")
+            return "virtio"
+        except DoesNotBoot as error:
+            if not console.may_lack_driver(error.console):
+                raise
+            if given.format in ("vpc", "vhdx"):
+                hint = "It may have drivers for Hyper-V alone; try --as-container"
+                raise CannotEnter(f"{error}\n{hint}", error.console) from None
+            if given.format != "vmdk":
+                raise
+            machine.remove()
+            try:
+                self._boot(machine, given.disk, opening, "pvscsi")
+            except DoesNotBoot:
+                raise error from None
+            return "pvscsi"
 
     def _start(self, machine: VirtualMachine, image: NodeImage) -> None:
-        disk = _disk(image.ref)
-        _require_unchanged(disk.path, image.boot_ref)
-        self._boot(machine, disk)
+        given = shipped.at(image.ref, image.boot_ref)
+        found = self._found(given)
+        self._boot(machine, given.disk, found.opening, found.controller)
+        for line in found.opening.added:
+            events.record("added", line)
+        if not machine.settings.user:
+            events.record("added", f"the account {seed.USER}, through cloud-init or Ignition")
         port = machine.port
         place = (machine.name, port.mac, f"{port.address}/{port.cluster.prefixlen}", port.gateway)
         joined = _run(machine, _JOIN.read_text(), *place, *(port.ipv6 or ()))
@@ -186,8 +217,10 @@ class Vms(MachineGroup):
         # A power cut must not take the way in with it.
         _run(machine, "sync")
 
-    def _boot(self, machine: VirtualMachine, disk: Disk) -> None:
-        machine.create(disk)
+    def _boot(
+        self, machine: VirtualMachine, disk: Disk, opening: Opening, controller: Controller
+    ) -> None:
+        machine.create(disk, opening.patches, controller)
         machine.power_on()
         entry.enter(machine)
         changes.bring_toolbox("amd64", machine.name, functools.partial(_run, machine))
@@ -196,15 +229,6 @@ class Vms(MachineGroup):
         if asked := bool(self._request.node_files or self._request.node_setup):
             changes.apply(self._request, "amd64", machine.name, functools.partial(_run, machine))
         return asked
-
-
-def _disk(path: str) -> Disk:
-    try:
-        if format_ := disks.format_of(path):
-            return Disk(Path(path), format_)
-    except ValueError as error:
-        raise HostError(str(error)) from None
-    raise HostError(f"{path} is no longer a disk")
 
 
 def _built(asked: Wanted) -> str:
@@ -223,13 +247,3 @@ def _run(
     return machine.link.run(
         as_root(["sh", "-c", script, "sh", *args]), stdin=stdin, timeout=timeout
     )
-
-
-def _require_unchanged(disk: Path, stamp: str) -> None:
-    if _stamp(disk) != stamp:
-        raise HostError(f"{disk} has changed since its digest was taken")
-
-
-def _stamp(disk: Path) -> str:
-    seen = disk.stat()
-    return f"{seen.st_ino}:{seen.st_size}:{seen.st_mtime_ns}"
