@@ -34,7 +34,7 @@ rules:
     verbs: [get, list, watch, create, patch, delete, deletecollection]
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [pods/exec, pods/attach, pods/portforward], verbs: [get, create]}
-  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers, pods/resize], verbs: [patch]}
   - {apiGroups: [""], resources: [services, configmaps, secrets], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}

@@ -124,7 +124,7 @@ def _gate(asked: Canary, settings: RunSettings, pytest_args: Sequence[str]) -> i
             folder.withdraw(settings.out / side, folder.RUN_FILES, inputs)
         try:
             with _visiting(asked, settings) as prepared:
-                gate, report = canary.decide(prepared, allowed, run)
+                gate, report = canary.decide(prepared, allowed, run, narrowed=bool(pytest_args))
         except HostError as error:
             gate, report = Gate(verdict="error", reason=str(error)), None
         return EXIT_CODES[canary.publish(gate, report, settings, began).verdict]

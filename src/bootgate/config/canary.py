@@ -63,7 +63,9 @@ class Visit:
     lease_uid: str
     probe_image: str
     families: tuple[Family, ...]
-    # None for the node under test. For the old node, the tests to run there.
+    # Those of the nodes, if they are containers on this host, whose load then counts.
+    cgroups: tuple[Path, ...] = ()
+    # None for the node under test. For the old node, the tests and files to run there.
     of_baseline: tuple[str, ...] | None = None
 
 

@@ -16,28 +16,42 @@ from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.report import terminal, text
 from bootgate.report.behaviour import Area
-from bootgate.report.model import Report
+from bootgate.report.model import BOOTSTRAP, Report
 from bootgate.runner import child
+from bootgate.runner.canary import NOT_ASKED
 from bootgate.runner.settings import RunSettings
 
 SIDES = ("candidate", "baseline")
-# It shows that the old node runs pods at all.
-_ALWAYS = "test_bootstrap.py::test_bootstrap_reaches_every_node"
+# Its test shows that a node runs pods at all, so the old node always runs it.
+_BOOT_FILE = "test_bootstrap.py"
+# The old node tries these from the start. Any other ability is tried there afterwards.
+_OF_ABILITIES = ("test_kernel.py", "test_pod_features.py")
 
 
 def decide(
-    settings: RunSettings, allowed: Sequence[waivers.Waiver], run: Callable[[RunSettings], Report]
+    settings: RunSettings,
+    allowed: Sequence[waivers.Waiver],
+    run: Callable[[RunSettings], Report],
+    *,
+    narrowed: bool,
 ) -> tuple[Gate, Report]:
     """`run` does the new node's run, in this process."""
     new_folder, old_folder = (settings.out / side for side in SIDES)
-    with child.beside(_of_baseline(settings, ()), old_folder, "canary") as wait:
+    first = [_BOOT_FILE, *([] if narrowed else _OF_ABILITIES)]
+    with child.beside(_of_baseline(settings, first), old_folder, "canary") as wait:
         new = run(dataclasses.replace(settings, out=new_folder, brief=True))
         old = None if new.verdict == "error" else wait()
     ran = {test.id for test in text.failed_tests(new)} | {each.test for each in new.tried.values()}
-    if old and old.booted and old.verdict != "error" and (again := ran - {_ALWAYS}):
+    if old and old.booted and old.verdict != "error" and (again := ran & _left_out(old)):
         terminal.say("\n== the old node, for the tests that have to be compared", style="bold")
-        old = child.run(_of_baseline(settings, again), old_folder, "canary")
+        old = child.run(_of_baseline(settings, {*first, *again}), old_folder, "canary")
     if old:
+        if narrowed and not any(test.id.startswith(_BOOT_FILE) for test in new.tests):
+            # A test that was not selected has not been lost.
+            old.tests = [
+                t.model_copy(update={"id": BOOTSTRAP + t.id}) if t.id.startswith(_BOOT_FILE) else t
+                for t in old.tests
+            ]
         # It is no news that the old node ran less.
         old.suite_tests, old.setting.selection = [t.id for t in old.tests], new.setting.selection
     gate = compare.decide(Side(new), Side(old) if old else None, allowed, waivers.today())
@@ -54,9 +68,14 @@ def publish(gate: Gate, report: Report | None, settings: RunSettings, began: flo
     return shown
 
 
+def _left_out(old: Report) -> set[str]:
+    """The tests that the old node may run, and was not asked to."""
+    return {gap.what for gap in old.not_covered if gap.why == NOT_ASKED}
+
+
 def _of_baseline(settings: RunSettings, tests: Iterable[str]) -> list[str]:
     assert settings.canary
-    visit = dataclasses.replace(settings.canary, of_baseline=(_ALWAYS, *sorted(tests)))
+    visit = dataclasses.replace(settings.canary, of_baseline=tuple(sorted(tests)))
     given = TypeAdapter(Visit).dump_json(visit).decode()
     scale = f"--timeout-scale={settings.timeout_scale:g}"
     return [f"--visit={given}", f"--suite={settings.suite}", scale, *settings.test_flags()]

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 
 from bootgate.config import userfile
-from bootgate.core import converge, paths, redact
+from bootgate.core import converge, redact
 from bootgate.core.errors import HostError, UsageError
 from bootgate.kube.api import Api, ApiError
 from bootgate.kube.manifests import Object
@@ -32,14 +32,15 @@ class Refused(HostError):
 class UsersApi(Api):
     """Its control plane is not under test, so a refusal or a silence there is never a failure."""
 
-    def __init__(self, file: Path, context: str | None = None) -> None:
+    def __init__(self, file: Path, context: str | None, folder: Path) -> None:
+        """The kubeconfig's keys are written to `folder`."""
         from kubernetes import client
 
         self._lock, self._patient = threading.Lock(), False
         settings = client.Configuration(retries=False, connection_pool_maxsize=32)
         # The kubeconfig's own proxy-url is the only one.
         settings.proxy, settings.no_proxy = None, ""
-        self.context, self._user = _load(file, context, settings)
+        self.context, self._user = _load(file, context, folder, settings)
         self.server = str(settings.host)
         if urlsplit(self.server).scheme != "https":
             raise UsageError(f"{file}: the context {self.context} names no https server")
@@ -64,7 +65,7 @@ class UsersApi(Api):
                 if error.status == HTTPStatus.UNAUTHORIZED:
                     said = f"{self.server} does not accept the credentials of {self.context}"
                     raise Refused(f"{said}: {error}") from None
-                if _is_refusal(method, error.status):
+                if _is_refusal(method, path, error):
                     raise Refused(f"the cluster refuses what bootgate needs: {error}") from None
                 if 0 < error.status < 500 and error.status != HTTPStatus.TOO_MANY_REQUESTS:
                     raise
@@ -101,9 +102,12 @@ class UsersApi(Api):
         return {name: str(value).strip() for name, value in headers.items() if value}
 
 
-def _is_refusal(method: str, status: int) -> bool:
+def _is_refusal(method: str, path: str, error: ApiError) -> bool:
     """A webhook denies with 400 unless it says otherwise, and an admission policy with 422."""
-    return status == HTTPStatus.FORBIDDEN or (method != "GET" and status in (400, 422))
+    # A dry run may be asking whether the server knows a field.
+    is_answer = "dryRun=" in path and "denied" not in str(error)
+    is_denial = method != "GET" and error.status in (400, 422) and not is_answer
+    return is_denial or error.status == HTTPStatus.FORBIDDEN
 
 
 def _proxy_login(url: str) -> dict[str, str]:
@@ -112,7 +116,7 @@ def _proxy_login(url: str) -> dict[str, str]:
     return {"Proxy-Authorization": f"Basic {login}"} if proxy.username else {}
 
 
-def _load(file: Path, context: str | None, settings: Any) -> tuple[str, Object]:
+def _load(file: Path, context: str | None, folder: Path, settings: Any) -> tuple[str, Object]:
     """Fills in `settings`. Gives the context's name, and its user."""
     from kubernetes.config import ConfigException, kube_config
 
@@ -134,7 +138,7 @@ def _load(file: Path, context: str | None, settings: Any) -> tuple[str, Object]:
             content,
             name,
             config_base_path=str(file.absolute().parent),
-            temp_file_path=str(paths.cache("drafts")),
+            temp_file_path=str(folder),
         ).load_and_set(settings)
     except (ConfigException, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
         raise UsageError(f"{file}: the context {name} cannot be used: {error}") from None

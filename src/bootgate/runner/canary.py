@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bootgate.cluster import host_load
 from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
 from bootgate.core import converge, interrupts, scope
@@ -17,6 +18,8 @@ from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.inspection.live.watcher import Watcher
 from bootgate.kube.stages import Stage
 from bootgate.runner.cluster_manager import ClusterManager
+
+NOT_ASKED = "the old node runs only the tests that the gate has to compare"
 
 
 def ruled_out(item: pytest.Item, test_id: str, cluster: CanaryCluster) -> str | None:
@@ -31,10 +34,10 @@ def ruled_out(item: pytest.Item, test_id: str, cluster: CanaryCluster) -> str | 
     if why := next((cluster.lacking[need] for need in needs if need in cluster.lacking), None):
         return why
     if lacked := [need for need in needs if need not in cluster.features]:
-        return f"a canary run has no {lacked[0]}"
+        return f'this cluster is not known to have what `needs("{lacked[0]}")` asks for'
     chosen = cluster.visit.of_baseline
-    if chosen is not None and test_id not in chosen:
-        return "the old node runs only the tests that the gate has to compare"
+    if chosen is not None and not {test_id, test_id.partition("::")[0]} & {*chosen}:
+        return NOT_ASKED
     return None
 
 
@@ -51,9 +54,11 @@ class CanaryManager(ClusterManager):
             self.cluster = CanaryCluster(self._settings.canary)
         except ClusterError as error:
             raise HostError(f"the cluster cannot be used: {error}") from None
+        # This host's load says nothing of a node that is elsewhere.
+        if cgroups := self._settings.canary.cgroups:
+            self._stack.enter_context(host_load.watched(self.cluster.record, None, cgroups))
         self.cluster.move_in()
         self.booted = True
-        self._stack.enter_context(self.cluster.load_watched())
         self._started()
         return self.cluster
 

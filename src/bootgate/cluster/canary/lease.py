@@ -1,5 +1,4 @@
-"""The namespace of canary runs, and the Job in it by which one run's objects outlive it by a minute
-at the most."""
+"""The namespace of canary runs, and the Job in it that takes a dead run's objects with it."""
 
 import secrets
 import threading
@@ -19,7 +18,7 @@ RUN_LABEL = "bootgate/run"
 _LEASES = "bootgate/lease"
 # On a namespace that bootgate created. Any other is the user's to keep.
 _TEMPORARY = "bootgate/temporary"
-_RENEWAL_SECONDS, _GRACE_SECONDS = 5, 40
+_RENEWAL_SECONDS, _SILENT_SECONDS, _GRACE_SECONDS = 5, 20, 40
 _REMOVAL_SECONDS = 60
 
 
@@ -47,12 +46,11 @@ class Lease:
         """Remove this run's objects, and those of dead runs. True if no other run is left."""
         if not (namespace := self._api.find("Namespace", self.namespace)):
             return True
-        # A live run has renewed its lease by now.
-        watched = time.monotonic() - self._began > 4 * _RENEWAL_SECONDS
-        now = self._deadlines()
-        dead = [name for name in now if watched and now[name] == self._others.get(name)]
         try:
-            for name in (self.name, *dead):
+            self._remove(self.name)
+            if self._unrenewed():
+                time.sleep(max(0, self._began + _SILENT_SECONDS - time.monotonic()))
+            for name in self._unrenewed():
                 self._remove(name)
         finally:
             self._done.set()
@@ -85,6 +83,10 @@ class Lease:
             with suppress(BootgateError):
                 patch = {"spec": {"activeDeadlineSeconds": seconds}}
                 self._api.patch("Job", self.name, patch, self.namespace)
+
+    def _unrenewed(self) -> list[str]:
+        """The other leases that are as they were when this run began."""
+        return [name for name, _ in self._deadlines().items() & self._others.items()]
 
     def _deadlines(self) -> dict[str, int]:
         jobs = self._api.items("Job", self.namespace, labels=_LEASES)

@@ -6,7 +6,6 @@ import json
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, PodImage, Request
@@ -118,9 +117,6 @@ class CanaryCluster(Cluster):
             self.group.blind_spots = blind
         self.record.stage, self.record.started = "networked", True
         events.record("added", f"a privileged pod, and the image {self.visit.probe_image}")
-
-    def load_watched(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
     def move_out(self) -> None:
         """The run's lease takes whatever is left."""

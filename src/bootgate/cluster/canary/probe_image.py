@@ -1,16 +1,16 @@
 """How the probe's image gets to nodes that bootgate did not boot."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from bootgate.artifacts import registry, tools
+from bootgate.artifacts import registry
 from bootgate.artifacts.images import packaged_pods
 from bootgate.artifacts.reference import Reference
 from bootgate.core import events
 from bootgate.core.errors import UsageError
 from bootgate.kube.manifests import Object
-from bootgate.machines.engine import Engine, running_engines
+from bootgate.machines.engine import Engine
 from bootgate.node.runtime import CTR
 
 ARCHITECTURES = ("amd64", "arm64")
@@ -41,47 +41,29 @@ def push(repository: str, arch: str) -> str:
 class LocalImage:
     """For nodes with no registry. Those that are containers on this host are given the image."""
 
-    def __init__(self, nodes: Sequence[Object], stack: ExitStack) -> None:
-        self._engines = stack.enter_context(running_engines())
-        self._nodes = {node["metadata"]["name"]: self._engine_of(node) for node in nodes}
-        self._loaded: list[str] = []
+    def __init__(self, nodes: Sequence[Object], here: Mapping[str, Engine]) -> None:
+        self._here, self._loaded = here, set[str]()
         arch = nodes[0]["status"]["nodeInfo"]["architecture"]
-        if arch != tools.host_arch() and not all(self._nodes.values()):
+        if away := [n["metadata"]["name"] for n in nodes if n["metadata"]["name"] not in here]:
             raise UsageError(
-                f"the {arch} nodes need the probe's image. {HOW_TO_SUPPLY}; add --arch {arch}"
+                f"{away[0]} is no container on this host, so it needs --probe-image. "
+                f"{HOW_TO_SUPPLY}" + f". Add --arch {arch} to either" * (arch != ARCHITECTURES[0])
             )
         self._image = packaged_pods.probe(arch).image
         self.ref = self._image.ref
 
     def load(self) -> None:
-        for name, ctr in self._each():
-            if self.ref not in ctr("images", "list", "--quiet"):
+        for name in self._here:
+            if self.ref not in self._images(name, "list", "--quiet"):
                 with events.span("step", f"load the probe's image into {name}"):
-                    self._loaded.append(name)
-                    ctr("images", "import", "-")
+                    self._loaded.add(name)
+                    self._images(name, "import", "-", stdin=self._image.archive)
 
     def unload(self, *, also_leftovers: bool) -> None:
-        for name, ctr in self._each():
-            if name in self._loaded or also_leftovers:
-                # The runtime also names an image by its id.
-                ctr("images", "remove", self.ref, self._image.digest)
+        for name in self._here if also_leftovers else self._loaded:
+            # The runtime also names an image by its id.
+            self._images(name, "remove", self.ref, self._image.digest)
 
-    def _each(self) -> list[tuple[str, Callable[..., str]]]:
-        def ctr_of(name: str, engine: Engine) -> Callable[..., str]:
-            def ctr(*words: str) -> str:
-                given = self._image.archive if words[-1] == "-" else b""
-                return engine.run("exec", "-i", name, *CTR.split(), *words, stdin=given).stdout
-
-            return ctr
-
-        return [(name, ctr_of(name, engine)) for name, engine in self._nodes.items() if engine]
-
-    def _engine_of(self, node: Object) -> Engine | None:
-        """A container of the same name may be a node of another cluster."""
-        name, own = node["metadata"]["name"], node["status"]["nodeInfo"].get("machineID")
-        for engine in self._engines:
-            if engine.run("exec", name, "cat", "/etc/machine-id", check=False).stdout.split() == [
-                own
-            ]:
-                return engine
-        return None
+    def _images(self, node: str, *words: str, stdin: bytes | Path = b"") -> str:
+        command = ("exec", "-i", node, *CTR.split(), "images", *words)
+        return self._here[node].run(*command, stdin=stdin).stdout

@@ -1,13 +1,15 @@
 """Make a user's cluster ready for a canary run, or refuse it quickly; and leave it as it was."""
 
+import atexit
 import functools
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.artifacts.reference import Reference
-from bootgate.cluster.canary import rights
+from bootgate.cluster.canary import nearby, rights
 from bootgate.cluster.canary.lease import RUN_LABEL, Lease
 from bootgate.cluster.canary.pods import agent_manifest
 from bootgate.cluster.canary.probe_image import ARCHITECTURES, LocalImage
@@ -24,7 +26,10 @@ _ACCOUNT_SECONDS = 30
 
 @functools.cache
 def connect(kubeconfig: Path, context: str | None) -> UsersApi:
-    return UsersApi(kubeconfig, context)
+    """Once for a process, since an exec plugin may ask the user to log in."""
+    kept = ExitStack()
+    atexit.register(kept.close)
+    return UsersApi(kubeconfig, context, kept.enter_context(scratch_folder()))
 
 
 @contextmanager
@@ -50,12 +55,14 @@ def _prepare(asked: Canary, stack: ExitStack) -> Visit:
             f"{asked.node} is {found[0]} and {asked.against} is {found[1]}; "
             "compare nodes of one architecture"
         )
-    local = None if asked.probe_image else LocalImage(nodes, stack)
+    here = nearby.containers(nodes, stack, anywhere=not asked.probe_image)
+    local = None if asked.probe_image else LocalImage(nodes, here)
     image = local.ref if local else str(asked.probe_image)
     lease = Lease(api, asked.namespace)
     stack.callback(_leave, lease, local)
     lease.take(image)
-    visit = Visit(asked, lease.name, lease.uid, image, _families(api, asked.namespace))
+    families = _families(api, asked.namespace)
+    visit = Visit(asked, lease.name, lease.uid, image, families, nearby.cgroups(here))
     _require_admission(api, visit)
     if local:
         local.load()

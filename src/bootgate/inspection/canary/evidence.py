@@ -21,7 +21,7 @@ _FOR_ANY_NODE = """
     runtime-config-invalid runtime-exits cgroup-driver-mismatch pull-settings-invalid
     pause-image-unpinned sandbox-fails container-not-created kubelet-exits kubelet-feature-off
     feature-not-started node-pressure pod-rejected volume-not-mounted node-not-ready
-    pod-network-fails pod-not-removed forwarding-off
+    pod-network-fails pod-not-removed forwarding-off kernel-oops
 """
 FINDINGS = frozenset(_FOR_ANY_NODE.split())
 _KUBELETS = ("io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid")

@@ -39,7 +39,7 @@ echo "$tables" | grep -viE ' ({_CLUSTERS})|ip6? (filter|nat|mangle|raw|security)
 INSTEAD = {
     **{
         f"journal/{unit}.log": f'{_JOURNAL} --unit={unit} | grep -wF "$BOOTGATE_NAMESPACE" | '
-        "grep -v '\\], *\\[\\|pods=' | tail -n 300"
+        "grep -v pods= | tail -n 300"
         for unit in ("kubelet", "containerd")
     },
     "mountinfo.txt": _MOUNTS,
@@ -61,6 +61,6 @@ _AS_THEY_ARE = """
     node-programs.txt running.json configz.json settings-in-files.json node.json pod.json
     from-pod.json from-user.json listeners-cgroups.txt account.json sudo.json ssh.json
     services.json configuration.json kernel-command-line.txt not-started.json inhibitors.txt
-    inventory.json pull-problems.json
+    inventory.json pull-problems.json kernel-log.json
 """
 TAKEN = frozenset((*_AS_THEY_ARE.split(), *INSTEAD))

@@ -32,7 +32,8 @@ _BY_SIZE = re.compile(
     r"|node\.allocatable\.(pods|hugepages.*)|sysctl\.net\.netfilter\.nf_conntrack_(max|buckets)"
 )
 _NODE_POOLS_OWN = re.compile(
-    r"""--(node-labels|register-with-taints)(=| |\\u0000)((\\?["'])[^"'\\]*\4|[^\s"'\\]*) ?"""
+    r"--(node-labels|register-with-taints|node-ip|provider-id|hostname-override)"
+    r"""(=| |\\u0000)((\\?["'])[^"'\\]*\4|[^\s"'\\]*) ?"""
 )
 
 
