@@ -272,7 +272,7 @@ def use_huge_page(cluster, node, size):
     require_offered(node, f"the kubelet advertises hugepages-{size}", why)
 
 
-@pytest.mark.canary
+@pytest.mark.canary("disposable")
 @pytest.mark.needs("own-kernel", why="a container node's huge pages are its host's")
 def test_pod_gets_the_huge_pages_that_the_node_advertises(cluster, worker):
     """A pod that asks for a huge page can map one, and write to it."""

@@ -6,7 +6,7 @@ import re
 import statistics
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,9 +87,9 @@ def _beside(each: list[Use], before: Sample, after: Sample, queued: float) -> tu
 
 
 @contextmanager
-def watched(record: Record, engine: Engine | None) -> Iterator[None]:
-    """Inside, `starvation` gets its readings."""
-    meter = _Meter(record, engine)
+def watched(record: Record, engine: Engine | None, known: Iterable[Path] = ()) -> Iterator[None]:
+    """Inside, `starvation` gets its readings. `known` are cgroups of nodes."""
+    meter = _Meter(record, engine, known)
     # Apart, since a busy engine can take longer to answer than a burst lasts.
     threads = [threading.Thread(target=work, daemon=True) for work in (meter.read, meter.search)]
     for thread in threads:
@@ -117,10 +117,10 @@ def beside_idle_jobs() -> Iterator[None]:
 
 
 class _Meter:
-    def __init__(self, record: Record, engine: Engine | None) -> None:
+    def __init__(self, record: Record, engine: Engine | None, known: Iterable[Path] = ()) -> None:
         self._record, self._engine = record, engine
         self.done = threading.Event()
-        self._cgroups: set[Path] = set()
+        self._cgroups = set(known)
         self._told: list[str] = []
 
     def read(self) -> None:
