@@ -12,6 +12,8 @@ from bootgate.config.profile.fields import ONE_OR_MORE
 from bootgate.core.errors import UsageError
 
 FILE = Path("bootgate.yaml")
+# Each has all the scenarios of the one before it.
+SUITES = ("smoke", "default", "full")
 # Names the file, as --config does.
 VARIABLE = "BOOTGATE_CONFIG"
 # For a bootgate that another starts, and gives all its options.
@@ -62,7 +64,7 @@ class Project(userfile.SettingsFile):
     NEVER_BLANK = ("baseline",)
 
     profile: ProfileName | None = None
-    suite: Annotated[str, BeforeValidator(values.one_of("smoke", "default", "full"))] | None = None
+    suite: Annotated[str, BeforeValidator(values.one_of(*SUITES))] | None = None
     tests: Annotated[tuple[_Path, ...], ONE_OR_MORE] = ()
     baseline: Annotated[str, AfterValidator(_baseline)] | None = None
     waivers: _Path | None = None

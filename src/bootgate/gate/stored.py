@@ -3,8 +3,8 @@
 from pydantic.alias_generators import to_camel
 
 from bootgate.config.profile import Profile, checksums
+from bootgate.config.project import SUITES
 from bootgate.report.model import Report, Setting
-from bootgate.runner.settings import SUITES
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 

@@ -38,7 +38,7 @@ class Problems:
 
     def rule_out_the_host(self) -> None:
         """Before the image is blamed."""
-        if interrupts.received() not in (None, interrupts.DEADLINE):
+        if interrupts.signalled():
             return
         cluster, failures = self._manager.cluster, "\n".join(self._found)
         try:
