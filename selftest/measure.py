@@ -5,11 +5,10 @@ from pathlib import Path
 
 import click
 
-from bootgate.cli.options import cluster_options, working
+from bootgate.cli.options import cluster_options, suite_option, working
 from bootgate.cli.results import Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.report import authorship, folder
-from bootgate.runner.settings import SUITES
 
 _PARTS = (
     *("start", "waits", "smoke", "default", "kubeadm", "shards", "full-shards", "gate", "rollout"),
@@ -42,7 +41,7 @@ def bench(parts: tuple[str, ...], out: Path) -> None:
 @click.command(cls=Judging, writes=_WRITES)
 @cluster_options
 @click.option("--also", multiple=True, metavar="PROFILE", help="Take turns with it. Repeatable.")
-@click.option("--suite", type=click.Choice(SUITES), default="default", show_default=True)
+@suite_option("default")
 @click.option("--runs", type=click.IntRange(1, 999), default=20, show_default=True)
 @click.option("--shuffle-every", type=click.IntRange(0), default=2, show_default=True, metavar="N")
 @click.option("--load-every", type=click.IntRange(0), default=5, show_default=True, metavar="N")

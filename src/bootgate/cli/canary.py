@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootgate.cli import config
-from bootgate.cli.options import tests_option, working
+from bootgate.cli.options import suite_option, tests_option, timeout_scale_option, working
 from bootgate.cli.results import Judging, file_option, out_option, waivers_option
 from bootgate.config.canary import NAMESPACE, Canary, Visit, check_names
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report import folder
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 if TYPE_CHECKING:
     from bootgate.report.model import Report
@@ -42,12 +42,10 @@ _WRITES = (*folder.GATE_FILES, *folder.RUN_FILES)
 @click.option("--network-policy", is_flag=True, help="The CNI enforces NetworkPolicy, so test it.")
 @click.option("--print-rbac", is_flag=True, help="Print the namespace and the RBAC that it needs.")
 @config.option
-@click.option(
-    "--suite", type=click.Choice(SUITES, case_sensitive=False), default="full", show_default=True
-)
+@suite_option("full")
 @tests_option
 @waivers_option("With --against: accepted changes, and known problems that may ship.")
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@timeout_scale_option
 @out_option("results", "Where the reports go.")
 @click.option("--visit", hidden=True)
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")

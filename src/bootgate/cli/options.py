@@ -5,15 +5,26 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from bootgate.cli import config
-from bootgate.cli.results import NamedPath
-from bootgate.config.profile.options import ClusterOptions
+from bootgate.cli.results import F, NamedPath
+from bootgate.config.profile.options import ClusterOptions, Engine
+from bootgate.config.project import SUITES
 
 _PATH = NamedPath()
+
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(get_args(Engine), case_sensitive=False),
+    default="auto",
+    show_default=True,
+)
+timeout_scale_option = click.option(
+    "--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline."
+)
 _CLUSTER_OPTIONS = (
     config.option,
     click.option("--profile", default="kind-flannel", metavar="NAME|FILE", show_default=True),
@@ -47,12 +58,7 @@ _CLUSTER_OPTIONS = (
     click.option(
         "--assets", type=_PATH, metavar="DIR", help="Take manifests and images from here."
     ),
-    click.option(
-        "--engine",
-        type=click.Choice(["auto", "host", "private"], case_sensitive=False),
-        default="auto",
-        show_default=True,
-    ),
+    engine_option,
 )
 tests_option = click.option(
     "--tests",
@@ -71,6 +77,11 @@ _SUITE_OPTIONS = (
         help="Use N clusters at once.  [default: as many as this host can carry]",
     ),
 )
+
+
+def suite_option(default: str | None, meaning: str | None = None) -> Callable[[F], F]:
+    choices = click.Choice(SUITES, case_sensitive=False)
+    return click.option("--suite", type=choices, default=default, show_default=True, help=meaning)
 
 
 def cluster_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootgate.cli import config
-from bootgate.cli.options import cluster_options, suite_options
+from bootgate.cli.options import cluster_options, suite_option, suite_options, timeout_scale_option
 from bootgate.cli.results import ONLY_SHOW, Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 if TYPE_CHECKING:
     from bootgate.runner.fail_fast import Judge
@@ -29,15 +29,13 @@ _PYTEST_REFUSED = 4
 @click.command("run", cls=Judging, writes=folder.REPORTS)
 @cluster_options
 @click.option("--name", metavar="N", help="Use this cluster from `bootgate up`.")
-@click.option(
-    "--suite", type=click.Choice(SUITES, case_sensitive=False), default="default", show_default=True
-)
+@suite_option("default")
 @suite_options
 @click.option("--shard", metavar="I/N", help="Run part I of N; `bootgate merge` joins the parts.")
 @out_option("results", "Where the reports go.")
 @click.option("--keep", is_flag=True, help="Leave the cluster running, and print its name.")
 @click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@timeout_scale_option
 @click.option("--deadline", metavar="20m", help="Finish within this time, clean-up included.")
 @click.option("--job", is_flag=True, hidden=True)
 @click.option("--brief", is_flag=True, hidden=True)

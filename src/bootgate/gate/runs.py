@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootgate.changes import images
 from bootgate.changes.bisect.symptom import BOOT_TEST
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError, UsageError
@@ -54,11 +55,8 @@ class Source:
             return cls(
                 role, out / role, stored=files.read(Path(given)), file=files.locate(Path(given))
             )
+        images.check({f"--{role}": given}, options)
         options = dataclasses.replace(options, image=given)
-        try:
-            options.resolve()
-        except UsageError as error:
-            raise UsageError(str(error).replace("--image:", f"--{role}:")) from None
         return cls(role, out / role, arguments=[*options.argv(), "--suite", suite], image=given)
 
     @property

@@ -39,7 +39,7 @@ def run(request: sides.Request, candidate: str, baseline: str | None, working: W
                 explainer.explain(gate, report)
             shown = written()
     screen.show(shown, out)
-    if gate.bisect and interrupts.received() not in (None, interrupts.DEADLINE):
+    if gate.bisect and interrupts.signalled():
         raise KeyboardInterrupt
     return shown
 

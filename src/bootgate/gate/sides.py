@@ -5,12 +5,13 @@ import time
 from dataclasses import dataclass
 
 from bootgate.changes import images
+from bootgate.config.project import SUITES
 from bootgate.core.errors import UsageError
 from bootgate.gate import own_tests, stored
 from bootgate.gate.runs import Source
 from bootgate.report.model import Report, Setting
 from bootgate.rollout import plan as plans
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bootgate.config.profile.options import ClusterOptions
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.config.project import SUITES
+from bootgate.runner.settings import RunSettings
 
 
 def add(parser: pytest.Parser) -> None:
