@@ -59,6 +59,7 @@ def test_plain_pytest_has_every_option_of_bootgate_run(pytester):
         "--timeout-scale": "2",
         "--deadline": "1m",
         "--shard": "1/2",
+        "--as-container": None,
         "--fail-fast": None,
         "--keep": None,
         "--pause-on-failure": None,
@@ -68,7 +69,7 @@ def test_plain_pytest_has_every_option_of_bootgate_run(pytester):
     shown = [each for each in run.command.params if not getattr(each, "hidden", False)]
     assert {*flags, *others} == {each.opts[0] for each in shown}
     words = [f"--bootgate{flag[1:]}{f'={value}' if value else ''}" for flag, value in flags.items()]
-    cluster = ClusterOptions("p", "k", "i", Path("s"), ("f",), ("r",), Path("a"), "host")
+    cluster = ClusterOptions("p", "k", "i", Path("s"), ("f",), ("r",), Path("a"), "host", True)
     assert options.read(pytester.parseconfig("-p", "bootgate.plugin.hooks", *words)) == RunSettings(
         cluster, "n", "full", Path("o"), True, True, 2, "1m", fail_fast=True, shard="1/2"
     )

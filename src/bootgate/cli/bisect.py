@@ -5,11 +5,17 @@ from pathlib import Path
 
 import click
 
-from bootgate.cli.options import cluster_options, hide_options, working
+from bootgate.cli.options import (
+    cluster_options,
+    hide_options,
+    suite_option,
+    timeout_scale_option,
+    working,
+)
 from bootgate.cli.results import Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 _WRITES = ("bisect.json",)
 
@@ -18,14 +24,8 @@ _WRITES = ("bisect.json",)
 @click.option("--good", required=True, metavar="IMAGE", help="An image without the failure.")
 @click.option("--bad", required=True, metavar="IMAGE", help="An image with it.")
 @cluster_options
-@click.option(
-    "--suite",
-    type=click.Choice(SUITES, case_sensitive=False),
-    default="full",
-    show_default=True,
-    help="Where to look for the bad image's first failure.",
-)
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@suite_option("full", "Where to look for the bad image's first failure.")
+@timeout_scale_option
 @click.option("--deadline", metavar="20m", help="Stop within this time; the same command resumes.")
 @out_option("results", "Where bisect.json and each trial's reports go.")
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")

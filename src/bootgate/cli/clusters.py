@@ -7,7 +7,7 @@ import time
 
 import click
 
-from bootgate.cli.options import cluster_options, working
+from bootgate.cli.options import cluster_options, timeout_scale_option, working
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.kube.stages import STAGES, Stage
 from bootgate.runner.settings import RunSettings
@@ -24,7 +24,7 @@ _name = click.option("--name", required=True, metavar="N", help="The cluster's n
     default="networked",
     show_default=True,
 )
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@timeout_scale_option
 def up(name: str, options: ClusterOptions, stage: Stage, timeout_scale: float) -> None:
     """Make a cluster that stays until `bootgate down`. One that fails to come up stays too."""
     RunSettings(options, timeout_scale=timeout_scale).check()

@@ -1,11 +1,9 @@
 """bootgate diff"""
 
-from typing import Literal
-
 import click
 
-from bootgate.cli.options import working
-from bootgate.config.profile.options import ClusterOptions
+from bootgate.cli.options import engine_option, working
+from bootgate.config.profile.options import ClusterOptions, Engine
 
 
 @click.command("diff")
@@ -15,10 +13,8 @@ from bootgate.config.profile.options import ClusterOptions
 @click.option(
     "--all", "whole", is_flag=True, help="List every file of each package, and the noise."
 )
-@click.option("--engine", type=click.Choice(["auto", "host", "private"]), default="auto")
-def command(
-    old: str, new: str, as_json: bool, whole: bool, engine: Literal["auto", "host", "private"]
-) -> None:
+@engine_option
+def command(old: str, new: str, as_json: bool, whole: bool, engine: Engine) -> None:
     """Show all that differs between two node images, the likeliest to matter first.
 
     Each is a reference, an archive or a disk. Nothing is booted, and the exit code is 0 whether

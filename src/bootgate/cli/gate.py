@@ -7,13 +7,20 @@ import click
 from click.core import ParameterSource
 
 from bootgate.cli import config
-from bootgate.cli.options import cluster_options, hide_options, suite_options, working
+from bootgate.cli.options import (
+    cluster_options,
+    hide_options,
+    suite_option,
+    suite_options,
+    timeout_scale_option,
+    working,
+)
 from bootgate.cli.results import Judging, NamedPath, file_option, out_option, waivers_option
 from bootgate.config import project
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
 from bootgate.report.folder import GATE_FILES
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 
 @click.command("gate", cls=Judging, writes=GATE_FILES)
@@ -24,18 +31,14 @@ from bootgate.runner.settings import SUITES, RunSettings
     help="What ships today. Without it, the candidate must simply pass.",
 )
 @cluster_options
-@click.option(
-    "--suite",
-    type=click.Choice(SUITES, case_sensitive=False),
-    help="[default: full]",
-)
+@suite_option(None, "[default: full]")
 @waivers_option("Accepted changes, and known problems that may ship.")
 @suite_options
 @click.option("--fresh-baseline", is_flag=True, help="Run the baseline even if it was seen before.")
 @click.option(
     "--rollout", is_flag=True, help="Also replace the baseline's nodes with the candidate's."
 )
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@timeout_scale_option
 @click.option("--deadline", metavar="20m", help="Finish within this time, all runs together.")
 @click.option(
     "--bisect", is_flag=True, help="If the candidate is blocked, find the change that did it."

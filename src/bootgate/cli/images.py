@@ -2,12 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import Literal
 
 import click
 
-from bootgate.cli.options import cluster_options, working
-from bootgate.config.profile.options import ClusterOptions
+from bootgate.cli.options import cluster_options, engine_option, working
+from bootgate.config.profile.options import ClusterOptions, Engine
 from bootgate.core.errors import UsageError
 
 
@@ -41,7 +40,7 @@ def image() -> None:
     show_default=True,
 )
 @click.option("--tag", required=True, metavar="TAG|FILE", help="The image's name, or the disk's.")
-@click.option("--engine", type=click.Choice(["auto", "host", "private"]), default="auto")
+@engine_option
 def build(
     kubernetes: str | None,
     containerd: str | None,
@@ -50,7 +49,7 @@ def build(
     node_files: tuple[str, ...],
     format_: str,
     tag: str,
-    engine: Literal["auto", "host", "private"],
+    engine: Engine,
 ) -> None:
     """Build a node image from Debian's and conda-forge's packages."""
     from bootgate.artifacts.images import build_node_image, disks

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from bootgate.cli import config
-from bootgate.cli.options import tests_option
+from bootgate.cli.options import suite_option, tests_option
 from bootgate.cli.results import Judging, file_option, out_option, waivers_option
 from bootgate.core.errors import UsageError
 from bootgate.report import folder
-from bootgate.runner.settings import SUITES, RunSettings
+from bootgate.runner.settings import RunSettings
 
 _cells = click.argument("patterns", nargs=-1, metavar="[CELL]...")
 _file = file_option(
@@ -78,12 +78,7 @@ def list_cells(patterns: tuple[str, ...], file: Path | None, as_json: bool, shar
 @command.command("run", cls=Judging, writes=folder.MATRIX_FILES)
 @_cells
 @_file
-@click.option(
-    "--suite",
-    type=click.Choice(SUITES, case_sensitive=False),
-    default="full",
-    show_default=True,
-)
+@suite_option("full")
 @tests_option
 @click.option("--deadline", metavar="70m", help="For each cell's run, as in `bootgate run`.")
 @click.option("--shard", metavar="I/N", help="Run that part of each cell, for `matrix merge`.")
@@ -105,9 +100,7 @@ def run(
 @command.command("merge", cls=Judging, writes=folder.MATRIX_FILES)
 @_cells
 @_file
-@click.option(
-    "--suite", type=click.Choice(SUITES, case_sensitive=False), help="Accept no other suite."
-)
+@suite_option(None, "Accept no other suite.")
 @_out
 @_waivers
 @config.option

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from bootgate.cli.options import cluster_options, hide_options
+from bootgate.cli.options import cluster_options, hide_options, timeout_scale_option
 from bootgate.cli.results import Judging, out_option
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.report import folder
@@ -24,7 +24,7 @@ from bootgate.runner.settings import RunSettings
 @cluster_options
 @out_option("results", "Where the reports go.")
 @click.option("--pause-on-failure", is_flag=True, help="Wait for Enter before anything is undone.")
-@click.option("--timeout-scale", type=float, default=1, metavar="X", help="Stretch every deadline.")
+@timeout_scale_option
 @click.option("--deadline", metavar="20m", help="Finish within this time, clean-up included.")
 def command(
     old: str, new: str, strategy: Any, no_drain: bool, options: ClusterOptions, **given: Any

@@ -32,10 +32,7 @@ class Containers(MachineGroup):
         if self.site.profile.is_balanced:
             self.site.resolver.pod_image(upstream("haproxy"))
 
-    def machines(self) -> list[Machine]:
-        return [*self._containers()]
-
-    def _containers(self) -> list[Container]:
+    def machines(self) -> list[Container]:
         engine = self.site.require_engine()
         return [Container(engine, self._name(end), role) for end, role in places(self.site.profile)]
 
@@ -43,7 +40,7 @@ class Containers(MachineGroup):
         engine, profile = self.site.require_engine(), self.site.profile
         own = profile.pod_subnet, profile.service_subnet
         subnet = containers.create_fixed_network(engine, self.site.name, *own)
-        addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self._containers())}
+        addresses = {m: str(subnet[_FIRST_NODE + n]) for n, m in enumerate(self.machines())}
         scope.each(lambda m: self._boot(m, addresses[m], images[m.name]), addresses)
         if self.site.profile.is_balanced:
             haproxy.start(

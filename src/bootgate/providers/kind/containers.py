@@ -12,7 +12,7 @@ from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.kube.manifests import Object
 from bootgate.machines import containers
-from bootgate.machines.base import Machine, MachineDown
+from bootgate.machines.base import MachineDown
 from bootgate.machines.groups import MachineGroup, places
 from bootgate.machines.groups.base import Images
 from bootgate.providers.kind import client
@@ -54,10 +54,7 @@ class KindContainers(MachineGroup):
     def fetch(self) -> None:
         gomod.kind()
 
-    def machines(self) -> list[Machine]:
-        return [*self._containers()]
-
-    def _containers(self) -> list[containers.Container]:
+    def machines(self) -> list[containers.Container]:
         engine, prefix = self.site.require_engine(), containers.prefix(self.site.name)
         return [
             _KindNode(engine, f"{prefix}-{end}", role) for end, role in places(self.site.profile)
@@ -77,8 +74,8 @@ class KindContainers(MachineGroup):
         ]
         self._creation = scope.background(lambda: self._create(list(map(str, argv))))
         converge.converge(Condition("kind has started the nodes", self._started), timeout=120)
-        scope.each(containers.Container.let_boot, self._containers())
-        scope.each(containers.Container.await_systemd, self._containers())
+        scope.each(containers.Container.let_boot, self.machines())
+        scope.each(containers.Container.await_systemd, self.machines())
 
     def form_cluster(self) -> None:
         client.release(self.site.folder / "bin")

@@ -142,7 +142,7 @@ class Config:
         """A machine of its own gets kubeadm's defaults. A container's disk and swap are not its."""
         facts = self.facts
         if not facts.container:
-            return dict(self.image.kubelet)
+            return {}
         unwatched = ("nodefs.available", "nodefs.inodesFree", "imagefs.available")
         kubelet: Object = {
             "failSwapOn": False,
