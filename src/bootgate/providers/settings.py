@@ -44,7 +44,7 @@ def _for_slow_machines(image: NodeImage) -> Object:
 
 
 def kubelet(image: NodeImage, cgroup_version: int) -> Object:
-    settings = dict(image.kubelet)
+    settings: Object = {}
     if image.kubeadm:
         # Built from packages: its runtime has the systemd driver, whatever the version.
         settings["cgroupDriver"] = "systemd"

@@ -10,7 +10,6 @@ from bootgate.config.canary import Visit
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import UsageError
 
-SUITES = ("smoke", "default", "full")
 MOST_JOBS, MOST_SHARDS = 32, 256
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 

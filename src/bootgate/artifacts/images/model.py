@@ -49,9 +49,8 @@ class NodeImage:
     # What providers start: the image under test with all of `added` on top. For a disk, a stamp
     # that changes with the file.
     boot_ref: str
-    # The ClusterConfiguration and KubeletConfiguration settings that this image needs.
+    # The ClusterConfiguration settings that this image needs.
     kubeadm: dict[str, Any] = field(default_factory=dict)
-    kubelet: dict[str, Any] = field(default_factory=dict)
     added: list[str] = field(default_factory=list)
     # The files of /opt/cni/bin that were taken out of the image, which nobody may put back.
     removed_plugins: list[str] = field(default_factory=list)

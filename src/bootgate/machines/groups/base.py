@@ -1,7 +1,7 @@
 """The machines of one cluster, and all that they are made from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +57,7 @@ class MachineGroup(ABC):
         """Get whatever else `start` will need from elsewhere."""
 
     @abstractmethod
-    def machines(self) -> list[Machine]:
+    def machines(self) -> Sequence[Machine]:
         """Control planes first. They need not exist yet."""
 
     @abstractmethod
