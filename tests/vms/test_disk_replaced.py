@@ -7,8 +7,8 @@ import pytest
 
 from bootgate.artifacts import system
 from bootgate.artifacts.images import Request
+from bootgate.artifacts.images.shipped import Shipped
 from bootgate.core.errors import HostError
-from bootgate.machines.groups import vms
 from bootgate.machines.groups.vms import Vms, survey
 
 
@@ -18,17 +18,14 @@ def test_a_disk_that_changes_during_its_survey_is_not_remembered(tmp_path, monke
     disk = tmp_path / "disk"
     disk.write_text("old")
 
-    def replaced_meanwhile(_disk, into):
+    def replaced_meanwhile(_given):
         disk.write_text("rebuilt")
-        found = survey.Found(
-            kubernetes="1.34.3", machine_id="", kubeadm={}, plugins=[], removed_plugins=[]
-        )
-        (into / "found.json").write_text(found.model_dump_json())
+        return survey.Found.model_construct(kubernetes="1.34.3")
 
     group = object.__new__(Vms)
     group.site = SimpleNamespace(profile=SimpleNamespace(image=str(disk), kubernetes=None))
     group._request, group._survey = Request(), replaced_meanwhile
-    monkeypatch.setattr(vms, "_disk", lambda _: Mock(path=disk))
+    monkeypatch.setattr(Shipped, "disk", Mock())
 
     with pytest.raises(HostError, match="has changed"):
         group.image()

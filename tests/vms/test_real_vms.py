@@ -20,6 +20,12 @@ pytestmark = [
 VERSION = str(pins()["default_kubernetes"])
 ONE_NODE = "provider: kubeadm\ncni: flannel\nworkers: 0\n"
 NO_CLOUD_INIT = "touch /etc/cloud/cloud-init.disabled\n"
+FOR_VSPHERE = """
+echo 'datasource: VMware' >/etc/cloud/ds-identify.cfg
+echo 'datasource_list: [VMware]' >/etc/cloud/cloud.cfg.d/99-site.cfg
+sed -i 's/ ro / ro modprobe.blacklist=virtio_blk /' /boot/grub/grub.cfg
+rm -r /var/lib/containerd/*
+"""
 POWER_CUT = """
 import pytest
 from bootgate.testing import converge, faults
@@ -122,6 +128,23 @@ def test_two_uefi_machines_reach_each_other_and_a_power_cut_loses_what_was_not_s
 
     assert report["setting"]["kubernetes"] == VERSION
     assert report["image"]["digest"] == f"sha256:{before}" == f"sha256:{store.file_digest(plain)}"
+
+
+def test_an_ova_for_one_cloud_with_no_virtio_driver_and_no_images_runs(lab, built):
+    disk = built(FOR_VSPHERE)
+    streamed = ("-O", "vmdk", "-o", "subformat=streamOptimized")
+    programs.image_tool("convert", *streamed, disk, lab.folder / "node.vmdk", timeout=1800)
+    subprocess.run(
+        ["tar", "--remove-files", "-cf", "node.ova", "node.vmdk"], cwd=lab.folder, check=True
+    )
+    chosen = ("--", "-k", "comes_up_from_static_pods")
+
+    for flags, added in (((), "without its `datasource`"), (("--as-container",), "a container in")):
+        run = lab.start("run", "--image=node.ova", "--profile=one.yaml", *flags, *chosen)
+
+        listed = "\n".join(run.exits(0).report["added"])
+        assert added in listed
+        assert "kube-apiserver" in listed
 
 
 def test_a_raw_disk_without_cloud_init_is_entered_with_the_profiles_key_alone(lab, built):

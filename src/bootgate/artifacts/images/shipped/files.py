@@ -127,7 +127,8 @@ def _blaming(name: str) -> Iterator[None]:
         # The readers' errors have no number. Those with one are this host's.
         if getattr(error, "errno", None):
             raise
-        raise Unreadable(f"a file system in {name} cannot be read: {str(error)[:300]}") from None
+        why = "a name in it is not UTF-8" if "libuna_" in str(error) else str(error)[:300]
+        raise Unreadable(f"a file system in {name} cannot be read: {why}") from None
 
 
 def _mounted(name: str, raw: Path, found: list[Volume]) -> Files:

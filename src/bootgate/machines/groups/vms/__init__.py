@@ -203,6 +203,8 @@ class Vms(MachineGroup):
         self._boot(machine, given.disk, found.opening, found.controller)
         for line in found.opening.added:
             events.record("added", line)
+        if found.controller != "virtio":
+            events.record("added", "a PVSCSI controller, since the disk does not boot on virtio")
         if not machine.settings.user:
             events.record("added", f"the account {seed.USER}, through cloud-init or Ignition")
         port = machine.port
