@@ -42,3 +42,15 @@ def test_a_cluster_that_stays_has_its_images_when_up_returns(lab):
         lab.start("exec", *name, "worker", "--", "sh", "-c", listed).exits(0)
     finally:
         lab.start("down", *name).exits(0)
+
+
+def test_a_shard_starts_the_policy_controller_only_when_a_test_needs_it(lab):
+    chosen = "test_denial_survives_a_restart_of_the_kubelet or test_policy_selects_namespaces"
+    options = "--profile=one-node.yaml", "--shard=1/2", "--jobs=1"
+
+    report = lab.start("run", *options, "--", "-k", chosen).exits(0).report
+
+    names = [each["name"] for each in report["timeline"]]
+    assert "start the policy controller" in names
+    assert "policy" not in names
+    assert [each["outcome"] for each in report["tests"]] == ["passed"]

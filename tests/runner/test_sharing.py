@@ -53,10 +53,10 @@ def test_one_shard_alone_pays_for_a_cluster_without_pod_cidrs(suite):
 
 
 @pytest.mark.parametrize("count", [2, 4])
-def test_the_first_job_needs_no_policy_enforcer(suite, count):
+def test_the_first_job_begins_with_no_policy_enforcer(suite, count):
     first, *others = split.into(count, suite)
-    assert not any(map(marks.uses_policy, first))
-    assert any(marks.uses_policy(item) for part in others for item in part)
+    assert not any(map(split.brings_enforcer, first))
+    assert any(split.brings_enforcer(item) for part in others for item in part)
 
 
 def test_a_scenario_that_speaks_of_policy_is_marked_for_it(suite):

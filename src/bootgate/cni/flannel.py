@@ -120,7 +120,9 @@ class Flannel(Cni):
 
     def require_enforcer(self, api: Api, nodes: Sequence[Node]) -> None:
         with self._adding:
-            if self.enforcer_is_omitted:
+            if not self.enforcer_is_omitted:
+                return
+            with events.span("step", "start the policy controller"):
                 self.manifest += self._omitted
                 super().install(api, nodes)
                 self.enforcer, self.enforcer_is_omitted = _KUBE_ROUTER, False

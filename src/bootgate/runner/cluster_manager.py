@@ -30,7 +30,7 @@ class ClusterManager:
         # Set when a test fails, since it may have left the cluster broken.
         self.suspect = False
         self.booted = False
-        # False once it is known that nothing in this process will use a NetworkPolicy.
+        # Until it is set, the cluster may go without its policy enforcer.
         self.needs_policy = True
         self.components: dict[str, str] = {}
         self.timings: dict[str, float] = {}
@@ -128,12 +128,15 @@ class ClusterManager:
         if rank(cluster.stage) < rank(stage):
             bootstrap.gather(cluster)
             cluster.record.kept |= self._settings.keep
-            if not (self.needs_policy or cluster.record.kept or self._settings.pause_on_failure):
+            is_looked_at = cluster.record.kept or self._settings.pause_on_failure
+            if stage == "networked" and not (self.needs_policy or is_looked_at):
                 cluster.cni.omit_enforcer()
             with self._pace.booting():
                 bootstrap.advance(cluster, stage, self._started, ends_here=not cluster.record.kept)
             if "networked" not in self.timings:
                 self.timings, self.lost = dict(cluster.timings), dict(cluster.lost)
+        if stage == "networked" and self.needs_policy:
+            cluster.cni.require_enforcer(cluster.api, cluster.nodes)
         self.booted = True
         if stage == "networked" and not self.components:
             self.components = components.read(cluster)

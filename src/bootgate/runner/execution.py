@@ -83,10 +83,10 @@ class Execution:
     def turns(self, items: Items) -> Generator[Turn, None, None]:
         """The caller runs each before it asks for the next. A test may come several times."""
         steps = self.plan.steps(items)
-        # One cluster of every run has the enforcer, since an image can keep it from starting.
-        is_that_one = self.share.records_behaviour or self.settings.measure
-        self.manager.needs_policy = is_that_one or any(map(marks.uses_policy, self.plan.tests))
+        # One cluster of every run boots with the enforcer, since an image can keep it down.
+        self.manager.needs_policy = self.share.records_behaviour or self.settings.measure
         for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
+            self.manager.needs_policy |= any(map(marks.uses_policy, step))
             with self._pace.among_others():
                 left = yield from self._try(step, following, 1)
             while left:

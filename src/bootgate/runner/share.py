@@ -148,4 +148,4 @@ def _recorder(parts: Sequence[Items]) -> int | None:
         for number, part in enumerate(parts)
         if any("networked" in (each.stage, each.until) for each in map(Marks.of, part))
     ]
-    return min(reaching, key=lambda n: not any(map(marks.uses_policy, parts[n])), default=None)
+    return min(reaching, key=lambda n: not any(map(split.brings_enforcer, parts[n])), default=None)

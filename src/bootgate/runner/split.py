@@ -44,11 +44,11 @@ class _Piece:
     marked: Marks
     # It belongs in the first part.
     leads: bool
-    uses_policy: bool
+    brings_enforcer: bool
 
     @property
     def is_choosy(self) -> bool:
-        return self.marked.stage != "networked" or self.uses_policy
+        return self.marked.stage != "networked" or self.brings_enforcer
 
     def fits(self, count: int) -> Sequence[int]:
         """Which of so many parts it may be in."""
@@ -61,7 +61,7 @@ def into(
     """At most `count` parts, none of them empty. The first begins `head_start` seconds sooner.
 
     It gets the standing pods and none of the earlier stages, so that they stand for long; and no
-    test of ours that would make it need a policy enforcer. With `broad_first` it gets the smoke
+    test of ours that brings the policy enforcer. With `broad_first` it gets the smoke
     tests on the network too.
     """
     return _items(_parts(count, _pieces(items, broad_first), head_start, _seconds))
@@ -86,6 +86,11 @@ def worthwhile(most: int, items: Sequence[pytest.Item], head_start: float) -> in
         if seconds < soonest * _LEAST_GAIN and soonest - seconds > _CLUSTER:
             best, soonest = count, seconds
     return best
+
+
+def brings_enforcer(item: pytest.Item) -> bool:
+    """From the start, that is. A disruptive test comes after most of its cluster's pods."""
+    return marks.uses_policy(item) and not Marks.of(item).disruptive
 
 
 def _items(parts: Sequence[Sequence[_Piece]]) -> list[list[pytest.Item]]:
@@ -148,7 +153,7 @@ def _pieces(items: Sequence[pytest.Item], broad_first: bool) -> list[_Piece]:
             groups.setdefault(key, []).append(item)
         for group in groups.values():
             longest, busy = max(map(_duration, group)), sum(map(_busy, group))
-            policy = any(marks.uses_policy(item) and not marks.is_own(item) for item in group)
+            policy = any(brings_enforcer(item) and not marks.is_own(item) for item in group)
             pieces.append(_Piece(number, group, longest, busy, marked, leads, policy))
     return pieces
 
@@ -159,7 +164,7 @@ def _seconds(part: Sequence[_Piece]) -> float:
         steps.setdefault(piece.step, []).append(piece)
     total: float = _CLUSTER
     reached: Stage | None = None
-    dearer = _ENFORCER if any(piece.uses_policy for piece in part) else 1
+    dearer = _ENFORCER if any(piece.brings_enforcer for piece in part) else 1
     for _, pieces in sorted(steps.items()):
         marked = pieces[0].marked
         for stage in filter(None, (marked.stage, marked.until)):
