@@ -232,3 +232,8 @@ def test_a_leader_is_elected_only_where_a_second_control_plane_can_join(configur
     for part in ("controllerManager", "scheduler"):
         arguments = cluster.get(part, {}).get("extraArgs", [])
         assert ({"name": "leader-elect", "value": "false"} not in arguments) is elects
+
+
+@pytest.mark.parametrize(("release", "syncs"), [("1.21.0", True), ("1.34.0", False)])
+def test_etcd_in_a_container_does_not_wait_for_the_disk(configure, release, syncs):
+    assert ("unsafe-no-fsync" not in configure(release).init(LEADER)) is syncs

@@ -13,7 +13,9 @@ _RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "o
 # Older records hold the kinds of error that were logged, which vary from one boot to the next.
 _NO_BEHAVIOUR = "journal"
 # bootgate gives these flags, and not the same in each of its releases.
-_OURS = re.compile(r"flag\.kube-(scheduler|controller-manager)\.leader-elect.*")
+_OURS = re.compile(
+    r"flag\.(kube-(scheduler|controller-manager)\.leader-elect.*|etcd\.unsafe-no-fsync)"
+)
 
 
 def between(baseline: Report, candidate: Report) -> Comparison:

@@ -16,6 +16,11 @@ def cluster(profile: Profile, image: NodeImage) -> Object:
         # Without it, open watches keep a stopping API server alive for its whole grace period.
         quick = {"extraArgs": {"shutdown-watch-termination-grace-period": "2s"}}
         settings = manifests.merge(settings, {"apiServer": quick})
+    is_ours = not (profile.hosts or profile.vm or profile.kubeadm_config or profile.kind_config)
+    if is_ours and image.kubernetes >= (1, 22):
+        # A container's power cut loses no cache, and others' writes would stall every request.
+        unsynced = {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}}
+        settings = manifests.merge(settings, {"etcd": unsynced})
     if converge.slowdown() > 1:
         settings = manifests.merge(settings, _for_slow_machines(image))
     if election := _election(profile):
