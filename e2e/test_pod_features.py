@@ -86,7 +86,9 @@ def require_accepted(cluster, node, spec, is_kept):
 
 
 def view(cluster, node, spec, **options):
-    return views.take(cluster.api, node, spec, **options)["view"]
+    """What a busy node refuses once, it may not lack."""
+    seen = views.take(cluster.api, node, spec, **options)["view"]
+    return views.take(cluster.api, node, spec, **options)["view"] if seen.refusal else seen
 
 
 @pytest.mark.canary
@@ -110,7 +112,7 @@ def test_pod_runs_in_a_user_namespace_if_the_node_offers_it(cluster, worker):
             runtime = status["nodeInfo"]["containerRuntimeVersion"]
             raise Lacks(f"{runtime} does not advertise them; it takes containerd 2 and runc 1.2")
         require_accepted(cluster, worker, spec, lambda stored: "hostUsers" in stored)
-        if "outside" in cluster.features:
+        if cluster.features & {"outside", "own-kernel"} == {"outside"}:
             uncover_proc_and_sys(worker)
 
         seen = view(cluster, worker, spec, refused_by=NO_SANDBOX)

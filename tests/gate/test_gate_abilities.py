@@ -68,8 +68,8 @@ def test_loss_blocks_under_its_release_with_the_runtimes_words_until_it_is_accep
         ("lacking", "works", ["gain"]),
         ("lacking", "unknown", []),
         ("unknown", "works", []),
-        ("works", "unknown", ["changed"]),
-        ("unknown", "lacking", ["changed"]),
+        ("works", "unknown", ["candidate"]),
+        ("unknown", "lacking", ["hosts"]),
         ("-997", "0", ["changed"]),
         (None, "works", []),
         (None, "unknown", []),
@@ -81,6 +81,13 @@ def test_loss_blocks_under_its_release_with_the_runtimes_words_until_it_is_accep
 )
 def test_only_what_cannot_be_a_loss_passes_unasked(old, new, expected):
     assert judged(run("plain", old), run("containerd-2", new)) == expected
+
+
+def test_trial_that_one_host_allowed_the_baseline_is_owed_by_a_new_release():
+    baseline = run("plain", "works", by_host=True)
+
+    assert judged(baseline, run("containerd-2", "unknown", by_host=True)) == ["changed"]
+    assert judged(baseline, run("plain", "unknown", by_host=True)) == ["candidate"]
 
 
 def test_baseline_that_did_not_try_is_no_obstacle_while_what_decides_is_the_same():
@@ -126,10 +133,11 @@ def test_setting_comes_before_a_release_as_the_cause():
     assert [cause.name for cause in lost.causes] == ["/etc/default/kubelet", "runc"]
 
 
-def test_each_job_adds_what_it_tried():
-    whole = run("plain")
+@pytest.mark.parametrize("values", [(None, "lacking"), ("works", "lacking"), ("lacking", "works")])
+def test_no_job_hides_what_another_found_lacking(values):
+    whole, part = (run("plain", value) for value in values)
 
-    merge.absorb(whole, run("plain", "lacking"), "job-2")
+    merge.absorb(whole, part, "job-2")
 
     assert json.loads(whole.model_dump_json())["tried"]["image.link"]["value"] == "lacking"
 

@@ -1,5 +1,6 @@
 """What nodes and pods really got, as report.json holds it, and how two such records differ."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel
@@ -54,6 +55,12 @@ class Tried(BaseModel):
     programs: list[str] = []
     settings: list[str] = []
     by_host: bool = False
+
+
+def worst(trials: Iterable[tuple[str, Tried]]) -> dict[str, Tried]:
+    """By name, where several tests try one thing."""
+    ranks = {WORKS: 1, LACKING: 3, UNKNOWN: 0}
+    return dict(sorted(trials, key=lambda each: (each[0], ranks.get(each[1].value, 2))))
 
 
 class Cause(BaseModel):

@@ -2,7 +2,7 @@
 
 import re
 
-from bootgate.report.behaviour import LACKING, UNKNOWN
+from bootgate.report.behaviour import LACKING, UNKNOWN, WORKS
 from bootgate.report.model import Report
 
 ADDON_TESTS = "test_addons.py"
@@ -44,7 +44,7 @@ def lines(report: Report, *, compared: bool = False) -> list[str]:
     lacking += [] if compared else ["changes in limits and settings, which need a gate's baseline"]
     lacking += [gap.what for gap in report.not_covered if "::" not in gap.what]
     lacking += [
-        f"{name}, since {tried.detail}"
+        f"{name}, since {tried.detail.partition(': ')[0]}"
         for name, tried in report.tried.items()
         if tried.value == UNKNOWN
     ]
@@ -60,4 +60,13 @@ def lines(report: Report, *, compared: bool = False) -> list[str]:
         f"A pass covers{depth} {'; '.join(covered) or 'only these tests'}.",
         f"It does not cover {'; '.join(lacking)}.",
         *([f"The node lacks these abilities: {', '.join(absent)}."] if absent else []),
+    ]
+
+
+def abilities(report: Report) -> list[tuple[str, str]]:
+    """Those that work come last."""
+    ranked = sorted(report.tried.items(), key=lambda each: each[1].value == WORKS)
+    return [
+        (name, f"{tried.value} ({tried.what})" + f": {tried.detail}" * bool(tried.detail))
+        for name, tried in ranked
     ]

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from bootgate.core.errors import UsageError
 from bootgate.report import text
+from bootgate.report.behaviour import worst
 from bootgate.report.finding import UNKNOWN
 from bootgate.report.model import WHOLE_RUN, Report, TestResult
 from bootgate.runner import verdict
@@ -44,7 +45,7 @@ def absorb(whole: Report, part: Report, label: str) -> None:
     whole.suite_tests = whole.suite_tests or part.suite_tests
     whole.inventory = whole.inventory or part.inventory
     whole.behaviour = whole.behaviour or part.behaviour
-    whole.tried = dict(sorted((part.tried | whole.tried).items()))
+    whole.tried = worst([*part.tried.items(), *whole.tried.items()])
     whole.costs = part.costs | whole.costs
     later = max(0, _start(part) - _start(whole)) if part.started and whole.started else 0
     whole.timeline += [

@@ -8,11 +8,12 @@ from bootgate.core import events
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure, Wanted
 from bootgate.report import text
-from bootgate.report.behaviour import LACKING, UNKNOWN, WORKS, Tried
+from bootgate.report.behaviour import LACKING, UNKNOWN, WORKS, Tried, worst
 from bootgate.workloads.node import Node
 
 _LONGEST_DETAIL = 700
-_recorded: dict[str, tuple[float, Tried]] = {}
+# By name and test.
+_recorded: dict[tuple[str, str], tuple[float, Tried]] = {}
 
 
 class Lacks(Exception):
@@ -48,7 +49,7 @@ class Ability:
             settings=list(self.settings),
             by_host=self.by_host,
         )
-        _recorded[self.name] = time.time(), tried
+        _recorded[self.name, tried.test] = time.time(), tried
 
     def attempt(self, node: Node, trial: Callable[[], object]) -> bool:
         """It works if `trial` returns. Any error but Lacks and CannotTell fails the test."""
@@ -72,4 +73,4 @@ def require_offered(node: Node, offered: str, why_not: str, wanted: Wanted = "fe
 
 def recorded(since: float) -> dict[str, Tried]:
     """Of a test that ran again, the last attempt counts."""
-    return {name: tried for name, (at, tried) in sorted(_recorded.items()) if at >= since}
+    return worst((name, tried) for (name, _), (at, tried) in list(_recorded.items()) if at >= since)

@@ -26,7 +26,8 @@ _SECONDS, _SECONDS_EACH = 60, 4
 # With restartPolicy: Never, the kubelet tries these again for ever, and the others not at all.
 _REFUSALS = re.compile(r"CreateContainer|RunContainer|ErrImage|ImagePull|InvalidImage")
 _UNANSWERED = re.compile(
-    r"deadline ?exceeded|context canceled|timed out|timeout|code = Unavailable|is reserved for",
+    r"deadline ?exceeded|context canceled|timed out|timeout|code = Unavailable|is reserved for"
+    r"|no space left|cannot allocate memory|too many open files|temporarily unavailable",
     re.IGNORECASE,
 )
 
@@ -48,7 +49,7 @@ class View:
 
 
 def definite(refusal: str) -> str:
-    """A runtime that gave up waiting has not said no."""
+    """A runtime that gave up waiting, or ran short of something, has not said no."""
     if _UNANSWERED.search(refusal):
         raise ClusterError(refusal, failure=Failure(seen=refusal))
     return refusal

@@ -24,37 +24,57 @@ from bootgate.report.model import Report
 _SIZES = ("cores", "memory", "tasks")
 _IN_FILE_NAMES = {"Kubernetes": "kubelet"}
 _MOST_SUSPECTS = 5
+# Whose record falls short, and how a clause about it starts.
+_Why = tuple[Literal["suite", "candidate", "hosts"], str]
 
 
 def compare(baseline: Report, candidate: Report, read: Comparison) -> Comparison:
     """`read` is how the two differ in what was read from their nodes."""
     found = Comparison()
-    gaps: dict[tuple[Literal["suite", "candidate", "hosts"], str], list[str]] = {}
+    gaps: dict[_Why, list[str]] = {}
     for name in sorted(baseline.tried.keys() | candidate.tried.keys()):
         old, new = baseline.tried.get(name), candidate.tried.get(name)
+        if old and new and old.value == new.value:
+            continue
         # Nothing is worse than a lack, and nothing is better than that it works.
         may_be_worse = not (old and old.value == LACKING) and not (new and new.value == WORKS)
-        if old and new and old.value != new.value:
-            if may_be_worse and _may_be_the_hosts(old, new, baseline, candidate):
-                said = "the runs had different hosts, and a host has a say in"
-                gaps.setdefault(("hosts", said), []).append(name)
-            elif may_be_worse or UNKNOWN not in (old.value, new.value):
-                found.differences.append(_difference(name, old, new, read))
-        elif old and not new and may_be_worse and old.value != UNKNOWN:
-            # A test that failed or no longer runs blocks by itself.
-            if any(test.id == old.test and test.outcome == "passed" for test in candidate.tests):
-                gaps.setdefault(("candidate", "the candidate did not try"), []).append(name)
-        elif new and not old and may_be_worse and new.value != UNKNOWN:
-            # The same programs with the same settings would have done the same.
-            differs = _of_settings(new, read) or not all(map(_is_setup, _of_programs(new, read)))
-            if differs and _could_have_tried(baseline, new.test):
-                said = "the baseline did not try what the candidate may have lost:"
-                gaps.setdefault(("suite", said), []).append(name)
+        if may_be_worse and (why := _why_open(old, new, baseline, candidate, read)):
+            gaps.setdefault(why, []).append(ABILITY + name)
+        elif old and new and (may_be_worse or UNKNOWN not in (old.value, new.value)):
+            found.differences.append(_difference(name, old, new, read))
     found.gaps = [
-        Gap(side=side, why=f"{said} {', '.join(ABILITY + name for name in names)}")
-        for (side, said), names in gaps.items()
+        Gap(side=side, why=f"{said} {', '.join(names)}") for (side, said), names in gaps.items()
     ]
     return found
+
+
+def _why_open(
+    old: Tried | None, new: Tried | None, baseline: Report, candidate: Report, read: Comparison
+) -> _Why | None:
+    """Why a loss can be neither shown nor ruled out."""
+    if old and new:
+        untold = UNKNOWN in (old.value, new.value)
+        if (new.by_host or untold) and _host(baseline, old) != _host(candidate, new):
+            return "hosts", "the runs had different hosts, and a host has a say in"
+        # What one host allowed the baseline, only a changed image can keep from the candidate.
+        if not untold or (new.by_host and _deciders_differ(new, read)):
+            return None
+        if new.value == UNKNOWN:
+            return "candidate", "the candidate could not try"
+        return "hosts", "the baseline could not try"
+    if old and old.value != UNKNOWN:
+        # A test that failed or no longer runs blocks by itself.
+        ran = any(test.id == old.test and test.outcome == "passed" for test in candidate.tests)
+        return ("candidate", "the candidate did not try") if ran else None
+    # The same programs with the same settings would have done the same.
+    is_new = new and new.value != UNKNOWN and _could_have_tried(baseline, new.test)
+    if new and is_new and _deciders_differ(new, read):
+        return "suite", "the baseline did not try what the candidate may have lost:"
+    return None
+
+
+def _deciders_differ(tried: Tried, read: Comparison) -> bool:
+    return bool(_of_settings(tried, read)) or not all(map(_is_setup, _of_programs(tried, read)))
 
 
 def _difference(name: str, old: Tried, new: Tried, read: Comparison) -> Difference:
@@ -101,18 +121,9 @@ def _is_setup(cause: Cause) -> bool:
     return cause.kind == "file" and not posixpath.dirname(cause.name).endswith("bin")
 
 
-def _may_be_the_hosts(old: Tried, new: Tried, baseline: Report, candidate: Report) -> bool:
-    was, now = (
-        {
-            fact: value
-            for fact, value in report.behaviour.get(tried.role, {})
-            .get("host", Area())
-            .values.items()
-            if fact not in _SIZES
-        }
-        for report, tried in ((baseline, old), (candidate, new))
-    )
-    return (new.by_host or UNKNOWN in (old.value, new.value)) and was != now
+def _host(report: Report, tried: Tried) -> dict[str, str]:
+    facts = report.behaviour.get(tried.role, {}).get("host", Area()).values
+    return {fact: value for fact, value in facts.items() if fact not in _SIZES}
 
 
 def _could_have_tried(report: Report, test_id: str) -> bool:
