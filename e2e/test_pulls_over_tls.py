@@ -36,7 +36,7 @@ def require_pulled(registry, image):
         raise Lacks(why)
 
 
-@pytest.mark.overlap
+# It runs alone, since another test would take its files for the image's.
 def test_hosts_file_gives_a_private_ca_a_client_certificate_and_a_mirror(cluster, worker):
     """containerd follows a new hosts.toml, if the image names a folder for such files."""
     shell, folder = worker.shell, cluster.kit.state_folder(cluster.kit.allocate("certificates")[0])
