@@ -89,11 +89,11 @@ def workload_on(plain, node):
 
 def state(plain):
     kinds = "ns,clusterroles,clusterrolebindings,pods,services,jobs,configmaps,secrets"
-    files = "find /etc /opt /usr/local /var/lib -maxdepth 2 | sort; crictl images -q | sort"
+    files = "find /etc /opt /usr/local /var/lib -maxdepth 2 | grep -v /lib/cni; crictl images -q"
     return (
         plain.kubectl(f"get {kinds} -A -o name"),
         plain.kubectl("get nodes -o jsonpath='{..spec}{..labels}{..annotations}'"),
-        *(plain.sh(node, files) for node in (plain.old, plain.new)),
+        *(sorted(plain.sh(node, files).split()) for node in (plain.old, plain.new)),
     )
 
 

@@ -10,12 +10,13 @@ import pytest
 from bootgate.cluster import host_load
 from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
-from bootgate.core import converge, interrupts, scope
+from bootgate.core import converge, interrupts, redact, scope
 from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.inspection.canary import record
 from bootgate.inspection.live import node_checks
 from bootgate.inspection.live.session import LiveDiagnosis
 from bootgate.inspection.live.watcher import Watcher
+from bootgate.inspection.rule import symptom
 from bootgate.kube.stages import Stage
 from bootgate.runner.cluster_manager import ClusterManager
 
@@ -103,6 +104,15 @@ class CanaryDiagnosis(LiveDiagnosis):
         assert isinstance(cluster, CanaryCluster)
         with converge.patience(abort_if=None):
             self._reading = scope.background(lambda: record.image(cluster))
+
+    def note_boot(self, error: BaseException) -> None:
+        """A node that runs no agent leaves no bundle, so its kubelet's word is the finding."""
+        cluster = self._subject()
+        if cluster and not cluster.record.started and isinstance(error, ClusterError):
+            id_ = "pod-not-started" if error.failure.wanted == "pod-starts" else "node-not-ready"
+            seen = symptom(id_, cluster.worker, redact.text(str(error)))
+            fix = "Read the kubelet's and containerd's journals on the node."
+            self._examinations.append([seen.finding().model_copy(update={"fix": fix})])
 
     def finish_checks(self) -> None:
         if self._reading and not interrupts.received():

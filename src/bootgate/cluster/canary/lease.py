@@ -26,8 +26,6 @@ class Lease:
     def __init__(self, api: Api, namespace: str) -> None:
         self._api, self.namespace = api, namespace
         self.name, self.uid = f"run-{secrets.token_hex(4)}", ""
-        # Whether a run that was killed had left the namespace behind.
-        self.found_leftovers = False
         self._began, self._done = time.monotonic(), threading.Event()
         self._others: dict[str, int] = {}
 
@@ -64,7 +62,6 @@ class Lease:
     def _make_namespace(self) -> None:
         found = self._api.find("Namespace", self.namespace)
         if found and "deletionTimestamp" not in found["metadata"]:
-            self.found_leftovers = _TEMPORARY in found["metadata"].get("labels", {})
             return
         rights.require_own_namespace(self._api, self.namespace)
         self._await_gone("Namespace", self.namespace)

@@ -56,7 +56,7 @@ def _prepare(asked: Canary, stack: ExitStack) -> Visit:
             "compare nodes of one architecture"
         )
     here = nearby.containers(nodes, stack, anywhere=not asked.probe_image)
-    local = None if asked.probe_image else LocalImage(nodes, here)
+    local = None if asked.probe_image else LocalImage(nodes, here, asked.namespace)
     image = local.ref if local else str(asked.probe_image)
     lease = Lease(api, asked.namespace)
     stack.callback(_leave, lease, local)
@@ -74,7 +74,7 @@ def _leave(lease: Lease, local: LocalImage | None) -> None:
     try:
         with events.span("step", "remove what bootgate put into the cluster"):
             if lease.release() and local:
-                local.unload(also_leftovers=lease.found_leftovers)
+                local.unload()
     except BootgateError as error:
         events.record("warning", f"the clean-up of {lease.namespace} is not complete: {error}")
 

@@ -18,7 +18,7 @@ from bootgate.machines.pod.link import Link
 
 # Where the agent, and whatever it runs, finds the pod's volume. It is short enough for sockets.
 STATE = "/proc/self/fd/100"
-_START_SECONDS = 90
+_START_SECONDS = 60
 
 
 class PodMachine(Machine):
