@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
+from bootgate.config.canary import CANARY
 from bootgate.core.events import ADDED_PLUGIN
 from bootgate.gate import causes, idle, own_tests, stored, timing, waivers
 from bootgate.gate.model import Gate, Regression, Timing, Warned
@@ -172,7 +173,9 @@ def _has_begun(rollout: Report) -> bool:
 def _failures(candidate: Side, baseline: Report | None) -> list[Regression]:
     report = candidate.report
     if not report.booted:
-        return [_whole_run(f"the cluster did not boot: {report.reason}")]
+        is_canary = report.setting.provider == CANARY
+        what = "the node cannot be tested" if is_canary else "the cluster did not boot"
+        return [_whole_run(f"{what}: {report.reason}")]
     failed = text.failed_tests(report)
     found = [each for test in failed for each in _failure(test, candidate.retry, baseline)]
     ended_early = report.stopped_early or any(test.outcome == "skipped" for test in report.tests)
