@@ -1,14 +1,16 @@
-"""A node recovers by itself when a daemon is killed outright, or restarted as by an update."""
+"""A node recovers by itself when a daemon is killed, hangs, or is restarted as by an update."""
 
 import pytest
-from steps import keeps_running, show_kubelet_works
+from steps import keeps_running, neighbour_of, show_kubelet_works
 
-from bootgate.testing import converge, defer, each, expect, faults
+from bootgate.testing import Condition, Seen, converge, defer, each, expect, faults
 
 pytestmark = pytest.mark.disruptive
 DAEMONS = ("kubelet", "containerd")
 # One more than systemd allows in ten seconds, unless a unit says otherwise.
 CRASH_LOOP = 6
+# What storage drivers and node agents have among their arguments.
+DAEMONS_PATHS = "/var/lib/kubelet/plugins,/run/containerd/containerd.sock"
 each_daemon = pytest.mark.parametrize(
     "daemon",
     [
@@ -64,7 +66,42 @@ def test_node_recovers_from_a_crash_loop(cluster, worker, daemon):
 
 @pytest.mark.canary("disposable")
 def test_pods_outlast_a_restart_of_the_other_daemons(cluster):
-    """A restart of systemd, journald and the image's other services costs no pod its container."""
-    nodes = {cluster.worker, cluster.control_plane}
+    """A restart of systemd or of another service of the image costs pods no container or traffic.
 
-    show_recovery(cluster, nodes, lambda: each(faults.restart_other_daemons, nodes))
+    They are restarted one at a time, so that the one that does harm is named.
+    """
+    nodes = list(dict.fromkeys((cluster.worker, cluster.control_plane)))
+    here, there = cluster.resident(cluster.worker), neighbour_of(cluster, cluster.worker)
+    spared = [keeps_running(here), keeps_running(there)]
+    for client, server in ((here, there), (there, here)):
+        service = cluster.expose(server)
+        spared += [client.reaches(server), client.reaches(service)]
+        spared.append(client.resolves(service.dns_name, service.address))
+    converge(*spared)
+
+    show_recovery(cluster, nodes, lambda: [faults.restart_other_daemons(n, *spared) for n in nodes])
+
+
+@pytest.mark.parametrize("daemon", DAEMONS)
+def test_watchdog_heals_a_hung_daemon_and_harms_no_pod(cluster, worker, daemon):
+    """If the image has a watchdog, it restarts a kubelet or containerd that hangs, and no pod.
+
+    The hang lasts for as long as the watchdog's own times say, and for a moment if there is none.
+    """
+    pods = cluster.start_pod("echo.yaml", worker, reply=DAEMONS_PATHS), cluster.resident(worker)
+    undisturbed = keeps_running(pods[0])
+
+    show_recovery(cluster, [worker], lambda: faults.hang(worker, daemon, *map(runs_on, pods)))
+
+    expect(undisturbed)
+
+
+def runs_on(pod):
+    """As `keeps_running`, for when the runtime does not answer."""
+    instance = pod.inside()["instance"]
+
+    def look():
+        same = pod.inside()["instance"] == instance
+        return Seen(same, "it does" if same else "it has started again")
+
+    return Condition(f"the container of {pod} runs on", look, pod.about("pod-stays"))

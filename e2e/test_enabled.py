@@ -3,6 +3,7 @@
 import pytest
 
 from bootgate.testing import (
+    all_that_is_enabled_can_run,
     converge,
     each,
     expect,
@@ -25,6 +26,15 @@ def test_no_unit_of_the_image_has_failed(cluster):
     A unit that fails only because the node is a container is listed as not covered.
     """
     converge(no_unit_has_failed(*cluster.nodes), timeout=BOOT_SECONDS)
+
+
+@pytest.mark.smoke
+def test_all_that_the_image_enables_can_be_triggered(cluster):
+    """No unit, timer, cron job or file of logrotate's is switched on and can never run.
+
+    What a package has brought, and a condition that a machine may meet, are not held against it.
+    """
+    converge(all_that_is_enabled_can_run(*{cluster.worker, cluster.control_plane}))
 
 
 @pytest.mark.smoke

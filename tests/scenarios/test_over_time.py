@@ -2,8 +2,8 @@
 
 import pytest
 
+from bootgate.cluster import cron
 from bootgate.cluster.standing import Period, unexcused
-from bootgate.faults import cron
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_only_the_part_of_a_break_inside_our_own_faults_is_excused(excused, seco
 
 
 def jobs(table, path="/etc/cron.d/site"):
-    return list(cron.parse(path, table, {"PATH": "/usr/bin:/bin"}))
+    return list(cron.parse(path, f"{table}\n", {"PATH": "/usr/bin:/bin"}))
 
 
 def test_cron_jobs_are_told_from_the_other_lines_of_a_table():
@@ -71,3 +71,48 @@ def test_other_tables_name_no_user(path, line, user):
 @pytest.mark.parametrize("rest", ["/usr/bin/tidy --all", "tidy"])
 def test_system_job_without_a_user_can_never_run(rest):
     assert [job.flaw for job in jobs(f"0 3 * * * {rest}")] == ["it names no user"]
+
+
+# As `crontab -n` of Debian 13 takes them.
+@pytest.mark.parametrize(
+    ("times", "flaw"),
+    [
+        *((each, "") for each in ("*/90 * * * *", "0 0 * JAN,feb 7", "0 0 * * sat-sun")),
+        *((each, "") for each in ("0 0 * * 5#2", "@midnight", "0 0 29 2 *", "0 0 31 4 mon")),
+        *((f"{each} * * * *", "its minute") for each in ("5/10", "*/0", "0-60/5", "1,,2", "~")),
+        *((f"0 0 * * {each}", "its day of the week") for each in ("monday", "8", "?", "5L")),
+        *((each, "never comes") for each in ("5-1 * * * *", "0 0 30 2 *")),
+        ("0 0 0 * *", "its day of the month"),
+        ("@Daily", "no such period"),
+    ],
+)
+def test_times_that_debians_cron_refuses_or_never_reaches(times, flaw):
+    (job,) = cron.parse("/etc/cron.d/site", f"{times} root true\n", {}, strict=True)
+
+    assert flaw in job.flaw
+    assert bool(flaw) == bool(job.flaw)
+
+
+@pytest.mark.parametrize("times", ["~ * * * *", "0~30 1 * * *", "-0 0 * * *"])
+def test_cronie_knows_more_ways_to_write_a_time(times):
+    assert [job.flaw for job in jobs(f"{times} root true")] == [""]
+
+
+@pytest.mark.parametrize(
+    ("daemon", "heading", "flaw"),
+    [
+        ("debian", "644 0 1 /etc/cron.d/site.cron", "its name"),
+        ("cronie", "644 0 1 /etc/cron.d/site.cron", ""),
+        ("debian", "644 0 2 /etc/cron.d/site", "hard link"),
+        ("debian", "644 1000 1 /etc/cron.d/site", "others than root"),
+        ("debian", "644 0 1 /var/spool/cron/crontabs/root", "0600"),
+        ("debian", "600 0 1 /var/spool/cron/root", "from /var/spool/cron/crontabs"),
+        ("cronie", "600 0 1 /var/spool/cron/root", ""),
+        ("none", "644 0 1 /etc/cron.d/site", "no cron daemon"),
+    ],
+)
+def test_tables_that_cron_passes_over(daemon, heading, flaw):
+    (job,) = cron.in_files(daemon, [f"{heading}\n@daily root true\n"])
+
+    assert flaw in job.flaw
+    assert bool(flaw) == bool(job.flaw)

@@ -3,22 +3,16 @@
 from bootgate.cluster.model import Cluster
 from bootgate.core import scope
 from bootgate.core.converge import Condition
-from bootgate.workloads.node import Node
 from selftest.prove.model import fault
 from selftest.prove.sabotage import nodes, signs
-
-
-def _start(node: Node, name: str, service: str) -> None:
-    scope.defer(lambda: node.shell.run("systemctl reset-failed; systemctl daemon-reload"))
-    nodes.add_file(node, f"/etc/systemd/system/{name}.service", f"[Service]\n{service}\n")
-    scope.defer(lambda: node.unit(name).control("stop"))
-    node.shell.run('systemctl daemon-reload; systemctl start "$1"', name)
 
 
 @fault("field", "test_no_unit_of_the_image_has_failed", report="AKS#3988", causes=["unit-failed"])
 def agent_lacks_its_program(cluster: Cluster) -> Condition:
     """An agent's program is not there, and systemd tries it again for ever."""
-    _start(cluster.worker, "agent", "ExecStart=/opt/agent\nRestart=always\nRestartSec=3")
+    nodes.start_service(
+        cluster.worker, "agent", "ExecStart=/opt/agent\nRestart=always\nRestartSec=3"
+    )
     return signs.journal_says(cluster.worker, "agent", "203/EXEC")
 
 
@@ -33,7 +27,7 @@ def pods_folder_turns_read_only(cluster: Cluster) -> Condition:
     """A unit makes the folder of the pods' logs read-only while the node runs."""
     folder = "/var/log/pods"
     seal = f"ExecStart=mount --bind -o ro {folder} {folder}\nExecStop=umount {folder}"
-    _start(cluster.worker, "seal", f"Type=oneshot\nRemainAfterExit=yes\n{seal}")
+    nodes.start_service(cluster.worker, "seal", f"Type=oneshot\nRemainAfterExit=yes\n{seal}")
     return signs.prints("it is", cluster.worker, f"findmnt -no OPTIONS {folder} | grep ^ro")
 
 

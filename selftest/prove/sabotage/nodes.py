@@ -77,6 +77,13 @@ def add_drop_in(node: Node, unit: str, setting: str) -> None:
     node.shell.run("systemctl daemon-reload")
 
 
+def start_service(node: Node, name: str, settings: str) -> None:
+    scope.defer(lambda: node.shell.run("systemctl reset-failed; systemctl daemon-reload"))
+    add_file(node, f"/etc/systemd/system/{name}.service", f"[Service]\n{settings}\n")
+    scope.defer(lambda: node.unit(name).control("stop"))
+    node.shell.run('systemctl daemon-reload; systemctl start "$1"', name)
+
+
 def hook_unit(node: Node, unit: str, moment: str, body: str) -> None:
     """Have systemd run a script, at a moment such as ExecStartPre."""
     path = f"{_ORIGINALS}/{unit}-hook"

@@ -9,6 +9,7 @@ from bootgate.faults.files import (
     lose_file,
     remove_cni_config,
 )
+from bootgate.faults.hangs import hang
 from bootgate.faults.network import block, cut_off_api
 from bootgate.faults.power import reboot, take_down
 from bootgate.faults.processes import freeze, kill_container, kill_sandbox, restart_unit, stop_unit
@@ -23,6 +24,7 @@ __all__ = [
     "cut_off_api",
     "edit_static_pod",
     "freeze",
+    "hang",
     "kill_container",
     "kill_sandbox",
     "kill_unit",

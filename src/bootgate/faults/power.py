@@ -16,7 +16,8 @@ from bootgate.workloads.node import Node
 if TYPE_CHECKING:
     from bootgate.cluster.model import Cluster
 
-How = Literal["clean", "power-cut"]
+# Only in a graceful one does a kubelet with a shutdown grace period end its pods, for good.
+How = Literal["clean", "graceful", "power-cut"]
 # A server's firmware alone can take minutes.
 _BOOT_SECONDS = 600
 _TRACE = "/var/lib/bootgate/was-shut-down"
@@ -27,13 +28,14 @@ systemctl is-active --quiet bootgate-witness || systemd-run --quiet --unit=bootg
     --remain-after-exit --property="ExecStop=$(command -v touch) {_TRACE}" true || exit
 sync /var/lib/bootgate {static.FOLDER} $(find {static.FOLDER} -name 'bootgate-*')
 """
+_RELEASE = "! systemd-inhibit --list 2>&- | grep -q kubelet || systemctl stop kubelet"
 
 
 def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> None:
     """All go off before any comes on. It returns when they take commands again."""
     with ExitStack() as stack:
         for node in nodes:
-            name = "reboot" if how == "clean" else "power cut"
+            name = "power cut" if how == "power-cut" else "reboot"
             stack.enter_context(events.span("fault", name, node=node.name))
         outages = scope.each(lambda node: _Outage(cluster, node, how), nodes)
         for outage in outages:
@@ -64,13 +66,16 @@ def take_down(cluster: "Cluster", node: Node) -> Fault:
 
 class _Outage:
     def __init__(self, cluster: "Cluster", node: Node, how: How) -> None:
-        self._cluster, self._node, self._clean = cluster, node, how == "clean"
+        self._cluster, self._node, self._clean = cluster, node, how != "power-cut"
+        self._how = how
         self._boot = node.machine.boot()
         self._under_way = False
         node.shell.run(_WITNESS)
 
     def begin(self) -> None:
         self._under_way = True
+        if self._how == "clean":
+            self._node.shell.run(_RELEASE, timeout=120)
         self._node.agent.close()
         self._node.machine.power_off(clean=self._clean)
 

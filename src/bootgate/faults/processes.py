@@ -52,7 +52,10 @@ def freeze(node: Node, *command: str) -> Fault:
     name = " ".join(command)
     if not (pids := node.shell.run(script, *command).stdout.split()):
         raise ClusterError(f"{node} runs no `{name}` to freeze")
+    return stop_processes(node, f"freeze {name}", *pids)
 
+
+def stop_processes(node: Node, name: str, *pids: str) -> Fault:
     def thaw() -> None:
         node.shell.run('kill -CONT "$@"', *pids, check=False)
 
@@ -60,9 +63,9 @@ def freeze(node: Node, *command: str) -> Fault:
         states = node.shell.run('for pid; do grep ^State /proc/"$pid"/status; done', *pids).stdout
         return Seen(states.count("(stopped)") == len(pids), states.strip())
 
-    fault = Fault(f"freeze {name}", node.name, thaw)
+    fault = Fault(name, node.name, thaw)
     node.shell.run('kill -STOP "$@"', *pids)
-    converge(Condition(f"`{name}` on {node} is stopped", look))
+    converge(Condition(f"process {' and '.join(pids)} on {node} is stopped", look))
     return fault
 
 

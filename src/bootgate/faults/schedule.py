@@ -2,23 +2,19 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from bootgate.cluster import cron, upkeep
 from bootgate.core import events
-from bootgate.core.converge import Condition, NotConverged, converge, scaled
+from bootgate.core.converge import Condition, scaled
 from bootgate.core.errors import Explained
 from bootgate.core.failure import Failure
-from bootgate.faults import cron
+from bootgate.faults.harm import Witness
 from bootgate.node.runtime import RuntimePod
 from bootgate.workloads.node import Node
 
 _JOB_SECONDS, _HARM_SECONDS = 60, 8
-# Updates would change the image under test, and a container's disks are its host's.
-_LEFT_ALONE = re.compile(
-    r"\b(apt|dnf|yum|zypper|snapd|fwupd|unattended|sysupdate|ostree|bootc|update-notifier|motd"
-    r"|fstrim|e2scrub|xfs_scrub|mdcheck|mdadm|raid|btrfs|zfs|zfsutils|bootgate)(\b|_)"
-)
 _AGE = """
 find /var/log/pods/*_"$1" /var/lib/kubelet/pods/"$1" /var/log/containers/"$2"_* \
     -exec touch -h -d '400 days ago' {} + 2>/dev/null
@@ -47,15 +43,11 @@ _FLAWS = {
     126: ("Permission denied|bad interpreter|format", "a program that it calls cannot be executed"),
     2: (r"\d: [Ss]yntax error", "its shell finds a syntax error in it"),
 }
-# By the namespace of a cluster's tests, since a test that is repeated finds the harm done.
-_harm: dict[str, NotConverged] = {}
 
 
 class _Job(NamedTuple):
     name: str
     script: str
-    stdin: str = ""
-    flaw: str = ""
 
 
 def age_files(node: Node, pod: RuntimePod) -> None:
@@ -67,26 +59,15 @@ def age_files(node: Node, pod: RuntimePod) -> None:
 def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     """Run each once, now. After each, `spared` must be true, or that job is the one to blame.
 
-    A job that can never run is a failure too. Any other may have failed only for being early.
+    A job that lacks a program is a failure too. Any other may have failed only for being early.
     """
     __tracebackhide__ = True
     jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
-    earlier = _harm.pop(node.kit.namespace, None)
-    try:
-        _require(spared)
-    except NotConverged as error:
-        # What is harmed already is no job's doing, unless this test has run before.
-        raise earlier or error from None
+    witness = Witness(node, "had run", spared, _HARM_SECONDS)
     for job in jobs:
-        if flaw := job.flaw or _run(node, job):
+        if flaw := _run(node, job):
             broken[job.name] = f"{job.name} can never run: {flaw}"
-        try:
-            _require(spared)
-        except NotConverged as error:
-            error.args = (f"after {job.name} had run on {node}, {error}",)
-            error.failure |= Failure(nodes=(node.name,), job=job.name)
-            _harm[node.kit.namespace] = error
-            raise
+        witness.clear(job.name)
     if broken:
         said = "\n".join(broken.values())
         failure = Failure("job-runs", (node.name,), seen=said)
@@ -94,10 +75,15 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     return [job.name for job in jobs]
 
 
-def _require(spared: Sequence[Condition]) -> None:
-    __tracebackhide__ = True
-    if spared:
-        converge(*spared, timeout=_HARM_SECONDS)
+def timed_services(node: Node) -> list[str]:
+    script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
+    timers = (line.split()[0] for line in node.shell.run(script).stdout.splitlines())
+    return [node.unit(timer).show("Unit")["Unit"] for timer in timers]
+
+
+def may_run(what: str) -> bool:
+    """Of a unit or a command. anacron itself would run its table much later, and all of it."""
+    return not (upkeep.is_upkeep(what) or re.search(r"^\S*anacron\b|\bbootgate\b", what))
 
 
 def _run(node: Node, job: _Job) -> str:
@@ -106,7 +92,6 @@ def _run(node: Node, job: _Job) -> str:
         done = node.shell.run(
             _LIMITED,
             *(f"{scaled(_JOB_SECONDS):.0f}", job.script),
-            stdin=job.stdin.encode(),
             timeout=_JOB_SECONDS + 10,
             check=False,
         )
@@ -119,29 +104,20 @@ def _run(node: Node, job: _Job) -> str:
 
 
 def _timers(node: Node) -> Iterator[_Job]:
-    script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
-    for line in node.shell.run(script).stdout.splitlines():
-        name = node.unit(line.split()[0]).show("Unit")["Unit"]
+    for name in timed_services(node):
         if name == "systemd-tmpfiles-clean.service":
             yield _Job(name, _TMPFILES)
-        elif _is_run(name):
+        elif may_run(name):
             yield _Job(name, f"unit={shlex.quote(name)}; {_START}")
 
 
 def _cron_jobs(node: Node) -> Iterator[_Job]:
-    lines = (node.shell.read("/etc/passwd") or b"").decode(errors="replace").splitlines()
-    users = {line.partition(":")[0]: line for line in lines}
-    for job in cron.jobs(node):
-        if job.flaw:
-            yield _Job(job.name, "", flaw=job.flaw)
-        elif job.user not in users:
-            # It may come from a directory, or be made at a machine's first boot.
-            said = f"{job.name} was not run, since its user is not in /etc/passwd"
+    """Those that cron would run."""
+    for job in cron.jobs(node.shell.run):
+        if job.flaw or not may_run(job.command):
+            continue
+        if job.account:
+            yield _Job(job.name, job.script)
+        else:
+            said = f"{job.name} was not run, since its user does not exist yet"
             events.record("warning", said, node=node.name)
-        elif _is_run(job.command):
-            yield _Job(job.name, job.script(users[job.user]), job.stdin)
-
-
-def _is_run(what: str) -> bool:
-    """anacron itself would run its table much later, and all of it."""
-    return not (_LEFT_ALONE.search(what) or re.match(r"\S*anacron\b", what))

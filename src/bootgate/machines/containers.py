@@ -45,6 +45,8 @@ _BOOT_SECONDS = 30
 _KILLED = 137
 # systemd makes its folders a moment before it listens.
 _SYSTEMD_ANSWERS = "test -d /run/systemd/units && systemctl show --property=Version"
+_IS_DELAYED = "systemd-inhibit --list | grep -q 'shutdown.*delay'"
+_POWER_OFF = ("systemd-run", "--quiet", "--no-block", "systemctl", "poweroff")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 # What kind starts its nodes with. The image's own sysctl files come after, and so prevail.
 _IPV6_SYSCTLS = (
@@ -93,6 +95,11 @@ class Container(Machine):
             self.engine.run("kill", self.name)
             self.engine.run("wait", self.name)
             return
+        if self.engine.run(
+            "exec", self.name, *confinement.ENTER, "sh", "-c", _IS_DELAYED, check=False
+        ).ok:
+            self._ask_logind()
+            return
         limit = round(scaled(_SHUTDOWN_SECONDS))
         self.engine.run("stop", "-t", str(limit), self.name, timeout=_SHUTDOWN_SECONDS + 60)
         if self._inspect()["State"]["ExitCode"] == _KILLED:
@@ -136,6 +143,19 @@ class Container(Machine):
             return Seen(init.ok, "it runs" if init.ok else "its entrypoint is still at work")
 
         converge(Condition(f"systemd runs on {self.name}", look))
+
+    def _ask_logind(self) -> None:
+        """The engine's signal goes to systemd itself, past those who have asked to be told."""
+
+        def look() -> Seen:
+            state = self._inspect()["State"]
+            return Seen(not state["Running"], f"it is {state['Status']}")
+
+        if self.engine.name == "docker":
+            # kind has Docker start a node again that ends by itself.
+            self.engine.run("update", "--restart=no", self.name)
+        self.engine.run("exec", self.name, *confinement.ENTER, *_POWER_OFF)
+        converge(Condition(f"{self.name} has shut down", look), timeout=2 * _SHUTDOWN_SECONDS)
 
     def _console(self) -> str:
         said = self.engine.run("logs", "--tail=20", self.name, check=False)

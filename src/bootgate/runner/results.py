@@ -93,7 +93,7 @@ class Results:
 
 
 def failed_units(error: BaseException) -> list[str]:
-    if not (isinstance(error, ClusterError) and error.failure.wanted == "unit-runs"):
+    if not (isinstance(error, ClusterError) and error.failure.wanted in ("unit-runs", "job-runs")):
         return []
     # A wait for the kubelet or containerd gives a bare name, and is never waived by it.
     return list(error.failure.units) if all("." in u for u in error.failure.units) else []

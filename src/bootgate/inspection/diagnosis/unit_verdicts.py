@@ -83,6 +83,8 @@ class Verdict(NamedTuple):
     # An unsettled unit is between two starts, or has not yet run for as long as it did before.
     kind: Literal["failed", "unsettled", "not covered"]
     why: str
+    # A daemon has ended in a container, and no error of its own has reached the journal.
+    silent: bool = False
 
 
 def judge(node: Snapshot) -> dict[str, Verdict]:
@@ -107,8 +109,8 @@ def judge(node: Snapshot) -> dict[str, Verdict]:
                 "not covered", f"it requires {roots[-1]}, which needs a machine"
             )
         for root in blocking:
-            kind, why = verdicts[root]
-            verdicts[root] = Verdict(kind, f"{why}; so {name} was never started")
+            why = f"{verdicts[root].why}; so {name} was never started"
+            verdicts[root] = verdicts[root]._replace(why=why)
     # A device is named with the units that need it.
     return {name: found for name, found in verdicts.items() if not name.endswith(".device")}
 
@@ -148,7 +150,11 @@ def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     fresh = bool(lines) and node.now - lines[-1].time < _JOURNAL_SECONDS
     sure = defects or (failed and not fresh) or (between and restarts >= _RESTARTS)
     why = f"{how}: {'; '.join((*defects, *errors))}".removesuffix(": ")
-    return Verdict("failed" if sure else "unsettled", why)
+    ended = failed and unit.get("Type", "oneshot") != "oneshot" and not (defects or is_daemon)
+    silent = (
+        ended and bool(node[Machine].container) and not any(map(_ERROR.search, [*said, *ending]))
+    )
+    return Verdict("failed" if sure else "unsettled", why, silent)
 
 
 def _slips(text: str) -> list[str]:
@@ -157,14 +163,19 @@ def _slips(text: str) -> list[str]:
     for module, device in _NAMED.findall(text):
         # Digits tell real ones apart, and modprobe takes a dash for an underscore.
         name = re.sub(r"\d", "", device or module.replace("-", "_"))
-        meant = [each for each in _USUAL.split() if _shortened(name) & _shortened(each)]
-        if meant and name not in meant:
+        meant = [each for each in _USUAL.split() if is_a_slip(name, each)]
+        if meant and name not in _USUAL.split():
             found.append(f"{device or module} is probably meant to be {meant[0]}")
     return found
 
 
+def is_a_slip(name: str, meant: str) -> bool:
+    """A letter is added, lost, changed or moved. Digits tell real names apart."""
+    one, other = (re.sub(r"\d", "", each) for each in (name, meant))
+    return one != other and bool(_shortened(one) & _shortened(other))
+
+
 def _shortened(name: str) -> set[str]:
-    """Two names share one of these if a letter is added, lost, changed or moved."""
     return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}
 
 

@@ -1,18 +1,22 @@
 """What scenarios ask of a running node's own settings, each judged from a snapshot."""
 
+from collections import Counter
+
+from bootgate.cluster import shutdown
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact, scope
 from bootgate.core.converge import Condition, Impossible, Seen, sparingly
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure, Wanted
-from bootgate.inspection.diagnosis import unit_verdicts
+from bootgate.inspection.diagnosis import dormant, unit_verdicts
+from bootgate.inspection.live import last_words
 from bootgate.inspection.snapshot import Snapshot, take
 from bootgate.inspection.subject import Subject, Target
 from bootgate.inspection.subjects.boot import Boot
 from bootgate.inspection.subjects.features import Features
 from bootgate.inspection.subjects.processes import Processes, flags
 from bootgate.inspection.subjects.pulling import Pulling
-from bootgate.kube.errors import ApiError
+from bootgate.inspection.subjects.triggers import Triggers
 from bootgate.workloads.node import Node
 
 
@@ -21,6 +25,7 @@ def no_unit_has_failed(*nodes: Node) -> Condition:
 
     One that fails only because its node is a container is listed as not covered.
     """
+    by_name, tries = {node.name: node for node in nodes}, Counter[tuple[str, str]]()
 
     def look() -> Seen:
         taken = scope.each(lambda node: _take(node, Boot), nodes)
@@ -39,12 +44,39 @@ def no_unit_has_failed(*nodes: Node) -> Condition:
             units=tuple(dict.fromkeys(name for _, name, _ in bad)),
         )
         if bad and all(found.kind == "failed" for _, _, found in bad):
+            silent = [(node.name, name) for node, name, found in bad if found.silent]
+            tries.update(due := [each for each in silent if tries[each] < last_words.TRIES])
+            # One that comes up now has failed for a reason that a machine would have too.
+            if due and all(scope.each(lambda x: last_words.fails_again(by_name[x[0]], x[1]), due)):
+                return Seen(False, text, failure)
             raise Impossible(text, failure=failure)
         return Seen(not bad, text or "none has", failure)
 
     names = tuple(node.name for node in nodes)
     wanted = f"the boot of {' and '.join(names)} is over, with no failed unit"
     return sparingly(Condition(wanted, look, Failure("unit-runs", names)))
+
+
+def all_that_is_enabled_can_run(*nodes: Node) -> Condition:
+    """No unit, timer, cron job or file of logrotate's is switched on and can never be triggered.
+
+    A unit that waits for a file which a machine may get is listed as not covered.
+    """
+
+    def look() -> Seen:
+        taken = scope.each(lambda node: _take(node, Triggers), nodes)
+        found = {each.name: dormant.find(each[Triggers]) for each in taken}
+        never = {name: why for each in found.values() for name, why in each.items()}
+        for each in taken:
+            for name, why in dormant.undecided(each[Triggers]).items():
+                if name not in never:
+                    events.record("not-covered", name, detail=redact.text(why))
+        if said := redact.text("\n".join(f"{name} can never run: {never[name]}" for name in never)):
+            where = tuple(name for name in found if found[name])
+            raise Impossible(said, failure=Failure("job-runs", where, units=(*never,), seen=said))
+        return Seen(True, "all can")
+
+    return Condition(f"all that is enabled on {' and '.join(map(str, nodes))} can run", look)
 
 
 def features_have_started(cluster: Cluster, node: Node) -> Condition:
@@ -54,7 +86,7 @@ def features_have_started(cluster: Cluster, node: Node) -> Condition:
         features = _take(node, Features)[Features]
         _require_none(node, "features", features.not_started)
         # It takes the lock a moment after it has started, so this can still come right.
-        if "kubelet" not in features.inhibitors and _has_grace_period(cluster, node):
+        if "kubelet" not in features.inhibitors and shutdown.periods(cluster, node):
             said = "the kubelet has a shutdown grace period, and holds no lock that delays one"
             return Seen(False, said)
         return Seen(True, "all have")
@@ -101,15 +133,3 @@ def _take(node: Node, subject: type[Subject]) -> Snapshot:
 def _require_none(node: Node, wanted: Wanted, problems: list[str]) -> None:
     if said := redact.text("\n".join(problems)):
         raise Impossible(said, failure=Failure(wanted, (node.name,), seen=said))
-
-
-def _has_grace_period(cluster: Cluster, node: Node) -> bool:
-    try:
-        settings = cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
-    except ApiError as error:
-        # A kubelet without its debugging handlers has no such page, and other tests say so.
-        if error.status in (404, 405):
-            return False
-        raise
-    period = settings.get("shutdownGracePeriod", "0s") != "0s"
-    return bool(period or settings.get("shutdownGracePeriodByPodPriority"))

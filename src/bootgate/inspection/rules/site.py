@@ -11,6 +11,7 @@ from bootgate.inspection import logs
 from bootgate.inspection.diagnosis import origins, unit_verdicts
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import CATALOG, Observation, cause, define, node_rule, rule, symptom
+from bootgate.inspection.rules import routes
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.boot import Boot
@@ -24,8 +25,11 @@ unit-failed, unit 5: A unit of the image has failed. The kubelet or containerd r
     failure names it.
     Fix: Fix what the unit's own output names, at a second boot too.
 job-interferes, unit 20: A timer, a cron job or a service flushes the firewall, removes logs or
-    files of pods, or stops them, and the failure fits that.
+    files of pods, or stops them, and the failure fits that or came just after it ran.
     Fix: Have the job spare what Kubernetes and the CNI own, or disable it.
+watchdog-does-not-heal, unit 21: The image has a watchdog for the kubelet or containerd, and it does
+    not restart one that hangs.
+    Fix: Give its check a timeout, and have it restart the unit when the check fails.
 pod-logs-deleted, runtime 70: containerd writes to pod logs that were deleted.
     Fix: Find what cleans /var/log, and have it spare /var/log/pods.
 """)
@@ -90,6 +94,7 @@ _ACTS = (
 def failed_units(case: Case, host: Snapshot) -> Iterator[Observation]:
     units, verdicts = host[Units], unit_verdicts.judge(host)
     named = {*case.failure.units} - {*DAEMONS, *(f"{name}.service" for name in DAEMONS)}
+    named = set() if case.wanted("job-runs") else named
     # Where the evidence lacks a unit, the failure's word for it is taken.
     known = {*verdicts} if host[Boot].troubles else named
     for name in sorted({*units.site, *named}):
@@ -111,12 +116,20 @@ def jobs(case: Case) -> Iterator[Observation]:
         cause, "job-interferes", explains=explains, fits=True, peers=case.everyone
     )
     if caught and (host := case.host(case.failure.nodes[0])):
-        own = (job for job in origins.jobs(host) if job.name == caught.partition(":")[0])
-        unread = (f"pods were unharmed until {caught} was run", case.failure.seen)
+        own = [job for job in origins.jobs(host) if job.name == caught.partition(":")[0]]
+        if case.wanted("heals"):
+            daemon = case.failure.units[0]
+            lines = (host[Files].quote(p, "systemctl|kill") for job in own for p in job.files)
+            summary = f"{caught} watches {daemon}, and did not restart it when it hung"
+            yield cause("watchdog-does-not-heal", host, summary, *lines, fits=True)
+            return
+        if any(each.fits for each in routes.managed_links(case, host)):
+            return
+        unread = (f"pods were unharmed until {caught} {_deed(case, host)}", case.failure.seen)
         # Pods worked just before it ran, so what is broken above the units is its doing.
         since = tuple(id_ for id_ in CATALOG if CATALOG[id_].layer not in ("machine", "unit"))
         since += ("folder-read-only", "unit-not-running", "restart-stops-pods")
-        yield blame(host, *next(_doings(host, own, acts), unread), explains=since)
+        yield blame(host, *next(_doings(host, own, acts, stopped=True), unread), explains=since)
     # If somebody answered and said no, nothing was lost.
     elif not (case.failure.status or case.saw("connection refused")):
         for host in case.hosts:
@@ -124,15 +137,23 @@ def jobs(case: Case) -> Iterator[Observation]:
             yield from (blame(host, *said) for said in _doings(host, repeating, acts))
 
 
+def _deed(case: Case, host: Snapshot) -> str:
+    if case.failure.units:
+        return f"found {case.failure.units[0]} out of order"
+    unit = host[Units].site.get(case.failure.job, {})
+    stays = unit.get("ActiveState") == "active" and ".timer" not in unit.get("TriggeredBy", "")
+    return "was restarted" if stays or case.failure.job == "systemd" else "was run"
+
+
 def _doings(
-    host: Snapshot, jobs: Iterable[origins.Job], acts: list[_Act]
+    host: Snapshot, jobs: Iterable[origins.Job], acts: list[_Act], *, stopped: bool = False
 ) -> Iterator[tuple[str, ...]]:
     """For each job that does one of these, a summary and its lines."""
     for job, act in itertools.product(jobs, acts):
         quoted = (host[Files].quote(path, act.line) for path in job.files)
         # What a unit does as it stops or reloads has not been done while it runs.
         if lines := [
-            line for line in quoted if line and not re.search(r": Exec(Stop|Reload)", line)
+            x for x in quoted if x and (stopped or not re.search(": Exec(Stop|Reload)", x))
         ]:
             yield f"{job.title} {act.does}, at {origins.where(lines[0])}", *lines[:3]
 

@@ -11,9 +11,13 @@ from bootgate.inspection.subjects.runtime import Runtime
 define("""
 preflight-failed, machine 60: kubeadm's preflight checks refused the node.
     Fix: Fix what kubeadm names.
-job-cannot-run, unit 22: A timer or a cron job lacks its program or its user, has a syntax error,
-    or is in a table that cron refuses.
-    Fix: Install the program or set PATH in the table; only root may write to a system table.
+job-cannot-run, unit 22: A unit, a timer, a cron job or a file of logrotate's is switched on and can
+    never run: nothing triggers it, it is passed over, or it lacks its program or its user.
+    Fix: Mend what is named, or take the job out of the image.
+shutdown-not-graceful, kubelet 36: A shutdown does not give pods the hook, the signal, the time or
+    the order that the kubelet's settings promise.
+    Fix: Have logind's InhibitDelayMaxSec cover the kubelet's shutdownGracePeriod, and let nothing
+    else stop pods or their runtime first.
 pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provider cannot be used.
     Fix: Fix the file; the runtime passes over what it cannot read.
 node-exposed, machine 90: A daemon lets in a client with no rights, or nodes share a private key.
@@ -34,6 +38,7 @@ _FINDINGS = {
     "job-runs": ("job-cannot-run", ""),
     "pull-settings": ("pull-settings-invalid", ""),
     "features": ("feature-not-started", ""),
+    "orderly-shutdown": ("shutdown-not-graceful", "at a shutdown, "),
     "closed": ("node-exposed", ""),
     "pause-image": (
         "pause-image-unpinned",

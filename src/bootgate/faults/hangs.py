@@ -1,0 +1,179 @@
+"""Keep the kubelet or containerd from working until the image's watchdog has had its turn."""
+
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from bootgate.core import events
+from bootgate.core.converge import Condition, NotConverged, Seen, always, converge, expect
+from bootgate.core.failure import Failure
+from bootgate.faults import processes, watchdogs
+from bootgate.faults.base import Fault
+from bootgate.faults.watchdogs import ROUND_SECONDS, Watchdog
+from bootgate.workloads.node import Node
+
+# A unit may start its daemon through a script.
+_DAEMON = """pid=$1; [ "$(cat /proc/$1/comm)" = "$2" ] || pid=$(pgrep -o -x -P "$1" "$2") || pid=$1
+echo $pid"""
+# SIGINT, SIGQUIT, SIGABRT and SIGTERM, as /proc shows them.
+_ENDING_SIGNALS = 0x4026
+# The unit of each process that waits for an answer: at the kubelet's ports, or on a Unix socket
+# whose connection nobody has accepted.
+_CALLERS = """
+if [ -n "$1" ]; then ss -Htnp state established "( $1 )"
+else ss -Hxp state established | grep '\\* 0 '; fi | grep -o 'pid=[0-9]*' | cut -d = -f 2 |
+    while read -r pid; do grep -so '[^/]*\\.service' /proc/$pid/cgroup | tail -n 1; done; true"""
+_HEALTH_PORT = "10248"
+# For a service whose scripts tell nothing: how long it gets to ask, and then to act.
+_LISTENING_SECONDS, _UNKNOWN_SECONDS = 15, 150
+_LONGEST_SECONDS = 600
+_RESTART_SECONDS = 60
+# A watchdog may go on to other processes after the daemon.
+_AFTERMATH_SECONDS = 3
+_SPAN = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def hang(node: Node, daemon: str, *spared: Condition) -> None:
+    """SIGSTOP it; and stop its unit too, if a watchdog only looks whether that runs.
+
+    `spared` must hold throughout, and must not ask the daemon. A watchdog that is there to restart
+    it has to. With no watchdog, the hang lasts for a moment.
+    """
+    __tracebackhide__ = True
+    found = watchdogs.find(node, daemon)
+    _Outage(node, daemon, [x for x in found if x.asks or not x.looks], spared).hang()
+    if looking := [each for each in found if each.looks and not each.asks]:
+        _Outage(node, daemon, looking, spared).stop()
+
+
+class _Outage:
+    def __init__(
+        self, node: Node, daemon: str, watching: list[Watchdog], spared: Sequence[Condition]
+    ) -> None:
+        self._node, self._daemon, self._watching, self._spared = node, daemon, watching, spared
+        self._unit = node.unit(daemon)
+        self._began, self._started, self._listened = time.monotonic(), -math.inf, -math.inf
+        self._calls: Counter[str] = Counter()
+
+    def hang(self) -> None:
+        __tracebackhide__ = True
+        node, unit = self._node, self._unit
+        converge(unit.is_running())
+        main = unit.pid
+        pid = node.shell.run(_DAEMON, str(main), self._daemon).stdout.strip()
+        spans = re.findall(r"([\d.]+)([a-z]+)", unit.show("WatchdogUSec")["WatchdogUSec"])
+        own = sum(float(number) * _SPAN.get(name, math.inf) for number, name in spans)
+
+        def is_over() -> bool:
+            status = (node.shell.read(f"/proc/{pid}/status") or b"").decode()
+            if not re.search(r"State:\s+T", status):
+                return True
+            pending = re.findall(r"(?:Shd|Sig)Pnd:\s+(\w+)", status)
+            if any(int(each, 16) & _ENDING_SIGNALS for each in pending):
+                # A daemon that hangs by itself still dies of these. A stopped one must go on first.
+                node.shell.run('kill -CONT "$1"', pid, check=False)
+            else:
+                self._start_jobs()
+                self._listen()
+            return False
+
+        with processes.stop_processes(node, f"hang {self._daemon}", pid):
+            self._began = time.monotonic()
+            ended = self._wait(is_over, lambda: 0 if own or self._healer else self._patience)
+            healer = self._healer
+            name, seconds = (healer.name, healer.seconds) if healer else ("systemd", own)
+            if not ended and seconds > _LONGEST_SECONDS:
+                why = f"it may take over {_LONGEST_SECONDS} s to act"
+                events.record(
+                    "not-covered", f"{name} as the watchdog of {self._daemon}", detail=why
+                )
+            elif not ended and seconds:
+                ends = Condition(
+                    f"{name} ends the hang of {unit}",
+                    lambda: Seen(is_over(), f"process {pid} still hangs"),
+                    Failure("heals", (node.name,), units=(self._daemon,), job=name),
+                )
+                self._converge(ends, min(2 * seconds, _LONGEST_SECONDS) + _RESTART_SECONDS)
+                ended = True
+        if ended:
+            self._recover(unit.is_running())
+
+    def stop(self) -> None:
+        __tracebackhide__ = True
+
+        def is_over() -> bool:
+            if not (runs := bool(self._unit.pid)):
+                self._start_jobs()
+            return runs
+
+        fault = Fault(f"stop {self._daemon}", self._node.name, lambda: self._unit.control("start"))
+        with fault:
+            self._unit.control("stop")
+            self._wait(is_over, lambda: self._patience)
+        self._recover(self._unit.is_running())
+
+    @property
+    def _callers(self) -> list[Watchdog]:
+        """A connection that was seen once may have been on its way to somebody else."""
+        return [x for x in self._watching if self._calls[x.unit] >= (1 if x.asks else 2)]
+
+    @property
+    def _healer(self) -> Watchdog | None:
+        """Only one that was seen to ask, since a script may hold more than the image uses."""
+        return next((each for each in self._callers if each.heals), None)
+
+    @property
+    def _patience(self) -> float:
+        def seconds(each: Watchdog) -> float:
+            if each.asks or each.looks:
+                return each.seconds + 2 * ROUND_SECONDS
+            return _UNKNOWN_SECONDS if each in self._callers else _LISTENING_SECONDS
+
+        return min(max(map(seconds, self._watching), default=1), _LONGEST_SECONDS)
+
+    def _wait(self, is_over: Callable[[], bool], seconds: Callable[[], float]) -> bool:
+        """Whether the outage ended in time. It is no failure if it did not."""
+        __tracebackhide__ = True
+        ended = False
+
+        def look() -> Seen:
+            nonlocal ended
+            ended, lasted = is_over(), time.monotonic() - self._began
+            return Seen(ended or lasted >= seconds(), f"{lasted:.0f} of {seconds():.0f} s")
+
+        names = ", ".join(each.name for each in self._watching) or "any watchdog"
+        wants = f"{names} has had time to act on {self._unit}"
+        self._converge(Condition(wants, look), 10 * _LONGEST_SECONDS)
+        return ended
+
+    def _recover(self, runs: Condition) -> None:
+        __tracebackhide__ = True
+        self._converge(runs, _RESTART_SECONDS, hold=_AFTERMATH_SECONDS)
+
+    def _converge(self, wanted: Condition, seconds: float, hold: float = 0) -> None:
+        __tracebackhide__ = True
+        try:
+            converge(*map(always, self._spared), wanted, timeout=seconds)
+            if self._spared:
+                expect(*self._spared, hold=hold)
+        except NotConverged as error:
+            suspects = self._callers or self._watching
+            if len(suspects) == 1 and not error.failure.job:
+                error.args = (f"while {suspects[0].name} saw to {self._unit}, {error}",)
+                error.failure |= Failure(units=(self._daemon,), job=suspects[0].name)
+            raise
+
+    def _start_jobs(self) -> None:
+        if time.monotonic() - self._started >= ROUND_SECONDS:
+            self._started = time.monotonic()
+            for start in filter(None, (each.start for each in self._watching)):
+                self._node.shell.run(start, check=False)
+
+    def _listen(self) -> None:
+        if self._watching and not self._healer and time.monotonic() - self._listened >= 0.5:
+            self._listened = time.monotonic()
+            ports = {_HEALTH_PORT}.union(*(each.ports for each in self._watching))
+            asked = " or ".join(f"dport = :{port}" for port in ports) * (self._daemon == "kubelet")
+            self._calls.update({*self._node.shell.run(_CALLERS, asked).stdout.split()})

@@ -1,0 +1,139 @@
+"""The image's own services and jobs that watch the kubelet or containerd, told by their scripts."""
+
+import re
+import secrets
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bootgate.cluster import cron
+from bootgate.faults import daemons, schedule
+from bootgate.workloads.node import Node
+
+# For each path: a script whole. Of a compiled program, only whether it or the settings that are
+# named after it speak of the daemon.
+_READ = """marker=$1 daemon=$2; shift 2
+for path; do
+    [ -f "$path" ] || continue
+    case $(head -c 2 "$path" | tr -d '\\0')$path in
+        '#!'* | *.sh | *.py) printf '\\n%s %s\\n' "$marker" "$path"; head -c 65536 "$path" ;;
+        *) [ -x "$path" ] && grep -rqsa "$daemon" "$path" "/etc/${path##*/}" "/etc/${path##*/}rc" &&
+            printf '\\n%s %s\\n%s\\n' "$marker" "$path" "$daemon" ;;
+    esac
+done; true"""
+_PATH = re.compile(r"/(?:etc|opt|root|home|srv|usr|s?bin|lib|var/lib)/[\w./@+-]+")
+_ASKS = {
+    "kubelet": r"\b102(48|50|55)\b|healthz",
+    "containerd": r"\b(crictl|ctr|nerdctl)\b|containerd\.sock",
+}
+_LOOKS = r"is-active|is-failed|systemctl\b.* (status|show)|\b(pgrep|pidof)\b"
+_RESTARTS = r"\b(systemctl|service)\b.*(restart|kill|stop)\b"
+_KILLS = r"(?<![\w-])p?kill(all)?\b(?! -(s )?(SIG)?(0|HUP|USR))"
+_ACTS = rf"{_RESTARTS}|{_KILLS}|systemctl\b.* (start|reboot)\b"
+_TESTS = r"\b(if|until|while|timeout)\b|\|\||&&|\$\?"
+_TIME = r"""[ =(]+["']?(\$\{?\w+|\d[\d.]*[smh]?)"""
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+# For a time that comes from elsewhere. No count of tries is higher.
+_MINUTE = 60
+# How often a timer or a cron job is run ahead of its time. systemd allows five starts in ten.
+ROUND_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    # A unit, or a cron job.
+    name: str
+    # The unit in which it runs, and the script that has it run now unless it runs all the time.
+    unit: str
+    start: str
+    # It asks the daemon itself, and so can notice a hang; it looks whether that runs at all.
+    asks: bool
+    looks: bool
+    # It restarts the daemon if it gets no answer.
+    heals: bool
+    # The longest that it may take to act, by the times and counts in its scripts.
+    seconds: float
+    # The node's own ports that it names.
+    ports: frozenset[str]
+
+
+def find(node: Node, daemon: str) -> list[Watchdog]:
+    """One that neither asks nor looks is a running service that only speaks of the daemon."""
+    jobs = list(_jobs(node))
+    texts: dict[str, str] = {}
+    reached = {name: command for name, _, _, command in jobs}
+    # A command, its script, and the scripts that that one calls.
+    for depth in range(2):
+        marker, paths = secrets.token_hex(8), {*_PATH.findall("\n".join(reached.values()))}
+        paths = {p for p in paths - {*texts} if not (depth and re.match("(/usr)?/s?bin/", p))}
+        parts = node.shell.run(_READ, marker, daemon, *paths).stdout.split(f"\n{marker} ")
+        new = {
+            k: re.sub(r"(?m)^\s*#.*", "", v) for k, _, v in (p.partition("\n") for p in parts[1:])
+        }
+        texts |= new
+        for name, text in reached.items():
+            reached[name] = "\n".join((text, *(new.get(p, "") for p in {*_PATH.findall(text)})))
+    found = (read(daemon, *job, reached[job[0]]) for job in jobs)
+    return [each for each in found if each]
+
+
+def read(daemon: str, name: str, unit: str, start: str, command: str, text: str) -> Watchdog | None:
+    """`text` is the command with its scripts."""
+    # One script may serve both daemons, and be told which by an argument.
+    told = {"kubelet": r"\skubelet\s", "containerd": r"\scontainer(d|-runtime)\s"}
+    if [each for each in told if re.search(told[each], command)] not in ([], [daemon], [*told]):
+        return None
+    lines = text.replace("\\\n", " ").splitlines()
+
+    def has(*patterns: str) -> bool:
+        return any(all(re.search(each, line) for each in patterns) for line in lines)
+
+    if not (has(daemon) or daemon in name or (daemon == "containerd" and has("crictl"))):
+        return None
+    asks, looks = has(_ACTS) and has(_ASKS[daemon]), has(_ACTS) and has(_LOOKS)
+    if start and not (asks or looks):
+        return None
+    its_name = rf"(?<![\w/-]){daemon}(?![\w/-])"
+    restarts = has(_RESTARTS, rf"{its_name}|\$") or has(_KILLS, its_name)
+    heals = asks and restarts and (daemon == "kubelet" or has(_TESTS, r"crictl|ctr|\$"))
+    ports = frozenset(re.findall(r"(?:localhost|127\.0\.0\.1):(\d+)", text) if asks else ())
+    return Watchdog(name, unit, start, asks, looks, heals, _longest(text), ports)
+
+
+def _longest(text: str) -> float:
+    """Its longest rest, and then as many rounds as it counts before it acts."""
+
+    def numbers(pattern: str) -> list[float]:
+        found = []
+        for word in re.findall(pattern, text):
+            if word.startswith("$"):
+                given = re.search(rf"\b{word.strip('${')}(?:=|:-)\D{{0,40}}?(\d[\d.]*[smh]?)", text)
+                word = given[1] if given else str(_MINUTE)
+            found.append(float(re.findall(r"\d+\.?\d*", word)[0]) * _SECONDS.get(word[-1], 1))
+        return found
+
+    rests = numbers(rf"\bsleep{_TIME}")
+    limits = numbers(rf"(?:timeout|max-time| -m){_TIME}")
+    bounds = numbers(r"""(?:-[gl][et] |-eq |[<>]= ?|seq (?:1 )?|\{1\.\.)["']?(\$\{?\w+|\d+)""")
+    rounds = max((1, *(each for each in bounds if each <= _MINUTE)))
+    each_round = min(rests, default=0) + max(limits, default=0) + ROUND_SECONDS
+    return max((0, *rests, *(x for x in bounds if x > _MINUTE))) + rounds * each_round
+
+
+def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
+    """The name, the unit, the script that starts it, and the command."""
+    timed = [name for name in schedule.timed_services(node) if schedule.may_run(name)]
+    running = [name for name in daemons.other_services(node) if not name.startswith("systemd-")]
+    for name in dict.fromkeys((*timed, *running)):
+        shown = node.unit(name).show("ExecStart").get("ExecStart", "")
+        start = shlex.join(["systemctl", "start", "--no-block", "--", name]) * (name in timed)
+        yield name, name, start, shown
+    for number, job in enumerate(cron.jobs(node.shell.run)):
+        if job.account and not job.flaw and schedule.may_run(job.command):
+            unit = f"bootgate-cron-{number}.service"
+            # It is refused while the last run lasts. systemd would expand a single $ itself.
+            words = ["systemd-run", "--collect", f"--unit={unit}", "--description=A cron job"]
+            words += ["sh", "-c", job.script.replace("$", "$$")]
+            folders = job.environment.get("PATH", "").split(":")
+            program = " ".join(f"{folder}/{job.command.split()[0]}" for folder in folders)
+            yield job.name, unit, shlex.join(words), f"{job.command} \n{program}"

@@ -1,0 +1,47 @@
+#!/bin/sh
+# A sound image with watchdogs: a loop for the kubelet, a timer for containerd, and one that only looks.
+set -eu
+cd /etc/systemd/system
+cat >/usr/local/bin/watch-kubelet <<'END'
+#!/bin/sh
+pause=2
+while sleep $pause; do
+    systemctl is-active --quiet kubelet || continue
+    curl --noproxy '*' -sf --max-time 5 http://127.0.0.1:10248/healthz >/dev/null && well=yes && continue
+    [ -z "$well" ] || systemctl kill --kill-whom=main kubelet
+    well=
+done
+END
+cat >/usr/local/bin/watch-runtime <<'END'
+#!/bin/sh
+if timeout 5 crictl version >/dev/null; then rm -f /run/misses; else echo >>/run/misses; fi
+[ "$(cat /run/misses 2>&- | wc -l)" -ge 2 ] || exit 0
+rm /run/misses
+systemctl restart containerd
+END
+chmod +x /usr/local/bin/watch-*
+printf '[Service]\nExecStart=/usr/local/bin/watch-kubelet\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
+printf '[Service]\nType=oneshot\nExecStart=/usr/local/bin/watch-runtime\n' >watch-runtime.service
+printf '[Service]\nType=oneshot\nExecStart=sh -c "systemctl is-active kubelet || systemctl start kubelet"\n' >revive.service
+for name in watch-runtime revive; do
+    printf '[Timer]\nOnActiveSec=1h\nOnUnitActiveSec=1h\n[Install]\nWantedBy=timers.target\n' >$name.timer
+done
+systemctl --quiet enable watch-kubelet.service watch-runtime.timer revive.timer
+# It logs through a second process, which systemd ends before it has said what it lacks.
+cat >/usr/local/bin/needs-a-device <<'END'
+#!/bin/sh
+(sleep 1; echo 'cannot open /dev/ipmi0: No such file or directory') &
+exit 1
+END
+chmod +x /usr/local/bin/needs-a-device
+printf '[Service]\nExecStart=/usr/local/bin/needs-a-device\n[Install]\nWantedBy=multi-user.target\n' >sensors.service
+systemctl --quiet enable sensors.service
+# A graceful shutdown, with time for two kinds of pod.
+mkdir -p /etc/kubelet.d
+cat >/etc/kubelet.d/50-shutdown.conf <<'END'
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+shutdownGracePeriod: 20s
+shutdownGracePeriodCriticalPods: 8s
+END
+echo KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.d >/etc/default/kubelet

@@ -1,0 +1,102 @@
+"""How watchdogs are told from other jobs, and which pods stand for a shutdown's periods."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from bootgate.cluster import shutdown
+from bootgate.core import process
+from bootgate.faults import watchdogs
+
+CRITICAL = 2_000_000_000
+LOOP = """
+REST=${REST:-15}
+sleep 2m
+while :; do
+    if ! curl -m "$limit" -fs http://localhost:10248/healthz; then systemctl kill kubelet; fi
+    timeout 30 crictl pods || systemctl restart "$runtime"
+    sleep "$REST"
+done
+runtime=containerd limit=10
+"""
+
+
+def read(daemon, text, arguments="", start=""):
+    command = f"{{ path=/opt/job ; argv[]=/opt/job {arguments} ; }}"
+    return watchdogs.read(daemon, "job", "job", start, command, f"{command}\n{text}")
+
+
+@pytest.mark.parametrize("daemon", ["kubelet", "containerd"])
+def test_a_loop_gets_its_longest_rest_and_a_round(daemon):
+    found = read(daemon, LOOP)
+
+    assert (found.heals, found.seconds) == (True, 120 + 15 + 30 + watchdogs.ROUND_SECONDS)
+
+
+def test_a_script_for_both_daemons_watches_the_one_that_it_is_told_to():
+    assert read("containerd", LOOP, "kubelet") is None
+    assert read("kubelet", LOOP, "container-runtime") is None
+    assert read("kubelet", LOOP, "kubelet").heals
+
+
+def test_one_that_counts_failures_gets_as_many_rounds():
+    text = 'curl -m 2 :10248 || n=$((n+1)); [ "$n" -ge 10 ] && systemctl restart kubelet; sleep 5'
+
+    assert read("kubelet", text).seconds == 5 + 10 * (5 + 2 + watchdogs.ROUND_SECONDS)
+
+
+def test_one_that_only_looks_at_the_unit_need_not_notice_a_hang():
+    found = read("kubelet", "systemctl is-active kubelet || systemctl restart kubelet")
+
+    assert (found.looks, found.asks, found.heals) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "crictl rmi --prune",
+        "crictl ps -q || exit; pkill -f containerd-shim-stale",
+        "curl -s localhost:10248/healthz >/var/lib/metrics/kubelet.prom",
+    ],
+)
+@pytest.mark.parametrize("daemon", ["kubelet", "containerd"])
+def test_other_jobs_need_heal_nothing(daemon, text):
+    found = read(daemon, text, start="systemctl start job")
+
+    assert not (found and found.heals)
+
+
+@pytest.mark.parametrize(
+    ("whole", "critical", "expected"),
+    [("1m30s", "20s", {0: 70, CRITICAL: 20}), ("30s", "0s", {0: 30}), ("0s", "0s", {})],
+)
+def test_two_periods_get_a_pod_each_unless_empty(whole, critical, expected):
+    settings = {"shutdownGracePeriod": whole, "shutdownGracePeriodCriticalPods": critical}
+    periods = shutdown.periods_in(settings)
+
+    assert (periods and shutdown.priorities(periods)) == expected
+
+
+def test_a_period_that_no_priority_class_can_reach_gets_no_pod():
+    periods = {-10: 5, 1000: 10, 1_500_000_000: 15, CRITICAL: 20, CRITICAL + 1: 25}
+
+    assert shutdown.priorities(periods) == {-10: 5, 1000: 10, CRITICAL: 20, CRITICAL + 1000: 25}
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_sound_watchdogs_and_a_graceful_shutdown_pass(tmp_path):
+    setup = Path(__file__).with_name("sound-daemons.sh")
+    run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
+    chosen = "watchdog or test_shutdown or test_enabled or other_daemons"
+
+    done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
+
+    assert done.ok, done.stdout + done.stderr
+    gaps = {
+        each["what"] for each in json.loads((tmp_path / "report.json").read_text())["not_covered"]
+    }
+    assert "sensors.service" in gaps
+    assert "graceful node shutdown" not in gaps
