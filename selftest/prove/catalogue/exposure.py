@@ -9,6 +9,8 @@ from selftest.prove.sabotage import signs
 
 _ALONE = {"workers": 0}
 _OBEYS = "echo KUBELET_EXTRA_ARGS=--authorization-mode=AlwaysAllow >/etc/default/kubelet"
+_ACCOUNT = """useradd packer; echo packer:packer | chpasswd
+echo 'packer ALL=(ALL) ALL' >/etc/sudoers.d/packer"""
 
 
 @fault("saboteur", "test_kubelet_obeys_no_stranger", boot=Boot(_ALONE, _OBEYS))
@@ -32,3 +34,15 @@ def host_keys_baked(cluster: Cluster) -> Condition:
     """The build made SSH host keys, and left them in the image."""
     script = "find /etc/ssh -name 'ssh_host_*_key' ! -newer /etc/kubernetes/kubelet.conf"
     return signs.prints("a key is older than the node's membership", cluster.worker, script)
+
+
+@fault(
+    "behaviour",
+    "test_kubelet_obeys_no_stranger",
+    behaviour=["account.packer.password", "sudo.packer"],
+    report="CVE-2024-9486",
+    boot=Boot(_ALONE, _ACCOUNT),
+)
+def build_account_stays(cluster: Cluster) -> Condition:
+    """The account that built the image still has its password, and may use sudo."""
+    return signs.prints("it has", cluster.control_plane, "passwd -S packer | grep ' P '")

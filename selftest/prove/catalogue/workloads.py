@@ -191,3 +191,15 @@ def low_open_files(cluster: Cluster) -> Condition:
     """Containers may have 4096 open files at most."""
     script = f"grep 'open files.* 4096 ' /proc/{_RUNTIME_PID}/limits"
     return signs.prints("containerd runs with", cluster.control_plane, script)
+
+
+@fault(
+    "behaviour",
+    "test_ordinary_container_does_what_common_images_do",
+    behaviour=["kubelet.rotateCertificates", "flag.kubelet.root-dir"],
+    report="kubespray#4081, k3s#840",
+    boot=_kubelet_flag("--rotate-certificates=false --root-dir=/var/lib/agent"),
+)
+def kubelet_moved_and_never_renewed(cluster: Cluster) -> Condition:
+    """The kubelet's folder is not where CSI drivers look, and its certificate will lapse."""
+    return signs.prints("pods' files are in", cluster.control_plane, "ls -d /var/lib/agent/pods/*")

@@ -12,7 +12,9 @@ from bootgate.workloads.node import Node
 
 # Those that have tests of their own, that hold containers' files, that are our way in, or that
 # systemd's authors say cannot be restarted.
-_SPARED = re.compile(r"^(kubelet|containerd)\.|snapshotter|ssh|getty|dbus|user@|bootgate")
+_SPARED = re.compile(
+    r"^(kubelet|containerd)\.|snapshotter|overlay|stargz|nydus|lxcfs|ssh|getty|dbus|user@|bootgate"
+)
 # To reload these takes a machine's links down, or changes its kernel.
 _NEVER_RELOADED = re.compile(r"systemd-|network(ing)?\.|ifup|apparmor|kdump")
 # Not a package's unit whose settings are as they came, which a preset may have enabled unasked.

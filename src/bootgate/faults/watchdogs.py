@@ -22,6 +22,7 @@ for path; do
     esac
 done; true"""
 _PATH = re.compile(r"/(?:etc|opt|root|home|srv|usr|s?bin|lib|var/lib)/[\w./@+-]+")
+_COMMENT = re.compile(r"(?m)^[ \t]*#.*")
 _ASKS = {
     "kubelet": r"\b102(48|50|55)\b|healthz",
     "containerd": r"\b(crictl|ctr|nerdctl)\b|containerd\.sock",
@@ -60,17 +61,15 @@ class Watchdog:
 def find(node: Node, daemon: str) -> list[Watchdog]:
     """One that neither asks nor looks is a running service that only speaks of the daemon."""
     jobs = list(_jobs(node))
-    texts: dict[str, str] = {}
+    known: set[str] = set()
     reached = {name: command for name, _, _, command in jobs}
     # A command, its script, and the scripts that that one calls.
     for depth in range(2):
         marker, paths = secrets.token_hex(8), {*_PATH.findall("\n".join(reached.values()))}
-        paths = {p for p in paths - {*texts} if not (depth and re.match("(/usr)?/s?bin/", p))}
+        paths = {p for p in paths - known if not (depth and re.match("(/usr)?/s?bin/", p))}
         parts = node.shell.run(_READ, marker, daemon, *paths).stdout.split(f"\n{marker} ")
-        new = {
-            k: re.sub(r"(?m)^\s*#.*", "", v) for k, _, v in (p.partition("\n") for p in parts[1:])
-        }
-        texts |= new
+        new = dict(_COMMENT.sub("", part).partition("\n")[::2] for part in parts[1:])
+        known |= {*new}
         for name, text in reached.items():
             reached[name] = "\n".join((text, *(new.get(p, "") for p in {*_PATH.findall(text)})))
     found = (read(daemon, *job, reached[job[0]]) for job in jobs)
@@ -114,7 +113,9 @@ def _longest(text: str) -> float:
 
     rests = numbers(rf"\bsleep{_TIME}")
     limits = numbers(rf"(?:timeout|max-time| -m){_TIME}")
-    bounds = numbers(r"""(?:-[gl][et] |-eq |[<>]= ?|seq (?:1 )?|\{1\.\.)["']?(\$\{?\w+|\d+)""")
+    bounds = numbers(
+        r"""(?:-[gl][et] |-eq |[<>]= ?| [<>] |seq (?:1 )?|\{1\.\.)["']?(\$\{?\w+|\d+)"""
+    )
     rounds = max((1, *(each for each in bounds if each <= _MINUTE)))
     each_round = min(rests, default=0) + max(limits, default=0) + ROUND_SECONDS
     return max((0, *rests, *(x for x in bounds if x > _MINUTE))) + rounds * each_round
@@ -123,9 +124,10 @@ def _longest(text: str) -> float:
 def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
     """The name, the unit, the script that starts it, and the command."""
     timed = [name for name in schedule.timed_services(node) if schedule.may_run(name)]
-    running = [name for name in daemons.other_services(node) if not name.startswith("systemd-")]
+    services = daemons.other_services(node, "running,start-pre")
+    running = [name for name in services if not name.startswith("systemd-")]
     for name in dict.fromkeys((*timed, *running)):
-        shown = node.unit(name).show("ExecStart").get("ExecStart", "")
+        shown = "\n".join(node.unit(name).show("ExecStartPre", "ExecStart").values())
         start = shlex.join(["systemctl", "start", "--no-block", "--", name]) * (name in timed)
         yield name, name, start, shown
     for number, job in enumerate(cron.jobs(node.shell.run)):

@@ -141,9 +141,11 @@ def _dead_end(node: Triggers, link: triggers.Link) -> str:
     if link.kind == "copy":
         return f"{link.path} is no symbolic link, so systemd passes over it"
     name, state = link.wanted_by, _lacking(node, link.wanted_by)
+    # On a machine, cloud-init asks for the network.
+    optional = ["graphical.target"] + ["network-online.target"] * (not node.is_provisioned)
     if not name.endswith(_KINDS):
         state = "is not the name of a unit"
-    elif name == "graphical.target" and node.units[name]["ActiveState"] == "inactive":
+    elif name in optional and node.units[name]["ActiveState"] == "inactive":
         state = "" if node.units[name]["Job"] else "the boot does not reach"
     return state and f"it is enabled for {name}, which {state}"
 

@@ -79,7 +79,7 @@ class CronJob(NamedTuple):
 @once
 def _links(target: Target) -> list[Link]:
     every = (Link(*row) for row in rows(target.output(_LINKS), 2))
-    return [link for link in every if _UNIT.fullmatch(link.unit)]
+    return [link for link in every if _UNIT.fullmatch(link.unit) and not _is_systemds(link.unit)]
 
 
 @once
@@ -97,7 +97,7 @@ def _units(target: Target) -> dict[str, Unit]:
             for key in ("ExecStart", "ExecCondition"):
                 unit[key] = " ".join(re.findall(r"\{ path=(\S+) ;", unit.get(key, "")))
             found[name] = unit
-            if not name.endswith(".target"):
+            if not (name.endswith(".target") or _is_systemds(name)):
                 due |= {*units.needs(unit), *named(unit, "Triggers"), *named(unit, "OnFailure")}
                 due |= {*named(unit, "Wants")}
     return found
@@ -120,7 +120,8 @@ def _own(target: Target) -> list[str]:
     paths = {path for path in paths if re.match(r"/(?!run/|dev/)", path)}
     # dpkg knows a file by the path that its package has, which may lead through the link /lib.
     bare = {path: path.removeprefix("/usr") for path in paths}
-    asked = {*bare.values(), *(f"/usr{each}" for each in bare.values())}
+    in_lib = [each for each in bare.values() if each.startswith("/lib/")]
+    asked = {*paths, *in_lib, *(f"/usr{each}" for each in in_lib)}
     owned = {path.removeprefix("/usr") for path in survey.owners(target, sorted(asked))}
     if not owned:
         # With no package manager, only the place of a unit can tell.
@@ -163,6 +164,11 @@ def _places(target: Target) -> dict[str, Place]:
         path: Place(kind, missing, beside.split("/"))
         for path, (kind, missing, beside) in zip(asked, split, strict=True)
     }
+
+
+def _is_systemds(unit: str) -> bool:
+    """They are many, and it takes time to look at them."""
+    return unit.startswith(("systemd-", "getty"))
 
 
 def named(unit: Unit, key: str) -> list[str]:
