@@ -3,7 +3,7 @@
 import pytest
 from steps import keeps_running, neighbour_of, show_kubelet_works
 
-from bootgate.testing import Condition, Seen, converge, defer, each, expect, faults
+from bootgate.testing import converge, defer, each, expect, faults
 
 pytestmark = pytest.mark.disruptive
 DAEMONS = ("kubelet", "containerd")
@@ -87,21 +87,11 @@ def test_watchdog_heals_a_hung_daemon_and_harms_no_pod(cluster, worker, daemon):
     """If the image has a watchdog, it restarts a kubelet or containerd that hangs, and no pod.
 
     The hang lasts for as long as the watchdog's own times say, and for a moment if there is none.
+    An image without one passes, and the gate blocks the loss of one.
     """
     pods = cluster.start_pod("echo.yaml", worker, reply=DAEMONS_PATHS), cluster.resident(worker)
     undisturbed = keeps_running(pods[0])
 
-    show_recovery(cluster, [worker], lambda: faults.hang(worker, daemon, *map(runs_on, pods)))
+    show_recovery(cluster, [worker], lambda: faults.hang(worker, daemon, *pods))
 
     expect(undisturbed)
-
-
-def runs_on(pod):
-    """As `keeps_running`, for when the runtime does not answer."""
-    instance = pod.inside()["instance"]
-
-    def look():
-        same = pod.inside()["instance"] == instance
-        return Seen(same, "it does" if same else "it has started again")
-
-    return Condition(f"the container of {pod} runs on", look, pod.about("pod-stays"))

@@ -48,10 +48,18 @@ def test_what_a_machine_may_bring_is_undecided():
     assert {"fine-gpu.service", "fine-opt-in.service"} <= {*dormant.undecided(node())}
 
 
-def test_cloud_init_may_write_into_the_kubelets_folder():
+def test_cloud_init_may_write_into_the_kubelets_folder_and_usr_local():
     provisioned = node(**{"provisioners.txt": "/etc/cloud/cloud.cfg\n"})
 
-    assert {*dormant.find(node())} - {*dormant.find(provisioned)} == {"never-layout.service"}
+    excused = {*dormant.find(node())} - {*dormant.find(provisioned)}
+
+    assert excused == {"never-layout.service", "never-checked.service"}
+
+
+def test_a_log_that_only_a_package_names_is_not_the_images_fault():
+    said = STORED["logrotate.txt"].replace("logrotate.d/fine-open", "logrotate.d/rsyslog")
+
+    assert "/var/log/open/never-safe" not in dormant.find(node(**{"logrotate.txt": said}))
 
 
 def test_without_logrotate_only_the_images_own_files_count():

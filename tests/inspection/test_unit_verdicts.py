@@ -93,3 +93,26 @@ def test_a_unit_that_requires_a_device_is_excused_unless_it_is_misspelt(folder, 
     verdicts = judged(**{"troubles.json": json.dumps(troubles)})
 
     assert verdicts["machine-needs-disk.service"].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("said", "status", "container", "silent"),
+    [
+        ("logger with pid=7 started!", "1/FAILURE", "docker", True),
+        ("cannot parse its settings", "1/FAILURE", "docker", False),
+        ("", "217/USER", "docker", False),
+        ("", "1/FAILURE", "none", False),
+    ],
+)
+def test_a_daemon_that_fails_without_a_word_in_a_container_is_told_apart(
+    said, status, container, silent
+):
+    unit = {"ActiveState": "failed", "SubState": "failed", "Result": "exit-code", "Type": "forking"}
+    changes = {
+        "facts.txt": f"time=200\ncontainer={container}",
+        "troubles.json": json.dumps({"a.service": [unit, "", [], False, []]}),
+        "journal/failed/a.service.log": f"100.0 a[5]: {said}\n"
+        f"101.0 systemd[1]: a.service: Main process exited, code=exited, status={status}\n",
+    }
+
+    assert [(each.kind, each.silent) for each in judged(**changes).values()] == [("failed", silent)]

@@ -6,17 +6,24 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from bootgate.core import events
-from bootgate.core.converge import Condition, NotConverged, Seen, always, converge, expect
+from bootgate.core import events, scope
+from bootgate.core.converge import Condition, NotConverged, Seen, always, converge, expect, scaled
+from bootgate.core.errors import Explained
 from bootgate.core.failure import Failure
 from bootgate.faults import processes, watchdogs
 from bootgate.faults.base import Fault
 from bootgate.faults.watchdogs import ROUND_SECONDS, Watchdog
+from bootgate.workloads.abilities import Ability, CannotTell, Lacks
 from bootgate.workloads.node import Node
+from bootgate.workloads.pod import ProbePod
 
 # A unit may start its daemon through a script.
 _DAEMON = """pid=$1; [ "$(cat /proc/$1/comm)" = "$2" ] || pid=$(pgrep -o -x -P "$1" "$2") || pid=$1
 echo $pid"""
+_RESCUE = """systemd-run --quiet --collect --unit="bootgate-rescue-$1" --on-active="$2" \
+    sh -c "systemctl kill --signal=CONT $1; systemctl start $1"
+"""
+_CALL_OFF = 'systemctl stop "bootgate-rescue-$1.timer" 2>&-'
 # SIGINT, SIGQUIT, SIGABRT and SIGTERM, as /proc shows them.
 _ENDING_SIGNALS = 0x4026
 # The unit of each process that waits for an answer: at the kubelet's ports, or on a Unix socket
@@ -35,34 +42,55 @@ _AFTERMATH_SECONDS = 3
 _SPAN = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
-def hang(node: Node, daemon: str, *spared: Condition) -> None:
+def hang(node: Node, daemon: str, *bystanders: ProbePod) -> None:
     """SIGSTOP it; and stop its unit too, if a watchdog only looks whether that runs.
 
-    `spared` must hold throughout, and must not ask the daemon. A watchdog that is there to restart
-    it has to. With no watchdog, the hang lasts for a moment.
+    The pods must run on, and a watchdog that is there to restart the daemon has to. With no
+    watchdog, the hang lasts for a moment. Whether the node ended it is recorded as an ability.
     """
     __tracebackhide__ = True
     found = watchdogs.find(node, daemon)
-    _Outage(node, daemon, [x for x in found if x.asks or not x.looks], spared).hang()
+    # Should this process be killed meanwhile, the node still gets its daemon back.
+    scope.defer(lambda: node.shell.run(_CALL_OFF, daemon, check=False))
+    node.shell.run(f"{_CALL_OFF}; {_RESCUE}", daemon, f"{scaled(4 * _LONGEST_SECONDS):.0f}")
+    outage = _Outage(node, daemon, [x for x in found if x.asks or not x.looks], bystanders)
+    Ability(
+        f"watchdog.{daemon}",
+        f"restart {daemon} when it hangs",
+        programs=(),
+        settings=("unit.*", "service.*", "setting.*"),
+    ).attempt(node, outage.hang)
     if looking := [each for each in found if each.looks and not each.asks]:
-        _Outage(node, daemon, looking, spared).stop()
+        _Outage(node, daemon, looking, bystanders).stop()
+
+
+def _runs_on(pod: ProbePod) -> Condition:
+    """The pod itself is asked, since the runtime may not answer."""
+    instance = pod.inside()["instance"]
+
+    def look() -> Seen:
+        same = pod.inside()["instance"] == instance
+        return Seen(same, "it does" if same else "it has started again")
+
+    return Condition(f"the container of {pod} runs on", look, pod.about("pod-stays"))
 
 
 class _Outage:
     def __init__(
-        self, node: Node, daemon: str, watching: list[Watchdog], spared: Sequence[Condition]
+        self, node: Node, daemon: str, watching: list[Watchdog], bystanders: Sequence[ProbePod]
     ) -> None:
-        self._node, self._daemon, self._watching, self._spared = node, daemon, watching, spared
-        self._unit = node.unit(daemon)
+        self._node, self._daemon, self._watching = node, daemon, watching
+        self._unit, self._spared = node.unit(daemon), [*map(_runs_on, bystanders)]
+        self._noted = {pod: len(pod.journal.entries()) for pod in bystanders}
         self._began, self._started, self._listened = time.monotonic(), -math.inf, -math.inf
         self._calls: Counter[str] = Counter()
 
     def hang(self) -> None:
+        """Raises Lacks or CannotTell if nothing ended it, and nothing was bound to."""
         __tracebackhide__ = True
         node, unit = self._node, self._unit
         converge(unit.is_running())
-        main = unit.pid
-        pid = node.shell.run(_DAEMON, str(main), self._daemon).stdout.strip()
+        pid = node.shell.run(_DAEMON, str(unit.pid), self._daemon).stdout.strip()
         spans = re.findall(r"([\d.]+)([a-z]+)", unit.show("WatchdogUSec")["WatchdogUSec"])
         own = sum(float(number) * _SPAN.get(name, math.inf) for number, name in spans)
 
@@ -84,12 +112,7 @@ class _Outage:
             ended = self._wait(is_over, lambda: 0 if own or self._healer else self._patience)
             healer = self._healer
             name, seconds = (healer.name, healer.seconds) if healer else ("systemd", own)
-            if not ended and seconds > _LONGEST_SECONDS:
-                why = f"it may take over {_LONGEST_SECONDS} s to act"
-                events.record(
-                    "not-covered", f"{name} as the watchdog of {self._daemon}", detail=why
-                )
-            elif not ended and seconds:
+            if not ended and 0 < seconds <= _LONGEST_SECONDS:
                 ends = Condition(
                     f"{name} ends the hang of {unit}",
                     lambda: Seen(is_over(), f"process {pid} still hangs"),
@@ -99,6 +122,15 @@ class _Outage:
                 ended = True
         if ended:
             self._recover(unit.is_running())
+            return
+        if seconds:
+            self._leave_open(name, f"it may take over {_LONGEST_SECONDS} s to act")
+            raise CannotTell(f"{name} is too slow to wait for")
+        for each in (each for each in self._watching if each.heals):
+            self._leave_open(each.name, f"it never asked {self._daemon} while that hung")
+        if unread := [x.name for x in self._watching if not (x.asks or x in self._callers)]:
+            raise CannotTell(f"{unread[0]} may watch it, and did not ask it in time")
+        raise Lacks("nothing restarted it")
 
     def stop(self) -> None:
         __tracebackhide__ = True
@@ -113,6 +145,9 @@ class _Outage:
             self._unit.control("stop")
             self._wait(is_over, lambda: self._patience)
         self._recover(self._unit.is_running())
+
+    def _leave_open(self, name: str, why: str) -> None:
+        events.record("not-covered", f"{name} as the watchdog of {self._daemon}", detail=why)
 
     @property
     def _callers(self) -> list[Watchdog]:
@@ -163,6 +198,9 @@ class _Outage:
             if len(suspects) == 1 and not error.failure.job:
                 error.args = (f"while {suspects[0].name} saw to {self._unit}, {error}",)
                 error.failure |= Failure(units=(self._daemon,), job=suspects[0].name)
+            # Load can keep a pod from answering, but sends it no signal.
+            if any(pod.journal.entries()[before:] for pod, before in self._noted.items()):
+                raise Explained(*error.args, failure=error.failure) from None
             raise
 
     def _start_jobs(self) -> None:

@@ -157,7 +157,7 @@ def _of_programs(node: Triggers, name: str) -> Iterator[str]:
     if not _is_own(node, name) or any("Virtualization" not in line for line in conditions):
         return
     known = (x for x in triggers.programs(unit) if x in node.places)
-    lasting = (x for x in known if _OF_THE_IMAGE.match(x) or not node.is_provisioned)
+    lasting = (x for x in known if _cannot_come(node, x, is_program=True))
     absent = [x for x in lasting if not _holds(node, x, "fx")]
     if absent and (
         {*absent} & {*unit["ExecCondition"].split()} or absent == unit["ExecStart"].split()
@@ -236,11 +236,18 @@ def _never_holds(node: Triggers, name: str, line: str) -> str:
             if "f" in kind and "x" in test
             else "that is another kind of file"
         )
-    if _OF_THE_IMAGE.match(path) or path in triggers.programs(unit):
+    if _cannot_come(node, path, is_program=path in triggers.programs(unit)):
         return "the image has no such file"
     if _OF_KUBERNETES.match(path) and not node.is_provisioned:
         return "a node that has joined its cluster has no such file"
     return _misnamed(node, path)
+
+
+def _cannot_come(node: Triggers, path: str, *, is_program: bool) -> bool:
+    """cloud-init and its like write anywhere but among the packages' files."""
+    if node.is_provisioned:
+        return bool(_OF_THE_IMAGE.match(path)) and not path.startswith("/usr/local/")
+    return is_program or bool(_OF_THE_IMAGE.match(path))
 
 
 def _path_test(line: str) -> tuple[str, str]:
@@ -280,7 +287,8 @@ def _of_logrotate(node: Triggers) -> dict[str, str]:
         # Of a line that it rejects it may quote a part, which is not passed on.
         refusal = re.match(r"Ignoring (\S+?),? (because.*)|([^\s:]+):(\d+) ([a-z ]+)", said)
         if folder := re.match(r'skipping "(.*?)" (because parent directory .*? permissions)', said):
-            found |= {folder[1]: f"logrotate skips this log, {folder[2]}"} if own else {}
+            if {*own} & {*said.split()}:
+                found[folder[1]] = f"logrotate skips this log, {folder[2]}"
         elif refusal and (path := by_name.get(refusal[1] or refusal[3])):
             why = refusal[2] or f"for line {refusal[4]}: {refusal[5].partition(' for ')[0].strip()}"
             if path in own or (own and "duplicate" in why):

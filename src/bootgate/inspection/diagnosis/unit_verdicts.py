@@ -151,9 +151,9 @@ def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     sure = defects or (failed and not fresh) or (between and restarts >= _RESTARTS)
     why = f"{how}: {'; '.join((*defects, *errors))}".removesuffix(": ")
     ended = failed and unit.get("Type", "oneshot") != "oneshot" and not (defects or is_daemon)
-    silent = (
-        ended and bool(node[Machine].container) and not any(map(_ERROR.search, [*said, *ending]))
-    )
+    # From 200 on, the status is systemd's own, and tells why.
+    told = any(map(_ERROR.search, said)) or re.search(r"status=2\d\d/", "".join(ending))
+    silent = ended and bool(node[Machine].container) and not told
     return Verdict("failed" if sure else "unsettled", why, silent)
 
 

@@ -41,10 +41,15 @@ _PATHS = """for path; do
 done"""
 _PROVISIONED = "ls -d /etc/cloud/cloud.cfg /etc/waagent.conf /usr/share/flatcar /sysroot 2>&-; true"
 _ROTATED = 'for file in /etc/logrotate.d/*; do [ ! -s "$file" ] || echo "$file"; done'
-# In this mode it changes nothing.
+# In this mode it changes nothing. A log that it skips is given with the file that has its pattern.
 _LOGROTATE = """PATH=${IMAGE_PATH:-$PATH} command -v logrotate >/dev/null || exit 0
-echo installed; LC_ALL=C logrotate --debug /etc/logrotate.conf 2>&1 |
-    grep -E '^(error:|Ignoring|reading config file|including) '; true"""
+echo installed; LC_ALL=C logrotate --debug /etc/logrotate.conf 2>&1 | while read -r line; do
+    case $line in
+        'rotating pattern: '*) pattern=${line#*: }; pattern=${pattern%% *} ;;
+        error:?skipping*) echo "$line in $(grep -lsF -- "$pattern" /etc/logrotate.d/* | xargs)" ;;
+        error:* | Ignoring* | including*) echo "$line" ;;
+    esac
+done"""
 
 
 class Link(NamedTuple):
