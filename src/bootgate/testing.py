@@ -1,7 +1,7 @@
 """All that your own tests need to import. The other modules may change between releases."""
 
 from bootgate import faults
-from bootgate.cluster import access, late, leaks, outside, standing
+from bootgate.cluster import access, late, leaks, outside, shutdown, standing
 from bootgate.cluster.late import drain as drain_node
 from bootgate.cluster.late import join as join_node
 from bootgate.cluster.late import leave as remove_node
@@ -20,6 +20,7 @@ from bootgate.inspection.behaviour.exposure import (
 )
 from bootgate.inspection.live import kernel
 from bootgate.inspection.live.conditions import (
+    all_that_is_enabled_can_run,
     features_have_started,
     keeps_its_pause_image,
     no_unit_has_failed,
@@ -67,6 +68,7 @@ __all__ = [
     "Seen",
     "Together",
     "access",
+    "all_that_is_enabled_can_run",
     "always",
     "churn",
     "condition_of",
@@ -102,6 +104,7 @@ __all__ = [
     "runtime_and_etcd_want_credentials",
     "scheduled",
     "shared",
+    "shutdown",
     "sparingly",
     "standing",
     "static",

@@ -14,6 +14,7 @@ _MODULES = (
     "churn",
     "exposure",
     "over_time",
+    "own_daemons",
     "site_units",
     "switched_on",
     "users_addons",

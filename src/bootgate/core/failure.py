@@ -20,6 +20,8 @@ Wanted = Literal[
     # A unit comes up and has not failed, or keeps its process.
     "unit-runs",
     "unit-stays",
+    # The watchdog in `job` ends the hang of the daemon in `units`.
+    "heals",
     # What only a trial on the live node can show. `seen` then has one problem a line.
     "job-runs",
     "preflight",
@@ -31,6 +33,7 @@ Wanted = Literal[
     "no-leak",
     "eviction",
     "daemons-last",
+    "orderly-shutdown",
     # One of the user's add-ons works. `seen` then names it, and what it lacks.
     "addon",
 ]
@@ -45,7 +48,7 @@ class Failure:
     # A static pod may go by the name in its file, without its node's.
     pods: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
-    # A timer's unit, a script of cron's, or `table:line`, after which the failure came.
+    # A unit, a script of cron's, or `table:line`, after whose run or restart the failure came.
     job: str = ""
     # The port that was asked, and the HTTP status of an answer.
     port: int = 0

@@ -171,7 +171,9 @@ class Workload:
         labels = workload["spec"]["selector"].get("matchLabels", {})
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
         pods = api.items("Pod", self.namespace, labels=selector)
-        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        # A pod that an eviction or a shutdown has ended stays listed beside its replacement.
+        live = (pod for pod in pods if pod["status"].get("phase") not in ("Failed", "Succeeded"))
+        return [pod for pod in live if "deletionTimestamp" not in pod["metadata"]]
 
 
 DNS = Workload("Deployment", "kube-system", "coredns")

@@ -24,7 +24,7 @@ _MOMENT_SECONDS = 3
 # A test can be longer than any quiet gap, so failures that load does not account for add up.
 _PROOF, _STRONG, _WEAK = 6, 3, 2
 # What a look finds wrong with these is in the node's files or history, however busy the host is.
-_FACTS = ("pull-settings", "features", "pause-image", "one-copy", "closed")
+_FACTS = ("pull-settings", "features", "pause-image", "one-copy", "closed", "job-runs")
 # Load ends a container only by failing its probes, time after time.
 _SELDOM_BY_LOAD = ("pod-stays", "unit-stays")
 # How long systemd gives a unit to start.

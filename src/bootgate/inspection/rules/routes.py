@@ -105,8 +105,16 @@ def managed_links(case: Case, host: Snapshot) -> Iterator[Observation]:
     for manager, file in dict.fromkeys(taken.values()):
         links = [link for link in taken if taken[link] == (manager, file)]
         summary = f"{manager} manages {', '.join(links[:3])}" + f", by {file}" * bool(file)
-        yield suspect(
-            "cni-link-managed", host, summary, explains=_UNDONE, peers=case.everyone, permanent=True
+        # Traffic flowed until it was restarted.
+        fits = case.failure.job == f"{manager}.service"
+        yield (cause if fits else suspect)(
+            "cni-link-managed",
+            host,
+            summary + ", and pods lost their traffic when it was restarted" * fits,
+            explains=_UNDONE,
+            peers=case.everyone,
+            permanent=True,
+            fits=fits,
         )
 
 

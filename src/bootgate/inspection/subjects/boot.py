@@ -30,7 +30,7 @@ _DETAILS = (
     "Id,ActiveState,SubState,Result,NRestarts,FragmentPath,UnitFileState,Requires,Requisite,"
     "BindsTo,InactiveExitTimestampMonotonic,User,DynamicUser,CapabilityBoundingSet,RootDirectory,"
     "AmbientCapabilities,PrivateDevices,ProtectKernelTunables,ProtectKernelModules,ProtectClock,"
-    "ExecMainPID,ExecStartEx,ExecStartPreEx"
+    "Type,ExecMainPID,ExecStartEx,ExecStartPreEx"
 )
 # What a process logs just before it ends can reach the journal without the name of its unit.
 _JOURNALS = f"""
