@@ -121,7 +121,7 @@ def pod_level_edits_ignored(cluster: Cluster) -> Condition:
         same = had and wanted and had["spec"]["containers"] == wanted["spec"]["containers"]
         return had if same else wanted
 
-    return copier.feed(cluster.worker, flaw)
+    return copier.feed(cluster.worker, flaw, traceless=True)
 
 
 @fault(

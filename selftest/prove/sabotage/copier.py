@@ -7,7 +7,7 @@ from collections.abc import Callable
 import yaml
 
 from bootgate.core import scope
-from bootgate.core.converge import Condition
+from bootgate.core.converge import Condition, converge
 from bootgate.kube.manifests import Object
 from bootgate.workloads.node import Node
 from bootgate.workloads.static import FOLDER
@@ -23,8 +23,11 @@ _LIST = """cd "$1" && for file in *.yaml *.json; do
 done"""
 
 
-def feed(node: Node, flaw: Flaw) -> Condition:
-    """config.yaml stays as it is, as it would with a kubelet that has such a bug."""
+def feed(node: Node, flaw: Flaw, *, traceless: bool = False) -> Condition:
+    """config.yaml stays as it is, as it would with a kubelet that has such a bug.
+
+    With `traceless` no drop-in tells of the copies either, but the fault ends with the kubelet.
+    """
     copier = _Copier(node, flaw)
     settings = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -43,6 +46,9 @@ def feed(node: Node, flaw: Flaw) -> Condition:
         )
 
     nodes.restart_around(node.kubelet, redirect)
+    if traceless:
+        converge(signs.journal_says(node, "kubelet", f"static pod path.*{_COPIES}"))
+        node.shell.run('rm "$1"/*', _SETTINGS)
     agents.repeat(copier.copy, every=0.3)
     return signs.deeds("the kubelet was given another pod than the file's", copier.deeds)
 
