@@ -135,11 +135,21 @@ def test_a_hold_sits_out_a_spell_that_is_longer_than_a_burst(saturate):
     assert len(looks) > 3
 
 
-@pytest.mark.parametrize("wait", [lambda c: expect(c, hold=1), lambda c: converge(always(c))])
-@pytest.mark.parametrize("by_jobs", [False, True])
-def test_silence_is_passed_over_only_under_foreign_load(saturate, wait, by_jobs):
+@pytest.mark.parametrize(
+    ("by_jobs", "wait"),
+    [
+        pytest.param(True, lambda c: expect(c, hold=1), id="beside the run's own jobs"),
+        pytest.param(False, lambda c: converge(always(c)), id="in a window that does not return"),
+        pytest.param(
+            False,
+            lambda c: expect(dataclasses.replace(c, about=Failure("denial")), hold=1),
+            id="when a stranger got through",
+        ),
+    ],
+)
+def test_a_slow_look_that_fails_is_not_passed_over(saturate, by_jobs, wait):
     saturate(-1, 1000, by_jobs)
-    with pytest.raises(NotConverged) if by_jobs else contextlib.nullcontext():
+    with pytest.raises(NotConverged):
         wait(unanswered_once(then=True)[0])
 
 

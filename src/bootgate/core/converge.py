@@ -194,7 +194,8 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
             if not wait.poll(until=False, seconds=hold - held):
                 return
             held += wait.looked_at - resumed
-            unanswered = _went_unanswered(wait.asked_at)
+            # Who got through a policy has had an answer, however slowly.
+            unanswered = wait.failure.wanted != "denial" and _went_unanswered(wait.asked_at)
             broke = f"after {held:.0f} of {hold:g} s, " if hold else ""
             error = wait.look_again(wait.describe(f"{broke}expected that"), due * unanswered)
             if not (unanswered and isinstance(error, Starved) and time.monotonic() < due):
@@ -225,8 +226,8 @@ def always(condition: Condition) -> Condition:
     """For a wait during which something else must stay true: put it first."""
 
     def look() -> Seen:
-        asked, seen = time.time(), condition.observe()
-        if not (seen.ok or _went_unanswered(asked)):
+        seen = condition.observe()
+        if not seen.ok:
             said = f"it stopped being so that {condition.wants}: {seen.text}"
             raise Impossible(said, failure=seen.failure)
         return seen

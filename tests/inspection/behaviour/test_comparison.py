@@ -192,3 +192,10 @@ def test_real_defects_have_their_causes():
 def test_a_flag_that_bootgate_gives_is_not_the_images_change():
     assert not blocking(PLAIN, changed({"flag.kube-scheduler.leader-elect": "false"}))
     assert blocking(PLAIN, changed({"flag.kube-scheduler.bind-address": "0.0.0.0"}))
+    assert blocking(PLAIN, changed({"flag.kube-scheduler.leader-elect-lease-duration": "2s"}))
+
+
+def test_etcd_without_fsync_is_ours_only_in_a_container():
+    unsynced, machine = {"flag.etcd.unsafe-no-fsync": "true"}, changed({"host.engine": None})
+    assert not blocking(PLAIN, changed(unsynced))
+    assert blocking(machine, changed(unsynced, machine))
