@@ -1,6 +1,5 @@
 """How two records of behaviour differ, and whose doing that is. Nothing here runs anything."""
 
-import re
 from collections.abc import Iterator
 
 from bootgate.inspection.behaviour import causes, hosts, meaning, tried, unasked
@@ -12,10 +11,13 @@ _ORDER = ("worse", "changed", "gain", "default", "host")
 _RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "os": causes.SYSTEM}
 # Older records hold the kinds of error that were logged, which vary from one boot to the next.
 _NO_BEHAVIOUR = "journal"
-# bootgate gives these flags, and not the same in each of its releases.
-_OURS = re.compile(
-    r"flag\.(kube-(scheduler|controller-manager)\.leader-elect.*|etcd\.unsafe-no-fsync)"
-)
+# bootgate gives these flags and values, and not the same in each of its releases.
+_OURS = {
+    f"flag.kube-{part}.leader-elect{flag}": value
+    for part in ("scheduler", "controller-manager")
+    for flag, value in (("", "false"), ("-lease-duration", "60s"), ("-renew-deadline", "50s"))
+}
+_OURS_IN_CONTAINERS = {"flag.etcd.unsafe-no-fsync": "true"}
 
 
 def between(baseline: Report, candidate: Report) -> Comparison:
@@ -71,6 +73,14 @@ def _compared(baseline: dict[str, Side], candidate: dict[str, Side]) -> Comparis
     return result
 
 
+def _is_ours(change: Change) -> bool:
+    in_containers = all("engine" in side.host for side in (change.baseline, change.candidate))
+    value = (_OURS | _OURS_IN_CONTAINERS if in_containers else _OURS).get(change.name)
+    # kubeadm's own is to elect a leader.
+    usual = "true" if change.name.endswith(".leader-elect") else None
+    return bool(value) and {change.old, change.new} <= {value, usual, None}
+
+
 def _place(each: Difference) -> tuple[bool, bool, int]:
     """A setting comes before its echoes, since a summary shows only the first of each cause."""
     is_echo = each.name.startswith(("mode.", "access.", "service."))
@@ -91,7 +101,7 @@ def _of_node(
             continue
         for key in sorted(old.values.keys() | new.values.keys()):
             change = Change(area, key, baseline, candidate)
-            if _OURS.fullmatch(change.name):
+            if _is_ours(change):
                 continue
             share = "host" if area == "host" else hosts.share(change)
             if share == "withheld":
