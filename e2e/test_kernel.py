@@ -36,7 +36,7 @@ def test_kernel_modules_are_recorded(cluster, worker):
 @pytest.mark.overlap
 @pytest.mark.canary
 def test_kernel_has_logged_no_oops(cluster):
-    """After the other tests, no kernel has logged an oops or a BUG.
+    """No kernel has logged an oops or a BUG. The node check looks for one after each test too.
 
     The gate compares its warnings. Stalls, which a busy host also causes, only give a warning.
     """

@@ -9,7 +9,6 @@ pytestmark = [
     pytest.mark.skipif(bool(programs.obstacle()), reason="no virtual machines here"),
 ]
 BLOCKS = """
-printf '# Unused.\\ninstall xt_statistic /bin/false\\n' >/etc/modprobe.d/site.conf
 printf 'blacklist wireguard\\ninstall ip_tunnel /bin/true\\n' >/usr/lib/modprobe.d/vendor.conf
 rm /lib/modules/$(uname -r)/kernel/net/sched/sch_htb.ko*
 """
@@ -51,10 +50,9 @@ def test_what_a_disk_blocks_and_logs_is_named(lab, plain):
     )
 
     report = run.exits(1).report
-    trials, log, check = report["tests"]
-    assert (trials["outcome"], log["outcome"], check["outcome"]) == ("passed", "failed", "failed")
-    assert "xt_statistic is blocked by /etc/modprobe.d/site.conf:2" in check["message"]
-    assert {"kernel-feature-missing", "kernel-oops"} <= {each["id"] for each in report["findings"]}
+    trials, log = report["tests"]
+    assert (trials["outcome"], log["outcome"]) == ("passed", "failed")
+    assert "kernel-oops" in [each["id"] for each in report["findings"]]
     assert "NULL pointer dereference" in log["message"]
     assert "[vendor]" in log["message"]
     assert "billing" not in str(report)
@@ -62,5 +60,16 @@ def test_what_a_disk_blocks_and_logs_is_named(lab, plain):
     assert "vendor.conf:1: blacklist wireguard" in tried["link.wireguard"]["detail"]
     assert "ip_tunnel, which ipip depends on" in tried["link.ipip"]["detail"]
     assert "has lost its file" in tried["qdisc.htb"]["detail"]
-    assert tried["no-warnings"]["value"] == "lacking"
-    assert {tried[name]["value"] for name in ("link.vxlan", "ipvs.rr", "bpf.jit")} == {"works"}
+    lacking = {name for name in tried if tried[name]["value"] != "works"}
+    assert lacking == {"link.wireguard", "link.ipip", "qdisc.htb", "no-warnings"}
+
+
+def test_a_machine_that_blocks_a_module_of_kube_proxys_fails_with_no_cluster(lab, plain):
+    setup = lab.write("setup.sh", "echo 'install nf_nat /bin/true' >/etc/modprobe.d/site.conf")
+
+    run = lab.start("run", "--profile=one.yaml", "--image", plain, "--node-setup", setup)
+
+    report = run.exits(1).report
+    assert report["findings"][0]["id"] == "kernel-feature-missing"
+    assert "/etc/modprobe.d/site.conf:1: install nf_nat" in report["findings"][0]["summary"]
+    assert "bootstrap" not in report["timings"]

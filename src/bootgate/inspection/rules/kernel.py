@@ -25,12 +25,11 @@ _CONSEQUENCES = (
 
 @node_rule(check="kernel")
 def features(case: Case, host: Snapshot) -> Iterator[Observation]:
+    """At every stage, so that a run ends before it has waited for a cluster that cannot work."""
     lacks = host[KernelNeeds].lacks
-    due = {"the kubelet": True, "kube-proxy": case.aims_at("no-cni")}
     if lines := [
-        f"{who} needs to {TRIALS[name].what}, and the kernel refuses: {why.obstacle or why.error}"
-        for name, (who, why) in lacks.items()
-        if case.about.before_boot or due.get(who, case.aims_at("networked"))
+        f"{who} needs to {TRIALS[name].what}, and the kernel refuses: {refusal.why}"
+        for name, (who, refusal) in lacks.items()
     ]:
         yield cause(
             "kernel-feature-missing",
@@ -44,6 +43,10 @@ def features(case: Case, host: Snapshot) -> Iterator[Observation]:
 
 @node_rule(check="kernel")
 def oopses(case: Case, host: Snapshot) -> Iterator[Observation]:
+    return logged_oops(host)
+
+
+def logged_oops(host: Snapshot) -> Iterator[Observation]:
     if crashes := host[KernelLog].crashes:
         summary = f"the kernel has logged: {crashes[0]}"
         yield cause("kernel-oops", host, summary, *crashes[1:5], permanent=True, aside=True)

@@ -53,13 +53,14 @@ _PRIVATE = re.compile(
     r"(?<=task )\S+(?= blocked)|(?<=process ).*|(?<=atomic: ).*|(?<=comm ).*|(?<=s! )\[.*"
     r"|(?<=CPU#)\d+(: .*| ?, .*)|\b[0-9a-f]{16}\b"
 )
+# Before 1.8 it names no back end, and has only that one.
+_LEGACY = re.compile(r"(?m)^iptables=iptables v(?!.*nf_tables)")
 _DIED = 1 << 7
 
 
 class Refusal(NamedTuple):
-    error: str
-    # What keeps its module from loading, and the file that says so. Empty where none is known.
-    obstacle: str = ""
+    why: str
+    # The file that keeps its module from loading, if one does.
     file: str = ""
 
 
@@ -67,16 +68,33 @@ def attempt(target: Target, names: Iterable[str]) -> dict[str, Refusal | None]:
     """None for a trial that worked. One that cannot be made on this node is left out."""
     errors: dict[str, str] = _ask(target, "try-kernel", args=list(names)) or {}
     refused = [name for name in errors if errors[name]]
-    modules = "|".join(TRIALS[name].module.replace("_", "[_-]") or "-" for name in refused)
-    loading = target.output(f"{_LOADING}\ntrue", modules) if refused else ""
+    loading = _loading(target, refused) if refused else ""
+    found: dict[str, Refusal | None] = dict.fromkeys(errors)
+    for name in refused:
+        module, error = TRIALS[name].module, errors[name]
+        plain = f"the module {module} does not load ({error})" if module else error
+        found[name] = next(obstacles(name, loading), Refusal(plain))
+    return found
+
+
+def foresee(target: Target) -> dict[str, Refusal | None]:
+    """By module, what would keep it from loading. This loads none."""
+    trials = {trial.module: name for name, trial in TRIALS.items() if trial.module}
+    loading = _loading(target, trials.values())
+    loaded = target.output("cut -d ' ' -f 1 /proc/modules 2>&-; true").split()
     return {
-        name: Refusal(error, *next(obstacles(name, loading), ("", ""))) if error else None
-        for name, error in errors.items()
+        module: None if module in loaded else next(obstacles(name, loading), None)
+        for module, name in trials.items()
     }
 
 
-def obstacles(trial: str, loading: str) -> Iterator[tuple[str, str]]:
-    """Each with its file, the likeliest first. A file's line is not quoted whole."""
+def _loading(target: Target, trials: Iterable[str]) -> str:
+    modules = "|".join(TRIALS[name].module.replace("_", "[_-]") or "-" for name in trials)
+    return target.output(f"{_LOADING}\ntrue", modules)
+
+
+def obstacles(trial: str, loading: str) -> Iterator[Refusal]:
+    """The likeliest first. A file's line is not quoted whole."""
     told: dict[str, list[str]] = {}
     for kind, _, rest in (line.partition(" ") for line in loading.splitlines()):
         told.setdefault(kind, []).append(rest)
@@ -87,16 +105,16 @@ def obstacles(trial: str, loading: str) -> Iterator[tuple[str, str]]:
     ]
     kind, _, name = trial.partition(".")
     if kind == "cgroup" and ("cgroup_disable", name) in arguments:
-        yield f"the boot argument cgroup_disable={name} switches it off", ""
+        yield Refusal(f"the boot argument cgroup_disable={name} switches it off")
     if trial == "network.ipv6" and ("ipv6.disable", "1") in arguments:
-        yield "the boot argument ipv6.disable=1 switches it off", ""
+        yield Refusal("the boot argument ipv6.disable=1 switches it off")
     if (module := TRIALS[trial].module) and module not in map(_name, told.get("builtin", ())):
         yield from _against_module(module, told, arguments)
 
 
 def _against_module(
     module: str, told: dict[str, list[str]], arguments: list[tuple[str, str]]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[Refusal]:
     lists = (each.split() for each in told.get("module", ()))
     files = next((each for each in lists if _name(each[0]) == module), [])
     # Those that it depends on load first.
@@ -119,18 +137,19 @@ def _against_module(
         if key in ("module_blacklist", "modprobe.blacklist") and each in chain
     ]
     for _, each, by, file in sorted(blocks, key=lambda block: block[0]):
-        yield f"{named(each)} is blocked by {by}", file
+        yield Refusal(f"{named(each)} is blocked by {by}", file)
     for file in (each for each in files if each in told.get("absent", ())):
-        yield f"{named(_name(file))} has lost its file, {told['folder'][0]}/{file}", ""
+        yield Refusal(f"{named(_name(file))} has lost its file, {told['folder'][0]}/{file}")
     if "folder" not in told:
-        yield f"there is no module {module}: /lib/modules has none for {told['release'][0]}", ""
+        yield Refusal(
+            f"there is no module {module}: /lib/modules has none for {told['release'][0]}"
+        )
     elif not files:
-        yield f"the kernel {told['release'][0]} has no module {module}", ""
+        yield Refusal(f"the kernel {told['release'][0]} has no module {module}")
     if told["locked"] == ["1"]:
         place = told.get("locker", [""])[0]
         said = f"the module {module} cannot load, since kernel.modules_disabled is 1"
-        yield said + f" ({place})" * bool(place), place.partition(":")[0]
-    yield f"the module {module} does not load", ""
+        yield Refusal(said + f" ({place})" * bool(place), place.partition(":")[0])
 
 
 def _name(path: str) -> str:
@@ -153,7 +172,7 @@ def _lacks(target: Target) -> dict[str, object]:
         # A user's manifest may choose another tunnel or data plane.
         () if profile.own_cni else target.cluster.cni.kernel_trials(),
         profile.families,
-        legacy="(legacy)" in target.read(Machine.facts),
+        legacy=bool(_LEGACY.search(target.read(Machine.facts))),
     )
     return {name: (needs[name], *why) for name, why in attempt(target, needs).items() if why}
 

@@ -2,6 +2,8 @@ package main
 
 import (
 	"hash/crc32"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -41,8 +43,19 @@ func askLegacy(family, level, option int, name string, size uint32) error {
 	defer syscall.Close(socket)
 	question := make([]byte, size)
 	copy(question, name)
-	_, _, failure := syscall.Syscall6(syscall.SYS_GETSOCKOPT, uintptr(socket), uintptr(level), uintptr(option),
-		uintptr(unsafe.Pointer(&question[0])), uintptr(unsafe.Pointer(&size)), 0)
+	ask := func() syscall.Errno {
+		_, _, failure := syscall.Syscall6(syscall.SYS_GETSOCKOPT, uintptr(socket), uintptr(level), uintptr(option),
+			uintptr(unsafe.Pointer(&question[0])), uintptr(unsafe.Pointer(&size)), 0)
+		return failure
+	}
+	failure := ask()
+	if failure == syscall.ENOPROTOOPT {
+		// The kernel does not ask for this module, so iptables runs the kernel's loader itself.
+		loader, _ := os.ReadFile("/proc/sys/kernel/modprobe")
+		module := map[int]string{syscall.AF_INET: "ip_tables", syscall.AF_INET6: "ip6_tables"}[family]
+		exec.Command(strings.TrimSpace(string(loader)), module).Run()
+		failure = ask()
+	}
 	if failure != 0 {
 		return failure
 	}
