@@ -108,6 +108,8 @@ class Execution:
             return
         failures += wave.end() if wave else []
         self._attempt.left_damage |= bool(failures or (wave and wave.left_damage))
+        if not interrupts.received():
+            self.diagnosis.read_kernel_logs()
         if interrupts.received() or self.manager.failure or self.manager.suspect:
             return
         if failures:

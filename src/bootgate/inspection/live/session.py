@@ -13,7 +13,7 @@ from bootgate.core.errors import BootgateError, ClusterError, HostError
 from bootgate.core.failure import UNSAID, Failure
 from bootgate.inspection import bundle as bundles
 from bootgate.inspection import diagnose
-from bootgate.inspection.live import node_checks
+from bootgate.inspection.live import kernel, node_checks
 from bootgate.inspection.live.examine import examine
 from bootgate.inspection.live.watcher import Watcher
 from bootgate.inspection.rule import cause
@@ -45,6 +45,7 @@ class LiveDiagnosis:
         self._last, self._probed = 0.0, False
         self._bundle: bundles.Bundle | None = None
         self._checking: Future[node_checks.Outcome] | None = None
+        self._oopses: list[Finding] = []
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""
@@ -86,6 +87,11 @@ class LiveDiagnosis:
         for problems in self.checked.problems.values() if self.checked else ():
             for problem in (each for each in problems if not each.fails):
                 events.record("warning", f"node check: {problem.finding}")
+
+    def read_kernel_logs(self) -> None:
+        """After each test, since a reboot or a new cluster takes the log with it."""
+        if cluster := self._subject():
+            self._oopses += [each for each in kernel.oopses(cluster) if each not in self._oopses]
 
     def note_boot(self, error: BaseException) -> None:
         """A disk that was never entered leaves no bundle. Its console stands in for one."""
@@ -182,7 +188,9 @@ class LiveDiagnosis:
         ended = self._checking and self._checking.done() and not self._checking.exception()
         checked = self.checked or (self._checking.result() if self._checking and ended else None)
         every = checked.problems if checked else {}
-        said = {name: "\n".join(str(p.finding) for p in every[name] if p.fails) for name in every}
+        failed = {name: [p.finding for p in every[name] if p.fails] for name in every}
+        failed["kernel"] = [*failed.get("kernel", ()), *self._oopses]
+        said = {name: "\n".join(dict.fromkeys(map(str, failed[name]))) for name in failed}
         return [
             TestResult(id=NODE_CHECK + name, outcome="failed", seconds=0, message=message)
             for name, message in said.items()
@@ -191,7 +199,8 @@ class LiveDiagnosis:
 
     def _check_findings(self) -> list[Finding]:
         every = self.checked.problems.values() if self.checked else ()
-        return [problem.finding for problems in every for problem in problems if problem.fails]
+        found = [problem.finding for problems in every for problem in problems if problem.fails]
+        return found + [each for each in self._oopses if str(each) not in map(str, found)]
 
     def _check(self, cluster: Cluster) -> node_checks.Outcome:
         with events.span("step", "check the node image") as step:
