@@ -67,11 +67,18 @@ def test_fstab_may_name_a_volume_in_any_way(tmp_path, source):
         assert sorted(found.mounts) == ["", "/boot", "/var"]
 
 
+def test_a_file_system_that_cannot_be_read_does_not_hide_the_others(tmp_path):
+    root, data = folder(tmp_path / "root", OS), folder(tmp_path / "data", {})
+
+    with opened(partitioned(tmp_path / "disk", ext4(data, "-O", "large_dir"), ext4(root))) as found:
+        assert found.mounts[""].name == "partition 2"
+
+
 def after_opening(path):
     with opened(path) as found:
         opening = cloud_init.opening(found)
     shipped.at(str(path)).disk.overlay(overlay := path.with_name("overlay"), opening.patches)
-    return opening.added, files.opened(Disk(overlay, "qcow2", "overlay"))
+    return opening, files.opened(Disk(overlay, "qcow2", "overlay"))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +98,7 @@ def test_cloud_init_loses_its_restriction_and_nothing_else(tmp_path, restriction
         "etc/cloud/ds-identify.cfg": "datasource: VMware\npolicy: search\n",
     }
 
-    added, overlay = after_opening(plain(tmp_path, held))
+    opening, overlay = after_opening(plain(tmp_path, held))
 
     with overlay as found:
         read = [yaml.safe_load(found.get(path).read()) for path in held]
@@ -101,7 +108,14 @@ def test_cloud_init_loses_its_restriction_and_nothing_else(tmp_path, restriction
         {"kept": 1},
         {"policy": "search"},
     ]
-    assert len(added) == 3
+    assert len(opening.added) == 3
+    assert opening.named["datasource"] == "VMware"
+    assert opening.named["datasource_list"] in (
+        "Ec2Kubernetes",
+        "CloudStack",
+        "Azure, None",
+        "VMware",
+    )
 
 
 def test_cloud_init_is_opened_on_xfs_and_lvm_in_the_overlay_alone(tmp_path):
@@ -120,7 +134,7 @@ def test_cloud_init_that_reads_the_seed_is_left_alone(tmp_path):
         f"{SETTINGS}/{n}.cfg": f"datasource_list: [{x}]" for n, x in enumerate(["Ec2", "NoCloud"])
     }
 
-    assert after_opening(plain(tmp_path, held))[0] == []
+    assert after_opening(plain(tmp_path, held))[0] == cloud_init.Opening()
 
 
 @pytest.fixture
@@ -139,7 +153,9 @@ def imported():
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
 def test_a_container_keeps_owners_modes_links_times_and_capabilities(tmp_path, imported):
-    fstab = "/swap none swap\nUUID=AB12-CD34 /boot/efi vfat\n"
+    fstab = "/swap none swap\nUUID=AB12-CD34 /boot/efi vfat\n/dev/sda1 / ext4 rw,nosuid\n"
+    index = "var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
+    folder(tmp_path / "root", {index: "\0\1registry.k8s.io/etcd:3.6.5-0\0"})
     root = folder(tmp_path / "root", OS | {"etc/fstab": fstab, "swap": "x", "ping": "x", "su": "y"})
     script = "chown 7:70000 su; chmod 4750 su; ln su twin; ln -s /su link; touch -d @1000 su"
     subprocess.run(["sh", "-ec", script], cwd=root, check=True)
@@ -157,8 +173,12 @@ def test_a_container_keeps_owners_modes_links_times_and_capabilities(tmp_path, i
     assert (twin.islnk(), twin.linkname, link.linkname) == (True, "su", "/su")
     kept = ping.pax_headers["SCHILY.xattr.security.capability"]
     assert kept.encode(errors="surrogateescape") == net_raw
-    assert "an empty /boot/efi, in place of UUID=AB12-CD34" in derived.supplied(image)
-    assert image.labels[derived.NO_CONTROL_PLANE_LABEL]
+    facts = derived.of_a_disk(image)
+    assert "an empty /boot/efi, in place of UUID=AB12-CD34" in facts.added
+    assert (facts.restrictions, facts.image_names) == (
+        {"/": "nosuid"},
+        "registry.k8s.io/etcd:3.6.5-0",
+    )
 
 
 def test_a_container_is_not_made_of_part_of_a_disk(tmp_path, imported):

@@ -52,9 +52,9 @@ def tar(files):
     return packed.getvalue()
 
 
-def zipped(disk):
+def zipped(disk, name="out/node"):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("out/node", disk)
+        archive.writestr(name, disk)
     return packed.getvalue()
 
 
@@ -74,6 +74,10 @@ PACKINGS = {
     "zip": zipped,
     "tar.gz": lambda disk: gzip.compress(tar({"./._disk.raw": b"x", "./disk.raw": disk})),
     "ova": ova,
+    "zipped ova": lambda disk: zipped(ova(disk), "a.ova"),
+    "ova from PowerShell": lambda disk: ova(
+        disk, **{"a.mf": f"{hashlib.sha256(disk).hexdigest()} *my disk.vmdk\r\n".encode("utf-16")}
+    ),
     "ova of a gzip": lambda disk: ova(gzip.compress(disk)),
 }
 
@@ -155,6 +159,12 @@ def test_the_same_content_is_unpacked_once(take, converted):
         (lambda disk: ova(disk, **{"my disk.vmdk": disk[:-1] + b"?"}), "lacks the checksum"),
         (lambda disk: ova(disk, **{"my disk.vmdk": disk[:-1]}), "and a.ovf says"),
         (lambda disk: ova(disk, **{"a.ovf": b"<Envelope"}), "a.ovf in .* is damaged"),
+        (
+            lambda disk: ova(disk, **{"a.ovf": b'<?xml version="1.0" encoding="x"?><a/>'}),
+            "a.ovf in",
+        ),
+        (lambda disk: ova(disk, **{"a.mf": b"0" * 64 + b"  my disk.vmdk"}), "lacks the checksum"),
+        (lambda disk: ova(disk, **{"a.mf": b"Manifest-Version: 1"}), "no checksum"),
         (lambda disk: ova(disk, second=disk), "several disks"),
         (lambda disk: tar({"a.vmdk": b"# Disk DescriptorFile\n"}), "in other files"),
     ],

@@ -1,8 +1,9 @@
 """The layer that is put on a node image before it boots: the guard, and the user's changes."""
 
-import json
 import re
 from pathlib import Path, PurePosixPath
+
+from pydantic import BaseModel
 
 from bootgate.artifacts import store
 from bootgate.artifacts.images import layers, toolbox
@@ -21,9 +22,8 @@ VERSION_LABEL = "bootgate.kubernetes"
 # The CNI plugins that the image is known to have had, and those of them that it has lost.
 PLUGINS_LABEL = "bootgate.plugins"
 REMOVED_LABEL = "bootgate.removed-plugins"
-# Of an image that was made of a disk: what that changed, and whether it lacks kubeadm's images.
+# An `OfADisk`, on an image that was made of one.
 DISK_LABEL = "bootgate.disk"
-NO_CONTROL_PLANE_LABEL = "bootgate.no-control-plane"
 _REFUSED_LABEL = "bootgate.setup-was-refused"
 # What this layer holds for the report, beside the guard and the user's changes.
 _SUPPLIED_LABEL = "bootgate.supplied"
@@ -68,6 +68,19 @@ _USE_A_VM = (
     "swap. To test such changes, use virtual machines."
 )
 _ELF_MACHINES = {3: "386", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "amd64", 183: "arm64"}
+
+
+class OfADisk(BaseModel):
+    added: list[str] = []
+    # By mount point, the options in /etc/fstab that restrict a machine and not a container.
+    restrictions: dict[str, str] = {}
+    # The stretches of containerd's database that hold names of kubeadm's images.
+    image_names: str = ""
+
+
+def of_a_disk(image: Image) -> OfADisk | None:
+    label = image.labels.get(DISK_LABEL)
+    return OfADisk.model_validate_json(label) if label else None
 
 
 class Changes:
@@ -160,8 +173,7 @@ def _supplies(said: str, arch: str) -> tuple[dict[str, Entry], list[str]]:
 
 
 def supplied(image: Image) -> list[str]:
-    of_a_disk = json.loads(image.labels.get(DISK_LABEL, "[]"))
-    return [*of_a_disk, *filter(None, image.labels.get(_SUPPLIED_LABEL, "").split(";"))]
+    return list(filter(None, image.labels.get(_SUPPLIED_LABEL, "").split(";")))
 
 
 def described(request: Request, arch: str) -> list[str]:

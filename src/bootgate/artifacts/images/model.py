@@ -59,6 +59,8 @@ class NodeImage:
     # Of a disk: the control plane's images as its kubeadm names them, and those that it lacks.
     control_plane: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
+    # What of a disk plays no part on its nodes, since bootgate stands in for it.
+    bypassed: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
@@ -36,7 +37,7 @@ from bootgate.artifacts.images.references import LOCAL, last_part, matches
 from bootgate.artifacts.reference import Reference
 from bootgate.config.versions import pins
 from bootgate.core import events
-from bootgate.core.errors import HostError, UsageError
+from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.machines.engine import Engine
 from bootgate.machines.qemu import programs as qemu
 
@@ -238,12 +239,28 @@ class ImageResolver:
             raise UsageError(
                 f"{ref} holds Kubernetes {node.kubernetes}, but {wanted} was asked for"
             )
-        if derived.DISK_LABEL in boot.labels:
-            self.note_tool(qemu.root())
-        if boot.labels.get(derived.NO_CONTROL_PLANE_LABEL):
-            refs = kubeadm_images.listed(self._builder, node, kubeadm_images.repository_of(node))
-            node = replace(node, control_plane=refs, lacking=refs)
-        return replace(node, added=changes.described + derived.supplied(boot))
+        node = replace(node, added=changes.described + derived.supplied(boot))
+        disk = derived.of_a_disk(boot)
+        return self._with_facts_of(disk, node, self._builder) if disk else node
+
+    def _with_facts_of(
+        self, disk: derived.OfADisk, node: NodeImage, builder: ImageBuilder
+    ) -> NodeImage:
+        self.note_tool(qemu.root())
+        for point, options in disk.restrictions.items():
+            why = "a container has the disk's files, and not its mounts; use virtual machines"
+            events.record("not-covered", f"the effect of {options} on {point}", detail=why)
+        refs = []
+        # A kubeadm that does not run is for the boot to report.
+        with suppress(ClusterError):
+            refs = kubeadm_images.listed(builder, node, kubeadm_images.repository_of(node))
+        return replace(
+            node,
+            added=[*disk.added, *node.added],
+            control_plane=refs,
+            lacking=[ref for ref in refs if ref not in disk.image_names],
+            bypassed={f"mount.{point}": each for point, each in disk.restrictions.items()},
+        )
 
     def _find(
         self, builder: ImageBuilder, asked: Wanted, key: str

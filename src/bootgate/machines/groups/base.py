@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, Wanted
+from bootgate.artifacts.images.references import last_part
 from bootgate.config.profile import Profile
 from bootgate.config.profile.model import Role
 from bootgate.core.errors import HostError, UsageError
@@ -50,8 +51,13 @@ class MachineGroup(ABC):
         return self._supplied(self.site.resolver.node_image(own))
 
     def _supplied(self, image: NodeImage) -> NodeImage:
-        has_source = self.site.profile.image_repository
-        return image if has_source else self.site.resolver.with_control_plane(image)
+        if self.site.profile.image_repository:
+            return image
+        parts = {last_part(ref) for ref in image.lacking} - {"pause"}
+        lacking = {f"image.{part}": "not preloaded" for part in sorted(parts)}
+        return self.site.resolver.with_control_plane(
+            replace(image, bypassed=image.bypassed | lacking)
+        )
 
     def fetch(self) -> None:  # noqa: B027
         """Get whatever else `start` will need from elsewhere."""

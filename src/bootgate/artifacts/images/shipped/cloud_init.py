@@ -25,6 +25,8 @@ class Opening(BaseModel):
     patches: list[Patch] = []
     # For the report.
     added: list[str] = []
+    # The data sources that each kind of setting named.
+    named: dict[str, str] = {}
 
 
 def opening(files: Files) -> Opening:
@@ -33,8 +35,14 @@ def opening(files: Files) -> Opening:
         for line in re.finditer(rb"[^\r\n]+", match[0]):
             place = files.locate(path, match.start() + line.start(), line[0])
             found.patches += [Patch(offset, size, ord(byte)) for offset, size in place]
-        what = re.split(rb"[:=]", match[0])[0].strip().decode()
-        found.added.append(f"{path} without its `{what}`, so that cloud-init reads bootgate's seed")
+        key, value = re.split(
+            r"[:=]", re.sub("#.*", "", match[0].decode(errors="replace")), maxsplit=1
+        )
+        key, sources = key.strip("\t '\""), ", ".join(re.findall(r"\w+", value)) or "nothing"
+        found.named.setdefault(key, sources)
+        found.added.append(
+            f"{path} without its `{key}` ({sources}), so that cloud-init reads NoCloud"
+        )
     return found
 
 

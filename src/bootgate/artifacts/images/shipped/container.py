@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import stat
 import tarfile
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from bootgate.core import events, interrupts
 from bootgate.core.errors import HostError, UsageError
 
 # Raise it when the same disk would give another image.
-_REVISION = 1
+_REVISION = 2
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
     stat.S_IFDIR: tarfile.DIRTYPE,
@@ -32,6 +33,8 @@ _ENGINES_FOLDERS = ("/dev/", "/proc/", "/run/", "/sys/")
 _CAPABILITIES = "security.capability"
 _ENVIRONMENT = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _CONTAINERDS_INDEX = "/io.containerd.metadata.v1.bolt/meta.db"
+_IMAGE_NAME = re.compile(rb"[\w./:-]{0,99}/(?:kube-[a-z-]+|etcd|coredns):[\w.+-]{1,40}")
+_RESTRICTIONS = {"ro", "noexec", "nosuid", "nodev"}
 
 
 def imported(shipped: Shipped, builder: ImageBuilder) -> Image:
@@ -43,9 +46,9 @@ def imported(shipped: Shipped, builder: ImageBuilder) -> Image:
             with files.opened(disk) as found:
                 files.require_arch(found, disk.name, builder.engine.arch)
                 labels = _own_labels(found, disk.name)
-                added = list(_unread(found, disk.name))
+                facts = _facts(found, disk.name)
                 try:
-                    labels |= _write(found, tmp / "root.tar", added)
+                    _write(found, tmp / "root.tar", facts)
                 except OSError as error:
                     if not error.errno:
                         raise
@@ -53,6 +56,7 @@ def imported(shipped: Shipped, builder: ImageBuilder) -> Image:
             shipped.require_unchanged()
             builder.run("import", f"--change={_ENVIRONMENT}", "-", root, stdin=tmp / "root.tar")
         parent = builder.ensure(root, lambda: None)
+        labels[derived.DISK_LABEL] = facts.model_dump_json()
         options = [f"--label={key}={value}" for key, value in labels.items()]
         with builder.draft(ref, parent, ["true"], options) as draft:
             draft.commit(())
@@ -70,6 +74,17 @@ def _own_labels(found: Files, name: str) -> dict[str, str]:
         raise UsageError(f"{LABELS} in {name} is damaged") from None
 
 
+def _facts(found: Files, name: str) -> derived.OfADisk:
+    mounts = ", ".join(sorted(point or "/" for point in found.mounts))
+    whole = f"a container in place of a machine, with the disk's files of {mounts}"
+    facts = derived.OfADisk(added=[whole, *_unread(found, name)])
+    for line in found.fstab():
+        options = sorted(_RESTRICTIONS.intersection(line.options.split(",")))
+        if options and line.target.startswith("/") and found.resolve(line.target) in found.mounts:
+            facts.restrictions[line.target] = ",".join(options)
+    return facts
+
+
 def _unread(found: Files, name: str) -> Iterator[str]:
     if found.other_roots:
         roots = ", ".join(each.name for each in (found.mounts[""], *found.other_roots))
@@ -83,11 +98,10 @@ def _unread(found: Files, name: str) -> Iterator[str]:
         yield f"an empty {line.target}, in place of {line.source}"
 
 
-def _write(found: Files, target: Path, added: list[str]) -> dict[str, str]:
-    """Returns the labels that say what became of the files."""
+def _write(found: Files, target: Path, facts: derived.OfADisk) -> None:
     swap = [found.resolve(line.source) for line in found.fstab() if line.kind == "swap"]
     first_names: dict[object, str] = {}
-    left_out, has_control_plane = [], False
+    left_out, names = [], set()
     with tarfile.TarFile(target, "w", copybufsize=1 << 20) as tar:
         for path, file in found.walk():
             if interrupts.received():
@@ -111,15 +125,12 @@ def _write(found: Files, target: Path, added: list[str]) -> dict[str, str]:
             tar.addfile(member, file if member.size else None)
             tar.members.clear()  # type: ignore[attr-defined]
             if member.size and path.endswith(_CONTAINERDS_INDEX):
-                has_control_plane |= b"/kube-apiserver" in found.get(path).read()
+                names.update(_IMAGE_NAME.findall(found.get(path).read()))
     if left_out:
-        added.append(f"no copy of {len(left_out)} swap, sparse or whiteout file(s): {left_out[0]}")
-    mounts = ", ".join(sorted(point or "/" for point in found.mounts))
-    added.insert(0, f"a container in place of a machine, with the disk's files of {mounts}")
-    return {
-        derived.DISK_LABEL: json.dumps(added),
-        derived.NO_CONTROL_PLANE_LABEL: "" if has_control_plane else "true",
-    }
+        facts.added.append(
+            f"no copy of {len(left_out)} swap, sparse or whiteout file(s): {left_out[0]}"
+        )
+    facts.image_names = b" ".join(sorted(names)).decode()
 
 
 def _member(path: str, kind: bytes, file: Any) -> tarfile.TarInfo:

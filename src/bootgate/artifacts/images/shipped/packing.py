@@ -9,6 +9,7 @@ from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from bootgate.config import userfile
 from bootgate.config.profile import disks
 from bootgate.core import interrupts
 from bootgate.core.errors import UsageError
@@ -17,7 +18,10 @@ from bootgate.machines.qemu.disk import Disk
 _CHUNK = 1 << 20
 _ZEROS = bytes(_CHUNK)
 _MOST_MEMBERS = 100
-_CHECKSUM = re.compile(r"(?m)^\s*(SHA1|SHA256|SHA512) ?\((.+)\) ?= ?([0-9a-fA-F]+)")
+_CHECKSUM = re.compile(r"(?i)SHA[\d-]+ ?\((?P<name>.+)\) ?= ?(?P<sum>[0-9a-f]+)")
+# As sha256sum writes it.
+_PLAIN_CHECKSUM = re.compile(r"(?i)(?P<sum>[0-9a-f]+) [ *]?(?P<name>.+)")
+_ALGORITHMS = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
 def unpack(path: Path, scratch: Path) -> Disk:
@@ -25,8 +29,11 @@ def unpack(path: Path, scratch: Path) -> Disk:
     name = str(path)
     try:
         with disks.reading(name):
-            if disks.is_archive(disks.start_of(path, unpacked=True)):
-                path = _one_disk(name, _extract(path, scratch))
+            # A CI system zips an OVA once more.
+            for folder in (scratch / "outer", scratch / "inner"):
+                if disks.is_archive(disks.start_of(path, unpacked=True)):
+                    folder.mkdir()
+                    path = _one_disk(name, _extract(name, path, folder))
             if disks.is_compressed(disks.start_of(path)):
                 with disks.decompressed(path) as stream:
                     path = _copy(stream, scratch / "decompressed")
@@ -37,9 +44,9 @@ def unpack(path: Path, scratch: Path) -> Disk:
     return Disk(path, format_, name)
 
 
-def _extract(archive: Path, scratch: Path) -> dict[str, Path]:
+def _extract(archive: str, path: Path, scratch: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
-    for given, _, content in disks.members(archive):
+    for given, _, content in disks.members(path):
         name = posixpath.normpath(given)
         if not content or name.split("/")[0] in ("", ".."):
             raise ValueError(f"{archive} holds {given!r}, which is a link or lies outside it")
@@ -59,7 +66,9 @@ def _one_disk(archive: str, files: dict[str, Path]) -> Path:
             _require_checksums(archive, name, files)
         else:
             disks.refuse_descriptor(f"{name} in {archive}", disks.start_of(file))
-    found = [name for name in files if disks.format_of(disks.start_of(files[name], unpacked=True))]
+    starts = {name: disks.start_of(file, unpacked=True) for name, file in files.items()}
+    found = [name for name in files if disks.format_of(starts[name])]
+    found = found or [name for name in files if disks.is_archive(starts[name])]
     if len(found) > 1:
         raise ValueError(f"{archive} holds several disks ({', '.join(found)}); a node gets one")
     if not found:
@@ -69,8 +78,8 @@ def _one_disk(archive: str, files: dict[str, Path]) -> Path:
 
 def _require_references(archive: str, descriptor: str, files: dict[str, Path]) -> None:
     try:
-        envelope = ElementTree.fromstring(_text(files[descriptor]))
-    except ElementTree.ParseError as error:
+        envelope = ElementTree.parse(files[descriptor])
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{descriptor} in {archive} is damaged: {error}") from None
     for element in envelope.iterfind(".//{*}References/{*}File"):
         said = {key.rpartition("}")[2]: value for key, value in element.attrib.items()}
@@ -83,8 +92,13 @@ def _require_references(archive: str, descriptor: str, files: dict[str, Path]) -
 
 
 def _require_checksums(archive: str, manifest: str, files: dict[str, Path]) -> None:
-    for algorithm, name, expected in _CHECKSUM.findall(_text(files[manifest]).decode("utf-8-sig")):
-        digest = hashlib.new(algorithm)
+    for line in filter(str.strip, userfile.read_text(files[manifest]).splitlines()):
+        said = _CHECKSUM.fullmatch(line.strip()) or _PLAIN_CHECKSUM.fullmatch(line.strip())
+        if not (said and (algorithm := _ALGORITHMS.get(len(said["sum"])))):
+            raise ValueError(
+                f"{manifest} in {archive} has a line that is no checksum: {line[:80]!r}"
+            )
+        digest, name, expected = hashlib.new(algorithm), said["name"], said["sum"]
         with _beside(archive, manifest, name, files).open("rb") as file:
             while chunk := file.read(_CHUNK):
                 digest.update(chunk)
@@ -97,11 +111,6 @@ def _beside(archive: str, referrer: str, name: str, files: dict[str, Path]) -> P
         if file := files.get(posixpath.normpath(posixpath.join(posixpath.dirname(referrer), form))):
             return file
     raise ValueError(f"{referrer} refers to {name!r}, which is not in {archive}")
-
-
-def _text(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(disks.SMALL)
 
 
 def _copy(source: IO[bytes], target: Path) -> Path:

@@ -11,6 +11,7 @@ import re
 import struct
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,8 +71,10 @@ class Volume:
     def files(self) -> Any:
         """A volume of pyfsext or pyfsxfs, which are used alike. None for any other content."""
         for reader in (pyfsext, pyfsxfs) if self.window.size > 2 * SECTOR else ():
-            if reader.check_volume_signature_file_object(self.window):
-                return reader.open_file_object(self.window)
+            # One with a feature that they lack need not be one that matters.
+            with suppress(OSError):
+                if reader.check_volume_signature_file_object(self.window):
+                    return reader.open_file_object(self.window)
         return None
 
     @property

@@ -70,6 +70,7 @@ class Vms(MachineGroup):
             added=derived.described(self._request, "amd64"),
             removed_plugins=found.removed_plugins,
             machine_id=found.machine_id,
+            bypassed={f"cloud-init.{key}": value for key, value in found.opening.named.items()},
         )
         refs = kubeadm_images.named(found.wanted, image, kubeadm_images.repository_of(image))
         lacking = [ref for ref in refs if found.held is not None and ref not in found.held]
