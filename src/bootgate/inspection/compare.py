@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bootgate.inspection.behaviour import causes, hosts, meaning, tried, unasked
+from bootgate.inspection.behaviour import bypassed, causes, hosts, meaning, tried, unasked
 from bootgate.inspection.behaviour.change import CONTAINERD, KUBERNETES, Change, Side
 from bootgate.report.behaviour import Area, Behaviour, Comparison, Difference, Gap
 from bootgate.report.model import Report
@@ -29,6 +29,7 @@ def between(baseline: Report, candidate: Report) -> Comparison:
     images = causes.Causes(_side({}, baseline), _side({}, candidate))
     found.causes = found.causes or images.all()
     trials = tried.compare(baseline, candidate, found)
+    found.differences += bypassed.compare(baseline, candidate)
     found.differences = sorted([*trials.differences, *found.differences], key=_place)
     found.gaps += trials.gaps
     return found

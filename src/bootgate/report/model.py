@@ -33,6 +33,8 @@ class Image(BaseModel):
     digest: str
     # "registry", "packages", "assets" or "named"; empty if the run never got an image.
     source: str = ""
+    # What of a disk bootgate stood in for, such as "image.etcd". A gate compares it.
+    bypassed: dict[str, str] = {}
 
 
 class NodeRan(BaseModel):

@@ -105,7 +105,7 @@ def host_facts(cluster: Cluster | None) -> HostFacts:
 
 
 def image_of(image: NodeImage) -> Image:
-    return Image(ref=image.ref, digest=image.digest, source=image.source)
+    return Image(ref=image.ref, digest=image.digest, source=image.source, bypassed=image.bypassed)
 
 
 def _moment(event: events.Event, began: float) -> Moment:
