@@ -26,11 +26,12 @@ def steps(items: Sequence[pytest.Item], *, broad_first: bool, shuffle: int | Non
     def place(item: pytest.Item) -> tuple[object, ...]:
         marked = Marks.of(item)
         if marked.stage != "networked":
-            turn = 5 if network_first else 0
+            turn = 6 if network_first else 0
         elif broad_first and leads(item):
-            turn = 1 if _is_urgent(item) else 2
+            is_quick = is_broad(item) or not marked.disruptive
+            turn = 3 if not _is_urgent(item) else 1 if is_quick else 2
         else:
-            turn = 3 if broad_first and _is_urgent(item) else 4
+            turn = 4 if broad_first and _is_urgent(item) else 5
         return turn, marked.order, not waves.can_overlap(item)
 
     ordered = list(items)
