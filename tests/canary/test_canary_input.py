@@ -53,6 +53,7 @@ def opened(tmp_path):
         ("--kubeconfig=k --node=a --against=b --disposable=b", "must name the node under test"),
         ("--kubeconfig=k --node=a --namespace=kube-system", "starts with bootgate-"),
         ("--kubeconfig=k --node=a --waivers=w.yaml", "--against"),
+        ("--kubeconfig=k --node=a -- --bootgate-image=x", "plain pytest"),
         ("--kubeconfig=absent --node=a", "absent"),
     ],
 )
@@ -60,6 +61,12 @@ def test_bad_options_are_refused(canary, words, said):
     done = canary(*words.split())
 
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+
+
+def test_listing_the_tests_needs_no_cluster(canary):
+    done = canary("--kubeconfig=absent", "--node=a", "--", "--collect-only")
+
+    assert (done.returncode, "test_bootstrap.py::" in done.stdout) == (0, True), done.stderr
 
 
 @pytest.mark.parametrize(("more", "file"), [([], "report.json"), (["--against=b"], "gate.json")])
@@ -82,6 +89,9 @@ def test_unreachable_server_is_no_verdict(canary, tmp_path, more, file):
         ("kind: Pod\n", "not a kubeconfig"),
         (kubeconfig(**{"current-context": ""}), "give --context"),
         (kubeconfig(clusters=[]), "cannot be used"),
+        (kubeconfig(**{"current-context": ["prod"]}), "not a valid kubeconfig"),
+        (kubeconfig(user=["a"]), "not a valid kubeconfig"),
+        (kubeconfig("https://[::1"), "not a valid kubeconfig"),
         (kubeconfig("http://127.0.0.1:1"), "no https server"),
         (kubeconfig(user={"client-certificate": "absent.crt"}), "absent.crt"),
         (kubeconfig(user={"token": "t", "as-groups": ["g"]}), "impersonate"),
@@ -99,7 +109,7 @@ def test_kubeconfig_may_be_saved_on_windows(opened, encoding):
     assert (api.context, api._credentials()) == ("prod", {"Authorization": "Bearer made-up"})
 
 
-def test_exec_plugin_is_run_again_for_a_token_that_has_expired(opened, tmp_path):
+def test_exec_plugin_is_run_again_for_an_expiring_token_but_not_at_every_call(opened, tmp_path):
     version = "client.authentication.k8s.io/v1"
     status = {"token": "%s", "expirationTimestamp": "2020-01-01T00:00:00Z"}
     answer = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status})
@@ -107,7 +117,10 @@ def test_exec_plugin_is_run_again_for_a_token_that_has_expired(opened, tmp_path)
     plugin = {"apiVersion": version, "command": "sh", "args": ["-c", script, "sh", answer]}
     api = opened(kubeconfig(user={"exec": plugin}).encode())
 
-    assert api._credentials() != api._credentials()
+    first = api._credentials()
+    assert api._credentials() == first
+    api._token["due"] = 0
+    assert api._credentials() != first
 
 
 def test_exec_plugin_that_fails_is_quoted(opened):

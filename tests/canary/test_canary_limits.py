@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from kubernetes import client
 
 from bootgate.cluster.canary import fence
 from bootgate.config.canary import Canary, Visit
@@ -28,13 +29,16 @@ LEFT_OUT = {
 class Cluster:
     """As much of one as generalising a node's record takes."""
 
-    def __init__(self, name, address, cidr):
+    def __init__(self, name, address, cidr, cores, memory):
         self.worker = SimpleNamespace(name=name)
         self.facts = {name: SimpleNamespace(names=[f"{name}.internal"])}
         self.node_object = {
             "metadata": {"name": name},
             "spec": {"podCIDRs": [cidr], "providerID": f"aws:///a/i-{name}"},
-            "status": {"addresses": [{"address": address}]},
+            "status": {
+                "addresses": [{"address": address}],
+                "capacity": {"cpu": cores, "memory": memory},
+            },
         }
 
 
@@ -69,6 +73,27 @@ def test_pod_with_no_room_or_no_image_is_not_the_nodes_fault(status):
         fence.require_its_chance({"spec": {"nodeName": "new"}, "status": status})
 
 
+def test_typed_client_is_not_offered():
+    with pytest.raises(HostError, match="stays in its namespace"):
+        client.CoreV1Api(fence.FencedApi(SimpleNamespace(), VISIT).client).list_node()
+
+
+def test_pod_that_made_way_for_others_is_not_the_nodes_fault():
+    api = fence.FencedApi(SimpleNamespace(), VISIT)
+    api._applied.add("ours")
+
+    def check(uid, reason, message):
+        about = {"uid": uid, "name": "echo"}
+        api.items = lambda *_: [{"involvedObject": about, "reason": reason, "message": message}]
+        api.require_pods_were_spared()
+
+    check("ours", "Evicted", 'Usage of EmptyDir volume "data" exceeds the limit "1Mi". ')
+    check("of-an-earlier-run", "Preempted", "Preempted by pod 1 on node new")
+    for event in ("Preempted", "by pod 1"), ("Evicted", "The node was low on resource: memory."):
+        with pytest.raises(HostError, match="had to make way"):
+            check("ours", *event)
+
+
 def test_only_a_test_with_its_own_mark_runs_and_one_that_disturbs_needs_a_disposable_node(pytester):
     items = pytester.getitems("""
         import pytest
@@ -89,7 +114,7 @@ def test_only_a_test_with_its_own_mark_runs_and_one_that_disturbs_needs_a_dispos
 
     def taken(**state):
         cluster = SimpleNamespace(visit=VISIT, **state)
-        return {item.name for item in items if not canary.ruled_out(item, item.name, cluster)}
+        return {item.name for item in items if not canary.ruled_out(item, cluster)}
 
     assert taken(features=set(), lacking={"disposable": "no"}) == {"test_safe"}
     assert taken(features={"disposable"}, lacking={}) == {
@@ -125,8 +150,8 @@ def test_firewall_leaves_the_node_without_the_clusters_rules_or_any_comment(tmp_
 
 
 def test_nodes_that_differ_in_name_address_pool_and_size_compare_equal():
-    def recorded(name, address, cidr, cores, more=()):
-        cluster = Cluster(name, address, cidr)
+    def recorded(name, address, cidr, cores, more=(), memory="7700Mi"):
+        cluster = Cluster(name, address, cidr, cores, memory)
         flags = f'--node-labels="pool={name}" --node-ip {address} --tls-cert={name}.internal --v=2'
         areas = {
             "host": Area(values={"cores": str(cores), "memory": "8Gi", "capabilities": "all"}),
@@ -138,12 +163,15 @@ def test_nodes_that_differ_in_name_address_pool_and_size_compare_equal():
         record.fit(cluster, areas)
         return {"worker": areas}
 
-    old = recorded("old", "10.0.0.1", "10.1.1.0/24", 4)
-
     def blocking(new):
+        old = recorded("old", "10.0.0.1", "10.1.1.0/24", 4)
+        record.match_sizes(old["worker"], new["worker"])
         return [each.name for each in compare.differences(old, new) if each.needs_acceptance]
 
     assert not blocking(recorded("new", "10.0.0.12", "10.1.2.0/24", 2))
     assert blocking(recorded("new", "10.0.0.12", "10.1.2.0/24", 2, {"readOnlyPort": "10255"})) == [
         "kubelet.readOnlyPort"
     ]
+    fewer = ("new", "10.0.0.12", "10.1.2.0/24", 4, {"maxPods": "20"})
+    assert not blocking(recorded(*fewer, memory="3800Mi"))
+    assert blocking(recorded(*fewer, memory="7500Mi")) == ["kubelet.maxPods"]

@@ -195,12 +195,20 @@ def test_what_is_in_the_way_is_named_and_is_no_failure(plain, canary):
             "metadata": {"name": "none", "namespace": "bootgate-quota"},
             "spec": {"hard": {"pods": "0"}},
         },
+        namespace | {"metadata": {"name": "bootgate-limits"}},
+        {
+            "apiVersion": "v1",
+            "kind": "LimitRange",
+            "metadata": {"name": "small", "namespace": "bootgate-limits"},
+            "spec": {"limits": [{"type": "Container", "default": {"memory": "256Mi"}}]},
+        },
     ]
 
     assert "has no node absent" in canary(node="absent").exits(2).output
     with applied(plain, yaml.safe_dump_all(in_the_way)):
         assert "PodSecurity" in canary("--namespace=bootgate-strict").exits(3).output
         assert "quota" in canary("--namespace=bootgate-quota").exits(3).output
+        assert "LimitRange" in canary("--namespace=bootgate-limits").exits(3).output
     unpulled = canary("--namespace=bootgate-pull", "--probe-image=registry.invalid/probe:1")
     assert "cannot get the probe's image" in unpulled.exits(3).output
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootgate.cli import config
+from bootgate.cli import run as running
 from bootgate.cli.options import suite_option, tests_option, timeout_scale_option, working
-from bootgate.cli.results import Judging, file_option, out_option, waivers_option
+from bootgate.cli.results import ONLY_SHOW, Judging, file_option, out_option, waivers_option
 from bootgate.config.canary import NAMESPACE, Canary, Visit, check_names
 from bootgate.core.errors import HostError, UsageError
 from bootgate.report import folder
@@ -78,6 +79,9 @@ def command(
         return
     if visit:
         raise SystemExit(_for_a_gate(settings, visit))
+    running.refuse_our_options(pytest_args)
+    if ONLY_SHOW & {*pytest_args}:
+        raise SystemExit(_show(settings, pytest_args))
     for name in ("kubeconfig", "node"):
         if given[name] is None:
             raise click.UsageError(f"Missing option '--{name}'.")
@@ -154,12 +158,18 @@ def _visiting(asked: Canary, settings: RunSettings) -> Iterator[RunSettings]:
 
 
 def _run(settings: RunSettings, pytest_args: Sequence[str]) -> "tuple[int, Report | None]":
-    from bootgate.cli import run as running
     from bootgate.runner.run import Run
 
     run = Run(settings)
     run.pytest_args = list(pytest_args)
-    return running.drive(run, running._arguments(pytest_args, settings.tests)), run.report
+    return running.drive(run, running.pytest_arguments(pytest_args, settings.tests)), run.report
+
+
+def _show(settings: RunSettings, pytest_args: Sequence[str]) -> int:
+    from bootgate.runner.run import Run
+
+    arguments = running.pytest_arguments(["-m", "canary", *pytest_args], settings.tests)
+    return running.show(Run(settings), arguments)
 
 
 def _print_rbac(namespace: str, *nodes: str | None) -> None:

@@ -14,8 +14,9 @@ from bootgate.config.canary import Visit
 from bootgate.gate import compare, output, screen, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
+from bootgate.inspection.canary import record
 from bootgate.report import terminal, text
-from bootgate.report.behaviour import Area
+from bootgate.report.behaviour import LACKING
 from bootgate.report.model import BOOTSTRAP, Report
 from bootgate.runner import child
 from bootgate.runner.canary import NOT_ASKED
@@ -41,8 +42,13 @@ def decide(
     with child.beside(_of_baseline(settings, first), old_folder, "canary") as wait:
         new = run(dataclasses.replace(settings, out=new_folder, brief=True))
         old = None if new.verdict == "error" else wait()
-    ran = {test.id for test in text.failed_tests(new)} | {each.test for each in new.tried.values()}
-    if old and old.booted and old.verdict != "error" and (again := ran & _left_out(old)):
+    wanted = {
+        *(test.id for test in text.failed_tests(new)),
+        *(each.test for each in new.tried.values()),
+        # What only the old node can run, the new one has lost.
+        *(gap.what for gap in new.not_covered),
+    }
+    if old and old.booted and old.verdict != "error" and (again := wanted & _left_out(old)):
         terminal.say("\n== the old node, for the tests that have to be compared", style="bold")
         old = child.run(_of_baseline(settings, {*first, *again}), old_folder, "canary")
     if old:
@@ -54,8 +60,9 @@ def decide(
             ]
         # It is no news that the old node ran less.
         old.suite_tests, old.setting.selection = [t.id for t in old.tests], new.setting.selection
+    notes = [*_match_sizes(new, old), *_tried_alone(new, old)] if old else []
     gate = compare.decide(Side(new), Side(old) if old else None, allowed, waivers.today())
-    gate.notes += _notes(new, old) if old and gate.verdict != "error" else []
+    gate.notes += notes if gate.verdict != "error" else []
     gate.folders = {side: side for side in SIDES}
     return gate, new
 
@@ -81,18 +88,16 @@ def _of_baseline(settings: RunSettings, tests: Iterable[str]) -> list[str]:
     return [f"--visit={given}", f"--suite={settings.suite}", scale, *settings.test_flags()]
 
 
-def _notes(new: Report, old: Report) -> list[str]:
-    sizes = {
-        tuple(areas.get("host", Area()).values.get(fact) for fact in ("cores", "memory"))
-        for report in (new, old)
-        for areas in report.behaviour.values()
-    }
-    notes = []
-    if len(sizes) > 1:
-        notes.append(
-            "The nodes differ in size, so maxPods, reserved resources and other limits that "
-            "follow a node's size were not compared."
-        )
-    if alone := sorted(new.tried.keys() - old.tried.keys()):
-        notes.append(f"Only the new node was tried for {', '.join(alone)}.")
-    return notes
+def _match_sizes(new: Report, old: Report) -> list[str]:
+    if record.match_sizes(old.behaviour.get("worker", {}), new.behaviour.get("worker", {})):
+        return []
+    return [
+        "The nodes differ in size, so maxPods, reserved resources and other limits that "
+        "follow a node's size were not compared."
+    ]
+
+
+def _tried_alone(new: Report, old: Report) -> list[str]:
+    alone = sorted(new.tried.keys() - old.tried.keys())
+    named = [name + " (lacking)" * (new.tried[name].value == LACKING) for name in alone]
+    return [f"Only the new node was tried for {', '.join(named)}."] * bool(alone)

@@ -22,6 +22,8 @@ from bootgate.kube.manifests import Object
 
 # The seconds before each further try of a call that the control plane was too busy for.
 _PAUSES = (1, 2, 4, 8)
+# The library runs an exec plugin at every call in the last five minutes of a token.
+_TOKEN_SECONDS = 30
 _BY_A_KUBELET = ("/proxy/", "/log?")
 
 
@@ -37,14 +39,20 @@ class UsersApi(Api):
         from kubernetes import client
 
         self._lock, self._patient = threading.Lock(), False
+        # Shared with every copy: the token, and until when it is used without asking again.
+        self._token: Object = {"due": 0}
         settings = client.Configuration(retries=False, connection_pool_maxsize=32)
         # The kubeconfig's own proxy-url is the only one.
         settings.proxy, settings.no_proxy = None, ""
-        self.context, self._user = _load(file, context, folder, settings)
-        self.server = str(settings.host)
-        if urlsplit(self.server).scheme != "https":
+        try:
+            self.context, self._user = _load(file, context, folder, settings)
+            self.server = str(settings.host)
+            server, proxy = urlsplit(self.server), urlsplit(settings.proxy or "")
+        except (AttributeError, TypeError, ValueError) as error:
+            raise UsageError(f"{file} is not a valid kubeconfig: {error}") from None
+        if server.scheme != "https":
             raise UsageError(f"{file}: the context {self.context} names no https server")
-        if settings.proxy and urlsplit(settings.proxy).scheme != "http":
+        if settings.proxy and proxy.scheme != "http":
             raise UsageError(f"{file}: bootgate can use only an http:// proxy-url")
         if self._user.keys() & {"as-groups", "as-uid", "as-user-extra"}:
             raise UsageError(f"{file}: bootgate can impersonate a user only by name, with `as`")
@@ -58,10 +66,14 @@ class UsersApi(Api):
 
     def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
         pauses = list(_PAUSES) if self._patient else []
+        may_be_stale = "exec" in self._user
         while True:
             try:
                 answer = super().request(method, path, body, form)
             except ApiError as error:
+                if error.status == HTTPStatus.UNAUTHORIZED and may_be_stale:
+                    self._token["due"], may_be_stale = 0, False
+                    continue
                 if error.status == HTTPStatus.UNAUTHORIZED:
                     said = f"{self.server} does not accept the credentials of {self.context}"
                     raise Refused(f"{said}: {error}") from None
@@ -95,10 +107,11 @@ class UsersApi(Api):
         return tunnel.sock
 
     def _credentials(self) -> dict[str, str]:
-        # This runs the exec plugin again when its token is about to expire.
         with self._lock:
-            token = self._client.configuration.get_api_key_with_prefix("BearerToken")
-        headers = {"Authorization": token, "Impersonate-User": self._user.get("as")}
+            if time.monotonic() >= self._token["due"]:
+                token = self._client.configuration.get_api_key_with_prefix("BearerToken")
+                self._token |= {"text": token, "due": time.monotonic() + _TOKEN_SECONDS}
+        headers = {"Authorization": self._token["text"], "Impersonate-User": self._user.get("as")}
         return {name: str(value).strip() for name, value in headers.items() if value}
 
 
@@ -147,4 +160,4 @@ def _load(file: Path, context: str | None, folder: Path, settings: Any) -> tuple
     if logged.buffer:
         said = redact.text(logged.buffer[0].getMessage())[-600:]
         raise HostError(f"the exec plugin of the context {name} gave no credentials: {said}")
-    return str(name), users.get(contexts[name].get("user")) or {}
+    return str(name), {**(users.get(contexts[name].get("user")) or {})}

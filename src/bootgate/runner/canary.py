@@ -23,7 +23,7 @@ from bootgate.runner.cluster_manager import ClusterManager
 NOT_ASKED = "the old node runs only the tests that the gate has to compare"
 
 
-def ruled_out(item: pytest.Item, test_id: str, cluster: CanaryCluster) -> str | None:
+def ruled_out(item: pytest.Item, cluster: CanaryCluster) -> str | None:
     """Only a test's own mark counts, so that a new test in a module of safe ones is left out."""
     own = [mark for mark in item.own_markers if mark.name == "canary"]
     if not own:
@@ -36,6 +36,10 @@ def ruled_out(item: pytest.Item, test_id: str, cluster: CanaryCluster) -> str | 
         return why
     if lacked := [need for need in needs if need not in cluster.features]:
         return f'this cluster is not known to have what `needs("{lacked[0]}")` asks for'
+    return None
+
+
+def not_asked(test_id: str, cluster: CanaryCluster) -> str | None:
     chosen = cluster.visit.of_baseline
     if chosen is not None and not {test_id, test_id.partition("::")[0]} & {*chosen}:
         return NOT_ASKED
@@ -122,3 +126,5 @@ class CanaryDiagnosis(LiveDiagnosis):
                 self.checked = node_checks.Outcome(
                     problems={}, inventory=inventory, components=components
                 )
+        if isinstance(cluster := self._subject(), CanaryCluster) and not interrupts.received():
+            cluster.api.require_pods_were_spared()

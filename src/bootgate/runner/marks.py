@@ -143,9 +143,7 @@ def selection(config: pytest.Config) -> str:
 
 def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
     """Why the test cannot run on this cluster, as far as is known before it boots."""
-    if isinstance(cluster, CanaryCluster) and (
-        why := canary.ruled_out(item, identify(item), cluster)
-    ):
+    if isinstance(cluster, CanaryCluster) and (why := canary.ruled_out(item, cluster)):
         return why
     stage = Marks.of(item).stage
     needs = [_read(item, mark, _needs) for mark in item.iter_markers("needs")]
@@ -167,7 +165,7 @@ def ruled_out(item: pytest.Item, cluster: Cluster) -> str | None:
             return why or f"it needs {of or 'Kubernetes'} {'.'.join(map(str, since))} or later"
         if before and max(versions) >= before:
             return why or f"it is for {of or 'Kubernetes'} before {'.'.join(map(str, before))}"
-    return None
+    return canary.not_asked(identify(item), cluster) if isinstance(cluster, CanaryCluster) else None
 
 
 def too_late(item: pytest.Item, cluster: Cluster) -> str | None:

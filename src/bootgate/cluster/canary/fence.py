@@ -2,7 +2,7 @@
 
 import copy
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 from bootgate.cluster.canary.lease import RUN_LABEL
 from bootgate.cluster.canary.probe_image import HOW_TO_SUPPLY
@@ -14,7 +14,14 @@ from bootgate.kube.manifests import Object
 from bootgate.kube.streams import Channels, Feed
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+# By the scheduler, by the kubelet for a critical pod, and by the kubelet under pressure.
+_DISPLACED = re.compile(r"Preempt(ed|ing): |Evicted: .*[Tt]he node (was low|had condition)")
 _PUBLIC = r"/version|/api/v1|/apis/[^/]+/[^/]+|/api/v1/namespaces/default/services/kubernetes"
+
+
+class _NoClient:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise HostError("a canary run stays in its namespace, so it offers no `api.client`")
 
 
 class FencedApi(UsersApi):
@@ -23,7 +30,9 @@ class FencedApi(UsersApi):
     def __init__(self, api: UsersApi, visit: Visit) -> None:
         # The same connections, and the token that an exec plugin has given.
         vars(self).update(vars(api))
+        self.client = _NoClient()  # type: ignore[assignment]
         self._visit, asked = visit, visit.asked
+        self._applied: set[str] = set()
         self._own = re.compile(rf"/(api|apis/[^/]+)/[^/]+/namespaces/{asked.namespace}/[^.].*")
         nodes = "|".join(map(re.escape, asked.nodes))
         self._readable = re.compile(rf"{_PUBLIC}|/api/v1/nodes/({nodes})(/proxy/configz)?")
@@ -37,7 +46,19 @@ class FencedApi(UsersApi):
             "uid": visit.lease_uid,
         }
         owned = {"labels": {RUN_LABEL: visit.lease}, "ownerReferences": [owner]}
-        return super().apply(manifests.merge(copy.deepcopy(document), {"metadata": owned}))
+        applied = super().apply(manifests.merge(copy.deepcopy(document), {"metadata": owned}))
+        self._applied.add(applied["metadata"]["uid"])
+        return applied
+
+    def require_pods_were_spared(self) -> None:
+        """A test whose pod had to make way for other workloads says nothing about the image."""
+        for event in self.items("Event", self._visit.asked.namespace):
+            pod, said = event["involvedObject"], f"{event.get('reason')}: {event.get('message')}"
+            if pod.get("uid") in self._applied and _DISPLACED.match(said):
+                raise HostError(
+                    f"the node is too full to be tested: bootgate's pod {pod['name']} had to make "
+                    f"way ({event['reason']})"
+                )
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
         found = super().get(kind, name, namespace)

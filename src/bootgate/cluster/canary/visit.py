@@ -110,9 +110,12 @@ def _families(api: UsersApi, namespace: str) -> tuple[Family, ...]:
 
 def _require_admission(api: UsersApi, visit: Visit) -> None:
     namespace, due = visit.asked.namespace, time.monotonic() + converge.scaled(_ACCOUNT_SECONDS)
+    pod = agent_manifest(visit, "agent", visit.asked.node)
+    # Like most pods of the tests.
+    del pod["spec"]["containers"][0]["resources"]
     while True:
         try:
-            _try(api, namespace, "pods", agent_manifest(visit, "agent", visit.asked.node))
+            admitted = _try(api, namespace, "pods", pod)
             break
         except Refused as error:
             # A new namespace gets its service account a moment later.
@@ -123,6 +126,11 @@ def _require_admission(api: UsersApi, visit: Visit) -> None:
                 ) from None
         converge.checkpoint()
         time.sleep(0.2)
+    if added := [*filter(None, (each.get("resources") for each in manifests.containers(admitted)))]:
+        raise Refused(
+            f"a LimitRange or a webhook gives the pods in {namespace} {added[0]}, which the tests "
+            "would take for the node's doing; exempt that namespace from it"
+        )
     if theirs := api.items("NetworkPolicy", namespace, labels=f"!{RUN_LABEL}"):
         raise Refused(
             f"the NetworkPolicy {theirs[0]['metadata']['name']} in {namespace} would decide what "

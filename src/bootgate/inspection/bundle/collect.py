@@ -99,7 +99,7 @@ class Collection:
         for path in [path for path in self._raw if "/files/" in path]:
             redact.learn(self._raw[path])
         for path in list(self._raw):
-            self._redacted[path] = _redacted(path, self._raw.pop(path), known)
+            self._redacted[path] = redacted(path, self._raw.pop(path), known)
         about = self._about.model_dump()
         about["settling"] = settling
         about["gaps"] = {path: redact.text(why, known) for path, why in about["gaps"].items()}
@@ -194,7 +194,7 @@ def _file(path: str, read: Callable[..., Any], *args: object) -> _Work:
     return {path: lambda: {path: read(*args)}}
 
 
-def _redacted(path: str, content: Any, known: list[str]) -> str:
+def redacted(path: str, content: Any, known: list[str]) -> str:
     if "/files/" in path:
         return redact.file(content, known, path=path.partition("/files")[2])
     if isinstance(content, str) and path.endswith(".json"):

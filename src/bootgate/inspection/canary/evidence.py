@@ -1,14 +1,14 @@
 """A bundle of a canary node: its own state, and that of the run's own pods."""
 
-import json
 import time
+from typing import Any
 
 from bootgate.cluster.canary.lease import RUN_LABEL
 from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.config.canary import CANARY
 from bootgate.core import converge, redact
 from bootgate.inspection import snapshot, subjects
-from bootgate.inspection.bundle import About, Bundle
+from bootgate.inspection.bundle import About, Bundle, collect
 from bootgate.inspection.snapshot import Member
 from bootgate.inspection.subject import Target
 from bootgate.kube.manifests import Object
@@ -34,19 +34,16 @@ def examine(cluster: CanaryCluster, failure: str) -> Bundle:
         target = Target(node.name, node.shell, cluster)
         taken = snapshot.take(target, chosen, lambda reading: not reading.on_request)
     own = api.items("Pod", namespace, labels=f"{RUN_LABEL}={cluster.visit.lease}")
-    objects = {
+    objects: dict[str, Any] = {
         "api/nodes.json": [_outline(api.get("Node", node.name))],
         "api/pods.json": own,
         "api/events.json": api.warnings(namespace),
         **{f"nodes/{node.name}/cri/{name}.json": each for name, each in _listed(node).items()},
     }
-    files = {path: json.dumps(redact.data(each, ()), indent=1) for path, each in objects.items()}
-    for name, text in taken.stored.items():
-        is_file = name.startswith("files/")
-        shown = redact.file(text, path=name[len("files") :]) if is_file else redact.text(text)
-        if name.endswith(".json") and not is_file:
-            shown = json.dumps(redact.data(json.loads(text), ()))
-        files[f"nodes/{node.name}/{name}"] = shown
+    raw = objects | {f"nodes/{node.name}/{name}": text for name, text in taken.stored.items()}
+    for path in [path for path in raw if "/files/" in path]:
+        redact.learn(raw[path])
+    files = {path: collect.redacted(path, content, []) for path, content in raw.items()}
     about = About(
         taken=time.time(),
         cluster=CANARY,

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
@@ -10,6 +11,7 @@ from bootgate.cni import ANY_CNI
 from bootgate.core import events
 from bootgate.inspection import snapshot
 from bootgate.inspection.behaviour.areas import AREAS, Recipe
+from bootgate.inspection.behaviour.quantity import amount
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects.inventory import Inventory
 from bootgate.inspection.subjects.programs import Programs
@@ -31,6 +33,9 @@ _BY_SIZE = re.compile(
     r"kubelet\.(maxPods|(kube|system)Reserved\..*|reservedSystemCPUs)"
     r"|node\.allocatable\.(pods|hugepages.*)|sysctl\.net\.netfilter\.nf_conntrack_(max|buckets)"
 )
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+# Another kernel, or a crash kernel, leaves the same machine a little more or less memory.
+_SAME_MEMORY = 0.8
 _NODE_POOLS_OWN = re.compile(
     r"--(node-labels|register-with-taints|node-ip|provider-id|hostname-override)"
     r"""(=| |\\u0000)((\\?["'])[^"'\\]*\4|[^\s"'\\]*) ?"""
@@ -64,9 +69,10 @@ def _own_words(cluster: CanaryCluster) -> re.Pattern[str]:
 
 
 def fit(cluster: CanaryCluster, recorded: dict[str, Area]) -> None:
-    host = recorded["host"].values
-    size = f"{host.get('cores')} cores, {host.get('memory')}"
-    ranges = [ip_network(each) for each in cluster.node_object["spec"].get("podCIDRs", ())]
+    node = cluster.node_object
+    capacity, labels = node["status"]["capacity"], node["metadata"].get("labels", {})
+    size = f"{labels.get(_INSTANCE_TYPE, '')} {capacity['cpu']} {capacity['memory']}"
+    ranges = [ip_network(each) for each in node["spec"].get("podCIDRs", ())]
 
     def is_for_a_pod(rule: str) -> bool:
         for word in rule.split():
@@ -83,6 +89,24 @@ def fit(cluster: CanaryCluster, recorded: dict[str, Area]) -> None:
                 del area.values[key]
             elif _BY_SIZE.fullmatch(f"{name}.{key}"):
                 area.ceilings[key] = size
+
+
+def match_sizes(old: Mapping[str, Area], new: Mapping[str, Area]) -> bool:
+    """Whether the nodes are of one size. If so, the size excuses no difference between them."""
+    for name in old.keys() & new.keys():
+        before, after = old[name].ceilings, new[name].ceilings
+        for key in before.keys() & after.keys():
+            if _BY_SIZE.fullmatch(f"{name}.{key}"):
+                if not _is_same_size(before[key], after[key]):
+                    return False
+                before[key] = after[key]
+    return True
+
+
+def _is_same_size(*sizes: str) -> bool:
+    parts = [size.rpartition(" ") for size in sizes]
+    less, more = sorted(amount(memory) or 0 for _, _, memory in parts)
+    return parts[0][0] == parts[1][0] and less >= _SAME_MEMORY * more
 
 
 def image(cluster: CanaryCluster) -> tuple[dict[str, str], dict[str, str]]:
