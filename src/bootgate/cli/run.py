@@ -53,22 +53,25 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
         options = dataclasses.replace(options, profile=ClusterOptions.profile)
     settings = RunSettings(cluster=options, **given)
     settings.check()
-    _refuse_our_options(pytest_args)
+    refuse_our_options(pytest_args)
     raise SystemExit(_run(settings, pytest_args))
 
 
 def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
-    import pytest
-
-    from bootgate.plugin import hooks
     from bootgate.runner.run import Run
 
     run = Run(settings, _judge(settings))
     run.pytest_args = list(pytest_args)
-    arguments = _arguments(pytest_args, settings.tests)
-    if ONLY_SHOW & {*pytest_args}:
-        return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
-    return drive(run, arguments)
+    arguments = pytest_arguments(pytest_args, settings.tests)
+    return show(run, arguments) if ONLY_SHOW & {*pytest_args} else drive(run, arguments)
+
+
+def show(run: "Run", arguments: Sequence[str]) -> int:
+    import pytest
+
+    from bootgate.plugin import hooks
+
+    return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
 
 
 def drive(run: "Run", arguments: Sequence[str], plugins: Sequence[object] = ()) -> int:
@@ -114,7 +117,7 @@ def _judge(settings: RunSettings) -> "Judge | None":
     return fail_fast.GateJudge(waivers.load(settings.gate_waivers), known)
 
 
-def _refuse_our_options(pytest_args: Sequence[str]) -> None:
+def refuse_our_options(pytest_args: Sequence[str]) -> None:
     """They are for plain pytest. Here they would be ignored, and another image would be tested."""
     for word in pytest_args:
         if word.startswith("--bootgate-") and not word.startswith("--bootgate-shuffle"):
@@ -122,7 +125,7 @@ def _refuse_our_options(pytest_args: Sequence[str]) -> None:
             raise UsageError(f"{word} is for plain pytest; give {option} before the --")
 
 
-def _arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[str]:
+def pytest_arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[str]:
     from bootgate.runner import added_tests
 
     words, ours, own = [], False, False
