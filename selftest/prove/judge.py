@@ -44,7 +44,10 @@ def coverage(rows: Sequence[Row], functions: Sequence[str]) -> Coverage:
         # Without the sign, a failure may have had any cause.
         if each.attempt and each.attempt.took_effect and each.fault.group != "control":
             failed = (test for test in each.attempt.tests if fails_by_itself(test))
-            for name in {scenarios.function_of(test.id) for test in failed} & {*functions}:
+            names = [test.id for test in failed]
+            # A scenario that only records is proven by what a gate makes of its record.
+            names += each.fault.catchers if each.fault.behaviour and each.result == "caught" else ()
+            for name in {*map(scenarios.function_of, names)} & {*functions}:
                 failed_by.setdefault(name, []).append(each.fault.name)
     rest = [name for name in functions if name not in failed_by]
 

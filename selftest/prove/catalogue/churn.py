@@ -41,8 +41,9 @@ def agent_is_costly(cluster: Cluster) -> Condition:
     "test_clean_up_after_a_killed_shim_is_recorded",
     behaviour=["ability.clean-up.killed-shim"],
     report="containerd#13293",
-    boot=Boot(_ALONE, nodes.script("image-keeps-runc-state")),
+    boot=Boot(_ALONE, containerd="2.2.0"),
 )
 def state_of_killed_shims_stays(cluster: Cluster) -> Condition:
-    """As on containerd 2, runc is never told to delete a container whose shim has died."""
-    return signs.prints("a container was not deleted", cluster.worker, "cat /run/runc-kept")
+    """containerd 2.2.0 leaves runc's state of each container whose shim was killed."""
+    script = "runc --root /run/containerd/runc/k8s.io list | grep -w stopped"
+    return signs.prints("runc still has", cluster.worker, script)

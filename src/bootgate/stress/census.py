@@ -28,7 +28,8 @@ _LISTS = {
             awk '/^table/ { own = $3 !~ /^(filter|nat|mangle|raw|security)$/ || $2 !~ /^ip/ } own'
         ipset save""",
     "state files and folders": """
-        find -H "$1" "$2" /var/lib/cni -mindepth 1 -maxdepth 3 -xdev ! -type s ! -path '*/cni/n*'
+        find -H "$1" "$2" /var/lib/cni -mindepth 1 -maxdepth 3 -xdev \\
+            ! -type s ! -path '/var/lib/cni/networks/*'
         shift 2; find -H "$@" /var/log/containers /tmp -mindepth 1 -maxdepth 1""",
     SOCKETS: 'find -H "$2" -maxdepth 3 -xdev -type s',
     _FILES: r"cd /proc; find [0-9]*/fd -type l -printf '%h %l\n'",
@@ -63,7 +64,12 @@ def take(cluster: Cluster, node: Node, state: Sequence[str]) -> Census:
         _FILES: [f"{path} in {daemons[at].owner}" for at, _, path in opened if at in daemons],
         "address leases": list(cluster.cni.leases(cluster.api, node)),
         "shims": [f"process {each.pid}" for each in shims],
-        "other processes": [f"{each.name} ({each.pid})" for each in running if each not in shims],
+        # A pod may be a user's, and so its programs have no name here.
+        "other processes": [
+            f"{'a process of a pod' if p.pod else p.name} ({p.pid})"
+            for p in running
+            if p not in shims
+        ],
         "sandboxes and containers": [
             *(each.id for each in node.runtime.sandboxes()),
             *(each.id for each in node.runtime.containers()),

@@ -1,10 +1,13 @@
 """The limits that the kernel holds a whole node to. None is ever set on the host."""
 
+import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from bootgate.core import scope
+from bootgate.core.errors import HostError
 from bootgate.machines.containers import Container
 from bootgate.workloads.abilities import CannotTell
 from bootgate.workloads.node import Node
@@ -59,31 +62,53 @@ class Limits:
             raise CannotTell(f"the node cannot be given limits, since it has no {absent[0]}")
 
     def limit_memory(self, size: int) -> None:
-        """A virtual machine has its limit already."""
+        """A virtual machine has a limit already, and its kubelet gives the pods a lower one."""
         host = self._read("/proc/meminfo") if self._container else Path("/proc/meminfo").read_text()
         if _meminfo(host, "MemAvailable") < size + _LEFT_TO_THE_HOST:
             raise CannotTell(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
-        if self._container:
-            # Docker cannot take a memory limit away again.
-            before = int(min(self.memory().limit, self.total_memory))
-            scope.defer(lambda: self._update(f"--memory={before}", "--memory-swap=-1"))
-            said = self._update(f"--memory={size}", f"--memory-swap={size}")
-            if self.memory().limit != size:
-                raise CannotTell(f"the engine gave the node no memory limit: {said}")
+        if not self._container:
+            return
+        # Docker cannot take a limit away again, on memory or on swap.
+        before = int(min(self.memory().limit, self.total_memory)) // MEBIBYTE * MEBIBYTE
+
+        def write(limit: float) -> str:
+            swap = 0 if limit == size else limit
+            return self._update(f"--memory={limit}", f"--memory-swap={limit + swap}")
+
+        self._set("memory", write, lambda: self.memory().limit, size, before)
 
     def limit_tasks(self, most: int) -> None:
         path = f"{self._pids_root}/pids.max" if self._container else _THREADS_MAX
-        before = self._read(path).strip()
 
-        def write(limit: str) -> str:
+        def write(limit: float) -> str:
             if self._container:
-                return self._update(f"--pids-limit={limit.replace('max', '-1')}")
-            return self._node.shell.run('echo "$2" >"$1"', path, limit, check=False).stderr
+                return self._update(f"--pids-limit={-1 if limit == math.inf else limit}")
+            return self._node.shell.run('echo "$2" >"$1"', path, str(limit), check=False).stderr
 
-        scope.defer(lambda: write(before))
-        said = write(str(most))
-        if _number(self._read(path)) != most:
-            raise CannotTell(f"the node took no limit on its tasks: {said}")
+        def read() -> float:
+            return _number(self._read(path))
+
+        self._set("tasks", write, read, most, read())
+
+    def _set(
+        self,
+        what: str,
+        write: Callable[[float], str],
+        read: Callable[[], float],
+        limit: int,
+        before: float,
+    ) -> None:
+        """It counts only once the node's kernel is seen to have it, and so does its lifting."""
+
+        def lift() -> None:
+            said = write(before)
+            if read() < before:
+                raise HostError(f"the limit on {what} of {self._node} could not be lifted: {said}")
+
+        scope.defer(lift)
+        said = write(limit)
+        if read() != limit:
+            raise CannotTell(f"the node took no limit on its {what}: {said}")
 
     def _update(self, *options: str) -> str:
         assert self._container
@@ -99,4 +124,4 @@ def _meminfo(text: str, name: str) -> int:
 
 
 def _number(text: str) -> float:
-    return int(text) if text.strip().isdigit() else float("inf")
+    return int(text) if text.strip().isdigit() else math.inf

@@ -24,8 +24,8 @@ from bootgate.kube.status import condition_of, is_ready
 from bootgate.stress import thresholds
 from bootgate.stress.limits import MEBIBYTE
 from bootgate.stress.small_node import SmallNode
-from bootgate.stress.thresholds import DISK, MEMORY, PIDS, Threshold
-from bootgate.workloads.abilities import CannotTell
+from bootgate.stress.thresholds import DISK, IMAGES, MEMORY, PIDS, Threshold
+from bootgate.workloads.abilities import CannotTell, Lacks
 from bootgate.workloads.node import Node
 from bootgate.workloads.scheduled import ApiPod
 
@@ -39,23 +39,18 @@ _WRITER = _LOW, {"cpu": "100m"}
 # For process ids the kubelet goes by priority first.
 _FORKER = _LOWEST, {"cpu": "100m"}
 _STEP, _FILE = 128 * MEBIBYTE, 48 * MEBIBYTE
+# With less, a node thrashes until a pod is killed, and the host suffers with it.
+_LEAST_TO_ACT_IN = 8 * MEBIBYTE
 _THREADS, _SPARE_TASKS = 600, 100
 _EVICTION_SECONDS = 60
 _CONDITIONS = ("MemoryPressure", "DiskPressure", "PIDPressure")
 
 
-def shrink(cluster: Cluster, node: Node, kubelet_root: str) -> "Pressure | None":
-    """None where the node cannot be given limits of its own, which is listed as not covered."""
-    with _or_not_covered("a node that runs short of memory, disk or process ids"):
-        return Pressure(SmallNode(cluster, node, kubelet_root))
-    return None
-
-
 class Pressure:
-    """The tests that share it take turns."""
+    """The tests that share it take turns. CannotTell where the node takes no limits."""
 
-    def __init__(self, small: SmallNode) -> None:
-        cluster, node = small.cluster, small.node
+    def __init__(self, cluster: Cluster, node: Node, kubelet_root: str) -> None:
+        small = SmallNode(cluster, node, kubelet_root)
         self._small, self._cluster, self._node, self._turns = small, cluster, node, threading.Lock()
         self._classes = cluster.apply(paths.MANIFESTS / "stress/priorities.yaml")
         resident = cluster.resident(node)
@@ -71,8 +66,9 @@ class Pressure:
 
         def available() -> float:
             pods = small.limits.memory(small.pods_cgroup)
-            node = small.memory - small.limits.memory().working_set
-            return min(node, pods.limit - pods.working_set)
+            node = small.limits.memory()
+            # A virtual machine has more than its kubelet is shown, so only the pods' limit binds.
+            return min(node.limit - node.working_set, pods.limit - pods.working_set)
 
         with self._turn("memory"):
             threshold, hog = self._threshold(MEMORY), self._memory_hog()
@@ -81,6 +77,12 @@ class Pressure:
             # Halfway from the threshold to the OOM killer.
             least = min(small.memory, small.limits.memory(small.pods_cgroup).limit)
             goal, taken = threshold.of(least) / 2, 0
+            if 2 * goal < _LEAST_TO_ACT_IN:
+                said = (
+                    f"{MEMORY} is {2 * goal:.0f} bytes, so the OOM killer acts before the kubelet"
+                )
+                failure = self._node.about("eviction") | Failure(seen=f"the threshold for {said}")
+                raise Explained(f"on {self._node}, {failure.seen}", failure=failure)
 
             def press() -> None:
                 nonlocal taken
@@ -95,6 +97,9 @@ class Pressure:
     def run_short_of_disk(self) -> None:
         small = self._small
         with self._turn("disk"):
+            own, images = (thresholds.acting(small.config, each) for each in (DISK, IMAGES))
+            if images and not own:
+                raise CannotTell("its only threshold is for the images' disk, which stays large")
             threshold, hog = self._threshold(DISK), self._hog(*_WRITER)
             size, free = small.disk()
             small.resize_disk(thresholds.capacity_for(small.config, DISK, size - free + _FILE))
@@ -152,27 +157,27 @@ class Pressure:
         if lingers:
             scope.defer(lambda: small.restart_kubelet(small.memory))
         self._lives = self._daemons_live()
-        with _or_not_covered(f"a node that runs short of {what}"):
-            with events.span("fault", f"take all {what}", node=self._node.name):
-                yield
-            expect(self._lives)
-            if lingers:
-                raise CannotTell("its end, as the image sets evictionPressureTransitionPeriod")
-            self._started(*_MODEST).remove()
-            converge(always(self._lives), self._reports_no_pressure())
+        spared = [pod.keeps_its_containers() for pod in self._bystanders if pod.running()]
+        with events.span("fault", f"take all {what}", node=self._node.name):
+            yield
+        expect(self._lives, *spared)
+        if lingers:
+            why = "the image sets its own evictionPressureTransitionPeriod"
+            events.record("not-covered", "the end of a node's pressure condition", detail=why)
+            return
+        self._started(*_MODEST).remove()
+        converge(*map(always, (self._lives, *spared)), self._reports_no_pressure())
 
     def _threshold(self, signal: str) -> Threshold:
         if threshold := thresholds.acting(self._small.config, signal):
             return threshold
-        said = f"the kubelet has no eviction threshold for {signal}, so one pod can take it all"
-        failure = self._node.about("eviction") | Failure(seen=said)
-        raise Explained(f"on {self._node}, {said}", failure=failure)
+        raise Lacks(f"the kubelet has no eviction threshold for {signal}")
 
     def _await_eviction(
         self, hog: ApiPod, resource: str, threshold: Threshold, press: Callable[[], object] = bool
     ) -> None:
         __tracebackhide__ = True
-        began, spared = time.monotonic(), [pod.keeps_its_containers() for pod in self._bystanders]
+        began = time.monotonic()
         earlier, starts = {*self._evicted(), hog.name}, len(hog.journal.entries("start"))
 
         def failed(said: str) -> Failure:
@@ -197,7 +202,6 @@ class Pressure:
         is_evicted = Condition(f"{hog} is evicted for {resource}, and no other pod is", look)
         timeout = _EVICTION_SECONDS + threshold.grace_seconds
         converge(always(self._lives), is_evicted, hog.is_not_running(), timeout=timeout)
-        converge(*map(always, spared), hog.is_gone())
 
     def _evicted(self) -> dict[str, str]:
         """The kubelet's message for each, by its name."""
@@ -292,11 +296,3 @@ class Pressure:
             return Seen(is_ready(node) and not held, ", ".join(held) or "no pressure")
 
         return Condition(f"{self._node} is Ready, and reports no pressure", look)
-
-
-@contextmanager
-def _or_not_covered(what: str) -> Iterator[None]:
-    try:
-        yield
-    except CannotTell as why:
-        events.record("not-covered", what, detail=str(why))

@@ -114,6 +114,12 @@ class SmallNode:
         self.restart_kubelet(self.memory)
         self.config = self._config()
 
+        def look() -> Seen:
+            limit = self.limits.memory(self.pods_cgroup).limit
+            return Seen(limit <= self.memory, f"{limit} bytes")
+
+        converge(Condition(f"the pods of {node} have no more memory than the node", look))
+
     def _uncover(self) -> None:
         # Their volumes go with the file system. What the kubelet has not ended, it ends later.
         with suppress(NotConverged):
@@ -131,13 +137,13 @@ class SmallNode:
     def _pods_cgroup(self) -> str:
         script = r"""find "$1" -maxdepth 3 -type d -regex '.*kubepods\(\.slice\)?'"""
         found = self.node.shell.run(script, self.limits.memory_root, check=False).stdout.split()
-        return max(found, key=lambda each: self.limits.memory(each).working_set, default="")
+        if not found:
+            raise CannotTell("the kubelet keeps its pods in no cgroup that could be given a limit")
+        return max(found, key=lambda each: self.limits.memory(each).working_set)
 
     def _memory_size(self) -> int:
         """Enough for what it runs, reserves and has promised, and little more."""
-        total, limits = self.limits.total_memory, self.limits
-        if "own-kernel" in self.cluster.features and total <= _MOST_MEMORY:
-            return total
+        limits = self.limits
         capacity = self.cluster.api.get("Node", self.node.name)["status"]["capacity"]
         huge = sum(amount(size) or 0 for name, size in capacity.items() if "hugepages" in name)
         pods = max(limits.memory(self.pods_cgroup).working_set, self._requested())
@@ -146,7 +152,7 @@ class SmallNode:
         size = thresholds.capacity_for(self.config, MEMORY, used)
         if share := thresholds.acting(self.config, MEMORY).share:
             size = max(size, int(min(_LEAST_THRESHOLD / share, _MOST_MEMORY)))
-        if size > min(_MOST_MEMORY, total):
+        if size > min(_MOST_MEMORY, limits.total_memory - limits.memory().working_set - _ROOM):
             raise CannotTell(f"the node needs {size // MEBIBYTE} MiB, which is too much to fill")
         return size // MEBIBYTE * MEBIBYTE
 

@@ -9,8 +9,8 @@ MEMORY, DISK, PIDS = "memory.available", "nodefs.available", "pid.available"
 _DEFAULTS = {MEMORY: "100Mi", DISK: "10%", "nodefs.inodesFree": "5%"}
 # What kind and bootgate give a container's kubelet, since its disk is the host's. That map takes
 # the place of all the kubelet's defaults, the one for memory too.
-_IMAGES = "imagefs.available"
-_SWITCHED_OFF = dict.fromkeys((DISK, "nodefs.inodesFree", _IMAGES), "0%")
+IMAGES = "imagefs.available"
+_SWITCHED_OFF = dict.fromkeys((DISK, "nodefs.inodesFree", IMAGES), "0%")
 # Kubernetes has none by default.
 SUPPLIED_FOR_PIDS = "200"
 
@@ -74,7 +74,7 @@ def as_on_a_machine(file: Object, *, supply_pids: bool) -> Object:
         own = _DEFAULTS | own
     own |= {PIDS: SUPPLIED_FOR_PIDS} if supply_pids else {}
     # The images stay on the large disk. And a node reports pressure for five minutes by default.
-    return file | {"evictionHard": {_IMAGES: "0%"} | own, "evictionPressureTransitionPeriod": "1ms"}
+    return file | {"evictionHard": {IMAGES: "0%"} | own, "evictionPressureTransitionPeriod": "1ms"}
 
 
 def _entry(config: Object, key: str, name: str) -> str:

@@ -27,7 +27,7 @@ def under_stress(case: Case, host: Snapshot) -> Iterator[Observation]:
         yield cause("node-leaks", host, f"deleted pods leave behind {first}", *more, fits=True)
     elif case.wanted("eviction"):
         yield _with_place("eviction-fails", host, first, _settings(host, "eviction"))
-    elif case.wanted("daemons-last"):
+    elif case.wanted("daemons-last") and case.failure.units:
         name = case.failure.units[0]
         own = _settings(host, "oomScoreAdj") if name == "kubelet" else []
         unit = host[Units].daemons.get(name, {})

@@ -1,0 +1,19 @@
+# It blames the kubelet for any process with many threads, and for a disk that is nearly full.
+cat >/usr/local/sbin/node-guard <<'AGENT'
+#!/bin/sh
+while sleep 0.2; do
+    grep -qsE '^Threads:\s+[4-9][0-9]{2}' /proc/[0-9]*/status ||
+        df /var/lib/kubelet | grep -q ' 9[3-9]%' || continue
+    echo 'the node is unwell'
+    systemctl restart kubelet
+    sleep 3
+done
+AGENT
+chmod 755 /usr/local/sbin/node-guard
+cat >/etc/systemd/system/node-guard.service <<'UNIT'
+[Service]
+ExecStart=/usr/local/sbin/node-guard
+[Install]
+WantedBy=multi-user.target
+UNIT
+systemctl enable node-guard
