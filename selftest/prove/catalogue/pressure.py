@@ -5,7 +5,6 @@ from bootgate.core.converge import Condition
 from selftest.prove.model import Boot, fault
 from selftest.prove.sabotage import nodes, signs
 
-
 _MEMORY = "test_pod_that_takes_the_memory_is_evicted"
 _DISK = "test_pod_that_fills_the_disk_is_evicted"
 
