@@ -15,7 +15,7 @@ from bootgate.workloads.node import Node
 MEBIBYTE = 1 << 20
 CGROUPS = "/sys/fs/cgroup"
 _THREADS_MAX = "/proc/sys/kernel/threads-max"
-_LEFT_TO_THE_HOST = 1024 * MEBIBYTE
+_LEFT_TO_THE_HOST = 512 * MEBIBYTE
 
 
 class Memory(NamedTuple):
@@ -64,8 +64,9 @@ class Limits:
     def limit_memory(self, size: int) -> None:
         """A virtual machine has a limit already, and its kubelet gives the pods a lower one."""
         host = self._read("/proc/meminfo") if self._container else Path("/proc/meminfo").read_text()
+        # It may be free again later, so a gate must not take this for a change in the image.
         if _meminfo(host, "MemAvailable") < size + _LEFT_TO_THE_HOST:
-            raise CannotTell(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
+            raise HostError(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
         if not self._container:
             return
         # Docker cannot take a limit away again, on memory or on swap.

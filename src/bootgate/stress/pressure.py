@@ -23,7 +23,7 @@ from bootgate.kube.manifests import Object
 from bootgate.kube.status import condition_of, is_ready
 from bootgate.stress import thresholds
 from bootgate.stress.limits import MEBIBYTE
-from bootgate.stress.small_node import SmallNode
+from bootgate.stress.small_node import FILE, SmallNode
 from bootgate.stress.thresholds import DISK, IMAGES, MEMORY, PIDS, Threshold
 from bootgate.workloads.abilities import CannotTell, Lacks
 from bootgate.workloads.node import Node
@@ -38,7 +38,7 @@ _EATER = _LOW, {"cpu": "100m", "ephemeral-storage": "16Mi"}
 _WRITER = _LOW, {"cpu": "100m"}
 # For process ids the kubelet goes by priority first.
 _FORKER = _LOWEST, {"cpu": "100m"}
-_STEP, _FILE = 128 * MEBIBYTE, 48 * MEBIBYTE
+_STEP = 128 * MEBIBYTE
 # With less, a node thrashes until a pod is killed, and the host suffers with it.
 _LEAST_TO_ACT_IN = 8 * MEBIBYTE
 _THREADS, _SPARE_TASKS = 600, 100
@@ -78,11 +78,8 @@ class Pressure:
             least = min(small.memory, small.limits.memory(small.pods_cgroup).limit)
             goal, taken = threshold.of(least) / 2, 0
             if 2 * goal < _LEAST_TO_ACT_IN:
-                said = (
-                    f"{MEMORY} is {2 * goal:.0f} bytes, so the OOM killer acts before the kubelet"
-                )
-                failure = self._node.about("eviction") | Failure(seen=f"the threshold for {said}")
-                raise Explained(f"on {self._node}, {failure.seen}", failure=failure)
+                said = f"the threshold for {MEMORY} is {2 * goal:.0f} bytes, too few to act in"
+                raise Explained(f"on {self._node}, {said}", failure=self._failed(said))
 
             def press() -> None:
                 nonlocal taken
@@ -100,11 +97,13 @@ class Pressure:
             own, images = (thresholds.acting(small.config, each) for each in (DISK, IMAGES))
             if images and not own:
                 raise CannotTell("its only threshold is for the images' disk, which stays large")
+            if not small.disk_to_fill():
+                raise CannotTell("its thresholds leave too much of a disk to fill in memory")
             threshold, hog = self._threshold(DISK), self._hog(*_WRITER)
             size, free = small.disk()
-            small.resize_disk(thresholds.capacity_for(small.config, DISK, size - free + _FILE))
+            small.resize_disk(thresholds.capacity_for(small.config, DISK, size - free + FILE))
             size, free = small.disk()
-            short = threshold.of(size) - min(threshold.of(size) / 2, _FILE)
+            short = threshold.of(size) - min(threshold.of(size) / 2, FILE)
             hog.container().ask("hold", name="disk", path="/scratch/file", size=int(free - short))
             self._await_eviction(hog, "ephemeral-storage", threshold)
 
@@ -180,28 +179,28 @@ class Pressure:
         began = time.monotonic()
         earlier, starts = {*self._evicted(), hog.name}, len(hog.journal.entries("start"))
 
-        def failed(said: str) -> Failure:
-            return self._node.about("eviction") | Failure(seen=said)
-
         def look() -> Seen:
             evicted = self._evicted()
             if others := evicted.keys() - earlier:
                 said = f"the kubelet evicted {len(others)} pod(s) that had not taken the {resource}"
-                raise Impossible(said, failure=failed(said))
+                raise Impossible(said, failure=self._failed(said))
             if message := evicted.get(hog.name):
-                return Seen(resource in message, message, failed(f"it was evicted with: {message}"))
+                return Seen(resource in message, message, self._failed(message))
             if hog.journal.entries("start")[starts:]:
                 said = f"the pod that took the {resource} was killed before the kubelet evicted it"
-                raise Impossible(said, failure=failed(said))
+                raise Impossible(said, failure=self._failed(said))
             # It stops answering some time before the API shows why.
             with suppress(ClusterError):
                 press()
             said = f"the node has been short of {resource} for {time.monotonic() - began:.0f} s"
-            return Seen(False, said, failed(f"{said}, and the kubelet has evicted no pod"))
+            return Seen(False, said, self._failed(f"{said}, and no pod is evicted"))
 
         is_evicted = Condition(f"{hog} is evicted for {resource}, and no other pod is", look)
         timeout = _EVICTION_SECONDS + threshold.grace_seconds
         converge(always(self._lives), is_evicted, hog.is_not_running(), timeout=timeout)
+
+    def _failed(self, said: str) -> Failure:
+        return self._node.about("eviction") | Failure(seen=said)
 
     def _evicted(self) -> dict[str, str]:
         """The kubelet's message for each, by its name."""

@@ -14,7 +14,7 @@ from bootgate.inspection.subjects.files import KUBELET_CONFIG
 from bootgate.kube.manifests import Object
 from bootgate.stress import thresholds
 from bootgate.stress.limits import MEBIBYTE, Limits
-from bootgate.stress.thresholds import MEMORY, PIDS
+from bootgate.stress.thresholds import DISK, MEMORY, PIDS
 from bootgate.workloads.abilities import CannotTell
 from bootgate.workloads.node import Node
 from bootgate.workloads.scheduled import ApiPod
@@ -22,10 +22,13 @@ from bootgate.workloads.scheduled import ApiPod
 # The probe takes no more than this either.
 _MOST_MEMORY = 4096 * MEBIBYTE
 # What pods can take before the kubelet minds, and the least that it must then have left to act in.
-_ROOM, _LEAST_THRESHOLD = 256 * MEBIBYTE, 64 * MEBIBYTE
+_ROOM, _LEAST_THRESHOLD = 192 * MEBIBYTE, 64 * MEBIBYTE
+_LEFT_TO_THE_SYSTEM = 512 * MEBIBYTE
 # systemd gives each unit and each container 15% of it.
 _TASKS = 8192
 _MOST_COPIED = 256 * MEBIBYTE
+# What a pod can write before the kubelet minds, and the most that is ever written.
+FILE, _MOST_WRITTEN = 48 * MEBIBYTE, 768 * MEBIBYTE
 _VIEWS = "/run/bootgate-small"
 # The shell stays in the folder that is covered. The kubelet makes its pods' folders anew.
 _COVER = """cd "$1" && mount -t tmpfs -o "size=$2,mode=$(stat -c %a .)" bootgate-small "$1" &&
@@ -59,6 +62,12 @@ class SmallNode:
         told = self.node.shell.run('stat -f -c "%S %b %a" "$1"', self.root).stdout
         block, size, free = map(int, told.split())
         return block * size, block * free
+
+    def disk_to_fill(self) -> float:
+        """Soft thresholds and a minimum to reclaim add to it. 0 if that is too much."""
+        size = thresholds.capacity_for(self.config, DISK, FILE)
+        fill = size - thresholds.acting(self.config, DISK).of(size) + FILE
+        return fill if fill <= _MOST_WRITTEN else 0
 
     def resize_disk(self, size: int) -> None:
         def resize(to: int) -> None:
@@ -148,11 +157,12 @@ class SmallNode:
         huge = sum(amount(size) or 0 for name, size in capacity.items() if "hugepages" in name)
         pods = max(limits.memory(self.pods_cgroup).working_set, self._requested())
         withheld = thresholds.reserved(self.config, "memory") + huge
-        used = max(limits.memory().working_set, withheld + pods) + _ROOM
+        # What is on a tmpfs is in memory.
+        used = max(limits.memory().working_set, withheld + pods) + _ROOM + self.disk_to_fill()
         size = thresholds.capacity_for(self.config, MEMORY, used)
         if share := thresholds.acting(self.config, MEMORY).share:
             size = max(size, int(min(_LEAST_THRESHOLD / share, _MOST_MEMORY)))
-        if size > min(_MOST_MEMORY, limits.total_memory - limits.memory().working_set - _ROOM):
+        if size > min(_MOST_MEMORY, limits.total_memory - _LEFT_TO_THE_SYSTEM):
             raise CannotTell(f"the node needs {size // MEBIBYTE} MiB, which is too much to fill")
         return size // MEBIBYTE * MEBIBYTE
 
