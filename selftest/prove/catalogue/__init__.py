@@ -12,6 +12,7 @@ _MODULES = (
     "cilium",
     "abilities",
     "churn",
+    "pressure",
     "exposure",
     "over_time",
     "own_daemons",
