@@ -240,7 +240,7 @@ def test_oom_scores_follow_the_pods_classes(cluster, worker):
         Ability(
             f"oom-score.{name.lower()}",
             f"the OOM score adjustment of a {name} pod",
-            settings=("*oom_score*", "daemon.containerd.*oom*", "service.containerd.*OOM*"),
+            settings=("*oom_score*", "daemon.containerd.OOMScoreAdjust"),
             by_host=True,
         ).record(worker, seen.answers[question])
         return int(seen.answers[question])

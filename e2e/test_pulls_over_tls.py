@@ -12,7 +12,7 @@ from bootgate.testing import Ability, CannotTell, Lacks, Registry, defer, events
 
 _DECIDING = {
     "programs": ("containerd",),
-    "settings": ("runtime.*registry*", "runtime.*local_image*"),
+    "settings": ("runtime.*registry*", "runtime.*local_image*", "service.containerd.*.SSL_CERT_*"),
 }
 PRIVATE_CA = Ability("pull.private-ca", "pull with a private CA from a hosts.toml", **_DECIDING)
 CLIENT = Ability("pull.client-certificate", "pull with a client certificate", **_DECIDING)
