@@ -16,6 +16,7 @@ from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import events, interrupts, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, converge
 from bootgate.core.errors import BootgateError, HostError
+from bootgate.gate import idle
 from bootgate.inspection import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
@@ -106,8 +107,10 @@ class _Trial:
         with fault_options.on_its_disk(options, self.fault.boot, self.folder) as options:
             self._boot_and_run(options)
         if before:
-            found = compare.between(before, files.read(self.folder / "run-1")).differences
+            after = files.read(self.folder / "run-1")
+            found, costs = compare.between(before, after).differences, idle.judge([before], [after])
             self.attempt.worse = [each.name for each in found if each.needs_acceptance]
+            self.attempt.worse += [each.name for each in costs if each.status == "slower"]
 
     def _behaviour_without(self, boot: Boot) -> Report:
         options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)

@@ -128,3 +128,13 @@ def test_promoted_baseline_keeps_the_cost():
     report = run(cpu=7)
 
     assert Report.model_validate_json(promoting.stable(report)).costs == report.costs
+
+
+def test_what_a_fresh_kubelet_saves_in_a_repeat_hides_no_agent():
+    baseline, first, repeats = run(), run(memory=150), [run(memory=150) for _ in range(4)]
+    for used in (baseline, first):
+        used.costs.idle.uses[IDLE_MEMORY]["kubelet.service"] = 160
+
+    assert [each.name for each in decide([first, *repeats], [baseline]).regressions] == [
+        IDLE_MEMORY
+    ]

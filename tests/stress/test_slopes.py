@@ -2,6 +2,7 @@
 
 import pytest
 
+from bootgate.core.errors import HostError
 from bootgate.stress import census, slopes
 from bootgate.stress.census import Census
 
@@ -63,3 +64,8 @@ def test_example_has_no_id_and_no_rule():
 
     assert census.example("firewall rules", rule) == "the chain SITE-IN"
     assert census.example("state files and folders", path) == "/run/containerd/runc/k8s.io/*"
+
+
+def test_list_that_failed_is_no_clean_up():
+    with pytest.raises(HostError, match="mounts could not be listed"):
+        judged(["a", "ab", "abc", "abcd", "abcde"], "")

@@ -42,6 +42,9 @@ def gaps(baseline: Report, candidate: Report) -> list[Gap]:
 
 
 def _judged(name: str, baseline: Sequence[Idle], candidate: Sequence[Idle]) -> Timing:
+    if len(baseline) == 1:
+        candidate = [candidate[0], *(_warmed(e, candidate[0], baseline[0]) for e in candidate[1:])]
+
     def total(idle: Idle) -> float:
         return sum(idle.uses.get(name, {}).values())
 
@@ -61,3 +64,15 @@ def _judged(name: str, baseline: Sequence[Idle], candidate: Sequence[Idle]) -> T
         if found.status != "ok" and more[owner] >= more[most[0]] / 4
     )
     return found
+
+
+def _warmed(repeat: Idle, first: Idle, stored: Idle) -> Idle:
+    """A repeat has a fresh node, and a stored baseline had one that the suite had used.
+
+    What the fresh one saves in one unit must not hide what another has gained.
+    """
+    memory = repeat.uses.get(IDLE_MEMORY, {})
+    before, usual = (each.uses.get(IDLE_MEMORY, {}) for each in (first, stored))
+    floors = {owner: min(amount, before.get(owner, 0)) for owner, amount in usual.items()}
+    raised = {owner: max(floor, memory.get(owner, 0)) for owner, floor in floors.items()}
+    return repeat.model_copy(update={"uses": repeat.uses | {IDLE_MEMORY: memory | raised}})

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootgate.cluster.model import Cluster
+from bootgate.core import events
+from bootgate.core.errors import HostError
 from bootgate.stress import processes
 from bootgate.workloads.node import Node
 
@@ -34,6 +36,8 @@ _LISTS = {
     SOCKETS: 'find -H "$2" -maxdepth 3 -xdev -type s',
     _FILES: r"cd /proc; find [0-9]*/fd -type l -printf '%h %l\n'",
 }
+# A list that failed is empty, and would pass for a node that has cleaned up.
+_NEVER_NONE = ("mounts", "cgroups", "links", "routes", "state files and folders", _FILES)
 _SCRIPT = "".join(f"({script}) 2>/dev/null; printf '\\0'\n" for script in _LISTS.values())
 
 
@@ -56,6 +60,11 @@ def take(cluster: Cluster, node: Node, state: Sequence[str]) -> Census:
     """`state` is what `folders` gave."""
     listed = node.shell.run(_SCRIPT, *state).stdout.split("\0")
     names = {kind: text.splitlines() for kind, text in zip(_LISTS, listed, strict=False)}
+    if unread := [kind for kind in _NEVER_NONE if not names.get(kind)]:
+        raise HostError(f"the {unread[0]} of {node} could not be listed")
+    if not names[_RULES]:
+        why = "no program on the node lists any"
+        events.record("not-covered", f"leaks of {_RULES}", detail=why)
     running = [each for each in processes.read(node) if each.owner != processes.KERNEL]
     shims = [each for each in running if each.owner == processes.SHIMS]
     daemons = {f"{p.pid}/fd": p for p in running if not p.pod and p not in shims}

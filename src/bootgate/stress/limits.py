@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from bootgate.core import scope
 from bootgate.core.errors import HostError
+from bootgate.machines import containers
 from bootgate.machines.containers import Container
+from bootgate.machines.engine import cgroups
 from bootgate.workloads.abilities import CannotTell
 from bootgate.workloads.node import Node
 
@@ -63,10 +65,8 @@ class Limits:
 
     def limit_memory(self, size: int) -> None:
         """A virtual machine has a limit already, and its kubelet gives the pods a lower one."""
-        host = self._read("/proc/meminfo") if self._container else Path("/proc/meminfo").read_text()
-        # It may be free again later, so a gate must not take this for a change in the image.
-        if _meminfo(host, "MemAvailable") < size + _LEFT_TO_THE_HOST:
-            raise HostError(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
+        if self._host_spares() < size + _LEFT_TO_THE_HOST:
+            raise CannotTell(f"this host cannot spare {size // MEBIBYTE} MiB for a node to fill")
         if not self._container:
             return
         # Docker cannot take a limit away again, on memory or on swap.
@@ -90,6 +90,15 @@ class Limits:
             return _number(self._read(path))
 
         self._set("tasks", write, read, most, read())
+
+    def _host_spares(self) -> float:
+        """A CI job's own cgroup may have far less than its machine."""
+        if not (container := self._container):
+            machine = Path("/proc/meminfo").read_text()
+            return min(_meminfo(machine, "MemAvailable"), cgroups.spare_memory())
+        own = containers.cgroups_of(container.engine, [container.name], "memory")
+        machine = self._read("/proc/meminfo")
+        return min([_meminfo(machine, "MemAvailable"), *map(cgroups.spare_memory, own)])
 
     def _set(
         self,

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
+from bootgate.core.errors import HostError
 from bootgate.report.costs import Series
 from bootgate.stress import census
 from bootgate.stress.census import Census
@@ -25,6 +26,9 @@ def of_things(rounds: Sequence[Census], last: Census) -> list[Series]:
     found = []
     for kind in rounds[0].things:
         held = [each.things[kind] for each in (*rounds, last)]
+        if held[0] and not all(held):
+            # The pods that stand beside the rounds have some of each kind.
+            raise HostError(f"the node's {kind} could not be listed each time")
         left = [set.intersection(*held[n:]) - held[n - 1] for n in range(1, len(rounds))]
         leaks = sum(map(bool, left)) >= _MOST_ROUNDS * len(left)
         alike = Counter(census.example(kind, name) for each in left for name, _ in sorted(each))

@@ -1,6 +1,7 @@
 """Where the cgroups of the private engine and of nodes end up, and their removal."""
 
 import contextlib
+import math
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -45,6 +46,24 @@ def of_containers(ids: Collection[str], controller: str) -> list[Path]:
             if (line := own.search(listing.read_text())) and "conmon" not in line[1]:
                 found.add(mount / line[1])
     return sorted(found)
+
+
+def spare_memory(folder: Path | None = None) -> float:
+    """The bytes left under the limits of a cgroup (by default our own) and those above it."""
+    unified = version() == 2
+    if not folder:
+        named = "" if unified else "[^:]*memory[^:]*"
+        own = re.findall(rf"(?m)^\d+:{named}:/(.*)", Path("/proc/self/cgroup").read_text())
+        folder = ROOT.joinpath("" if unified else "memory", *own[:1])
+    files = ("max", "current") if unified else ("limit_in_bytes", "usage_in_bytes")
+    cache = re.compile(rf"(?m)^{'' if unified else 'total_'}(?:in)?active_file (\d+)")
+    spare = math.inf
+    for each in (folder, *folder.parents):
+        with contextlib.suppress(OSError, ValueError):
+            limit, used = (int((each / f"memory.{name}").read_text()) for name in files)
+            droppable = sum(map(int, cache.findall((each / "memory.stat").read_text())))
+            spare = min(spare, limit - used + droppable)
+    return spare
 
 
 def cpu_seconds(folder: Path) -> float:
