@@ -16,6 +16,7 @@ from bootgate.faults.watchdogs import ROUND_SECONDS, Watchdog
 from bootgate.workloads.abilities import Ability, CannotTell, Lacks
 from bootgate.workloads.node import Node
 from bootgate.workloads.pod import ProbePod
+from bootgate.workloads.traffic import NotRunning
 
 # A unit may start its daemon through a script.
 _DAEMON = """pid=$1; [ "$(cat /proc/$1/comm)" = "$2" ] || pid=$(pgrep -o -x -P "$1" "$2") || pid=$1
@@ -69,7 +70,10 @@ def _runs_on(pod: ProbePod) -> Condition:
     instance = pod.inside()["instance"]
 
     def look() -> Seen:
-        same = pod.inside()["instance"] == instance
+        try:
+            same = pod.inside()["instance"] == instance
+        except NotRunning:
+            return Seen(False, "it has ended")
         return Seen(same, "it does" if same else "it has started again")
 
     return Condition(f"the container of {pod} runs on", look, pod.about("pod-stays"))
