@@ -30,8 +30,6 @@ from bootgate.runner.settings import RunSettings
 from bootgate.stress import measured
 from bootgate.workloads import abilities
 
-_SATURATED = "other work saturates this host"
-
 
 def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Report:
     """All but the tests, the findings and the verdict."""
@@ -58,7 +56,7 @@ def describe(settings: RunSettings, manager: ClusterManager, began: float) -> Re
         if event.kind in ("step", "milestone", "fault", "recovery") or not event.ok
     ]
     report.timeline += [
-        _moment(events.Event("step", _SATURATED, start=each.start, end=each.end), began)
+        _moment(events.Event("step", _who_saturates(each), start=each.start, end=each.end), began)
         for each in starvation.spells()
     ]
     report.setting = Setting(suite=settings.suite, timeout_scale=settings.timeout_scale)
@@ -129,3 +127,9 @@ def _cpu() -> str:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 0
+
+
+def _who_saturates(spell: starvation.Period) -> str:
+    if any(spell.shared_with(each.start, each.end) for each in starvation.spells(foreign=True)):
+        return "other work saturates this host"
+    return "the run's other jobs saturate this host"
