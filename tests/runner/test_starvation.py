@@ -224,6 +224,15 @@ def test_a_break_in_traffic_counts_as_far_as_load_does_not_explain_it(
     assert standing.unexcused(broken, standing.by_load(broken)) == pytest.approx(counted, abs=2)
 
 
+@pytest.mark.parametrize(("broken", "seconds"), [([], 62), ([(-95, -61)], 52), ([(-200, 0)], 0)])
+def test_the_gaps_between_bursts_add_up_while_traffic_flows(saturate, broken, seconds):
+    saturate(-100, -75)
+    saturate(-40, -15)
+    breaks = [saturate.period(*each) for each in broken]
+    counted = standing.quiet_seconds(saturate.period(-120, 0), breaks)
+    assert counted == pytest.approx(seconds, abs=2)
+
+
 def test_a_doubtful_failure_is_no_verdict_and_hides_no_sure_one_of_any_job():
     assert verdict.decide([], [("load", "late")])[0] == "error"
     job = files.not_run("late").model_copy(update={"overloaded": True})

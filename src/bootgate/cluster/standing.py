@@ -75,7 +75,7 @@ class Standing:
 
     def have_stood(self) -> list[Condition]:
         """For long enough to have anything to tell."""
-        anew = [_host_was_quiet(self._doubted)] if self._doubted else []
+        anew = [self._stood_anew()] if self._doubted else []
         return [*self.work(), *map(_has_stood, self.pods), *anew]
 
     def let_breaks_show(self, *conditions: Condition) -> None:
@@ -85,8 +85,7 @@ class Standing:
 
     def had_no_break(self, *, since: float | None = None) -> list[Condition]:
         """With `since`, a time by this host's clock, no break after it is excused."""
-        excused = self._disturbed if since is None else [Period(0, since)]
-        return [self._had_no_break(pod, excused) for pod in self.pods]
+        return [self._had_no_break(pod, since) for pod in self.pods]
 
     def have_their_logs(self) -> list[Condition]:
         return [_has_its_log(pod) for pod in self.pods]
@@ -105,7 +104,21 @@ class Standing:
             "no kubelet or runtime has restarted by itself", look, Failure("unit-stays")
         )
 
-    def _had_no_break(self, pod: ApiPod, excused: list[Period]) -> Condition:
+    def _stood_anew(self) -> Condition:
+        def look() -> Seen:
+            broken = [period for pod in self.pods for _, period, _ in _breaks(pod)]
+            seconds = quiet_seconds(Period(self._doubted, time.time()), broken)
+            return Seen(seconds >= _QUIET_SECONDS, f"{seconds:.0f} s")
+
+        return Condition(f"the pods have stood for {_QUIET_SECONDS} s more on a quiet host", look)
+
+    def _had_no_break(self, pod: ApiPod, since: float | None) -> Condition:
+        excused = self._disturbed if since is None else [Period(0, since)]
+
+        def is_settled() -> bool:
+            """Bursts may recur sooner than a repeat can end, so the gaps between them decide."""
+            return since is None and bool(self._doubted) and self._stood_anew().look().ok
+
         def look() -> Seen:
             found, doubtful, least = [], [], scaled(_BREAK_SECONDS)
             for what, period, error in _breaks(pod):
@@ -117,7 +130,7 @@ class Standing:
                     found.append(said)
                 elif period.start > self._doubted:
                     doubtful.append(said)
-            if doubtful and not found:
+            if doubtful and not found and not is_settled():
                 self._doubted = time.time()
                 raise Starved(f"for {pod}, while this host was saturated, {doubtful[0]}")
             return Seen(not found, "; ".join(found[:4]) or "no break")
@@ -174,14 +187,6 @@ def _has_stood(pod: ApiPod) -> Condition:
     return Condition(f"{pod} has stood for {_LEAST_SECONDS} s", look)
 
 
-def _host_was_quiet(since: float) -> Condition:
-    def look() -> Seen:
-        seconds = time.time() - since - starvation.saturated_seconds(since)
-        return Seen(seconds >= _QUIET_SECONDS, f"{seconds:.0f} s")
-
-    return Condition(f"the pods have stood for {_QUIET_SECONDS} s more on a quiet host", look)
-
-
 def _breaks(pod: ApiPod) -> Iterator[tuple[str, Period, str]]:
     """By this host's clock. What has never worked has not broken."""
     entries, ahead = pod.journal.entries(), pod.node.now() - time.time()
@@ -206,6 +211,11 @@ def by_load(broken: Period) -> list[Period]:
         if each.start <= broken.start <= each.end + scaled(_TRY_SECONDS):
             each.end += scaled(_RECOVERY_SECONDS)
     return spells
+
+
+def quiet_seconds(period: Period, broken: list[Period]) -> float:
+    """For how much of it the host was quiet and nothing was broken."""
+    return unexcused(period, [*broken, *starvation.spells()])
 
 
 def unexcused(period: Period, excused: list[Period]) -> float:
