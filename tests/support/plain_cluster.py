@@ -84,6 +84,7 @@ def _with_kind(plain, supplied, patches):
 
 def _with_kubeadm(plain, supplied, patches):
     supplied.group.start(supplied.images)
+    converge(*(node.runtime.answers() for node in supplied.nodes))
     cluster, kubelet = patches
     version = {"apiVersion": "kubeadm.k8s.io/v1beta3"}
     in_a_container = {"cgroupRoot": "/kubelet", "failSwapOn": False}
