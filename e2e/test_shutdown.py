@@ -1,6 +1,7 @@
 """A node whose kubelet has a shutdown grace period keeps the promise that that makes."""
 
 import pytest
+from steps import other_than
 
 from bootgate.testing import converge, events, faults, shutdown
 
@@ -23,6 +24,10 @@ def test_shutdown_gives_pods_their_signal_and_time_in_order(cluster, worker):
 
     faults.reboot(cluster, [worker], "graceful")
 
-    pods.require_orderly_end()
-    converge(*cluster.health(), timeout=RECOVERY_SECONDS)
-    converge(cluster.resident(worker).answers())
+    try:
+        pods.require_orderly_end()
+    finally:
+        # Or diagnosis would take a network that is still coming back for the cause.
+        converge(*cluster.health(), timeout=RECOVERY_SECONDS)
+        client = cluster.resident(other_than(cluster, worker))
+        converge(client.reaches(cluster.resident(worker)), timeout=RECOVERY_SECONDS)
