@@ -14,6 +14,7 @@ from bootgate.core.errors import UsageError
 from bootgate.report import authorship, folder
 from bootgate.runner.settings import RunSettings
 from selftest.prove import catalogue, judge, scenarios, table
+from selftest.prove.baselines import Baselines
 from selftest.prove.model import KnownFault
 from selftest.prove.results import StoredResults, fingerprint
 from selftest.prove.shared_cluster import SharedCluster
@@ -61,7 +62,8 @@ def command(
         due = [fault for fault in faults if again or not _is_proven(fault, stored)]
         # A short deadline is for tests that are meant to fail, and not for the staging.
         with working(), converge.patience(scale=max(1, timeout_scale)):
-            _try(due, Trials(stored, SharedCluster(out), assets, fresh, timeout_scale), keep)
+            bench, baselines = SharedCluster(out), Baselines(due)
+            _try(due, Trials(stored, bench, baselines, assets, fresh, timeout_scale), keep)
     rows = [judge.row(fault, stored.get(fault.name)) for fault in faults]
     covered = None if names else judge.coverage(rows, list(scenarios.files()))
     table.show(rows, covered)

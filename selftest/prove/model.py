@@ -74,6 +74,13 @@ class SuiteRun(BaseModel):
     # Relative to the fault's folder.
     bundles: list[str] = []
 
+    @property
+    def left_out(self) -> list[str]:
+        """The scenarios that it skipped once another had failed. A node check is no scenario."""
+        own = [test for test in self.tests if ".py::" in test.id]
+        has_failed = any(test.outcome == "failed" for test in own)
+        return [test.id for test in own if has_failed and test.outcome == "skipped"]
+
 
 class Attempt(BaseModel):
     """Observations alone. The judgement is made anew whenever the table is printed."""

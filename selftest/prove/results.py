@@ -20,7 +20,8 @@ _FILE = "attempt.json"
 @functools.cache
 def fingerprint() -> str:
     digest = hashlib.sha256()
-    for root in (Path(bootgate.__file__).parent, paths.SCENARIOS, paths.MANIFESTS, paths.CLUSTERS):
+    code = Path(bootgate.__file__).parent, Path(__file__).parent
+    for root in (*code, paths.SCENARIOS, paths.MANIFESTS, paths.CLUSTERS):
         for path in sorted(root.rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(bytes(path.relative_to(root)) + b"\0" + path.read_bytes())

@@ -20,10 +20,10 @@ from bootgate.gate import idle
 from bootgate.inspection import compare
 from bootgate.machines.qemu import programs as qemu
 from bootgate.report import files
-from bootgate.report.model import Report
 from bootgate.runner import child
 from selftest.prove import fault_options, scenarios
-from selftest.prove.model import Attempt, Boot, KnownFault, SuiteRun
+from selftest.prove.baselines import Baselines
+from selftest.prove.model import Attempt, KnownFault, SuiteRun
 from selftest.prove.results import StoredResults, fingerprint
 from selftest.prove.sabotage import agents
 from selftest.prove.shared_cluster import SharedCluster
@@ -37,6 +37,7 @@ _RECOVERY_SECONDS = 90
 class Trials:
     stored: StoredResults
     bench: SharedCluster
+    baselines: Baselines
     assets: Path | None
     # Give every fault a new cluster.
     fresh: bool
@@ -50,8 +51,10 @@ class Trials:
             trial = _Trial(fault, options, attempt, self.bench, Path(folder))
             try:
                 attempt.obstacle = _obstacle(fault, options)
-                if not attempt.obstacle:
-                    trial.born_with_it() if fault.boot else trial.on_the_bench(self.fresh)
+                if fault.boot and not attempt.obstacle:
+                    trial.born_with_it(self.baselines)
+                elif not attempt.obstacle:
+                    trial.on_the_bench(self.fresh)
             except BootgateError as error:
                 attempt.error = str(error)
             self.stored.put(fault.name, attempt, Path(folder))
@@ -88,7 +91,8 @@ class _Trial:
                     with events.span("step", f"stage: {self.fault.what}"):
                         sign = self.fault.staging(cluster)
                     agents.repeat(lambda: self._look_for(sign), every=2)
-                    self._run_catchers(["--name", cluster.name])
+                    self._run(["--name", cluster.name], self._catchers())
+                    self._run_the_rest(cluster.name)
                     self._conclude(sign)
             finally:
                 failures = damage.close()
@@ -99,10 +103,10 @@ class _Trial:
             if not (failures or fresh or self.fault.spoils) and _has_recovered(cluster):
                 self.bench.is_sound(cluster.name, self.options)
 
-    def born_with_it(self) -> None:
+    def born_with_it(self, baselines: Baselines) -> None:
         assert self.fault.boot
         self.bench.clear()
-        before = self._behaviour_without(self.fault.boot) if self.fault.behaviour else None
+        before = self.fault.behaviour and baselines.of(self.fault, self.options, self.folder)
         options = fault_options.boot_options(self.options, self.fault.boot, self.folder)
         with fault_options.on_its_disk(options, self.fault.boot, self.folder) as options:
             self._boot_and_run(options)
@@ -112,17 +116,6 @@ class _Trial:
             self.attempt.worse = [each.name for each in found if each.needs_acceptance]
             self.attempt.worse += [each.name for each in costs if each.status == "slower"]
 
-    def _behaviour_without(self, boot: Boot) -> Report:
-        options = fault_options.boot_options(self.options, Boot(boot.profile), self.folder)
-        out, log = self.folder / "baseline", self.folder / "baseline.log"
-        plain = Boot(disk=":" if boot.disk else "")
-        with fault_options.on_its_disk(options, plain, self.folder) as options:
-            arguments = [*options.argv(), f"--out={out}", "--jobs=1", "--", *self._catchers()]
-            code = child.logged(["run", *arguments], log)
-        if code:
-            raise HostError(f"the baseline did not pass: {log.read_text(errors='replace')[-600:]}")
-        return files.read(out)
-
     def _boot_and_run(self, options: ClusterOptions) -> None:
         try:
             try:
@@ -131,6 +124,8 @@ class _Trial:
                 log = self.folder / "run-1.log"
                 if kept := log.exists() and _KEPT.search(log.read_text(errors="replace")):
                     self.bench.own(kept[1])
+            if kept:
+                self._run_the_rest(kept[1])
             with _nodes_of(kept[1] if kept else None, options) as cluster, cluster.scope.active():
                 self._conclude(self.fault.staging(cluster))
         finally:
@@ -139,14 +134,10 @@ class _Trial:
     def _catchers(self) -> list[str]:
         return [scenarios.identify(name) for name in self.fault.catchers]
 
-    def _run_catchers(self, where: Sequence[str]) -> None:
+    def _run_the_rest(self, cluster: str) -> None:
         """A run stops early once it knows the cause, so those that it left out get another."""
-        wanted = self._catchers()
-        while True:
-            tests = self._run(where, wanted).tests
-            wanted = [test.id for test in tests if test.outcome == "skipped"]
-            if not wanted or not any(test.outcome == "failed" for test in tests):
-                return
+        while left := self.attempt.runs[-1].left_out:
+            self._run(["--name", cluster], left)
 
     def _run(self, where: Sequence[str], tests: Sequence[str]) -> SuiteRun:
         name, began = f"run-{len(self.attempt.runs) + 1}", time.monotonic()

@@ -12,11 +12,11 @@ from selftest.prove.sabotage import nodes
 FAULTS = catalogue.faults()
 
 
-def test_names_are_unique_and_every_catcher_is_a_scenario():
+def test_names_are_unique_and_the_catchers_are_all_the_scenarios():
     catchers = {scenarios.function_of(name) for fault in FAULTS for name in fault.catchers}
 
     assert len({fault.name for fault in FAULTS}) == len(FAULTS)
-    assert not catchers - set(scenarios.files())
+    assert catchers == set(scenarios.files())
 
 
 @pytest.mark.parametrize("fault", [each for each in FAULTS if each.boot], ids=lambda f: f.name)

@@ -33,6 +33,14 @@ def attempt(*runs, **fields):
 GREEN = run(0, "passed", "passed", ())
 
 
+def test_scenarios_run_again_only_if_another_one_failed():
+    unchecked = run(a="skipped", b="skipped")
+    unchecked.tests.append(TestResult(id="node-checks::units", outcome="failed", seconds=0))
+
+    assert run(b="skipped").left_out == ["f.py::test_b[x]"]
+    assert run(a="error", b="skipped").left_out == unchecked.left_out == []
+
+
 @pytest.mark.parametrize(
     ("fault", "seen", "result", "code"),
     [
