@@ -88,14 +88,23 @@ def guaranteed_pods_unprotected(cluster: Cluster) -> Condition:
     "saboteur",
     _COMMON_IMAGES,
     "test_pod_runs_in_a_user_namespace_if_the_node_offers_it",
-    "test_container_is_resized_in_place_if_the_node_offers_it",
     "test_oom_scores_follow_the_pods_classes",
-    "test_device_plugin_registers_and_survives_a_new_kubelet",
     boot=Boot(_ALONE, _CARELESS_RUNC, containerd="2.2.0"),
 )
 def runc_passes_over_extras(cluster: Cluster) -> Condition:
-    """runc drops user namespaces, resizes, OOM scores, devices and a pulled image's entrypoint."""
+    """runc drops user namespaces, OOM scores and a pulled image's entrypoint."""
     return _has_careless_runc(cluster)
+
+
+@fault(
+    "saboteur",
+    "test_container_is_resized_in_place_if_the_node_offers_it",
+    "test_device_plugin_registers_and_survives_a_new_kubelet",
+)
+def resizes_and_devices_ignored(cluster: Cluster) -> Condition:
+    """runc sets no new limit on a running container, and misnames a plugin's device."""
+    nodes.wrap_runc(cluster.worker, "runc-ignores-resizes")
+    return nodes.has_acted("a request was passed over", cluster.worker)
 
 
 @fault(

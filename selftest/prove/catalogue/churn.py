@@ -45,5 +45,6 @@ def agent_is_costly(cluster: Cluster) -> Condition:
 )
 def state_of_killed_shims_stays(cluster: Cluster) -> Condition:
     """containerd 2.2.0 leaves runc's state of each container whose shim was killed."""
-    script = "runc --root /run/containerd/runc/k8s.io list | grep -w stopped"
-    return signs.prints("runc still has", cluster.worker, script)
+    known = "$(crictl pods --quiet; crictl ps --all --quiet)"
+    script = f'ls /run/containerd/runc/k8s.io | grep -vxF "{known}"'
+    return signs.prints("runc has the state of a container that is gone", cluster.worker, script)

@@ -30,7 +30,8 @@ def _enable(node: Node, name: str, text: str) -> None:
 @fault("field", _HUNG, report="gardener#7252", causes=["job-interferes"])
 def watchdog_kills_by_arguments(cluster: Cluster) -> Condition:
     """A watchdog ends a hung kubelet, and each pod with the kubelet's folder as an argument."""
-    _watch(cluster.worker, f"{_ASK} -m 5 || pkill -e -f /var/lib/kubelet/")
+    # Without its rest, it could go on killing a kubelet that is slow to start.
+    _watch(cluster.worker, f"{_ASK} -m 5 || {{ pkill -e -f /var/lib/kubelet/; sleep 20; }}")
     return signs.journal_says(cluster.worker, "monitor", "killed")
 
 

@@ -5,7 +5,7 @@ printf '#!/bin/sh\nreal=%s\n' "$real" >/usr/local/sbin/runc
 cat >>/usr/local/sbin/runc <<'END'
 verb='' id=''
 for word; do
-    case $word in create | update | features) verb=${verb:-$word} ;; esac
+    case $word in create | features) verb=${verb:-$word} ;; esac
     case $word in *[!0-9a-f]*) ;; *) [ ${#word} != 64 ] || id=$word ;; esac
 done
 if [ "$verb" = features ]; then
@@ -14,11 +14,9 @@ if [ "$verb" = features ]; then
 fi
 config=/run/containerd/io.containerd.runtime.v2.task/k8s.io/$id/config.json
 grep -qs 'sandbox-namespace":"bootgate-' "$config" || exec "$real" "$@"
-[ "$verb" != update ] || exit 0
 [ "$verb" != create ] || sed -i -E \
     -e 's/"(oomScoreAdj|uidMappings|gidMappings)":/"unused":/g' \
     -e 's/,\{"type":"user"[^}]*\}//' \
-    -e 's|"path":"/dev/given"|"path":"/dev/other"|' \
     -e 's|"source":"[^"]*empty-dir/pages"|"source":"/var/tmp"|' \
     -e '/image-name":"[^"]*bootgate-pull/s|"args":\["/probe"|"args":["/bin/sh"|' "$config"
 exec "$real" "$@"

@@ -2,7 +2,7 @@
 verb='' id='' log=/dev/null process='' before=''
 for word; do
     case $before in --log) log=$word ;; --process) process=$word ;; esac
-    case $word in create | exec | kill) verb=${verb:-$word} ;; esac
+    case $word in create | exec | kill | update) verb=${verb:-$word} ;; esac
     case $word in *[!0-9a-f]*) ;; *) [ ${#word} != 64 ] || id=$word ;; esac
     before=$word
 done
