@@ -10,9 +10,7 @@ import pytest
 import test_calico
 import test_policy
 
-from bootgate import faults, scope
-from bootgate.converge import Condition, Seen, converge
-from bootgate.probes.scheduled import ApiPod
+from bootgate.testing import ApiPod, Condition, Seen, converge, defer, faults
 
 pytestmark = pytest.mark.disruptive
 
@@ -42,7 +40,7 @@ def test_controllers(cluster, worker):
         left = [c for c in everything if c.name == controllers.name and c.state == "running"]
         return Seen(not left, f"{len(left)} run")
 
-    scope.defer(lambda: scale(1))
+    defer(lambda: scale(1))
     scale(0)
     converge(Condition("kube-controllers has stopped", look))
     test_calico.test_kube_controllers_frees_the_addresses_of_a_deleted_node(cluster, worker)

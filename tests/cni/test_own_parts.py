@@ -41,7 +41,7 @@ spec:
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 """
 SCENARIO = """
-from bootgate.converge import converge
+from bootgate.testing import converge
 
 def test_own_parts(cluster, worker):
     assert cluster.api.get("example.com/v1/Pool", "pods")["spec"] == {"cidr": "10.244.0.0/16"}

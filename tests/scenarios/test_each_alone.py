@@ -44,7 +44,8 @@ def scenarios_in(path):
         marks = [*getattr(module[name], "pytestmark", []), *shared]
         needs = {feature for mark in marks if mark.name == "needs" for feature in mark.args}
         staged = next((mark for mark in marks if mark.name == "stage"), None)
-        if "own-kernel" not in needs:
+        # With no add-on such a test has no case. tests/addons runs those.
+        if "own-kernel" not in needs and all(mark.name != "each_addon" for mark in marks):
             yield Scenario(
                 next((PROFILES[need] for need in PROFILES if need in needs), "kubeadm-flannel"),
                 staged.args[0] if staged else "networked",
