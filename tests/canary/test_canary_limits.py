@@ -1,15 +1,19 @@
 """What keeps a canary run from other workloads, and from blaming a node for what it is not."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 from kubernetes import client
 
 from bootgate.cluster.canary import fence
 from bootgate.config.canary import Canary, Visit
+from bootgate.config.profile import Profile
+from bootgate.core import redact
 from bootgate.core.errors import HostError
 from bootgate.inspection import compare, snapshot
 from bootgate.inspection.behaviour.areas import AREAS
@@ -147,6 +151,38 @@ def test_firewall_leaves_the_node_without_the_clusters_rules_or_any_comment(tmp_
     )
 
     assert shown == "*filter\n[1:2] -A INPUT -p tcp --dport 10250 -j DROP\n"
+
+
+def test_bundle_has_no_secret_of_a_file_wherever_it_turns_up(monkeypatch):
+    monkeypatch.setattr(redact, "_learnt", set())
+    secret = "hunter2-Zq81xVw4"
+    # The file that names it as a secret comes last.
+    stored = {
+        "journal.txt": f"agent: the server refused {secret} again",
+        "units.json": json.dumps([{"status": f"sent {secret}"}]),
+        "cut-short.json": f'{{"status": "sent {secret} and',
+        "files/etc/agent.conf": f"password = {secret}\n",
+    }
+    taken = SimpleNamespace(stored=stored, gaps={"links.txt": f"it said {secret}"})
+    monkeypatch.setattr(snapshot, "take", lambda *_: taken)
+    cluster = MagicMock(
+        visit=VISIT, version="1.34.3", profile=Profile.model_construct(cni="custom")
+    )
+    cluster.worker.name, cluster.worker.address = "new", "10.0.0.12"
+    cluster.api.items.return_value = []
+    cluster.api.warnings.return_value = [{"message": f"the hook printed {secret}"}]
+    cluster.api.get.return_value = {
+        "metadata": {"name": "new", "creationTimestamp": "", "labels": {"team": "payroll"}},
+        "status": {"images": [{"names": ["shop/payroll"]}]},
+    }
+
+    bundle = evidence.examine(cluster, f"a test saw {secret}")
+
+    whole = json.dumps(bundle.files) + bundle.about.model_dump_json()
+    assert secret not in whole
+    assert "payroll" not in whole
+    assert bundle.files["nodes/new/journal.txt"] == f"agent: the server refused {redact.MASK} again"
+    assert {f"nodes/new/{name}" for name in stored} <= bundle.files.keys()
 
 
 def test_nodes_that_differ_in_name_address_pool_and_size_compare_equal():

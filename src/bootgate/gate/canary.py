@@ -13,10 +13,11 @@ from pydantic import TypeAdapter
 from bootgate.config.canary import Visit
 from bootgate.gate import compare, output, screen, waivers
 from bootgate.gate.compare import Side
-from bootgate.gate.model import Gate
+from bootgate.gate.model import Gate, Regression
 from bootgate.inspection.canary import record
+from bootgate.inspection.kernel_trials import TRIALS
 from bootgate.report import terminal, text
-from bootgate.report.behaviour import LACKING
+from bootgate.report.behaviour import ABILITY, LACKING, UNKNOWN
 from bootgate.report.model import BOOTSTRAP, Report
 from bootgate.runner import child
 from bootgate.runner.canary import NOT_ASKED
@@ -61,7 +62,8 @@ def decide(
         # It is no news that the old node ran less.
         old.suite_tests, old.setting.selection = [t.id for t in old.tests], new.setting.selection
     notes = [*_match_sizes(new, old), *_tried_alone(new, old)] if old else []
-    gate = compare.decide(Side(new), Side(old) if old else None, allowed, waivers.today())
+    candidate = Side(new, unmatched=_failed_trials(new, old) if old else [])
+    gate = compare.decide(candidate, Side(old) if old else None, allowed, waivers.today())
     gate.notes += notes if gate.verdict != "error" else []
     gate.folders = {side: side for side in SIDES}
     return gate, new
@@ -94,6 +96,23 @@ def _match_sizes(new: Report, old: Report) -> list[str]:
     return [
         "The nodes differ in size, so maxPods, reserved resources and other limits that "
         "follow a node's size were not compared."
+    ]
+
+
+def _failed_trials(new: Report, old: Report) -> list[Regression]:
+    """The old node may load no module. It only shows whether one is blocked or absent there too."""
+
+    def is_compared(module: str) -> bool:
+        name = f"kernel.module.{module}"
+        return name in old.tried and name in new.tried and new.tried[name].value == LACKING
+
+    names = {f"kernel.{name}": trial.module for name, trial in TRIALS.items() if trial.module}
+    return [
+        Regression(
+            kind="behaviour", name=ABILITY + name, detail=tried.detail, old=UNKNOWN, new=LACKING
+        )
+        for name, tried in sorted(new.tried.items())
+        if tried.value == LACKING and name in names and not is_compared(names[name])
     ]
 
 

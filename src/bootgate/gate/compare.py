@@ -13,7 +13,7 @@ from bootgate.gate.model import Gate, Regression, Timing, Warned
 from bootgate.inspection import compare as behaviours
 from bootgate.inspection.diagnosis import baseline as clues
 from bootgate.report import coverage, text
-from bootgate.report.behaviour import Gap
+from bootgate.report.behaviour import LACKING, UNKNOWN, Gap
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, WHOLE_RUN, Report, TestResult
 
 # The steps of a rollout that come before the candidate has a part in it.
@@ -37,6 +37,8 @@ class Side:
     repeats: list[Report] = field(default_factory=list)
     # The rollout from the baseline to this image.
     rollout: Report | None = None
+    # What it lacks, and the baseline may not try. Each is a gap, unless a waiver accepts it.
+    unmatched: list[Regression] = field(default_factory=list)
 
     def timed(self, name: str) -> list[Report]:
         return [run for run in (self.report, *self.repeats) if name in run.timings]
@@ -53,9 +55,11 @@ def decide(
     found = _failures(candidate, old)
     if baseline:
         found += _differences(gate, baseline, candidate)
-    gate.regressions, gate.waived, unused, outdated = waivers.apply(
-        allowed, found, new.setting, day
+    blocking, gate.waived, unused, outdated = waivers.apply(
+        allowed, [*found, *candidate.unmatched], new.setting, day
     )
+    gate.regressions = [each for each in blocking if each in found]
+    gate.gaps += _unmatched_gaps([each for each in blocking if each not in found])
     doubt = _why_incomplete(candidate) or why_not_compared(gate.gaps)
     gate.notes += [] if doubt else unused
     gate.replacements = [
@@ -144,6 +148,15 @@ def _differences(gate: Gate, baseline: Side, candidate: Side) -> list[Regression
             if each.status == "slower"
         ),
     ]
+
+
+def _unmatched_gaps(lacked: Sequence[Regression]) -> list[Gap]:
+    names = ", ".join(each.name for each in lacked)
+    why = (
+        "the baseline may not try what the candidate lacks, which needs a waiver with "
+        f"`from: {UNKNOWN}` and `to: {LACKING}` if it is no loss: {names}"
+    )
+    return [Gap(side="suite", why=why)] * bool(lacked)
 
 
 def why_not_compared(gaps: Sequence[Gap]) -> str:
