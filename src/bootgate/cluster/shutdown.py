@@ -1,18 +1,19 @@
 """Pods that stand for each priority of a graceful node shutdown, and what became of them."""
 
 import itertools
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import paths
+from bootgate.core import durations, paths
 from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure
 from bootgate.kube.errors import ApiError
 from bootgate.kube.manifests import Object
 from bootgate.workloads import scheduled
+from bootgate.workloads.journal import Entry
 from bootgate.workloads.node import Node
 from bootgate.workloads.scheduled import ApiPod
 
@@ -23,7 +24,6 @@ _HIGHEST_OF_USERS = 1_000_000_000
 _LONGEST_SECONDS = 90
 # Of a period, this much is left for the hook and the signal to get to a pod.
 _MARGIN_SHARE, _MARGIN_SECONDS = 0.25, 4
-_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DELAY = """busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \
     org.freedesktop.login1.Manager InhibitDelayMaxUSec"""
 
@@ -40,13 +40,10 @@ def periods(cluster: Cluster, node: Node) -> dict[int, int]:
 
 
 def periods_in(settings: Object) -> dict[int, int]:
-    def seconds(key: str) -> int:
-        parts = re.findall(r"([\d.]+)(ms|[hms])", settings.get(key, ""))
-        return int(sum(float(number) * _SECONDS[unit] for number, unit in parts))
-
     if listed := settings.get("shutdownGracePeriodByPodPriority"):
         return {each["priority"]: each["shutdownGracePeriodSeconds"] for each in listed}
-    whole, critical = seconds("shutdownGracePeriod"), seconds("shutdownGracePeriodCriticalPods")
+    keys = "shutdownGracePeriod", "shutdownGracePeriodCriticalPods"
+    whole, critical = (int(durations.seconds(settings.get(key, ""))) for key in keys)
     return {0: whole - critical, _CRITICAL: critical} if whole else {}
 
 
@@ -59,7 +56,8 @@ def priorities(periods: dict[int, int]) -> dict[int, int]:
     return {priority: periods[start] for start, priority in found.items() if periods[start]}
 
 
-class _Leaver(NamedTuple):
+@dataclass
+class _Leaver:
     pod: ApiPod
     priority: int
     promised: int
@@ -69,12 +67,16 @@ class _Leaver(NamedTuple):
     def __str__(self) -> str:
         return f"the pod of priority {self.priority}"
 
-    def when(self, event: str) -> float:
-        """In its first run, since it may start again after the boot. 0 if that never came."""
+    @cached_property
+    def _first_run(self) -> list[Entry]:
+        """It may start again after the boot."""
         entries = self.pod.journal.entries()
         again = [each.time for each in entries if each.event == "start"][1:2]
-        times = (each.time for each in entries if each.event == event)
-        return next((time for time in times if not again or time < again[0]), 0)
+        return [each for each in entries if not again or each.time < again[0]]
+
+    def when(self, event: str) -> float:
+        """For after the shutdown. 0 if that never came."""
+        return next((each.time for each in self._first_run if each.event == event), 0)
 
 
 class Pods:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from bootgate.core import events, scope
+from bootgate.core import durations, events, scope
 from bootgate.core.converge import Condition, NotConverged, Seen, always, converge, expect, scaled
 from bootgate.core.errors import Explained
 from bootgate.core.failure import Failure
@@ -40,7 +40,6 @@ _LONGEST_SECONDS = 600
 _RESTART_SECONDS = 60
 # A watchdog may go on to other processes after the daemon.
 _AFTERMATH_SECONDS = 3
-_SPAN = {"us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
 def hang(node: Node, daemon: str, *bystanders: ProbePod) -> None:
@@ -95,8 +94,7 @@ class _Outage:
         node, unit = self._node, self._unit
         converge(unit.is_running())
         pid = node.shell.run(_DAEMON, str(unit.pid), self._daemon).stdout.strip()
-        spans = re.findall(r"([\d.]+)([a-z]+)", unit.show("WatchdogUSec")["WatchdogUSec"])
-        own = sum(float(number) * _SPAN.get(name, math.inf) for number, name in spans)
+        own = durations.seconds(unit.show("WatchdogUSec")["WatchdogUSec"])
 
         def is_over() -> bool:
             status = (node.shell.read(f"/proc/{pid}/status") or b"").decode()

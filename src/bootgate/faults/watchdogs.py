@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bootgate.cluster import cron
+from bootgate.core import durations
 from bootgate.faults import daemons, schedule
 from bootgate.workloads.node import Node
 
@@ -33,7 +34,6 @@ _KILLS = r"(?<![\w-])p?kill(all)?\b(?! -(s )?(SIG)?(0|HUP|USR))"
 _ACTS = rf"{_RESTARTS}|{_KILLS}|systemctl\b.* (start|reboot)\b"
 _TESTS = r"\b(if|until|while|timeout)\b|\|\||&&|\$\?"
 _TIME = r"""[ =(]+["']?(\$\{?\w+|\d[\d.]*[smh]?)"""
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
 # For a time that comes from elsewhere. No count of tries is higher.
 _MINUTE = 60
 # How often a timer or a cron job is run ahead of its time. systemd allows five starts in ten.
@@ -108,7 +108,7 @@ def _longest(text: str) -> float:
             if word.startswith("$"):
                 given = re.search(rf"\b{word.strip('${')}(?:=|:-)\D{{0,40}}?(\d[\d.]*[smh]?)", text)
                 word = given[1] if given else str(_MINUTE)
-            found.append(float(re.findall(r"\d+\.?\d*", word)[0]) * _SECONDS.get(word[-1], 1))
+            found.append(durations.seconds(word))
         return found
 
     rests = numbers(rf"\bsleep{_TIME}")
