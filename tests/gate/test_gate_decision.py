@@ -249,12 +249,14 @@ def test_lighter_repeat_is_not_cleared_by_the_baselines_loaded_run(play):
     assert found(gate) == [("timing", "bootstrap")]
 
 
-@pytest.mark.parametrize(("seconds", "repeats"), [(40, 0), (119, 8)])
-def test_blocked_candidate_is_repeated_only_for_a_far_worse_time(play, seconds, repeats):
+@pytest.mark.parametrize(
+    ("seconds", "again", "slower"), [(40, [], False), (119, [119], True), (119, [45], False)]
+)
+def test_blocked_candidate_is_repeated_once_for_a_far_worse_time(play, seconds, again, slower):
     broken = report({"a": "failed"}, timings={"bootstrap": seconds})
-    gate, made = play([broken, broken, *boots(*[seconds] * 4)], boots(*[28] * 5))
-    assert len(made) == 3 + repeats
-    assert (("timing", "bootstrap") in found(gate)) == bool(repeats)
+    gate, made = play([broken, broken, *boots(*again)], boots(28))
+    assert (gate.verdict, len(made)) == ("fail", 3 + len(again))
+    assert (("timing", "bootstrap") in found(gate)) == slower
 
 
 def test_failure_on_both_sides_hides_no_timing(play):

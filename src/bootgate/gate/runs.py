@@ -161,9 +161,7 @@ def decide(
             why = "to tell a flaky test from a broken one"
             new.retry = candidate.again(new.report, "retry", why, retried)
             blocked = {each.name for each in judged(new, None).regressions} - _failed(old)
-        # Up to eight more boots are not worth a slight suspicion once a test has newly failed.
-        doubts = ("slower",) if blocked else ("slower", "unconfirmed")
-        if baseline and old and (reason := _repeat(doubts, candidate, new, baseline, old)):
+        if baseline and old and (reason := _repeat(candidate, new, baseline, old, bool(blocked))):
             undecided = {"verdict": "error", "reason": reason}
             return judged(new, None).model_copy(update=undecided), new.report
     gate = judged(new, old)
@@ -211,17 +209,21 @@ def _is_explained(new: Side, blocked: set[str], allowed: Sequence[waivers.Waiver
     return not could_matter and any(each.is_cause for each in new.report.findings)
 
 
-def _repeat(
-    doubts: Sequence[str], candidate: Source, new: Side, baseline: Source, old: Side
-) -> str:
-    """Take turns, so that a busy spell hits both sides. Returns why it could not, if so."""
-    for round_ in range(1, timing.RUNS):
+def _repeat(candidate: Source, new: Side, baseline: Source, old: Side, is_blocked: bool) -> str:
+    """Take turns, so that a busy spell hits both sides. Returns why it could not, if so.
+
+    Once a test has newly failed, no time decides the verdict. A far worse one then gets a single
+    boot of the candidate, in case it was chance, and keeps the wide margin of few runs.
+    """
+    doubts = ("slower",) if is_blocked else ("slower", "unconfirmed")
+    turns = [(candidate, new)] if is_blocked else [(candidate, new), (baseline, old)]
+    for round_ in range(1, 2 if is_blocked else timing.RUNS):
         judged = compare.decide(new, old, (), waivers.today()).timings
         suspects = [each.name for each in judged if each.status in doubts]
         timed_by = new.report.timed_by | dict.fromkeys(BOOT_TIMINGS, BOOT_TEST)
         timed_by |= dict.fromkeys(UNITS, idle.test) if (idle := new.report.costs.idle) else {}
         tests = [timed_by[name] for name in suspects] if timed_by.keys() >= set(suspects) else []
-        for source, side in ((candidate, new), (baseline, old)):
+        for source, side in turns:
             if not (source.arguments and suspects):
                 continue
             why = f"{', '.join(suspects)} looked worse"
