@@ -53,8 +53,11 @@ class Standing:
         self._daemons = [u for n in {*nodes} for u in (n.kubelet, n.containerd)]
         self._pids = [daemon.pid for daemon in self._daemons]
         self._restarted: list[str] = []
+        # By the pod that tries it.
+        self.services: dict[ApiPod, Service] = {}
         for pod, other in zip(self.pods, reversed(self.pods), strict=True):
-            rounds = json.dumps(_rounds(cluster.expose(other)))
+            self.services[pod] = cluster.expose(other)
+            rounds = json.dumps(_rounds(self.services[pod]))
             pod.node.shell.write(f"{pod.kit.state_folder(pod.label)}/rounds", rounds)
             pod.create()
 
