@@ -39,6 +39,10 @@ class Figure:
     unit: str
 
     @property
+    def shown(self) -> str:
+        return "another verdict" if self.value is None else f"{self.value:.3g} {self.unit}"
+
+    @property
     def met(self) -> bool:
         return self.value is not None and (self.target is None or self.value <= self.target)
 
@@ -78,7 +82,10 @@ class Bench:
         # Held open, so that a private engine's processor time is never a run's own.
         with open_engine("auto"):
             for part in parts:
-                yield from steps[part]()
+                for figure in steps[part]():
+                    # At once, since the summary comes only after the last part.
+                    events.record("note", f"measured {figure.what}: {figure.shown}")
+                    yield figure
 
     def durations(self) -> str:
         """For e2e/durations.json. A shard's run loads the processor as a split expects."""
@@ -162,9 +169,11 @@ class Bench:
 
     def _blocked(self) -> Iterator[Figure]:
         """Of the smoke suite. The first gate only makes sure that the baseline has been seen."""
-        _timed(
-            "gate", f"--candidate={self._image()}", "--suite=smoke", f"--out={self._out / 'seen'}"
-        )
+        first = f"--candidate={self._image()}", "--suite=smoke", f"--out={self._out / 'seen'}"
+        if not _timed("gate", *first):
+            # The next gate would run the baseline too, and flatter each ratio.
+            yield Figure("a gate that passes", None, None, "s")
+            return
         passing = self._gated("harmless", "echo harmless >/srv/note", "--suite=smoke", code=0)
         yield Figure("a gate that passes", passing, None, "s")
         for name in _SAMPLES[:3]:
@@ -244,9 +253,9 @@ class Bench:
 def summary(figures: Sequence[Figure], costs: dict[str, Cost]) -> str:
     lines = ["| What | Measured | Target | |", "|---|---|---|---|"]
     for figure in figures:
-        value = "another verdict" if figure.value is None else f"{figure.value:.3g} {figure.unit}"
         target = "" if figure.target is None else f"{figure.target:.3g} {figure.unit}"
-        lines.append(f"| {figure.what} | {value} | {target} | {'' if figure.met else 'missed'} |")
+        missed = "" if figure.met else "missed"
+        lines.append(f"| {figure.what} | {figure.shown} | {target} | {missed} |")
     for name, cost in costs.items():
         lines += ["", f"## {name}: {cost.report.verdict}", "", _timeline(cost.report), ""]
         lines += [f"- `{t.id}` {t.outcome}, {t.seconds:.0f} s" for t in cost.report.tests]
