@@ -66,6 +66,20 @@ def test_example_has_no_id_and_no_rule():
     assert census.example("state files and folders", path) == "/run/containerd/runc/k8s.io/*"
 
 
+def test_rule_of_felix_is_known_again_when_others_come_before_it():
+    rule = '-A cali-from-wl-dispatch -i {0} -m comment --comment "cali:{1}" -g cali-fw-{0}'
+    first, moved, other = (
+        census.rule_name(rule.format(*each))
+        for each in (
+            ("cali7c5a4c385b0", "3n5JcjgYSs1gp4ap"),
+            ("cali7c5a4c385b0", "PxwYSNIMtnyt3-Py"),
+            ("calid90d3bc910f", "3n5JcjgYSs1gp4ap"),
+        )
+    )
+
+    assert first == moved != other
+
+
 def test_list_that_failed_is_no_clean_up():
     with pytest.raises(HostError, match="mounts could not be listed"):
         judged(["a", "ab", "abc", "abcd", "abcde"], "")

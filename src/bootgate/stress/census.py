@@ -38,6 +38,8 @@ _LISTS = {
 }
 # A list that failed is empty, and would pass for a node that has cleaned up.
 _NEVER_NONE = ("mounts", "cgroups", "links", "routes", "state files and folders", _FILES)
+# Felix marks a rule with a hash of all before it, so one that stays would seem new after each pod.
+_PLACE_IN_CHAIN = re.compile(r"(?<=cali:)[\w-]+")
 _SCRIPT = "".join(f"({script}) 2>/dev/null; printf '\\0'\n" for script in _LISTS.values())
 
 
@@ -70,6 +72,7 @@ def take(cluster: Cluster, node: Node, state: Sequence[str]) -> Census:
     daemons = {f"{p.pid}/fd": p for p in running if not p.pod and p not in shims}
     opened = (line.partition(" ") for line in names[_FILES])
     names |= {
+        _RULES: list(map(rule_name, names[_RULES])),
         _FILES: [f"{path} in {daemons[at].owner}" for at, _, path in opened if at in daemons],
         "address leases": list(cluster.cni.leases(cluster.api, node)),
         "shims": [f"process {each.pid}" for each in shims],
@@ -89,6 +92,11 @@ def take(cluster: Cluster, node: Node, state: Sequence[str]) -> Census:
         amounts[THREADS] += each.threads
         amounts[f"memory of {each.owner}"] += each.mebibytes
     return Census({kind: _numbered(each) for kind, each in names.items()}, dict(amounts))
+
+
+def rule_name(line: str) -> str:
+    """The same for as long as the rule is there."""
+    return _PLACE_IN_CHAIN.sub("", line)
 
 
 def example(kind: str, name: str) -> str:
