@@ -101,7 +101,7 @@ def accept(
     """Accept what a gate blocked, by adding it to the waivers file.
 
     RESULTS is the gate's --out. NAME is a decision, a change, a test or a unit, as the gate prints
-    it. With no NAME, every change is accepted. A failed test is waived only by its own name.
+    it. With no NAME, every change is accepted. A failed test is never waived with its cause.
     """
     from bootgate.gate import accepting
 
