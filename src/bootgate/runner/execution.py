@@ -166,7 +166,8 @@ class Execution:
         return True
 
     def stop_early(self) -> None:
-        self.stopped_early = True
+        # What else fails meanwhile is diagnosed from the evidence that there is.
+        self.stopped_early = self.diagnosis.conclusive = True
         self._stop("--fail-fast")
         for wave in self.plan.waves:
             wave.cancel()

@@ -24,7 +24,10 @@ from bootgate.report.model import NODE_CHECK, TestResult
 
 _MOST_BUNDLES = 5
 # New pods and their traffic are the dear part of the evidence, and show nothing about these.
-_OF_THE_NODE = ("unit-runs", "preflight", "pull-settings", "features", "pause-image", "closed")
+_OF_THE_NODE = (
+    *("unit-runs", "preflight", "pull-settings", "features", "pause-image", "closed"),
+    *("job-runs", "heals", "orderly-shutdown"),
+)
 _CONSOLE = "console.log"
 # Container nodes draw these from the host, so a good image runs out of them too.
 _SHARED = re.compile(r"too many open files|no space left|is full|inotify|cannot allocate", re.I)
