@@ -128,8 +128,7 @@ def run_scheduled_jobs(cluster, together):
 
     def run():
         pods = standing.pods(cluster)
-        first, second = pods.pods
-        traffic = [first.reaches(cluster.expose(second)), second.reaches(cluster.expose(first))]
+        traffic = [pod.reaches(service) for pod, service in pods.services.items()]
         ready = [cluster.status(pod).is_ready() for pod in pods.pods]
         converge(*pods.work(), *ready, *traffic, timeout=120)
         kept, began = [pod.keeps_its_containers() for pod in pods.pods], time.time()
