@@ -10,6 +10,7 @@ import pytest
 
 from bootgate.cluster import standing
 from bootgate.cluster.host_load import Sample, Use, reading
+from bootgate.core import converge as waits
 from bootgate.core import starvation
 from bootgate.core.converge import (
     Condition,
@@ -126,6 +127,56 @@ def test_an_unanswered_look_fails_on_a_quiet_host_and_if_it_does_not_mend(satura
     with pytest.raises(NotConverged) as raised:
         expect(unanswered_once(then)[0], hold=1)
     assert raised.type is not Starved
+
+
+@pytest.fixture
+def looks(saturate, monkeypatch):
+    """A condition that gives these answers and then is true, by a clock that only its looks move.
+
+    A look takes a second. One with no answer, which is None, takes five, which are a burst.
+    """
+    began = time.time()
+    clock = MagicMock(seconds=0)
+    clock.monotonic = lambda: clock.seconds
+    clock.time = lambda: began + clock.seconds
+    monkeypatch.setattr(waits, "time", clock)
+    monkeypatch.setattr(starvation, "time", clock)
+    monkeypatch.setattr(waits, "POLL_SECONDS", 0)
+
+    def condition(*answers):
+        left = iter(answers)
+
+        def look():
+            answer = next(left, True)
+            clock.seconds += 5 if answer is None else 1
+            if answer is None:
+                saturate(clock.seconds - 5, clock.seconds)
+                raise SILENT
+            return Seen(answer, "")
+
+        return Condition("it is so", look)
+
+    return condition
+
+
+@pytest.mark.parametrize(("hold", "before", "after"), [(8, 7, 8), (65, 60, 20), (65, 10, 55)])
+def test_what_breaks_again_after_an_unanswered_look_is_seen(looks, hold, before, after):
+    seen = [*[True] * before, None, *[True] * after]
+    with pytest.raises(NotConverged):
+        expect(looks(*seen, False), hold=hold)
+    expect(looks(*seen, True, True, False), hold=hold)
+
+
+def test_a_no_that_follows_an_unanswered_look_is_not_passed_over(looks):
+    expect(looks(True, None, None), hold=8)
+    with pytest.raises(Starved):
+        expect(looks(True, None, False), hold=8)
+
+
+def test_a_long_hold_ends_between_bursts_and_one_that_cannot_blames_nobody(looks):
+    expect(looks(*[*[True] * 25, None] * 20), hold=65)
+    with pytest.raises(Starved):
+        expect(looks(*[*[True] * 5, None] * 100), hold=8)
 
 
 def test_a_hold_sits_out_a_spell_that_is_longer_than_a_burst(saturate):

@@ -26,6 +26,8 @@ _LONGEST_CONFIRMATION = 3
 _UNANSWERED_SECONDS = 2
 # For how long a hold goes on asking while other work leaves it unanswered.
 _LONGEST_SILENCE = 300
+# The end of a hold is seen in one piece, of up to this length. It has to fit between two bursts.
+_UNBROKEN_SECONDS = 20
 
 
 class Seen(NamedTuple):
@@ -183,8 +185,8 @@ def converge(
 def expect(*conditions: Condition, hold: float = 0) -> None:
     """The conditions are true now, and at every look for `hold` seconds.
 
-    A hold can be longer than any quiet gap. So a look that got no answer from a saturated host only
-    interrupts it: it goes on for the time that was left once the conditions are seen to be true.
+    After a look that got no answer from a saturated host, the hold starts again once the conditions
+    are seen to be true. One that may be longer than any quiet gap keeps a part of what it has seen.
     """
     __tracebackhide__ = True
     held, due = 0.0, time.monotonic() + hold + _LONGEST_SILENCE
@@ -194,12 +196,13 @@ def expect(*conditions: Condition, hold: float = 0) -> None:
             if not wait.poll(until=False, seconds=hold - held):
                 return
             held += wait.looked_at - resumed
-            # Who got through a policy has had an answer, however slowly.
-            unanswered = wait.failure.wanted != "denial" and _went_unanswered(wait.asked_at)
+            unanswered = not wait.heard_no and _went_unanswered(wait.asked_at)
             broke = f"after {held:.0f} of {hold:g} s, " if hold else ""
             error = wait.look_again(wait.describe(f"{broke}expected that"), due * unanswered)
-            if not (unanswered and isinstance(error, Starved) and time.monotonic() < due):
+            only_silence = unanswered and not wait.heard_no
+            if not (only_silence and isinstance(error, Starved) and time.monotonic() < due):
                 raise error
+            held = min(held, max(0, hold - _UNBROKEN_SECONDS))
 
 
 def insist(ask: Callable[[], T]) -> T:
@@ -258,6 +261,8 @@ class _Wait:
         self._conditions = conditions
         self._wants, self.saw = conditions[0].wants, "nothing yet"
         self.failure = conditions[0].about
+        # Some look has failed with an answer, and not by running into its timeout.
+        self.heard_no = False
         self._event = events.Event("wait", "")
 
     @contextmanager
@@ -338,6 +343,9 @@ class _Wait:
                 raise NotConverged(said, str(error), error.failure) from None
             self._wants, self.saw = condition.wants, saw
             if not ok:
+                is_prompt = time.time() - self.asked_at < _UNANSWERED_SECONDS
+                # Who got through a policy has had an answer, however slowly.
+                self.heard_no |= is_prompt or self.failure.wanted == "denial"
                 break
         self._event.name, self._event.detail = f"{self._verb} {self._wants}", self.saw
         return ok
