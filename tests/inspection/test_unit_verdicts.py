@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
+import recordings
 
+from bootgate.inspection import diagnose
 from bootgate.inspection.diagnosis import unit_verdicts
 from bootgate.inspection.snapshot import Member, Snapshot
 
@@ -116,3 +118,79 @@ def test_a_daemon_that_fails_without_a_word_in_a_container_is_told_apart(
     }
 
     assert [(each.kind, each.silent) for each in judged(**changes).values()] == [("failed", silent)]
+
+
+def after_saying(said, name="a.service", process="Main"):
+    unit = {"ActiveState": "failed", "SubState": "failed", "Result": "exit-code", "Type": "oneshot"}
+    return {
+        "troubles.json": json.dumps({name: [unit, "", [], False, []]}),
+        f"journal/failed/{name}.log": f"100.0 a[5]: {said}\n"
+        f"101.0 systemd[1]: {name}: {process} process exited, code=exited, status=1/FAILURE\n",
+    }
+
+
+ECR = "602401143452.dkr.ecr.ap-southeast-2.amazonaws.com"
+PULL = (
+    f'pulling image: failed to pull and unpack image "{ECR}/eks/pause:3.10": failed to resolve '
+    f'reference "{ECR}/eks/pause:3.10": failed to do request: Head "https://{ECR}/v2/eks/pause'
+    f'/manifests/3.10": dial tcp: lookup {ECR}: no such host'
+)
+NO_MODULE = "modprobe: FATAL: Module ip_vs not found in directory /lib/modules/6.8.0"
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        (PULL, "not covered"),
+        ("curl: (7) Failed to connect to 169.254.169.254 port 80 after 0 ms", "not covered"),
+        ("curl: (6) Could not resolve host: metadata.google.internal", "not covered"),
+        ("curl: (7) Failed to connect to 169.254.169.245 port 80 after 0 ms", "failed"),
+        ("curl: (7) Failed to connect to 127.0.0.1 port 10248 after 0 ms", "failed"),
+        ("error: cannot parse the URL htp://169.254.169.254", "failed"),
+        ('Cannot find device "ens5"', "not covered"),
+        ('Cannot find device "cni0"', "failed"),
+        ('Cannot find device "eht0"', "failed"),
+        ("netlink error: Operation not supported", "not covered"),
+        ("Use --subdomainfs to override.", "not covered"),
+        ("AppArmor parser error for /etc/apparmor.d/a at line 3: syntax error", "failed"),
+        ("setenforce: SELinux is disabled", "not covered"),
+    ],
+)
+def test_a_cloud_a_network_card_and_a_security_module_take_a_machine(said, kind):
+    assert judged(**after_saying(said))["a.service"].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("said", "process", "stage", "excused"),
+    [
+        (NO_MODULE, "Control", None, True),
+        (NO_MODULE, "Control", "networked", False),
+        (NO_MODULE, "Main", None, False),
+        (NO_MODULE.replace("ip_vs", "br_netfliter"), "Control", None, False),
+        ("prepare: line 3: jq: command not found", "Control", None, False),
+    ],
+)
+def test_a_kubelet_that_no_container_can_prepare_needs_a_machine(said, process, stage, excused):
+    bundle, node = recordings.load("healthy-kind-flannel"), "nodes/bootgate-lab-worker/"
+    files = bundle.files
+    files |= {node + x: text for x, text in after_saying(said, "kubelet.service", process).items()}
+    files[f"{node}facts.txt"] += "\ncontainer=docker\n"
+    files[f"{node}units.txt"] = files[f"{node}units.txt"].replace("=running", "=failed")
+    bundle.about.stage = stage
+
+    assert ("needs-a-machine" in {each.id for each in diagnose(bundle)}) == excused
+
+
+def test_a_runtime_that_requires_a_disk_needs_a_machine():
+    bundle, node = recordings.load("healthy-kind-flannel"), "nodes/bootgate-lab-worker/"
+    files, stored = bundle.files, json.loads(SCRIPT.with_suffix(".json").read_text())
+    files |= {
+        node + name: text.replace("machine-needs-disk", "containerd")
+        for name, text in stored.items()
+    }
+    files[f"{node}units.txt"] = files[f"{node}units.txt"].replace("=running", "=dead")
+    bundle.about.stage = None
+
+    (found,) = (each for each in diagnose(bundle) if each.id == "needs-a-machine")
+
+    assert found.summary.startswith("containerd.service cannot start in a container")

@@ -14,7 +14,7 @@ _RESTARTS, _STEADY_SECONDS, _LONGEST_WATCH, _JOURNAL_SECONDS = 3, 10, 60, 3
 _ERROR = re.compile(
     r"(?i)^(?!.*(invalid argument|syntax error)).*(not (permitted|supported|found|superuser)|denied"
     r"|read-only file ?system|no such|unknown|cannot|could not|unable|does not exist|fail|error"
-    r"|timeout|must be root|status=2\d\d/)"
+    r"|timeout|timed out|must be root|subdomainfs|SELinux is disabled|status=2\d\d/)"
 )
 _FILESYSTEMS = (
     "9p|autofs|binfmt_misc|bpf|btrfs|ceph|cifs|configfs|debugfs|efivarfs|erofs|ext[234]|f2fs|fuse"
@@ -40,6 +40,16 @@ _MODULE = r"modprobe: (FATAL|ERROR)|(insert|find|load) (kernel )?module|/lib/mod
 _SETTING = r"(?<![\w/])/(proc/)?sys/|sysctl: (setting|permission denied on) key"
 _DEVICE = r"^(?!.*denied).*((?<![\w/])/dev/(?!shm|null|zero|std|fd|log|tcp|udp|u?random)|NETLINK_)"
 _LIMIT = r"status=\d+/(NICE|LIMITS|OOM_ADJUST|IOPRIO|SETSCHEDULER|CAPABILITIES)"
+# An answer from it, such as a 404, would be the same on a machine.
+_METADATA = (
+    r"^(?=.*(169\.254\.169\.254|fd00:ec2::254|168\.63\.129\.16|metadata\.google\.internal))"
+    r".*(connect|unreachable|no route|timeout|timed out|deadline|resolve|lookup)"
+)
+# A container's only link is a veth called eth0.
+_CARD = (
+    r"^(?=.*\b(en[opsx]\d\w*|eth[1-9]|ib\d)\b).*(find device|no such device|does not exist)"
+    r"|(netlink error|(ring|channel|coalesce) \w+): operation not supported"
+)
 # On a machine, the kernel refuses root nothing but a protected file.
 _ANY_RIGHT = r"^(?!.*(ch(own|mod|attr|grp)|kill|ownership|\W/\w)).*operation not permitted"
 _NEEDS = (
@@ -52,6 +62,9 @@ _NEEDS = (
     _Need("a filesystem that this kernel lacks", rf"unknown filesystem type '({_FILESYSTEMS})'"),
     _Need("higher limits than the host allows", _LIMIT),
     _Need("a link that the engine does not manage", r"waiting for network connectivity"),
+    _Need("a network card", _CARD, "cap_net_admin", "PrivateNetwork"),
+    _Need("a cloud's metadata service", _METADATA, "", "PrivateNetwork"),
+    _Need("AppArmor or SELinux", r"--subdomainfs|SELinux is disabled", "cap_mac_admin"),
     _Need("a registry", r"(resolve reference|pull and unpack).*(lookup |network is unreachable)"),
     # Said to root, by a program such as auditctl that looks at its capabilities.
     _Need("a capability that container nodes lack", r"must be root", "cap_audit_control"),
@@ -130,7 +143,6 @@ def _never_started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | Non
 
 def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     unit, lines = trouble.unit, node[Boot].log(name)
-    # Tests kill the two daemons, and no excuse holds for them.
     is_daemon = name.removesuffix(".service") in DAEMONS
     failed = unit["ActiveState"] == "failed"
     between = unit["SubState"].startswith("auto-restart") and unit["Result"] != "success"
@@ -141,7 +153,11 @@ def _started(node: Snapshot, name: str, trouble: Trouble) -> Verdict | None:
     misspelt = node[Boot].misspelt_sysctls.items()
     defects = trouble.defects + [f"the kernel has {x}" for p, x in misspelt if p in "".join(said)]
     errors = [*said[-1:], *ending[-1:]]
-    need = node[Machine].container and not (defects or is_daemon) and _lacks(trouble, errors)
+    # Tests kill the two daemons, so an excuse holds only for a command that prepares their start.
+    excusable = not is_daemon or "".join(ending[-1:]).startswith("Control process")
+    need = node[Machine].container and excusable and not defects and _lacks(trouble, errors)
+    # Only now, since the cause comes last in an error of Go's.
+    errors = [each[:300] for each in errors]
     if need and not (defects := _slips(errors[0])):
         return Verdict("not covered", f"it needs {need}: {errors[0]}")
     restarts = int(unit.get("NRestarts") or 0)
@@ -214,7 +230,7 @@ def _last_run(lines: list[logs.Line]) -> tuple[list[str], list[str]]:
     run = next((r for r in reversed(runs) if any("status=" in x.text for x in r)), runs[-1])
     said = [x.text for x in run if x.program != "systemd" and not _PARTING.search(x.text)]
     ending = [x.text for x in run if x.program == "systemd" and "status=" in x.text]
-    return [logs.plain(text)[:300] for text in said], [x.partition(": ")[2] for x in ending]
+    return [logs.plain(text)[:2000] for text in said], [x.partition(": ")[2] for x in ending]
 
 
 def _lacks(trouble: Trouble, errors: list[str]) -> str:

@@ -21,6 +21,9 @@ from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.units import DAEMONS, Units
 
 define("""
+needs-a-machine, unit 4: The kubelet or containerd cannot start without something that no container
+    has, such as a disk or a kernel module.
+    Fix: Test this image on virtual machines, or on your own hosts.
 unit-failed, unit 5: A unit of the image has failed. The kubelet or containerd requires it, or the
     failure names it.
     Fix: Fix what the unit's own output names, at a second boot too.
@@ -88,6 +91,18 @@ _ACTS = (
         ("pod-crashes", "static-pod-exits", "addon-exits"),
     ),
 )
+
+
+@node_rule(lambda case, _: case.about.stage is None)
+def daemons_that_need_a_machine(case: Case, host: Snapshot) -> Iterator[Observation]:
+    """Only at the first boot: a daemon that has once run in this container needs none."""
+    verdicts = unit_verdicts.judge(host)
+    for name in DAEMONS:
+        verdict = verdicts.get(f"{name}.service")
+        if verdict and verdict.kind == "not covered" and not host[Units].running_for(name):
+            summary = f"{name}.service cannot start in a container, since {verdict.why}"
+            explains = ("unit-failed", *_WITHOUT_A_KUBELET)
+            yield cause("needs-a-machine", host, summary, explains=explains, permanent=True)
 
 
 @node_rule()
