@@ -6,7 +6,8 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -30,6 +31,12 @@ mounting=$($snapshots view --target "$root" "$root" "$2") && sh -ec "$mounting" 
     sha256sum <"$root$3"; code=$?
 umount "$root"; $snapshots remove "$root"; rmdir "$root"; exit $code
 """
+_PIN = "io.cri-containerd.pinned"
+# One name of each image. What becomes of the pause image is for the node's own settings to decide.
+_UNPINNED = rf"""{CTR} images list | awk 'NR > 1 {{ name[$3] = $1 }}
+    /\/pause[:@]|{_PIN}=/ {{ left[$3] = 1 }}
+    END {{ for (digest in name) if (!(digest in left)) print name[digest] }}'"""
+_LABEL = f'label=$1; shift; for name; do {CTR} images label "$name" "$label"; done'
 
 
 def crictl_command() -> str:
@@ -114,6 +121,17 @@ class Runtime:
 
     def image_names(self) -> list[str]:
         return self._shell.run(f"{CTR} images list --quiet").stdout.split()
+
+    @contextmanager
+    def keeping_images(self) -> Iterator[None]:
+        """Pruning spares them meanwhile. A node with a registry would pull them again."""
+        canary = self._shell.canary_namespace
+        names = [] if canary else self._shell.run(_UNPINNED, check=False).stdout.split()
+        try:
+            self._shell.run(_LABEL, f"{_PIN}=pinned", *names, timeout=120, check=False)
+            yield
+        finally:
+            self._shell.run(_LABEL, f"{_PIN}=", *names, timeout=120, check=False)
 
     def pulled_images(self) -> list[str]:
         """Those that a registry was asked for."""

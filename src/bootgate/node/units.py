@@ -5,10 +5,17 @@ from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure
 from bootgate.node.shell import Shell
 
+# The units that systemd stops along with it, and does not start again along with it.
+_TIED = """
+for unit in $(systemctl show --value --property=RequiredBy,BoundBy,ConsistsOf -- "$1"); do
+    ! systemctl is-active --quiet -- "$unit" || echo "$unit"
+done"""
+
 
 class Unit:
     def __init__(self, name: str, node_name: str, shell: Shell) -> None:
         self.name, self.node_name, self._shell = name, node_name, shell
+        self._stopped_along: list[str] = []
 
     def __str__(self) -> str:
         return f"{self.name} on {self.node_name}"
@@ -25,9 +32,15 @@ class Unit:
         return int(self.show("MainPID")["MainPID"])
 
     def control(self, verb: str) -> None:
+        """A stop and a later start leave the same units running as a restart does."""
         self._shell.require_disposable(f"{verb} {self.name}")
+        if verb == "stop":
+            self._stopped_along += self._shell.run(_TIED, self.name).stdout.split()
         # Longer than systemd's own limit for a stop, so that its verdict comes first.
         self._shell.run('systemctl "$1" -- "$2"', verb, self.name, timeout=120)
+        if verb in ("start", "restart") and self._stopped_along:
+            along, self._stopped_along = self._stopped_along, []
+            self._shell.run('systemctl start --no-block -- "$@"', *along, check=False)
 
     def kill(self) -> int:
         """SIGKILL the main process, behind systemd's back. Gives its id."""
