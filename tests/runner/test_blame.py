@@ -59,6 +59,7 @@ def test_a_disks_first_boot_is_not_blamed_for_a_full_cache(blamed, free, culprit
     ("id_", "evidence", "shared"),
     [
         ("module-missing", "", True),
+        ("needs-a-machine", "", True),
         ("kubelet-exits", "inotify_init: too many open files", True),
         ("addon-exits", "failed to create fsnotify watcher: too many open files", True),
         ("kubelet-exits", "inotify_add_watch /a: no space left on device", True),
@@ -77,6 +78,20 @@ def test_the_kernel_of_container_nodes_is_the_hosts(
     cluster = Mock(nodes=[])
     cluster.provider.site.engine = Mock() if in_containers else None
     assert blamed("a test failed", cluster) == ("host" if shared and in_containers else "cluster")
+
+
+@pytest.mark.parametrize(("free", "culprit"), [(14, "host"), (16, "cluster")])
+def test_disk_pressure_is_the_hosts_if_default_thresholds_would_act(
+    blamed, monkeypatch, free, culprit
+):
+    finding = Finding(id="node-pressure", summary="the node has DiskPressure")
+    monkeypatch.setattr(LiveDiagnosis, "findings", [finding])
+    monkeypatch.setattr(containers, "names", lambda *_: ["worker"])
+    for look in ("_has_restarted", "_rule_out_task_limits"):
+        monkeypatch.setattr(host_faults, look, lambda *_: False)
+    cluster = Mock(nodes=[])
+    cluster.provider.site.engine.run.return_value.stdout = f"{free}000000 100000000 4096\n"
+    assert blamed("a test failed", cluster) == culprit
 
 
 @pytest.mark.parametrize(("tasks", "reason"), [(82, "limit of 82 tasks"), (40, "fork/exec")])

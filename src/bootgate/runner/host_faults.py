@@ -13,6 +13,8 @@ from bootgate.machines.engine import Engine, cgroups
 from bootgate.report.finding import Finding
 
 _FULL_DISK_BYTES = 200e6
+# With less free, a kubelet that has Kubernetes' own thresholds reports pressure.
+_EVICTING_SHARE = 0.15
 # Without the first word it may be a limit that the image sets.
 _NO_INOTIFY = re.compile(r"(inotify|fsnotify).*(too many open files|no space left)", re.I)
 
@@ -32,6 +34,12 @@ def rule_out(cluster: Cluster | None, failures: str, findings: Sequence[Finding]
         # A write that failed may have given its space back.
         if "no space left on device" in failures.lower() or _is_full(engine, cluster.name):
             raise HostError(f"the disk on which {engine.name} keeps the nodes is full")
+        pressed = any(x.id == "node-pressure" and "DiskPressure" in x.summary for x in findings)
+        if pressed and _is_full(engine, cluster.name, _EVICTING_SHARE):
+            raise HostError(
+                f"less than {_EVICTING_SHARE:.0%} is free of the disk on which {engine.name} keeps "
+                "the nodes, so the image's eviction thresholds act"
+            )
 
 
 def explain(cluster: Cluster | None, failures: str) -> None:
@@ -46,6 +54,8 @@ def _rule_out_kernel(failures: str, findings: Sequence[Finding]) -> None:
     for finding in findings:
         if finding.id == "module-missing":
             raise HostError(f"container nodes use this host's kernel, where {finding.summary}")
+        if finding.id == "needs-a-machine":
+            raise HostError(f"{finding.summary}. {finding.fix}")
     said = [failures, *(line for each in findings for line in (each.summary, *each.evidence))]
     if any(map(_NO_INOTIFY.search, said)):
         raise HostError("this host ran out of inotify instances or watches; see `bootgate doctor`")
@@ -72,10 +82,11 @@ def _has_restarted(engine: Engine, network: str) -> bool:
     return engine.name == "docker" and times is not None and int(times[1]) > int(times[2])
 
 
-def _is_full(engine: Engine, cluster: str) -> bool:
+def _is_full(engine: Engine, cluster: str, share: float = 0) -> bool:
     """Asked from inside, since the engine's disk need not be one of this host's."""
     for name in containers.names(engine, cluster):
-        told = engine.run("exec", name, "stat", "-f", "-c", "%a %S", "/var", check=False).stdout
-        if free := re.fullmatch(r"(\d+) (\d+)\n", told):
-            return int(free[1]) * int(free[2]) < _FULL_DISK_BYTES
+        told = engine.run("exec", name, "stat", "-f", "-c", "%a %b %S", "/var", check=False).stdout
+        if re.fullmatch(r"\d+ \d+ \d+\n", told):
+            free, whole, block = map(int, told.split())
+            return free * block < _FULL_DISK_BYTES or free < share * whole
     return False
