@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from bootgate.cluster import cron, upkeep
@@ -64,10 +65,12 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     __tracebackhide__ = True
     jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
     witness = Witness(node, "had run", spared, _HARM_SECONDS)
-    for job in jobs:
-        if flaw := _run(node, job):
-            broken[job.name] = f"{job.name} can never run: {flaw}"
-        witness.clear(job.name)
+    may_prune = any(job.script != _TMPFILES for job in jobs)
+    with node.runtime.keeping_images() if may_prune else nullcontext():
+        for job in jobs:
+            if flaw := _run(node, job):
+                broken[job.name] = f"{job.name} can never run: {flaw}"
+            witness.clear(job.name)
     if broken:
         said = "\n".join(broken.values())
         failure = Failure("job-runs", (node.name,), seen=said)
