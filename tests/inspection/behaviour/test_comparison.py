@@ -199,3 +199,16 @@ def test_etcd_without_fsync_is_ours_only_in_a_container():
     unsynced, machine = {"flag.etcd.unsafe-no-fsync": "true"}, changed({"host.engine": None})
     assert not blocking(PLAIN, changed(unsynced))
     assert blocking(machine, changed(unsynced, machine))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("kernel.pid_max", "9999999"),
+        ("vm.max_map_count", "4294967296"),
+        ("fs.inotify.max_user_watches", "512k"),
+        ("fs.file-max", "unlimited"),
+    ],
+)
+def test_a_limit_that_the_kernel_would_refuse_is_no_gain(name, value):
+    assert blocking(PLAIN, changed({f"sysctl.{name}": value}))

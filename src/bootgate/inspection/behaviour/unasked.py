@@ -6,15 +6,19 @@ import re
 from bootgate.inspection.behaviour.change import GATE, KUBERNETES, Change
 from bootgate.inspection.behaviour.quantity import amount
 
+_INT = 2**31 - 1
 # More of these takes nothing from anyone, up to the number beside each.
 _CAPACITIES = {
     # Beyond this, programs that close or allocate every descriptor hang or run out of memory.
     r".*\.(rlimit\.nofile\.\w+|LimitNOFILE|DefaultLimitNOFILE|maxOpenFiles|fs\.nr_open)": 2**20,
     r".*\.(rlimit\.(nproc|sigpending)\.\w+|LimitNPROC)|daemon\.\w+\.TasksMax": math.inf,
-    r"sysctl\.fs\.(aio-max-nr|file-max|inotify\.\w+)": math.inf,
-    r"sysctl\.(kernel\.(pid_max|threads-max|keys\.max\w+)|vm\.max_map_count)": math.inf,
-    r"(pod\.)?sysctl\.net\.core\.(somaxconn|netdev_max_backlog|[rw]mem_max)": math.inf,
-    r"(pod\.)?sysctl\.net\..*\.(tcp_max_syn_backlog|gc_thresh3|nf_conntrack_max)": math.inf,
+    r"sysctl\.fs\.(aio-max-nr|file-max)": 2**63,
+    # The kernel refuses more of these, and keeps its default.
+    r"sysctl\.kernel\.pid_max": 2**22,
+    r"sysctl\.kernel\.threads-max": 2**30 - 1,
+    r"sysctl\.(fs\.inotify\.\w+|kernel\.keys\.max\w+|vm\.max_map_count)": _INT,
+    r"(pod\.)?sysctl\.net\.core\.(somaxconn|netdev_max_backlog|[rw]mem_max)": _INT,
+    r"(pod\.)?sysctl\.net\..*\.(tcp_max_syn_backlog|gc_thresh3|nf_conntrack_max)": _INT,
     # A node's usual /24 has no addresses for more.
     r"kubelet\.maxPods|node\.allocatable\.pods": 250,
 }
@@ -33,6 +37,9 @@ def is_gain(change: Change) -> bool:
         return change.old is None
     if change.area == "mode" and change.key.startswith("/opt/cni/bin/"):
         return change.old is None and change.new == "root:root 0755"
+    # The kernel takes neither "512k" nor "unlimited".
+    if change.area == "sysctl" and not (change.new or "").isdigit():
+        return False
     unset = _USUAL_OPEN_FILES if _DAEMONS_OPEN_FILES.fullmatch(change.name) else None
     old, new = amount(change.old or unset), amount(change.new)
     return any(
