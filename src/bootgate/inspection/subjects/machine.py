@@ -12,7 +12,10 @@ from bootgate.inspection.subject import (
 _FACTS = """
 echo "time=$(date +%s.%N)"; read -r up _ </proc/uptime; echo "uptime=$up"
 echo "hostname=$(uname -n)"; echo "kernel=$(uname -r)"
-echo "machine-id=$(cat /etc/machine-id 2>/dev/null)"
+id=$(cat /etc/machine-id 2>/dev/null); bus=/var/lib/dbus/machine-id
+# Where it finds none, systemd takes D-Bus's before it makes one.
+[ ${#id} = 32 ] || [ -L $bus ] || id=$(cat $bus 2>/dev/null)
+echo "machine-id=$id"
 [ -e /sys/fs/cgroup/cgroup.controllers ] && echo cgroups=cgroup2fs || echo cgroups=tmpfs
 echo "iptables=$(iptables --version 2>&1)"; echo "cores=$(nproc)"
 read -r _ memory _ </proc/meminfo; echo "memory=$memory"
