@@ -6,7 +6,7 @@ from bootgate.inspection.behaviour import secrecy
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.host_share import HostShare
 from bootgate.inspection.subjects.machine import Machine
-from bootgate.inspection.subjects.sysctls import Sysctls
+from bootgate.inspection.subjects.sysctls import OF_A_LINK, Sysctls
 from bootgate.report.behaviour import Area
 
 # Machine-wide limits, with what a kernel starts with at the least. A container node has its
@@ -55,6 +55,7 @@ def sysctls(node: Snapshot) -> Area:
             area.values.setdefault(name, value)
     else:
         area.values |= {n: own.every[n] for n in (*_MACHINE_LIMITS, *configured) if n in own.every}
+        area.values |= {name: value for name, value in configured.items() if OF_A_LINK.search(name)}
         # This machine's own kernel is the image's, and only its size is not.
         sized = (name for name in area.values if _BY_MEMORY.search(name) or "tcp_" in name)
         area.given = {}

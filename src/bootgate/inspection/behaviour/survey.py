@@ -1,5 +1,6 @@
 """Files as the probe finds them, whatever programs the image has. None of this is published."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -24,6 +25,8 @@ elif command -v rpm >/dev/null; then
     done
 fi; true
 """
+_LISTED = """[ -s /var/lib/dpkg/status ] || exit
+grep -ohsF -f - /var/lib/dpkg/status /var/lib/dpkg/info/*.md5sums; true"""
 
 
 class File(TypedDict):
@@ -58,6 +61,18 @@ def owners(target: Target, paths: list[str]) -> dict[str, tuple[str, str]]:
     ]
     versions = {name: rest for name, rest in rows if not rest.startswith("/")}
     return {rest: (name, versions.get(name, "")) for name, rest in rows if rest.startswith("/")}
+
+
+def shipped(target: Target, files: dict[str, File]) -> set[str]:
+    """Those that are as a package brought them. Without dpkg, an edit to one does not show."""
+    sums = {
+        path: hashlib.md5(file["text"].encode(), usedforsecurity=False).hexdigest()
+        for path, file in files.items()
+    }
+    listed = target.run(_LISTED, stdin="\n".join({*sums.values()}).encode(), check=False)
+    if not listed.ok:
+        return {*owners(target, list(files))}
+    return {path for path, each in sums.items() if each in listed.stdout}
 
 
 def lines(text: str) -> list[str]:

@@ -20,6 +20,7 @@ _SSH_WORDS = re.compile(r"(prohibit|without)-password|forced-commands-only|none|
 # sshd adds these up. Of any other keyword, the first counts.
 _SSH_LISTS = re.compile(r"port|listenaddress|(allow|deny)\w+s|acceptenv|hostkey|subsystem")
 _DEEPEST_INCLUDE = 4
+_FOR_EVER = "99999"
 # Keyword, value and file.
 Setting = tuple[str, str, str]
 
@@ -83,6 +84,7 @@ def _accounts(target: Target) -> dict[str, object]:
     }
     keys = survey.texts(target, (path for each in key_files.values() for path in each))
     area, hashes = Area(), {row[0]: row[1] for row in shadow}
+    ages = {row[0]: (row[4], row[7]) for row in shadow if row[7:]}
     for name, stored, uid, gid, *_, shell in users:
         # Its hash has a new salt in every build, so only that there is one compares.
         hashed = hashes.get(name, "!") if stored == "x" else stored
@@ -94,6 +96,9 @@ def _accounts(target: Target) -> dict[str, object]:
         member = sorted(row[0] for row in groups if name in row[-1].split(",") or row[2] == gid)
         values = {"password": password, "keys": authorized, "shell": shell}
         values |= {"groups": ", ".join(member), "is-root": "true" if uid == "0" else ""}
+        # Once it has expired, cron runs none of its jobs, and PAM lets in none of its keys.
+        days, end = ages.get(name, ("", ""))
+        values |= {"password-days": days * (days != _FOR_EVER), "expires": "true" * bool(end)}
         area.values |= {f"{name}.{key}": value for key, value in values.items() if value}
         area.sources[f"{name}.*"] = [_PASSWD, _SHADOW]
         area.sources |= {f"{name}.keys": own} if own else {}

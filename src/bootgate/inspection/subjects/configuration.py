@@ -16,7 +16,8 @@ from bootgate.inspection.subject import (
     Target,
     as_dict,
 )
-from bootgate.inspection.subjects import host_share, runtime, services
+from bootgate.inspection.subjects import host_share, programs, runtime, services
+from bootgate.inspection.subjects.files import MANIFESTS
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.report.behaviour import Area
 from bootgate.report.digest import digest
@@ -27,7 +28,8 @@ _OF_THE_SYSTEM = (
         for root in ("/etc", "/usr/local/lib", "/usr/lib")
         for pattern in (
             *("systemd/*.conf", "systemd/*.conf.d/*.conf", "systemd/network"),
-            *("systemd/system/*.s[cl][oi][pc]e.d/*.conf", "systemd/system-generators"),
+            *("systemd/system/*s[cl][oi][pc]e.d/*.conf", "systemd/system/*.slice"),
+            *("systemd/system-*generators", "systemd/system-shutdown"),
             *("tmpfiles.d/*.conf", "modprobe.d/*.conf", "modules-load.d/*.conf"),
             *("udev/rules.d/*.rules", "binfmt.d/*.conf"),
         )
@@ -43,15 +45,36 @@ _OF_THE_SYSTEM = (
     *("/etc/nri", "/etc/kubernetes/manifests", "/var/lib/kubelet/config.json"),
     *("/var/lib/kubelet/seccomp", "/root/.docker/config.json"),
 )
-_WRITTEN_FOR_PODS = ("/etc/kubernetes/manifests", "/var/lib/kubelet/seccomp", "/etc/cdi")
-_OF_CRON = ("/etc/crontab", "/etc/anacrontab", "/var/spool/cron")
+# Like those in /usr/lib, these count only if they are not as a package brought them.
+_UNLESS_SHIPPED = (
+    *("/etc/dbus-1", "/etc/ld.so.conf.d", "/etc/mke2fs.conf", "/etc/nfsmount.conf"),
+    *("/opt/cni/bin", "/opt/containerd", "/opt/nri"),
+    # A script in the place of a program that the daemons call, or ahead of it on their PATH.
+    *(
+        f"{folder}/{name}"
+        for folder in ("/usr/*bin", "/usr/local/*bin")
+        for name in (*programs.TOOLS, "runc", "crun", "containerd-shim*", "mount", "umount")
+    ),
+)
+# systemd runs these through units that are its own, or that it makes at each boot.
+_BOOT_SCRIPTS = ("/etc/rc.local", "/etc/rc.d/rc.local", "/etc/rc[2-5].d/S*")
+_WRITTEN_FOR_PODS = (MANIFESTS, "/var/lib/kubelet/seccomp", "/etc/cdi", "/opt/cni/bin", "/opt/nri")
+# By the end of a unit's or a program's name, what it reads that is not named after it.
+_ALSO_READ = {
+    "cron": ("/etc/crontab", "/etc/anacrontab", "/var/spool/cron"),
+    "apt-daily-upgrade": ("/etc/apt/apt.conf.d", "/etc/apt/preferences*"),
+}
+_SET_ASIDE = re.compile(
+    r"\.(md|txt|example|sample|dist|bak|orig|old|(dpkg|ucf)-\w+|rpm(new|save)|placeholder)$|~$"
+)
+# Prose, and what is made anew for each build or each node.
+_NO_SETTINGS = re.compile(
+    r"(?i:readme|licen[cs]e|changelog)"
+    r"|\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init|\.lock$"
+)
 _LEFT_OUT = re.compile(
     "|".join(
         (
-            r"(?i:readme|licen[cs]e|changelog)|\.(md|txt|example|sample|dist|bak|orig|old)$|~$",
-            r"\.(dpkg|ucf)-\w+$|\.rpm(new|save)$|/\.placeholder$",
-            # Made anew for each build or each node.
-            r"\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init|\.lock$",
             r"^/etc/(hosts|hostname|resolv\.conf|mtab|adjtime|os-release|motd|issue|ld\.so\.cache)$",
             # Other areas hold what these come to.
             r"^/etc/containerd/(conf\.d/)?[^/]+\.toml$",
@@ -68,6 +91,10 @@ _NOT_ITS_OWN = {"systemd", "systemctl", "bash", "python3", "perl"}
 _KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
 _WORD_OR_PATH = re.compile(r"[a-z-]{1,12}( [a-z-]{1,12}){0,2}|(/[a-z][\w.-]*)+")
 _MOST_KEYS = 40
+_BUNDLE, _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt", "/usr/share/ca-certificates/mozilla/*"
+_CERTIFICATE = re.compile(r"BEGINCERTIFICATE-----([^-]+)")
+# Mozilla's list has well over a hundred.
+_FEWEST_AUTHORITIES = 50
 
 
 def _files(target: Target) -> dict[str, dict[str, object]]:
@@ -75,17 +102,22 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
     units = services.read(target)
     specs = runtime.whole_config(target).settings.items()
     by_pods = _WRITTEN_FOR_PODS if target.is_canary else ()
-    found = survey.texts(
-        target,
-        [each + survey.BELOW for each in _OF_THE_SYSTEM if each not in by_pods]
-        + [path for key, path in specs if key.endswith(".base_runtime_spec") and path],
+    found, more = (
+        survey.texts(target, (each + survey.BELOW for each in places if each not in by_pods))
+        for places in (
+            (*_OF_THE_SYSTEM, *(v for k, v in specs if k.endswith(".base_runtime_spec") and v)),
+            (*_UNLESS_SHIPPED, *_BOOT_SCRIPTS),
+        )
     )
     # A package brings these whether or not it is used.
-    packaged = survey.owners(target, [path for path in found if path.startswith("/usr/lib/")])
-    files = {path: (file, list[str]()) for path, file in found.items() if path not in packaged}
+    more |= {path: file for path, file in found.items() if path.startswith("/usr/lib/")}
+    shipped = survey.shipped(target, more)
+    files = {p: (file, list[str]()) for p, file in (found | more).items() if p not in shipped}
     # On a container node, what is younger than this was written by the boot, and not by the build.
     booted = survey.ask(target, "survey", args=[host_share.FOLDER]).get(host_share.FOLDER)
     wanted = {unit: set(_read_by(unit, service)) for unit, service in units.items()}
+    scripts = (path for path in files if any(_covers(each, path) for each in _BOOT_SCRIPTS))
+    wanted |= {path: set(_named_in(path, files[path][0])) for path in scripts}
     # The second round is for what the scripts and tables of the first name.
     for _ in range(2):
         found = survey.texts(target, set().union(*wanted.values()))
@@ -103,7 +135,31 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
     return {
         path: {**file, "units": readers}
         for path, (file, readers) in files.items()
-        if not (_LEFT_OUT.search(path) or path in recorded or "bootgate/probe" in file["text"])
+        if counts(path, file["text"]) and path not in recorded
+    } | {_BUNDLE: {"values": trust(survey.texts(target, (_BUNDLE, _AUTHORITIES))), "units": []}}
+
+
+def counts(path: str, text: str) -> bool:
+    if _LEFT_OUT.search(path) or "bootgate/probe" in text:
+        return False
+    # The kubelet runs a manifest whatever its name ends in.
+    if path.startswith(f"{MANIFESTS}/") and "containers" in text:
+        return True
+    return not _SET_ASIDE.search(path) and (text.startswith("#!") or not _NO_SETTINGS.search(path))
+
+
+def trust(files: dict[str, survey.File]) -> dict[str, str]:
+    """How the system's CAs differ from their package's, whose own list changes with each update."""
+    held = {path: {*_CERTIFICATE.findall("".join(f["text"].split()))} for path, f in files.items()}
+    if (trusted := held.pop(_BUNDLE, None)) is None:
+        return {}
+    if len(trusted) < _FEWEST_AUTHORITIES:
+        return {f"{_BUNDLE}:only": f"{len(trusted)} {digest(_BUNDLE, str(sorted(trusted)))}"}
+    usual = set().union(*held.values()) or trusted
+    return {
+        f"{_BUNDLE}:{how}": f"{len(some)} {digest(_BUNDLE, str(sorted(some)))}"
+        for how, some in (("added", trusted - usual), ("left-out", usual - trusted))
+        if some
     }
 
 
@@ -117,7 +173,7 @@ class Configuration(Subject):
     def area(self) -> Area:
         area = Area()
         for path, file in self._read.items():
-            if values := settings(path, file):
+            if values := file["values"] if "values" in file else settings(path, file):
                 area.values |= values
                 area.sources[f"{path}*"] = [path, *dict.fromkeys(file["units"])]
         if not self.node[Machine].container:
@@ -157,11 +213,13 @@ def _read_by(unit: str, service: services.Service) -> Iterator[str]:
     given = " ".join([*lines, *service["variables"].values()])
     yield from _PATH.findall(_MAIN_FILE.sub("", given) if unit in services.DAEMONS else given)
     if service["enabled"] and unit not in services.DAEMONS:
-        programs = (line.split()[0].rpartition("/")[2] for line in lines)
-        for name in {re.split(r"[@.]", unit)[0], *programs} - _NOT_ITS_OWN:
+        called = (line.split()[0].rpartition("/")[2] for line in lines)
+        for name in {re.split(r"[@.]", unit)[0], *called} - _NOT_ITS_OWN:
             for stem in filter(re.compile(r"[\w-]{3,}").fullmatch, {name, name.removesuffix("d")}):
                 places = [f"/etc/{stem}", f"/etc/{stem}.*", f"/etc/default/{stem}"]
-                places += _OF_CRON if stem.endswith("cron") else ()
+                places += (
+                    p for end, more in _ALSO_READ.items() if stem.endswith(end) for p in more
+                )
                 yield from (each + survey.BELOW for each in places)
 
 

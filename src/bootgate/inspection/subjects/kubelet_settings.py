@@ -74,6 +74,8 @@ class KubeletSettings(Subject):
             for name, value in _flat(config)
             if name != "providerID"
         }
+        # Each node has its own, so all that compares is that a file gives it.
+        values |= {"providerID": "set in a file"} if self.files_that_set("providerID") else {}
         if size := amount(config.get("containerLogMaxSize", "")):
             kept = size * config.get("containerLogMaxFiles", 1) / 2**20
             values["logs-kept-per-container"] = f"{kept:.10g}Mi"

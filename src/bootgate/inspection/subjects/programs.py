@@ -19,13 +19,29 @@ _ASK = 'timeout "$1" env PATH="${IMAGE_PATH:-$PATH}" "$2" $3 </dev/null'
 _TIMED_OUT = 124
 _SYSTEM = '[ -f /etc/os-release ] && . /etc/os-release; printf %s "$PRETTY_NAME"'
 _TOOLS = """
-    apparmor_parser blkid conntrack crictl cryptsetup ctr ebtables ethtool ip6tables ipset iptables
-    iscsiadm logrotate lvm mdadm mkfs.ext4 mkfs.xfs modprobe mount.ceph mount.cifs mount.fuse3
-    mount.glusterfs mount.nfs multipath nft nvme resize2fs socat tc xfs_growfs
+    apparmor_parser blkid blockdev conntrack crictl cryptsetup ctr ebtables ethtool fsck fsck.ext4
+    getsubids ip6tables ip6tables-restore ipset iptables iptables-restore iptables-save iscsiadm
+    logrotate losetup lvm mdadm mkfs.ext4 mkfs.xfs modprobe mount.ceph mount.cifs mount.fuse3
+    mount.glusterfs mount.nfs mount.nfs4 multipath nft nvme resize2fs rpc.statd socat systemd-run
+    tc udevadm unpigz xfs_growfs xfs_repair
 """
+TOOLS = _TOOLS.split()
+# Only these are run, since their folder may also hold an installer.
+_PLUGINS = """
+    bandwidth bridge firewall host-device host-local ipvlan loopback macvlan portmap ptp sbr static
+    tuning vlan vrf
+"""
+# One that is empty, may not be run or has lost a library is of no more use than one that is gone.
 _FIND = f"""
-PATH=${{IMAGE_PATH:-$PATH}}
-for name in {" ".join(_TOOLS.split())}; do command -v $name >/dev/null && echo $name; done; true
+for name in {" ".join(TOOLS)}; do
+    file=$(PATH=${{IMAGE_PATH:-$PATH}}; command -v $name) && [ -s "$file" ] && [ -x "$file" ] &&
+        case $(ldd "$file" 2>/dev/null) in *'not found'*) ;; *) echo $name ;; esac
+done
+for name in {" ".join(_PLUGINS.split())}; do
+    case $(CNI_COMMAND=VERSION /opt/cni/bin/$name 2>/dev/null </dev/null) in
+        *supportedVersions*) echo cni/$name ;;
+    esac
+done; true
 """
 
 

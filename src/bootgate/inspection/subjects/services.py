@@ -83,9 +83,10 @@ def read(target: Target) -> dict[str, Service]:
         words = _WORD.findall(" ".join(service["settings"].pop("Environment", [])))
         given = [word.strip("\"'") for word in words]
         for path, file in texts.items():
-            is_of_this_boot = path.startswith(("/run/", "/var/"))
-            if not is_of_this_boot and any(fnmatchcase(path, each) for each in named[name]):
-                given.append("\n".join(survey.lines(file["text"])))
+            if not path.startswith("/run/") and any(fnmatchcase(path, x) for x in named[name]):
+                text = "\n".join(survey.lines(file["text"]))
+                # A boot may have written it, with the node's own values.
+                given.append(_ASSIGNMENT.sub(r"\1=set", text) if path.startswith("/var/") else text)
         assigned = (each for text in given for each in _ASSIGNMENT.findall(text))
         service["variables"] = {variable: value.strip("\"'") for variable, value in assigned}
     return found

@@ -23,10 +23,9 @@ cd /proc/sys && grep -s . net/ipv4/ip_forward net/ipv4/ip_local_port_range net/b
 _READ = """cd /proc/sys
 find {} -name binfmt_misc -prune -o -type f -perm -004 -exec grep -sH '' {{}} +; true"""
 NETWORK, _ALL = _READ.format("net"), _READ.format("net fs kernel user vm")
-# Counters, and what belongs to one link.
-_LEFT_OUT = re.compile(
-    r"(_count(?<!map_count)|_key|_secret)$|\.(conf|neigh)\.(?!all\.|default\.|\*\.)"
-)
+# Counters and keys.
+_LEFT_OUT = re.compile(r"(_count(?<!map_count)|_key|_secret)$")
+OF_A_LINK = re.compile(r"\.(conf|neigh)\.(?!all\.|default\.)")
 
 
 class Line(NamedTuple):
@@ -39,7 +38,12 @@ def _fresh(target: Target) -> str:
     return target.output('unshare --net sh -c "$1"', NETWORK)
 
 
-def parse(text: str, separator: str = ":") -> dict[str, str]:
+def parse(text: str) -> dict[str, str]:
+    """Of the kernel's, without those of single links, which come and go."""
+    return {name: value for name, value in _values(text, ":").items() if not OF_A_LINK.search(name)}
+
+
+def _values(text: str, separator: str) -> dict[str, str]:
     found = {}
     for key, value in pairs(text, separator).items():
         name, words = key.strip().removeprefix("-").replace("/", "."), value.split()
@@ -63,7 +67,7 @@ class Sysctls(Subject):
         found: dict[str, Line] = {}
         for path in self.node[Files].applied("sysctl.d"):
             for number, line in enumerate(self.node[Files].files[path].splitlines(), 1):
-                for name, value in parse(line, "=").items():
+                for name, value in _values(line, "=").items():
                     found.pop(name, None)
                     found[name] = Line(value, f"{path}:{number}: {line.strip()}")
         return found
