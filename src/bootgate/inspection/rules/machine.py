@@ -27,7 +27,7 @@ swap-on, machine 30: Swap is on and the kubelet refuses it, or `/etc/fstab` brin
 module-missing, machine 35: `br_netfilter` is not loaded, or nothing loads it after a reboot.
     Fix: Load the module, and list it in /etc/modules-load.d.
 machine-id-shared, machine 50: Nodes have the same `/etc/machine-id`, because the image has one.
-    Fix: Empty /etc/machine-id as the last step of building the image.
+    Fix: Empty /etc/machine-id and remove /var/lib/dbus/machine-id, last in the image's build.
 leftover-state, machine 55: The image holds kubeconfigs, manifests or etcd data of an earlier
     cluster.
     Fix: Run `kubeadm reset` and remove these files before saving the image.
