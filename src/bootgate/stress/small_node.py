@@ -176,9 +176,5 @@ class SmallNode:
 
 
 def _with_total(meminfo: str, size: int) -> str:
-    """Nothing is then more than the total, for any other program that reads it."""
-
-    def capped(line: re.Match[str]) -> str:
-        return f"{line[1]}{min(int(line[2]), size // 1024)}"
-
-    return re.sub(r"(?m)^(Mem\w+: *)(\d+)", capped, meminfo)
+    """All of it is free. On cgroup v2, an older kubelet takes the rest for a machine's use."""
+    return re.sub(r"(?m)^(Mem\w+: *)\d+", rf"\g<1>{size // 1024}", meminfo)
