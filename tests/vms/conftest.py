@@ -9,6 +9,9 @@ from bootgate.config.versions import pins
 from bootgate.core.converge import converge
 from bootgate.machines.engine import open_engine
 
+# bootgate runs those, on a machine.
+collect_ignore = ["inside"]
+
 
 @pytest.fixture(scope="session")
 def plain():

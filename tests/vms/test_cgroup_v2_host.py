@@ -1,6 +1,7 @@
 """bootgate itself inside a virtual machine, for a developer whose own host has cgroup v1."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +18,9 @@ pytestmark = [
 ROOT = Path(__file__).parents[2]
 HOST = "provider: kubeadm\ncni: flannel\nworkers: 0\nvm: {memory: 8G}\n"
 # Not kind, which gives a node 30 s to boot however slow its host is.
-INNER = "provider: kubeadm\ncni: flannel\nworkers: 0\n"
+INNER = "provider: kubeadm\ncni: flannel\nworkers: 1\n"
 PYTHON_VERSION = "import sys; print(*sys.version_info[:2], sep='.')"
-# No control plane: under emulation, the API server can miss a start-up deadline of its own.
-STANDALONE = """
-cd /root/kit && PYTHONPATH=python exec python3 -m bootgate run --engine=private \
-    --profile=profile.yaml --assets=assets --timeout-scale=20 \
-    -- -k 'test_standalone and not comes_up and not joins'
-"""
+STEP = ("sh", "/root/kit/inside/step")
 
 
 @pytest.fixture
@@ -46,10 +42,10 @@ def inside(lab, plain):
         lab.start("down", "--name=host").process.wait()
 
 
-def test_the_container_node_boots_and_runs_pods_on_cgroup_v2(lab, inside):
+def test_container_nodes_are_guarded_read_and_limited_on_cgroup_v2(lab, inside):
     assert inside("stat", "-fc", "%T", "/sys/fs/cgroup").strip() == "cgroup2fs"
     kit = lab.folder / "kit"
-    kit.mkdir()
+    shutil.copytree(Path(__file__).with_name("inside"), kit / "inside")
     (kit / "profile.yaml").write_text(INNER)
     words = ("--profile", kit / "profile.yaml", "--engine=private", "--out", kit / "assets")
     lab.start("assets", *words).exits(0)
@@ -60,10 +56,21 @@ def test_the_container_node_boots_and_runs_pods_on_cgroup_v2(lab, inside):
     with subprocess.Popen(["tar", "-cC", lab.folder, "kit"], stdout=subprocess.PIPE) as packed:
         inside("tar", "-xC", "/root", stdin=packed.stdout)
 
-    inside("sh", "-c", STANDALONE, stdout=None)
+    def passed(step):
+        inside(*STEP, step, stdout=None)
+        report = json.loads(inside("cat", f"/root/kit/results/{step}/report.json"))
+        assert (report["verdict"], report["findings"]) == ("pass", [])
+        return report
 
-    report = json.loads(inside("cat", "/root/kit/results/report.json"))
-    assert report["verdict"] == "pass"
-    assert len(report["tests"]) == 3
-    assert not report["findings"]
+    inside(*STEP, "up", stdout=None)
+    assert len(passed("standalone")["tests"]) == 10
+
+    limited = passed("limits")
+    tried = {name: each["value"] for name, each in limited["tried"].items() if "pressure" in name}
+    assert list(tried.values()) == ["works"] * 4, tried
+    areas = limited["behaviour"]["worker"]
+    assert not [name for name, area in areas.items() if area.get("unread")]
+    passed("churn")
+
+    inside(*STEP, "down")
     assert not inside("find", "/sys/fs/cgroup", "-name", "bootgate-*")
