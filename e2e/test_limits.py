@@ -94,7 +94,9 @@ def test_pid_limit_is_as_configured(cluster):
             groups = node.shell.read(f"/proc/{inspect(pod, app.name)['info']['pid']}/cgroup")
             paths = dict(line.split(":", 2)[1:] for line in groups.decode().splitlines())
             own = paths[""] if is_cgroup_v2(app) else f"/pids{paths['pids']}"
-            pods = node.shell.read(f"/sys/fs/cgroup{PurePosixPath(own).parent}/pids.max")
+            # On cgroup v2, crun puts the process one level below the container's scope.
+            above = PurePosixPath(own.removesuffix("/container")).parent
+            pods = node.shell.read(f"/sys/fs/cgroup{above}/pids.max")
             assert pods == f"{limit}\n".encode(), f"the pid limit of {pod}"
 
 

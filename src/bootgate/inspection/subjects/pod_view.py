@@ -20,10 +20,12 @@ from bootgate.workloads.scheduled import ApiPod
 
 _MOUNTS = {"/": "root", "/dev/shm": "shm", "/disk": "emptyDir", "/memory": "emptyDir-in-memory"}
 # Each file of the process's own cgroup, then of the pod's, whichever version the node has.
+# On cgroup v2, crun puts the process one level below the container's scope.
 _CGROUPS = r"""
 while IFS=: read -r _ controllers path; do
     [ -z "$controllers" ] && [ ! -e /sys/fs/cgroup/cgroup.controllers ] && continue
-    for folder in "/sys/fs/cgroup/$controllers$path" "/sys/fs/cgroup/$controllers${path%/*}"; do
+    own=/sys/fs/cgroup/$controllers$path; scope=${own%/container}
+    for folder in "$own" "$scope" "${scope%/*}"; do
         (cd "$folder" 2>/dev/null && grep -sH . cpu.max cpu.cfs_quota_us cpu.cfs_period_us \
             memory.max memory.high memory.limit_in_bytes memory.swap.max memory.oom.group \
             memory.memsw.limit_in_bytes pids.max)
