@@ -67,6 +67,8 @@ def test_container_has_systemds_device_program(worker):
     allowed = dict(re.findall(r"DeviceAllow=(\S+) (\w+)", told))
 
     assert {name: may for name, may in allowed.items() if "block" in name} == {"block-*": "m"}
+    assert allowed["char-*"] == "m"
+    assert not allowed.keys() & {"char-10", "/dev/char/10:130"}
     assert has_systemds_device_program(worker)
 
 
