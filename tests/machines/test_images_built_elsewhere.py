@@ -19,7 +19,7 @@ def test_no_process_has_the_hosts_clock_or_devices(cluster):
         bounds = node.shell.run("grep -hs ^CapBnd /proc/[0-9]*/status", check=False).stdout
         assert {int(each, 16) & HOSTS for each in bounds.split()[1::2]} == {0}
         folders = "/dev/ /proc/$(pgrep -x kube-proxy)/root/dev/"
-        devices = f"find {folders} -type b -o -name 'rtc*' -o -name 'watchdog*'"
+        devices = f"find {folders} -type b -o -name 'rtc*' -o -name 'watchdog*' -o -name '*control'"
         assert node.shell.run(devices).stdout == ""
 
 def test_the_toolbox_is_not_taken_for_the_images(worker):

@@ -68,7 +68,7 @@ def test_container_has_systemds_device_program(worker):
 
     assert {name: may for name, may in allowed.items() if "block" in name} == {"block-*": "m"}
     assert allowed["char-*"] == "m"
-    assert not allowed.keys() & {"char-10", "/dev/char/10:130"}
+    assert not allowed.keys() & {"char-10", *(f"/dev/char/10:{n}" for n in (130, 236, 237))}
     assert has_systemds_device_program(worker)
 
 
