@@ -31,11 +31,13 @@ from bootgate.gate import timing
 from bootgate.kube.errors import ApiError
 from bootgate.report import files
 from bootgate.runner import merge, verdict
+from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.doubts import Doubts
 from bootgate.runner.execution import Execution
 from bootgate.runner.pace import Pace
 from bootgate.runner.plan import Plan
 from bootgate.runner.results import Results
+from bootgate.runner.settings import RunSettings
 
 NEVER = Condition("it is so", lambda: Seen(False, "it is not"))
 SILENT = ApiError(0, "the API server did not answer")
@@ -380,3 +382,27 @@ def test_the_other_jobs_pause_only_for_the_tests_that_need_it(collect, saturate,
             results.set(item, "passed")
 
     assert log == turns
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "goal", "ruling"),
+    [
+        ("dev", "standalone", "no-cni", "undecided"),
+        ("dev", "no-cni", "networked", "again"),
+        ("dev", "networked", "networked", "again"),
+        (None, "standalone", "no-cni", "again"),
+    ],
+)
+def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
+    saturate, collect, name, stage, goal, ruling
+):
+    manager = ClusterManager(RunSettings(name=name), Pace(), lambda: None)
+    manager.cluster = MagicMock(stage=stage, record=MagicMock(goal=goal))
+    manager.failure = SILENT, goal
+    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
+    run = Execution(**parts | {"plan": Plan(), "manager": manager})
+    run.diagnosis.watcher.conclusion = None
+    (item,) = collect("def test_a(cluster): ...")
+    saturate(-100, 100)
+
+    assert run._ruling(item, "bootstrap", SILENT, saturate.period(-10, 0)) == ruling

@@ -45,6 +45,14 @@ class ClusterManager:
             return str(cluster.image.kubernetes)
         return None
 
+    @property
+    def is_stranded(self) -> bool:
+        """kubeadm cannot go on from where it failed, and a named cluster is never made anew."""
+        if not (self._settings.name and self.cluster):
+            return False
+        goal = self.cluster.record.goal
+        return goal != "networked" and rank(self.cluster.stage) < rank(goal)
+
     def open(self) -> Cluster:
         """Get the images, but start no node."""
         name = self._settings.name
@@ -52,7 +60,7 @@ class ClusterManager:
             self.cluster = self._stack.enter_context(lifecycle.new(self._settings.cluster))
         else:
             self.cluster = self._stack.enter_context(lifecycle.existing(name, hold=True))
-            if not self.cluster.stage:
+            if not self.cluster.stage or self.is_stranded:
                 raise UsageError(f"{name} never came up; try `bootgate diagnose --name {name}`")
             if self.cluster.stage != "standalone":
                 self.suspect = True

@@ -298,6 +298,7 @@ class Execution:
             has_cause = bool(concluded and not concluded.cause.symptom)
             ruling = self._doubts.weigh(what, error, ran, has_cause=has_cause)
             last = self.plan.chained and self._attempt.number >= _MOST_CHAINS
+            last = last or bool(self.manager.failure and self.manager.is_stranded)
             self._attempt.rulings[what] = "undecided" if last and ruling == "again" else ruling
         return self._attempt.rulings[what]
 
