@@ -65,12 +65,14 @@ def test_container_nodes_are_guarded_read_and_limited_on_cgroup_v2(lab, inside):
     inside(*STEP, "up", stdout=None)
     assert len(passed("standalone")["tests"]) == 10
 
-    limited = passed("limits")
-    tried = {name: each["value"] for name, each in limited["tried"].items() if "pressure" in name}
-    assert list(tried.values()) == ["works"] * 4, tried
-    areas = limited["behaviour"]["worker"]
-    assert not [name for name, area in areas.items() if area.get("unread")]
-    passed("churn")
+    # Under emulation, the API server of a whole cluster does not stay up.
+    if not programs.kvm_lacks():
+        limited = passed("limits")
+        tried = {n: each["value"] for n, each in limited["tried"].items() if "pressure" in n}
+        assert list(tried.values()) == ["works"] * 4, tried
+        areas = limited["behaviour"]["worker"]
+        assert not [name for name, area in areas.items() if area.get("unread")]
+        passed("churn")
 
     inside(*STEP, "down")
     assert not inside("find", "/sys/fs/cgroup", "-name", "bootgate-*")
