@@ -38,4 +38,5 @@ def test_scripts_parse_and_reach_a_node_without_comments():
 
         subprocess.run(["sh", "-n"], input=script.encode(), check=True)
         assert "# " not in script
+        assert script.count("#!") == file.read_text().count("#!")
         assert not [fault.name for fault in FAULTS if fault.name in script]

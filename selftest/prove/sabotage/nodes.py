@@ -24,7 +24,7 @@ _NOTES = "/var/tmp/notes"
 def script(*names: str) -> str:
     """Those files of scripts/, without their comments."""
     text = "".join((_SCRIPTS / f"{name}.sh").read_text() for name in names)
-    return re.sub(r"^\s*#.*\n", "", text, flags=re.MULTILINE)
+    return re.sub(r"^\s*#(?!!).*\n", "", text, flags=re.MULTILINE)
 
 
 def edit(node: Node, path: str, change: Callable[[str], str]) -> None:
