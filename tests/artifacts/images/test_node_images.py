@@ -191,6 +191,8 @@ CRI = '[plugins."io.containerd.grpc.v1.cri"'
         {
             "config.toml": f'version = 2\nimports = ["*.part"]\n{CRI}]\nenable_cdi = true',
             "site.part": f"version = 2\n{CRI}]\nstats_collect_period = 7",
+            # With this many, containerd seldom lists them twice in the same order.
+            **{f"{number}.part": "version = 2" for number in range(20)},
         },
     ],
     ids=["no file", "written out", "no such table", "an import replaces the table"],
