@@ -66,11 +66,7 @@ class Root:
 
     def settings(self):
         files = configuration._files(self.target).items()
-        return {
-            name
-            for path, file in files
-            for name in (file["values"] if "values" in file else configuration.settings(path, file))
-        }
+        return {name for path, file in files for name in configuration.settings(path, file)}
 
 
 @pytest.fixture
@@ -94,6 +90,7 @@ def root(tmp_path, monkeypatch):
         "/usr/sbin/runc",
         "/opt/cni/bin/portmap",
         "/etc/rc2.d/S01tune",
+        "/usr/lib/systemd/system/systemd-sysctl.service",
     ],
 )
 def test_a_file_counts_unless_it_is_as_its_package_brought_it(root, path):
@@ -138,7 +135,18 @@ def test_authorities_count_where_they_differ_from_their_package(root, shipped, t
         root.put(f"/usr/share/ca-certificates/mozilla/{number}.crt", pem(number))
     root.put(BUNDLE, "".join(map(pem, trusted)))
 
-    assert root.settings() == {f"{BUNDLE}:{each}" for each in said}
+    assert {*configuration._trust(root.target)} == {f"{BUNDLE}:{each}" for each in said}
+
+
+def test_a_link_that_a_package_brought_counts_once_it_is_removed(root):
+    wants = "/lib/systemd/system/no-such.target.wants"
+    root.put("/var/lib/dpkg/info/systemd.list", f"/bin/sh\n{wants}\n{wants}/gone.service\n")
+    root.put("/var/lib/bootgate/iptables", "/usr/sbin/iptables-legacy\n")
+
+    assert pairs(root.target.output(configuration._LINKS)) == {
+        "/etc/alternatives/iptables": "iptables-legacy",
+        f"/usr{wants}/gone.service": "removed",
+    }
 
 
 def test_a_program_or_plugin_that_cannot_run_is_absent(root):

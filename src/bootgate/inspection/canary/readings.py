@@ -61,6 +61,6 @@ _AS_THEY_ARE = """
     node-programs.txt running.json configz.json settings-in-files.json node.json pod.json
     from-pod.json from-user.json listeners-cgroups.txt account.json sudo.json ssh.json
     services.json configuration.json kernel-command-line.txt not-started.json inhibitors.txt
-    inventory.json pull-problems.json kernel-log.json
+    authorities.json package-links.txt inventory.json pull-problems.json kernel-log.json
 """
 TAKEN = frozenset((*_AS_THEY_ARE.split(), *INSTEAD))

@@ -15,6 +15,7 @@ from bootgate.inspection.subject import (
     Subject,
     Target,
     as_dict,
+    pairs,
 )
 from bootgate.inspection.subjects import host_share, programs, runtime, services
 from bootgate.inspection.subjects.files import MANIFESTS
@@ -49,6 +50,7 @@ _OF_THE_SYSTEM = (
 _UNLESS_SHIPPED = (
     *("/etc/dbus-1", "/etc/ld.so.conf.d", "/etc/mke2fs.conf", "/etc/nfsmount.conf"),
     *("/opt/cni/bin", "/opt/containerd", "/opt/nri"),
+    *("/usr/lib/systemd/system/systemd-*", "/usr/lib/systemd/system/*.target"),
     # A script in the place of a program that the daemons call, or ahead of it on their PATH.
     *(
         f"{folder}/{name}"
@@ -91,6 +93,13 @@ _NOT_ITS_OWN = {"systemd", "systemctl", "bash", "python3", "perl"}
 _KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
 _WORD_OR_PATH = re.compile(r"[a-z-]{1,12}( [a-z-]{1,12}){0,2}|(/[a-z][\w.-]*)+")
 _MOST_KEYS = 40
+# A container node's guard notes the image's choice of iptables, before it suits that to the host.
+_LINKS = r"""
+link=$(cat /var/lib/bootgate/iptables 2>&- || readlink /etc/alternatives/iptables)
+[ -z "$link" ] || echo "/etc/alternatives/iptables=${link##*/}"
+grep -hsE '/lib/systemd/system/.+\.(wants|requires)/.' /var/lib/dpkg/info/*.list |
+    while read -r link; do [ -L "$link" ] || [ -e "$link" ] || echo "/usr${link#/usr}=removed"; done
+"""
 _BUNDLE, _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt", "/usr/share/ca-certificates/mozilla/*"
 _CERTIFICATE = re.compile(r"BEGINCERTIFICATE-----([^-]+)")
 # Mozilla's list has well over a hundred.
@@ -136,7 +145,7 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
         path: {**file, "units": readers}
         for path, (file, readers) in files.items()
         if counts(path, file["text"]) and path not in recorded
-    } | {_BUNDLE: {"values": trust(survey.texts(target, (_BUNDLE, _AUTHORITIES))), "units": []}}
+    }
 
 
 def counts(path: str, text: str) -> bool:
@@ -148,8 +157,9 @@ def counts(path: str, text: str) -> bool:
     return not _SET_ASIDE.search(path) and (text.startswith("#!") or not _NO_SETTINGS.search(path))
 
 
-def trust(files: dict[str, survey.File]) -> dict[str, str]:
+def _trust(target: Target) -> dict[str, str]:
     """How the system's CAs differ from their package's, whose own list changes with each update."""
+    files = survey.texts(target, (_BUNDLE, _AUTHORITIES))
     held = {path: {*_CERTIFICATE.findall("".join(f["text"].split()))} for path, f in files.items()}
     if (trusted := held.pop(_BUNDLE, None)) is None:
         return {}
@@ -165,15 +175,18 @@ def trust(files: dict[str, survey.File]) -> dict[str, str]:
 
 class Configuration(Subject):
     _read = Reading("configuration.json", _files, as_dict)
+    _authorities = Reading("authorities.json", _trust, as_dict)
+    _links = Reading("package-links.txt", _LINKS, pairs)
     _kernel_options = Reading("kernel-command-line.txt", "cat /proc/cmdline", str.split)
     NEEDS = (Machine,)
     IN_BUNDLES = False
 
     @cached_property
     def area(self) -> Area:
-        area = Area()
+        area = Area(values=self._authorities | self._links)
+        area.sources = {name: [name.partition(":")[0]] for name in area.values}
         for path, file in self._read.items():
-            if values := file["values"] if "values" in file else settings(path, file):
+            if values := settings(path, file):
                 area.values |= values
                 area.sources[f"{path}*"] = [path, *dict.fromkeys(file["units"])]
         if not self.node[Machine].container:
