@@ -27,6 +27,12 @@ for name in watch-runtime revive; do
     printf '[Timer]\nOnActiveSec=1h\nOnUnitActiveSec=1h\n[Install]\nWantedBy=timers.target\n' >$name.timer
 done
 systemctl --quiet enable watch-kubelet.service watch-runtime.timer revive.timer
+# systemd itself starts a stopped daemon, and a health check fails until the node has joined.
+mkdir -p multi-user.target.d
+printf '[Unit]\nUpholds=containerd.service kubelet.service\n' >multi-user.target.d/uphold.conf
+printf '[Service]\nType=oneshot\nExecStart=test -e /etc/kubernetes/kubelet.conf\n' >joined.service
+printf '[Timer]\nOnActiveSec=0\nAccuracySec=1ms\nOnUnitActiveSec=1h\n[Install]\nWantedBy=timers.target\n' >joined.timer
+systemctl --quiet enable joined.timer
 # It logs through a second process, which systemd ends before it has said what it lacks.
 cat >/usr/local/bin/needs-a-device <<'END'
 #!/bin/sh
@@ -36,12 +42,15 @@ END
 chmod +x /usr/local/bin/needs-a-device
 printf '[Service]\nExecStart=/usr/local/bin/needs-a-device\n[Install]\nWantedBy=multi-user.target\n' >sensors.service
 systemctl --quiet enable sensors.service
-# A graceful shutdown, with time for two kinds of pod.
+# A graceful shutdown, with time for two kinds of pod. Unused images go, as on a full disk.
 mkdir -p /etc/kubelet.d
 cat >/etc/kubelet.d/50-shutdown.conf <<'END'
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 shutdownGracePeriod: 20s
 shutdownGracePeriodCriticalPods: 8s
+imageGCHighThresholdPercent: 2
+imageGCLowThresholdPercent: 1
+imageMinimumGCAge: 1s
 END
 echo KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.d >/etc/default/kubelet

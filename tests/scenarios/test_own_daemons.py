@@ -90,7 +90,7 @@ def test_a_period_that_no_priority_class_can_reach_gets_no_pod():
 def test_sound_watchdogs_and_a_graceful_shutdown_pass(tmp_path):
     setup = Path(__file__).with_name("sound-daemons.sh")
     run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
-    chosen = "watchdog or test_shutdown or test_enabled or other_daemons"
+    chosen = "watchdog or test_shutdown or test_enabled or other_daemons or kubelet_was_down"
 
     done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
 

@@ -76,6 +76,12 @@ def _load_cni_everywhere(cluster: Cluster) -> None:
 def _load_cni(cluster: Cluster, node: Node) -> None:
     for ref, image in cluster.record.cni_images.items():
         cluster.load_image(node, image, ref if ref in cluster.profile.cni_images else None)
+    if cluster.provider.site.engine:
+        # The node's disk is the host's, whose use may set off the kubelet's garbage collection.
+        node.runtime.pin_images()
+        events.record(
+            "added", "a pin on each pod image but the pause image, so that none is removed"
+        )
 
 
 def _control_plane(cluster: Cluster, known: Collection[str]) -> dict[str, PodImage]:

@@ -28,7 +28,7 @@ systemctl is-active --quiet bootgate-witness || systemd-run --quiet --unit=bootg
     --remain-after-exit --property="ExecStop=$(command -v touch) {_TRACE}" true || exit
 sync /var/lib/bootgate {static.FOLDER} $(find {static.FOLDER} -name 'bootgate-*')
 """
-_RELEASE = "! systemd-inhibit --list 2>&- | grep -q kubelet || systemctl stop kubelet"
+_DELAYS = "systemd-inhibit --list 2>&- | grep -q kubelet"
 
 
 def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> None:
@@ -74,8 +74,8 @@ class _Outage:
 
     def begin(self) -> None:
         self._under_way = True
-        if self._how == "clean":
-            self._node.shell.run(_RELEASE, timeout=120)
+        if self._how == "clean" and self._node.shell.run(_DELAYS, check=False).ok:
+            self._node.kubelet.keep_stopped()
         self._node.agent.close()
         self._node.machine.power_off(clean=self._clean)
 

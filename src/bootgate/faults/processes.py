@@ -82,7 +82,7 @@ def stop_unit(unit: Unit) -> Fault:
         converge(unit.is_running())
 
     fault = Fault(f"stop {unit.name}", unit.node_name, start)
-    unit.control("stop")
+    unit.keep_stopped()
     if unit.pid:
         raise ClusterError(f"{unit} still runs after it was stopped")
     return fault

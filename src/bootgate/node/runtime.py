@@ -33,8 +33,8 @@ umount "$root"; $snapshots remove "$root"; rmdir "$root"; exit $code
 """
 _PIN = "io.cri-containerd.pinned"
 # One name of each image. What becomes of the pause image is for the node's own settings to decide.
-_UNPINNED = rf"""{CTR} images list | awk 'NR > 1 {{ name[$3] = $1 }}
-    /\/pause[:@]|{_PIN}=/ {{ left[$3] = 1 }}
+_UNPINNED = rf"""{CTR} images list | awk -v pause="$1" 'NR > 1 {{ name[$3] = $1 }}
+    $1 == pause || /\/pause[:@]|{_PIN}=/ {{ left[$3] = 1 }}
     END {{ for (digest in name) if (!(digest in left)) print name[digest] }}'"""
 _LABEL = f'label=$1; shift; for name; do {CTR} images label "$name" "$label"; done'
 
@@ -122,13 +122,17 @@ class Runtime:
     def image_names(self) -> list[str]:
         return self._shell.run(f"{CTR} images list --quiet").stdout.split()
 
+    def pin_images(self) -> list[str]:
+        """Pruning and garbage collection then spare them. Gives those that were not pinned."""
+        names = self._shell.run(_UNPINNED, self.config().sandbox_image, check=False).stdout.split()
+        self._shell.run(_LABEL, f"{_PIN}=pinned", *names, timeout=120, check=False)
+        return names
+
     @contextmanager
     def keeping_images(self) -> Iterator[None]:
-        """Pruning spares them meanwhile. A node with a registry would pull them again."""
-        canary = self._shell.canary_namespace
-        names = [] if canary else self._shell.run(_UNPINNED, check=False).stdout.split()
+        """Pinned meanwhile. A node with a registry would pull them again."""
+        names = [] if self._shell.canary_namespace else self.pin_images()
         try:
-            self._shell.run(_LABEL, f"{_PIN}=pinned", *names, timeout=120, check=False)
             yield
         finally:
             self._shell.run(_LABEL, f"{_PIN}=", *names, timeout=120, check=False)

@@ -10,6 +10,14 @@ _TIED = """
 for unit in $(systemctl show --value --property=RequiredBy,BoundBy,ConsistsOf -- "$1"); do
     ! systemctl is-active --quiet -- "$unit" || echo "$unit"
 done"""
+# The link leads to the process that runs our commands, so the hold never outlasts bootgate.
+_HOLDS = "/run/bootgate-holds"
+_HOLD = f"""mkdir -p {_HOLDS} && ln -sfn /proc/$PPID "{_HOLDS}/$1" || exit
+folder=/run/systemd/system/$(systemctl show --value --property=Id -- "$1").d
+[ ! -e "$folder/zz-bootgate-hold.conf" ] || exit 0
+mkdir -p "$folder"
+printf '[Unit]\\nConditionPathExists=!%s\\n' "{_HOLDS}/$1" >"$folder/zz-bootgate-hold.conf"
+systemctl daemon-reload"""
 
 
 class Unit:
@@ -36,11 +44,18 @@ class Unit:
         self._shell.require_disposable(f"{verb} {self.name}")
         if verb == "stop":
             self._stopped_along += self._shell.run(_TIED, self.name).stdout.split()
+        release = f'rm -f "{_HOLDS}/$2"; ' * (verb in ("start", "restart"))
         # Longer than systemd's own limit for a stop, so that its verdict comes first.
-        self._shell.run('systemctl "$1" -- "$2"', verb, self.name, timeout=120)
+        self._shell.run(release + 'systemctl "$1" -- "$2"', verb, self.name, timeout=120)
         if verb in ("start", "restart") and self._stopped_along:
             along, self._stopped_along = self._stopped_along, []
             self._shell.run('systemctl start --no-block -- "$@"', *along, check=False)
+
+    def keep_stopped(self) -> None:
+        """Until `control` starts it. Else a watchdog, `Upholds=` or `Wants=` may do so at once."""
+        self._shell.require_disposable(f"stop {self.name}")
+        self._shell.run(_HOLD, self.name, timeout=120)
+        self.control("stop")
 
     def kill(self) -> int:
         """SIGKILL the main process, behind systemd's back. Gives its id."""

@@ -118,7 +118,7 @@ class SmallNode:
         )
         self.pods.clear()
         scope.defer(self._uncover)
-        node.kubelet.control("stop")
+        node.kubelet.keep_stopped()
         shell.run(_COVER, self.root, str(self._disk))
         self.restart_kubelet(self.memory)
         self.config = self._config()
@@ -136,7 +136,7 @@ class SmallNode:
                 pod.remove()
             if self.pods:
                 converge(*(self.cluster.status(pod).is_absent() for pod in self.pods), timeout=30)
-        self.node.kubelet.control("stop")
+        self.node.kubelet.keep_stopped()
         self.node.shell.run(_UNCOVER, self.root)
 
     def _config(self) -> Object:

@@ -1,7 +1,5 @@
 """What scenarios ask of a running node's own settings, each judged from a snapshot."""
 
-from collections import Counter
-
 from bootgate.cluster import shutdown
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, redact, scope
@@ -9,7 +7,7 @@ from bootgate.core.converge import Condition, Impossible, Seen, sparingly
 from bootgate.core.errors import ClusterError
 from bootgate.core.failure import Failure, Wanted
 from bootgate.inspection.diagnosis import dormant, unit_verdicts
-from bootgate.inspection.live import last_words
+from bootgate.inspection.live.second_starts import SecondStarts
 from bootgate.inspection.snapshot import Snapshot, take
 from bootgate.inspection.subject import Subject, Target
 from bootgate.inspection.subjects.boot import Boot
@@ -25,7 +23,7 @@ def no_unit_has_failed(*nodes: Node) -> Condition:
 
     One that fails only because its node is a container is listed as not covered.
     """
-    by_name, tries = {node.name: node for node in nodes}, Counter[tuple[str, str]]()
+    by_name, again = {node.name: node for node in nodes}, SecondStarts()
 
     def look() -> Seen:
         taken = scope.each(lambda node: _take(node, Boot), nodes)
@@ -44,10 +42,7 @@ def no_unit_has_failed(*nodes: Node) -> Condition:
             units=tuple(dict.fromkeys(name for _, name, _ in bad)),
         )
         if bad and all(found.kind == "failed" for _, _, found in bad):
-            silent = [(node.name, name) for node, name, found in bad if found.silent]
-            tries.update(due := [each for each in silent if tries[each] < last_words.TRIES])
-            # One that comes up now has failed for a reason that a machine would have too.
-            if due and all(scope.each(lambda x: last_words.fails_again(by_name[x[0]], x[1]), due)):
+            if again.call_for_another_look([(by_name[x.name], name, why) for x, name, why in bad]):
                 return Seen(False, text, failure)
             raise Impossible(text, failure=failure)
         return Seen(not bad, text or "none has", failure)

@@ -53,5 +53,7 @@ def start(node: Node, config: str) -> None:
 
 def stop(node: Node) -> None:
     """Its pods run on, and the next kubelet takes them over."""
+    # First, so that nothing of the image's can start it again with these.
+    node.shell.run('rm -f "$1"', _SETTINGS)
     node.kubelet.control("stop")
-    node.shell.run('rm -f "$@" && systemctl daemon-reload', _DROP_IN, _SETTINGS)
+    node.shell.run('rm -f "$1" && systemctl daemon-reload', _DROP_IN)
