@@ -210,10 +210,9 @@ def _read(text: str) -> tuple[Object, str]:
 def _refusal(host: Snapshot, path: str) -> str:
     """What the kubelet said against the file, since it was last saved."""
     since = max(host.now - host[Files].age(path) + 0.5, host.now - 2 * _READ_SECONDS)
-    said = [
-        x.text for x in host[Journal].lines["kubelet"] if x.time > since and f'"{path}"' in x.text
-    ]
-    said = [text for text in said if "process manifest" in text]
+    # Where the line quotes the file, its end is withheld, and only the error names the path.
+    refuses = re.compile(rf'process manifest.*"{re.escape(path)}[":]').search
+    said = [x.text for x in host[Journal].lines["kubelet"] if x.time > since and refuses(x.text)]
     return f"kubelet: {logs.plain(said[-1])}" if said else ""
 
 
