@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from bootgate.cluster import cron, upkeep
+from bootgate.cluster import cron, timed_jobs
 from bootgate.core import events
 from bootgate.core.converge import Condition, scaled
 from bootgate.core.errors import Explained
@@ -78,17 +78,6 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     return [job.name for job in jobs]
 
 
-def timed_services(node: Node) -> list[str]:
-    script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
-    timers = (line.split()[0] for line in node.shell.run(script).stdout.splitlines())
-    return [node.unit(timer).show("Unit")["Unit"] for timer in timers]
-
-
-def may_run(what: str) -> bool:
-    """Of a unit or a command. anacron itself would run its table much later, and all of it."""
-    return not (upkeep.is_upkeep(what) or re.search(r"^\S*anacron\b|\bbootgate\b", what))
-
-
 def _run(node: Node, job: _Job) -> str:
     """Why it can never run, if that is so. Its output may be secret, and is not passed on."""
     with events.span("fault", f"run {job.name}", node=node.name):
@@ -107,17 +96,17 @@ def _run(node: Node, job: _Job) -> str:
 
 
 def _timers(node: Node) -> Iterator[_Job]:
-    for name in timed_services(node):
+    for name in timed_jobs.services(node):
         if name == "systemd-tmpfiles-clean.service":
             yield _Job(name, _TMPFILES)
-        elif may_run(name):
+        elif timed_jobs.may_run(name):
             yield _Job(name, f"unit={shlex.quote(name)}; {_START}")
 
 
 def _cron_jobs(node: Node) -> Iterator[_Job]:
     """Those that cron would run."""
     for job in cron.jobs(node.shell.run):
-        if job.flaw or not may_run(job.command):
+        if job.flaw or not timed_jobs.may_run(job.command):
             continue
         if job.account:
             yield _Job(job.name, job.script)

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bootgate.cluster import cron
+from bootgate.cluster import cron, timed_jobs
 from bootgate.core import durations
-from bootgate.faults import daemons, schedule
+from bootgate.faults import daemons
 from bootgate.workloads.node import Node
 
 # For each path: a script whole. Of a compiled program, only whether it or the settings that are
@@ -123,7 +123,7 @@ def _longest(text: str) -> float:
 
 def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
     """The name, the unit, the script that starts it, and the command."""
-    timed = [name for name in schedule.timed_services(node) if schedule.may_run(name)]
+    timed = [name for name in timed_jobs.services(node) if timed_jobs.may_run(name)]
     services = daemons.other_services(node, "running,start-pre")
     running = [name for name in services if not name.startswith("systemd-")]
     for name in dict.fromkeys((*timed, *running)):
@@ -131,7 +131,7 @@ def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
         start = shlex.join(["systemctl", "start", "--no-block", "--", name]) * (name in timed)
         yield name, name, start, shown
     for number, job in enumerate(cron.jobs(node.shell.run)):
-        if job.account and not job.flaw and schedule.may_run(job.command):
+        if job.account and not job.flaw and timed_jobs.may_run(job.command):
             unit = f"bootgate-cron-{number}.service"
             # It is refused while the last run lasts. systemd would expand a single $ itself.
             words = ["systemd-run", "--collect", f"--unit={unit}", "--description=A cron job"]

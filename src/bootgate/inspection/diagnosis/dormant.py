@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from bootgate.cluster import cron, upkeep
+from bootgate.cluster import cron, timed_jobs
 from bootgate.inspection.diagnosis.unit_verdicts import is_a_slip
 from bootgate.inspection.subjects import triggers
 from bootgate.inspection.subjects.triggers import Triggers, files_of, named
@@ -82,7 +82,7 @@ def _switched_on(node: Triggers) -> list[str]:
     for name in found:
         started = (x for key in _STARTS for x in named(node.units[name], key) if x in node.units)
         found += [x for x in started if x not in found and _is_changed(node, x)]
-    return [x for x in dict.fromkeys(found) if _is_own(node, x) or not upkeep.is_upkeep(x)]
+    return [x for x in dict.fromkeys(found) if _is_own(node, x) or not timed_jobs.is_upkeep(x)]
 
 
 def _is_own(node: Triggers, name: str) -> bool:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from bootgate.cluster import timed_jobs
 from bootgate.core import events, scope
-from bootgate.faults import schedule
 from bootgate.inspection.diagnosis.unit_verdicts import Verdict
 from bootgate.workloads.node import Node
 
@@ -41,7 +41,7 @@ class SecondStarts:
         """None if it is left alone, and False if the failure stands whatever a look would show."""
         self._tries[node.name, unit] += 1
         tries = self._tries[node.name, unit]
-        if tries == 1 and schedule.may_run(unit) and unit in schedule.timed_services(node):
+        if tries == 1 and timed_jobs.may_run(unit) and unit in timed_jobs.services(node):
             # A health check fails until its node has joined, and its timer then starts it again.
             script, why = _ENDS, "as its timer would"
         elif tries <= _TRIES and verdict.silent:
