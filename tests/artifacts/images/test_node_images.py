@@ -159,15 +159,17 @@ def test_the_guard_closes_the_host_for_a_foreign_image(engine, foreign):
     assert {"/dev/null"} <= set(devices) <= {f"/dev/{name}" for name in harmless.split()}
 
 
-def test_a_sysctl_that_the_kubelet_requires_gets_a_copy(engine, foreign):
+def test_a_sysctl_that_the_kubelet_requires_gets_a_copy_unless_its_value_is_wrong(engine, foreign):
     image = foreign(
         "cd /etc/systemd/system; printf '[Unit]\\nRequires=tune.service' >kubelet.service.d/t.conf;"
-        "printf '[Service]\\nExecStart=sysctl -w vm.max_map_count=262144' >tune.service",
+        "printf '[Service]\\nExecStart=sysctl -w vm.max_map_count=262144 fs.nr_open=1M'"
+        " >tune.service",
         [],
     )
-    look = "cd /proc/sys/vm; stat -f -c %T max_map_count swappiness"
+    look = """cd /proc/sys/vm; stat -f -c %T max_map_count swappiness
+        findmnt -no fsroot /proc/sys/fs/nr_open"""
 
-    assert as_a_node(engine, image, look) == ["tmpfs", "proc"]
+    assert as_a_node(engine, image, look) == ["tmpfs", "proc", "/sys/net/ipv4/conf/lo/tag"]
 
 
 def test_a_disk_that_a_node_makes_anew_stays_closed(engine, node_image):
