@@ -62,8 +62,7 @@ def test_units_that_were_stopped_along_are_started_again_once(shell):
     ]
 
 
-def test_images_are_pinned_for_a_while_except_pause_and_those_that_were(shell):
-    with Runtime("node", shell, None).keeping_images():
-        assert shell.log.read_text() == "sha256:c io.cri-containerd.pinned=pinned\n"
+def test_images_are_pinned_except_pause_and_those_that_were(shell):
+    Runtime("node", shell, None).pin_images()
 
-    assert shell.log.read_text().splitlines()[1:] == ["sha256:c io.cri-containerd.pinned="]
+    assert shell.log.read_text() == "sha256:c io.cri-containerd.pinned=pinned\n"

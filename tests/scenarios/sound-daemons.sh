@@ -42,6 +42,10 @@ END
 chmod +x /usr/local/bin/needs-a-device
 printf '[Service]\nExecStart=/usr/local/bin/needs-a-device\n[Install]\nWantedBy=multi-user.target\n' >sensors.service
 systemctl --quiet enable sensors.service
+# A weekly job removes all images, pinned or not, and leaves it to the node to pull them again.
+printf '[Service]\nType=oneshot\nExecStart=sh -c "crictl rmi --all"\n' >empty-images.service
+printf '[Timer]\nOnActiveSec=1w\n[Install]\nWantedBy=timers.target\n' >empty-images.timer
+systemctl --quiet enable empty-images.timer
 # A graceful shutdown, with time for two kinds of pod. Unused images go, as on a full disk.
 mkdir -p /etc/kubelet.d
 cat >/etc/kubelet.d/50-shutdown.conf <<'END'

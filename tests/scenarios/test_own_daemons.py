@@ -91,6 +91,7 @@ def test_sound_watchdogs_and_a_graceful_shutdown_pass(tmp_path):
     setup = Path(__file__).with_name("sound-daemons.sh")
     run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
     chosen = "watchdog or test_shutdown or test_enabled or other_daemons or kubelet_was_down"
+    chosen += " or scheduled_jobs"
 
     done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
 

@@ -12,6 +12,7 @@ from bootgate.core.converge import Condition, scaled
 from bootgate.core.errors import Explained
 from bootgate.core.failure import Failure
 from bootgate.faults.harm import Witness
+from bootgate.faults.image_removal import restoring_images
 from bootgate.node.runtime import RuntimePod
 from bootgate.workloads.node import Node
 
@@ -66,7 +67,8 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     jobs, broken = [*_timers(node), *_cron_jobs(node)], {}
     witness = Witness(node, "had run", spared, _HARM_SECONDS)
     may_prune = any(job.script != _TMPFILES for job in jobs)
-    with node.runtime.keeping_images() if may_prune else nullcontext():
+    has_no_registry = not node.shell.canary_namespace
+    with restoring_images(node) if may_prune and has_no_registry else nullcontext():
         for job in jobs:
             if flaw := _run(node, job):
                 broken[job.name] = f"{job.name} can never run: {flaw}"

@@ -6,8 +6,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -31,12 +30,12 @@ mounting=$($snapshots view --target "$root" "$root" "$2") && sh -ec "$mounting" 
     sha256sum <"$root$3"; code=$?
 umount "$root"; $snapshots remove "$root"; rmdir "$root"; exit $code
 """
-_PIN = "io.cri-containerd.pinned"
+PIN = "io.cri-containerd.pinned"
 # One name of each image. What becomes of the pause image is for the node's own settings to decide.
-_UNPINNED = rf"""{CTR} images list | awk -v pause="$1" 'NR > 1 {{ name[$3] = $1 }}
-    $1 == pause || /\/pause[:@]|{_PIN}=/ {{ left[$3] = 1 }}
-    END {{ for (digest in name) if (!(digest in left)) print name[digest] }}'"""
-_LABEL = f'label=$1; shift; for name; do {CTR} images label "$name" "$label"; done'
+_PIN_ALL = rf"""{CTR} images list | awk -v pause="$1" 'NR > 1 {{ name[$3] = $1 }}
+    $1 == pause || /\/pause[:@]|{PIN}=/ {{ left[$3] = 1 }}
+    END {{ for (digest in name) if (!(digest in left)) print name[digest] }}' |
+    while read -r name; do {CTR} images label "$name" {PIN}=pinned; done"""
 
 
 def crictl_command() -> str:
@@ -122,20 +121,9 @@ class Runtime:
     def image_names(self) -> list[str]:
         return self._shell.run(f"{CTR} images list --quiet").stdout.split()
 
-    def pin_images(self) -> list[str]:
-        """Pruning and garbage collection then spare them. Gives those that were not pinned."""
-        names = self._shell.run(_UNPINNED, self.config().sandbox_image, check=False).stdout.split()
-        self._shell.run(_LABEL, f"{_PIN}=pinned", *names, timeout=120, check=False)
-        return names
-
-    @contextmanager
-    def keeping_images(self) -> Iterator[None]:
-        """Pinned meanwhile. A node with a registry would pull them again."""
-        names = [] if self._shell.canary_namespace else self.pin_images()
-        try:
-            yield
-        finally:
-            self._shell.run(_LABEL, f"{_PIN}=", *names, timeout=120, check=False)
+    def pin_images(self) -> None:
+        """The kubelet's garbage collection then spares them."""
+        self._shell.run(_PIN_ALL, self.config().sandbox_image, timeout=120, check=False)
 
     def pulled_images(self) -> list[str]:
         """Those that a registry was asked for."""
