@@ -1,6 +1,7 @@
 """One change to a healthy cluster's recording, and the finding that must come of it."""
 
 import re
+from datetime import datetime, timezone
 
 import pytest
 import recordings
@@ -165,3 +166,28 @@ def test_refusal_by_kubeadms_preflight_is_named():
     assert [(each.id, each.node) for each in diagnose(bundle)] == [
         ("preflight-failed", "bootgate-lab-worker")
     ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "state", "stamp", "found"),
+    [
+        ("Evicted", "terminated", "creation", ["pod-rejected"]),
+        ("", "waiting", "creation", ["pod-rejected"]),
+        ("", "waiting", "deletion", []),
+        ("", "terminated", "creation", []),
+        ("DeadlineExceeded", "waiting", "creation", []),
+    ],
+)
+def test_failed_pod_was_rejected_unless_it_ended_by_itself(reason, state, stamp, found):
+    bundle = recordings.load("healthy-kind-flannel")
+    made = datetime.fromtimestamp(bundle.about.taken, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    containers = [{"name": "echo", "state": {state: {}}, "restartCount": 0}]
+    pod = {
+        "metadata": {"name": "echo", "namespace": "bootgate-1", "creationTimestamp": made},
+        "spec": {"nodeName": "bootgate-lab-worker", "containers": []},
+        "status": {"phase": "Failed", "reason": reason, "containerStatuses": containers},
+    }
+    pod["metadata"] |= {"uid": "1", f"{stamp}Timestamp": made}
+    recordings.edit_json(bundle, "api/pods.json", lambda pods: pods.append(pod))
+
+    assert [each.id for each in diagnose(bundle)] == found

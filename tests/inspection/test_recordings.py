@@ -1,5 +1,6 @@
 """Diagnosis of evidence that real clusters gave."""
 
+import importlib
 import random
 import re
 
@@ -168,6 +169,8 @@ def test_while_a_cluster_settles_only_permanent_causes_count():
 
 
 def test_every_id_is_given_by_some_rule_and_every_rule_gives_known_ids():
+    # It defines the gate's findings, and diagnosis alone does not load it.
+    importlib.import_module("bootgate.inspection.diagnosis.baseline")
     package = paths.DATA / "src/bootgate"
     code = "".join(
         each.read_text()

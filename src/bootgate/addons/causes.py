@@ -60,18 +60,13 @@ echo "$path"; stat -L -c '%a
 _REFUSALS = ("FailedMount", "FailedCreatePodSandBox", "FailedAttachVolume")
 
 
-def container_states(pod: Object) -> list[Object]:
-    known = pod.get("status", {})
-    return [*known.get("initContainerStatuses", []), *known.get("containerStatuses", [])]
-
-
 def refusal(api: Api, pod: Object) -> str:
     """Why it is not being started, if that is so."""
     if pod["status"].get("reason"):
         return f"{pod['status']['reason']}: {pod['status'].get('message')}"
     if (placed := status.condition_of(pod, "PodScheduled")).get("status") == "False":
         return f"it cannot be scheduled: {placed.get('message')}"
-    for each in container_states(pod):
+    for each in status.container_states(pod):
         waiting, ended = each["state"].get("waiting", {}), ending(each)
         for state in (waiting, {} if "running" in each["state"] else ended):
             if state.get("reason", "").startswith(
@@ -79,7 +74,7 @@ def refusal(api: Api, pod: Object) -> str:
             ):
                 said = state.get("message", "").rpartition("start container process: ")[2]
                 return f"the container {each['name']} cannot be started: {said}"
-    if any("running" in each["state"] for each in container_states(pod)):
+    if any("running" in each["state"] for each in status.container_states(pod)):
         return ""
     return next(iter(warnings(api, pod, *_REFUSALS)), "")
 
@@ -93,10 +88,10 @@ def warnings(api: Api, about: Object, *reasons: str) -> list[str]:
 
 
 def symptom(pod: Object) -> str:
-    for each in container_states(pod):
+    for each in status.container_states(pod):
         if not each["ready"] and (ended := how_it_ended(each)) and "running" not in each["state"]:
             return f"the container {each['name']} {ended}"
-    for each in container_states(pod):
+    for each in status.container_states(pod):
         if not each["ready"] and "running" in each["state"]:
             return f"the container {each['name']} runs, and is not ready"
     return f"it is {pod['status'].get('phase')}"
@@ -140,7 +135,7 @@ def ending(container: Object) -> Object:
 def _last_lines(api: Api, pod: Object, container: Object) -> list[str]:
     """The latest first, after what its failed probes printed."""
     about, name = pod["metadata"], container["name"]
-    state = next((each for each in container_states(pod) if each["name"] == name), None)
+    state = next((each for each in status.container_states(pod) if each["name"] == name), None)
     if not state or state["state"].get("terminated", {}).get("exitCode") == 0:
         return []
     lines = [] if state["ready"] else warnings(api, pod, "Unhealthy", "FailedPostStartHook")[:2]

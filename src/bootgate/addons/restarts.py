@@ -9,6 +9,7 @@ from bootgate.addons.readiness import restart_counts, title_of
 from bootgate.core import starvation
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import container_states
 
 # How a container ends that is told to stop, or is killed.
 _STOPPED = (0, 137, 143)
@@ -31,7 +32,7 @@ def restarts_between(
         yield Restart(before[uid], f"{title_of(before[uid])} was deleted or evicted")
     for uid, pod in now.items():
         counts = restart_counts(before.get(uid, {}))
-        for each in causes.container_states(pod):
+        for each in container_states(pod):
             if each["restartCount"] > counts.get(each["name"], 0):
                 how = causes.how_it_ended(each) or "ended"
                 said = f"{title_of(pod)}: the container {each['name']} {how}"

@@ -31,7 +31,8 @@ def ready_endpoints(slices: list[Object], namespace: str, service: str) -> dict[
     }
 
 
-def _containers(status: Object) -> list[Object]:
+def container_states(pod: Object) -> list[Object]:
+    status = pod.get("status", {})
     return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
 
 
@@ -43,7 +44,7 @@ def seen_pod(ok: bool, api: Api, pod: Object) -> Seen:
     failure = Failure(None, (node,) if node else (), (about["name"],))
     if is_ready(pod):
         return Seen(ok, f"{words[0]} and ready", failure)
-    for container in _containers(status):
+    for container in container_states(pod):
         if waiting := container["state"].get("waiting"):
             words.append(f"{container['name']}: {waiting.get('reason')}")
     everyones = api.warnings(about["namespace"])
@@ -92,7 +93,7 @@ class PodStatus:
 
     def has_restarted(self) -> Condition:
         def look() -> Seen:
-            statuses = _containers(self.get()["status"])
+            statuses = container_states(self.get())
             count = sum(each["restartCount"] for each in statuses if "running" in each["state"])
             return Seen(count > 0, f"{count} restarts of running containers")
 

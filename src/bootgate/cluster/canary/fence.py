@@ -11,6 +11,7 @@ from bootgate.core.errors import HostError
 from bootgate.kube import manifests
 from bootgate.kube.kubeconfig import UsersApi
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import container_states
 from bootgate.kube.streams import Channels, Feed
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -92,7 +93,7 @@ def require_its_chance(pod: Object) -> None:
     status, node = pod.get("status", {}), pod["spec"].get("nodeName")
     if str(status.get("reason")).startswith("OutOf"):
         raise HostError(f"{node} has no room for bootgate's pods: {status.get('message')}")
-    for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+    for each in container_states(pod):
         waiting = each["state"].get("waiting", {})
         if waiting.get("reason") in _NO_IMAGE:
             why = waiting.get("message", waiting["reason"])

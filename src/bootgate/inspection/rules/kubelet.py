@@ -13,7 +13,8 @@ from bootgate.inspection.subjects.pods import Pods
 from bootgate.inspection.subjects.processes import Processes
 from bootgate.inspection.subjects.sockets import Sockets
 from bootgate.inspection.subjects.units import Units
-from bootgate.kube.status import condition_of
+from bootgate.kube.manifests import Object
+from bootgate.kube.status import condition_of, container_states
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 
 define("""
@@ -35,7 +36,7 @@ pod-rejected, kubelet 55: The kubelet refused or evicted a pod.
 """)
 
 _PORTS = (":10250", ":10248")
-_OWN_ENDINGS = (None, "", "DeadlineExceeded", "Terminated", "NodeShutdown")
+_OWN_ENDINGS = ("DeadlineExceeded", "Terminated", "NodeShutdown")
 
 
 @node_rule(Case.kubelet_is_due)
@@ -144,16 +145,21 @@ def rejections(case: Case) -> Iterator[Observation]:
     by_node = {}
     for pod in case.items("pods"):
         status, namespace = pod["status"], pod["metadata"]["namespace"]
-        # A pod whose container failed has no reason of its own.
-        refused = status.get("phase") == "Failed" and status.get("reason") not in _OWN_ENDINGS
         if (
-            refused
+            status.get("phase") == "Failed"
+            and not _ended_by_itself(pod)
             and case.age(pod) < 120
             and (case.is_systems(namespace, name_of(pod)) or is_a_tests(namespace))
         ):
-            summary = (
-                f"the kubelet rejected {name_of(pod)}: {status['reason']}: {status.get('message')}"
-            )
+            said = filter(None, (status.get("reason"), status.get("message")))
+            summary = ": ".join([f"the kubelet rejected {name_of(pod)}", *said])
             by_node[pod["spec"].get("nodeName")] = summary
     for node, summary in by_node.items():
         yield cause("pod-rejected", node, summary)
+
+
+def _ended_by_itself(pod: Object) -> bool:
+    if reason := pod["status"].get("reason"):
+        return reason in _OWN_ENDINGS
+    has_run = any("terminated" in each["state"] for each in container_states(pod))
+    return has_run or "deletionTimestamp" in pod["metadata"]
