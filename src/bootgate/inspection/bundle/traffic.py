@@ -74,6 +74,9 @@ def probe(cluster: Cluster, seen: Object) -> None:
         family: [pod for pod in pods if pick(held[pod], family)]
         for family in cluster.profile.families
     }
+    # A Service gets its rules only after its endpoint, which waits for the kubelet's report.
+    backed = [services[pod.name] for pod in pods if held[pod]]
+    _failure(_have_endpoints(cluster, namespace, backed), _SETTLE_SECONDS)
     attempts = [
         each
         for family, some in started.items()
@@ -101,6 +104,15 @@ def _failure(condition: Condition, seconds: float) -> str:
     except converge.NotConverged as error:
         return error.last_seen
     return ""
+
+
+def _have_endpoints(cluster: Cluster, namespace: str, services: Sequence[Service]) -> Condition:
+    def look() -> Seen:
+        slices = cluster.api.items("EndpointSlice", namespace)
+        lacking = [each for each in services if not ready_endpoints(slices, namespace, each.name)]
+        return Seen(not lacking, f"{len(lacking)} have none")
+
+    return Condition("the new Services have endpoints", look)
 
 
 def _start(cluster: Cluster, pod: ApiPod) -> Object:
