@@ -33,7 +33,6 @@ from bootgate.core.failure import Failure
 from bootgate.kube import manifests, status
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
-from bootgate.kube.status import container_states
 from bootgate.workloads.node import Node
 
 SECONDS = 180
@@ -286,7 +285,7 @@ class Addon:
         """A node that has pruned an image would pull it again."""
         wanted = {each["name"]: each for each in manifests.containers(pod)}
         probe = self._site.probe.image
-        for each in container_states(pod):
+        for each in status.container_states(pod):
             if each["state"].get("waiting", {}).get("reason") in _NO_IMAGE:
                 ref, node = wanted[each["name"]]["image"], self._node_of(pod)
                 image = ({probe.ref: probe} | self.state.images).get(ref)

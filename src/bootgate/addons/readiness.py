@@ -7,7 +7,6 @@ from bootgate.core.converge import Impossible, scaled
 from bootgate.kube import status
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
-from bootgate.kube.status import container_states
 
 # A pod that is refused for so long, or has crashed so often, will not get better.
 _REFUSED_SECONDS, _CRASHES = 25, 3
@@ -76,7 +75,7 @@ def is_live(pod: Object) -> bool:
 
 
 def restart_counts(pod: Object) -> dict[str, int]:
-    return {each["name"]: each["restartCount"] for each in container_states(pod)}
+    return {each["name"]: each["restartCount"] for each in status.container_states(pod)}
 
 
 def belongs(pod: Object, kind: str, name: str) -> bool:

@@ -1,15 +1,14 @@
 """Give a node back the pod images that a job removed. With a registry it would pull them again."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from bootgate.artifacts.images import layers
+from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.artifacts.images.references import LOCAL
-from bootgate.core import events, paths
+from bootgate.core import events
 from bootgate.node.runtime import CTR, PIN
 from bootgate.workloads.node import Node
 
@@ -83,8 +82,8 @@ def _restore(node: Node, lost: list[Image]) -> None:
         "oci-layout": {"imageLayoutVersion": "1.0.0"},
         "index.json": {"schemaVersion": 2, "manifests": manifests},
     }
-    with tempfile.TemporaryDirectory(dir=paths.cache()) as folder:
-        archive = Path(folder, "names.tar")
+    with scratch_folder() as folder:
+        archive = folder / "names.tar"
         layers.write(archive, {name: json.dumps(each).encode() for name, each in files.items()})
         node.runtime.load_image(archive)
     _label(node, "images", f"{PIN}=pinned", {each.name for each in lost if each.pinned})
