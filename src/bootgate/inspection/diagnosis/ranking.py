@@ -48,13 +48,13 @@ def rank(observations: Iterable[Observation], about: About) -> list[Finding]:
         if each.role == "symptom" and each not in parents:
             adopt(each, by_name=False)
     roots = [x for x in ordered if x not in parents and (x.role != "suspect" or x in promoted)]
-    for root in roots:
-        root.aside &= root not in parents.values()
-    roots.sort(key=lambda each: (each.aside and not each.fits, each.role == "symptom", each.aside))
+    apart = {each for each in roots if each.aside and each not in parents.values()}
+    roots.sort(key=lambda x: (x in apart and not x.fits, x.role == "symptom", x in apart))
     findings = []
     for root in roots:
         following = [each for each in ordered if each in parents and _root(each, parents) is root]
         root.permanent |= any(each.permanent for each in following)
+        root.aside &= all(each.aside for each in following)
         if root.permanent or not about.settling:
             findings.append(root.finding())
             findings += [each.finding(root.id) for each in following[:_MOST_CONSEQUENCES]]
