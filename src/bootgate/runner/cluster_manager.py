@@ -74,7 +74,10 @@ class ClusterManager:
         try:
             if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
                 if self._settings.name:
-                    raise HostError(f"{self.cluster} has gone past {stage}; run this test alone")
+                    raise HostError(
+                        f"this test needs the stage {stage}, which {self.cluster} has left. Run it "
+                        f"without --name, or on a new cluster from `bootgate up --stage {stage}`"
+                    )
                 self.start_over()
             self._advance(self.cluster, stage)
         except BootgateError as error:
