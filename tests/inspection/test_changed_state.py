@@ -191,3 +191,20 @@ def test_failed_pod_was_rejected_unless_it_ended_by_itself(reason, state, stamp,
     recordings.edit_json(bundle, "api/pods.json", lambda pods: pods.append(pod))
 
     assert [each.id for each in diagnose(bundle)] == found
+
+
+@pytest.mark.parametrize(
+    ("said", "is_cause"),
+    [
+        ("The connection to the server api:6443 was refused - did you specify the right", False),
+        ("Unable to connect to the server: dial tcp 10.0.0.1:6443: i/o timeout", False),
+        ("error: You must be logged in to the server (Unauthorized)", True),
+    ],
+)
+def test_the_kubelets_credentials_are_blamed_only_if_the_server_has_seen_them(said, is_cause):
+    change = WORKER + "credentials.txt", "kubelet.conf 0", f"kubelet.conf 1 {said}"
+
+    (only,) = diagnose(changed("healthy-kind-flannel", *change))
+
+    assert only.id == "kubelet-cannot-use-api"
+    assert only.is_cause == only.ends_the_wait == is_cause

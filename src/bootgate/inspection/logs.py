@@ -12,7 +12,7 @@ DEPENDENT = re.compile(
     r"|network is unreachable|leader ?election|\bEOF\b|context cancel|is forbidden"
     r"|is reserved for|not initialized|address already in use|peerURLs|member count"
     r"|unknown service runtime|containerd\.sock|unable to handle the request|text file busy"
-    r"|PostStartHook|temporarily unavailable|pods \S+ not found",
+    r"|PostStartHook|temporarily unavailable|pods \S+ not found|the server \S+ was refused",
     re.IGNORECASE,
 )
 REJECTED = re.compile(r"x509|tls: |Unauthorized|must be logged in|no such host", re.IGNORECASE)
