@@ -126,12 +126,14 @@ def _controllers(cluster: Cluster) -> tuple[Node, RuntimePod]:
 
 @fault("saboteur", "test_kube_controllers_converges_and_holds", profile=_PROFILE, spoils=True)
 def controllers_keep_dying(cluster: Cluster) -> Condition:
-    """kube-controllers dies a few seconds after the suite has first looked at the cluster."""
+    """kube-controllers dies every few seconds, once the suite has started its first pod."""
     (_, pod), killed = _controllers(cluster), list[str]()
-    before = len(cluster.api.items("Namespace"))
+    seen = {each["metadata"]["uid"] for each in agents.probe_pods(cluster)}
+    before = len(seen)
 
     def kill() -> None:
-        if len(cluster.api.items("Namespace")) > before and pod.running():
+        seen.update(each["metadata"]["uid"] for each in agents.probe_pods(cluster))
+        if len(seen) > before and pod.running():
             time.sleep(8)
             killed.append(str(faults.kill_container(pod)))
 
