@@ -45,12 +45,16 @@ def test_a_cluster_that_stays_has_its_images_when_up_returns(lab):
 
 
 def test_a_shard_starts_the_policy_controller_only_when_a_test_needs_it(lab):
-    chosen = "test_denial_survives_a_restart_of_the_kubelet or test_policy_selects_namespaces"
+    first = ["test_dns_answers_again_after_its_pods_are_killed"]
+    first += ["test_denial_survives_a_restart_of_the_kubelet"]
+    # These fill the second shard, which then records behaviour and so boots with the controller.
+    second = ["test_policy_selects_namespaces", "test_no_pod_cidr.py"]
     options = "--profile=one-node.yaml", "--shard=1/2", "--jobs=1"
 
-    report = lab.start("run", *options, "--", "-k", chosen).exits(0).report
+    report = lab.start("run", *options, "--", "-k", " or ".join(first + second)).exits(0).report
 
+    outcomes = {each["id"].partition("::")[2]: each["outcome"] for each in report["tests"]}
+    assert outcomes == dict.fromkeys(first, "passed")
     names = [each["name"] for each in report["timeline"]]
     assert "start the policy controller" in names
     assert "policy" not in names
-    assert [each["outcome"] for each in report["tests"]] == ["passed"]
