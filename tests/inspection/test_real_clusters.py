@@ -36,7 +36,8 @@ def test_broken_image_is_named_early_and_again_from_its_bundle(lab):
     assert "waiting cannot help: kubelet-exits" in report["reason"]
     causes = [each["id"] for each in report["findings"] if not each["consequence_of"]]
     assert causes == ["kubelet-exits", "machine-id-shared"]
-    assert report["tests"][-1]["id"] == "node-checks::machine_id"
+    outcomes = {each["id"]: each["outcome"] for each in report["tests"]}
+    assert outcomes["node-checks::machine_id"] == "failed"
     assert "--network-plugin" in report["inventory"]["/etc/default/kubelet"]
     assert report["components"]["containerd"]
     offline = lab.start("diagnose", "--json", f"results/{report['bundles'][0]}").exits(1)

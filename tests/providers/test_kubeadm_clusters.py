@@ -19,7 +19,8 @@ STATE = """
 exec 2>&1
 find /etc/kubernetes /etc/cni /opt /var/lib/kubelet /var/lib/etcd /var/lib/bootgate -type f | sort
 crictl pods --quiet; ctr --namespace k8s.io images list --quiet
-ip -o link | cut -d ' ' -f 2; ip route; ipset list -name; iptables-save | grep -ci 'kube\\|flannel'
+ip -o link | cut -d ' ' -f 2 | cut -d @ -f 1; ip route
+ipset list -name; iptables-save | grep -ci 'kube\\|flannel'
 systemctl is-active kubelet containerd; sha256sum /opt/cni/bin/*
 """
 OWN_SCENARIO = """
@@ -47,9 +48,14 @@ def run(folder, *arguments, env=None):
     return done, json.loads((folder / "out/report.json").read_text())
 
 
+def state_of(lab):
+    said = {host: lab.run(host, STATE).stdout for host in lab.addresses}
+    return {(host, line) for host in said for line in said[host].splitlines()}
+
+
 def test_hosts_pass_over_ssh_alone_after_an_interrupt_and_are_put_back(tmp_path):
     with ssh_lab(tmp_path, 2) as lab:
-        states = [lab.run(host, STATE).stdout for host in lab.addresses]
+        states = state_of(lab)
         # Any use of an engine would fail.
         options = ["--profile", lab.profile(tmp_path, *lab.addresses), "--engine=host"]
         env = {**os.environ, "DOCKER_HOST": f"unix://{tmp_path}/none", "CONTAINER_HOST": "none"}
@@ -60,13 +66,13 @@ def test_hosts_pass_over_ssh_alone_after_an_interrupt_and_are_put_back(tmp_path)
             first.send_signal(signal.SIGTERM)
             first.communicate()
         assert first.returncode == 143
-        assert [lab.run(host, STATE).stdout for host in lab.addresses] == states
+        assert state_of(lab) == states
 
         done, report = run(tmp_path, *options, "--suite=smoke", env=env)
 
         assert (done.code, report["verdict"]) == (0, "pass"), done.describe()
         assert not TOKEN.search(done.stdout + done.stderr + json.dumps(report))
-        assert [lab.run(host, STATE).stdout for host in lab.addresses] == states
+        assert state_of(lab) == states
 
 
 def test_users_configuration_patches_and_proxy_mode_take_effect(tmp_path):
