@@ -23,7 +23,7 @@ from bootgate.core.converge import (
     expect,
     insist,
 )
-from bootgate.core.errors import Explained
+from bootgate.core.errors import Explained, HostError
 from bootgate.core.failure import Failure
 from bootgate.core.process import CommandTimeout
 from bootgate.core.starvation import Period, Reading
@@ -406,3 +406,21 @@ def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
     saturate(-100, 100)
 
     assert run._ruling(item, "bootstrap", SILENT, saturate.period(-10, 0)) == ruling
+
+
+def test_an_engine_that_is_gone_before_a_repeat_ends_the_run_as_the_hosts_fault(collect):
+    plan, results = Plan(), Results(print, str)
+    source = "def test_a(cluster): ...\ndef test_b(cluster): ..."
+    plan.arrange(collect(source), broad_first=False, shuffle=None)
+    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
+    run = Execution(**parts | {"plan": plan, "results": results})
+    run.share.pace.among_others = run.share.pace.alone = contextlib.nullcontext
+    run.manager.start_over.side_effect = HostError("the engine is gone")
+    for item in plan.tests:
+        results.expect(item)
+    turns = run.turns(plan.tests)
+
+    run._doubt(next(turns)[0], "bootstrap failed")
+
+    assert list(turns) == []
+    run.problems.add.assert_called_once_with("host", "the engine is gone")

@@ -89,8 +89,14 @@ class Execution:
             self.manager.needs_policy |= any(map(marks.uses_policy, step))
             with self._pace.among_others():
                 left = yield from self._try(step, following, 1)
-            while left:
-                left = yield from self._repeat(left, following)
+            try:
+                while left:
+                    left = yield from self._repeat(left, following)
+            except BootgateError as error:
+                # The cluster could not be replaced, which happens outside any test.
+                self.problems.add("host", message(error, None))
+                self._stop("the run is broken")
+                return
 
     @contextmanager
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
