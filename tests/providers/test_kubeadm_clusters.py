@@ -50,7 +50,7 @@ def run(folder, *arguments, env=None):
 
 def state_of(lab):
     said = {host: lab.run(host, STATE).stdout for host in lab.addresses}
-    return {(host, line) for host in said for line in said[host].splitlines()}
+    return [(host, line) for host in said for line in said[host].splitlines()]
 
 
 def test_hosts_pass_over_ssh_alone_after_an_interrupt_and_are_put_back(tmp_path):
