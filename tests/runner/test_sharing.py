@@ -209,6 +209,12 @@ def test_a_folder_with_no_test_is_refused(words):
     assert (refused.code, "empty holds no test" in refused.stderr) == (2, True)
 
 
+def test_a_listing_of_one_shard_is_refused():
+    refused = listing("--shard=1/2", "--")
+    assert (refused.code, "leave out the shard" in refused.stderr) == (2, True)
+    assert ".py::" not in refused.stdout
+
+
 @pytest.mark.parametrize("file", ["app.tar", "assets/image.tar", "mine/test_a.py"])
 def test_inputs_are_told_apart_by_content_and_not_by_place(file, tmp_path):
     def inputs(name, content):
