@@ -351,6 +351,10 @@ def test_a_job_is_alone_once_the_others_have_ended_their_tests(tmp_path):
     assert log == ["together", "ended", "alone"]
 
 
+def execution(**real):
+    return Execution(**{each.name: MagicMock() for each in dataclasses.fields(Execution)} | real)
+
+
 @pytest.mark.parametrize(
     ("by_jobs", "turns"),
     [
@@ -364,8 +368,7 @@ def test_the_other_jobs_pause_only_for_the_tests_that_need_it(collect, saturate,
     source = "".join(f"@pytest.mark.overlap\ndef test_{name}(cluster): ...\n" for name in "abc")
     plan, log, results = Plan(), [], Results(print, str)
     plan.arrange(collect(source), broad_first=False, shuffle=None)
-    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
-    run = Execution(**parts | {"plan": plan, "results": results})
+    run = execution(plan=plan, results=results)
     run.manager.failure = None
     run.share.pace.among_others = lambda: contextlib.nullcontext(log.append("beside:"))
     run.share.pace.alone = lambda: contextlib.nullcontext(log.append("alone:"))
@@ -399,8 +402,7 @@ def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
     manager = ClusterManager(RunSettings(name=name), Pace(), lambda: None)
     manager.cluster = MagicMock(stage=stage, record=MagicMock(goal=goal))
     manager.failure = SILENT, goal
-    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
-    run = Execution(**parts | {"plan": Plan(), "manager": manager})
+    run = execution(plan=Plan(), manager=manager)
     run.diagnosis.watcher.conclusion = None
     (item,) = collect("def test_a(cluster): ...")
     saturate(-100, 100)
@@ -412,8 +414,7 @@ def test_an_engine_that_is_gone_before_a_repeat_ends_the_run_as_the_hosts_fault(
     plan, results = Plan(), Results(print, str)
     source = "def test_a(cluster): ...\ndef test_b(cluster): ..."
     plan.arrange(collect(source), broad_first=False, shuffle=None)
-    parts = {each.name: MagicMock() for each in dataclasses.fields(Execution)}
-    run = Execution(**parts | {"plan": plan, "results": results})
+    run = execution(plan=plan, results=results)
     run.share.pace.among_others = run.share.pace.alone = contextlib.nullcontext
     run.manager.start_over.side_effect = HostError("the engine is gone")
     for item in plan.tests:
