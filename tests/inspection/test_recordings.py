@@ -50,6 +50,7 @@ EXPECTED = {
     "pods-masqueraded": ("sender-rewritten", PLANE, "-A POSTROUTING -s 10.244.0.0/16"),
     "cri-plugin-off": ("cri-disabled", PLANE, "config.toml:1: disabled_plugins"),
     "kubelet-bad-drop-in": ("kubelet-exits", WORKER, "90-x.conf:2: ExecStartPre=/bin/false"),
+    "hook-after-runtime-start": ("restart-stops-pods", WORKER, "tidy.conf:2: ExecStartPost"),
     "kubelet-hook-kills-pods": ("restart-stops-pods", WORKER, "50-local.conf:2: ExecStartPre"),
     "kubelet-unknown-flag": ("kubelet-exits", WORKER, "/etc/default/kubelet:1"),
     "leases-leaked": ("addresses-exhausted", WORKER, "only 2 of the 253"),
@@ -95,6 +96,28 @@ def test_wording_of_the_failure_changes_no_diagnosis(name, words):
     reworded.about.failure = words
 
     assert without_the_quote(reworded) == without_the_quote(recordings.load(name))
+
+
+@pytest.mark.parametrize("name", ["kill-mode-ignored", "hook-after-runtime-start"])
+def test_job_that_could_kill_is_not_blamed_for_what_a_restart_did(name):
+    bundle = recordings.load(name)
+    bundle.files[f"nodes/{PLANE}/site/etc/cron.hourly/watch"] = "check || pkill -x kubelet\n"
+
+    found = [each.id for each in diagnose(bundle)]
+
+    assert found[0] == "restart-stops-pods"
+    assert "job-interferes" not in found
+
+
+def test_job_that_kills_explains_no_container_that_exits_by_itself():
+    bundle = recordings.load("hook-after-runtime-start")
+    del bundle.files[f"nodes/{WORKER}/site/etc/systemd/system/containerd.service.d/tidy.conf"]
+
+    found = {each.id: each for each in diagnose(bundle)}
+
+    assert "job-interferes" in found
+    assert "code 1:" in found["addon-exits"].summary
+    assert found["addon-exits"].consequence_of is None
 
 
 def test_what_follows_from_a_cause_is_marked_so():

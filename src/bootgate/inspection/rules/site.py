@@ -13,6 +13,7 @@ from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import CATALOG, Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.rules import routes
 from bootgate.inspection.rules.traffic import LOST
+from bootgate.inspection.rules.units import restart_stopped_pods
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.boot import Boot
 from bootgate.inspection.subjects.files import Files
@@ -147,9 +148,13 @@ def jobs(case: Case) -> Iterator[Observation]:
         yield blame(host, *next(_doings(host, own, acts, stopped=True), unread), explains=since)
     # If somebody answered and said no, nothing was lost.
     elif not (case.failure.status or case.saw("connection refused")):
+        killed = case.wanted("pod-stays")
+        if killed and restart_stopped_pods(case):
+            return
         for host in case.hosts:
             repeating = (job for job in origins.jobs(host) if job.repeats)
-            yield from (blame(host, *said) for said in _doings(host, repeating, acts))
+            for said in _doings(host, repeating, acts):
+                yield blame(host, *said, mentioning=r"code (0|137|143|255)\b" * killed)
 
 
 def _deed(case: Case, host: Snapshot) -> str:

@@ -56,7 +56,7 @@ _STARVED = (
 )
 _KILLED = ("static-pod-exits", "addon-exits")
 _CANNOT_EXECUTE = "203"
-_STARTING_SECONDS = 20
+_STARTING_SECONDS, _HOOK_SECONDS = 20, 10
 
 
 @node_rule()
@@ -110,7 +110,19 @@ def restarts(case: Case, host: Snapshot) -> Iterator[Observation]:
             summary = f"{name} took its containers with it when it restarted, since its unit "
             summary += f"has KillMode={mode}; see {line or unit.get('FragmentPath')}"
             yield cause("restart-stops-pods", host, summary, explains=_KILLED)
-        elif ended := _ended_at(host, started := host.now - lasted):
+            continue
+        started, late_hook = host.now - lasted, origins.unit_line(host, unit, "ExecStartPost")
+        afterwards = [
+            each
+            for each in _ended_between(host, started, started + case.scaled(_HOOK_SECONDS))
+            if case.has_failed(host, each.pod) or not is_a_tests(each.namespace)
+        ]
+        if late_hook and afterwards and case.wanted("pod-stays"):
+            summary = f"{len(afterwards)} container(s) ended just after {name} restarted: "
+            yield cause(
+                "restart-stops-pods", host, summary + afterwards[0].title, late_hook, fits=True
+            )
+        elif ended := _ended_between(host, started - 8, started + 2):
             # Tests end some of their own pods around a restart, and keep others.
             older = [c for c in host[Pods].containers if c.running and c.created < started]
             all_of_them = len(ended) > 1 and not any(is_a_tests(c.namespace) for c in older)
@@ -122,13 +134,19 @@ def restarts(case: Case, host: Snapshot) -> Iterator[Observation]:
             yield kind("restart-stops-pods", host, summary, hook, aside=True)
 
 
-def _ended_at(host: Snapshot, time: float) -> list[Container]:
+def restart_stopped_pods(case: Case) -> bool:
+    """By KillMode, or by a hook that ran before they ended. A job may have ended any others."""
+    found = (each for host in case.hosts for each in restarts(case, host))
+    return any(each.fits or not each.aside for each in found)
+
+
+def _ended_between(host: Snapshot, start: float, end: float) -> list[Container]:
     return [
         each
         for each in host[Pods].containers
-        if -8 < logs.seconds(each.status.get("finishedAt")) - time < 2
+        if start < logs.seconds(each.status.get("finishedAt")) < end
         # A young one may just have done its work, unless a signal ended it.
-        and (each.created < time - 8 or each.status.get("exitCode") in (137, 143))
+        and (each.created < start or each.status.get("exitCode") in (137, 143))
     ]
 
 
