@@ -10,6 +10,7 @@ import pytest
 
 from bootgate import cli
 from bootgate.core import paths
+from bootgate.runner import suites
 
 SCENARIO = "def test_it(worker): pass\n"
 
@@ -143,6 +144,16 @@ def test_a_scenario_is_picked_by_its_id_from_any_folder():
     test = "test_bootstrap.py::test_bootstrap_reaches_every_node"
     listed = bootgate_run("--", test, "--collect-only").stdout
     assert [line for line in listed.splitlines() if "::" in line] == [test]
+
+
+def test_the_suite_of_a_profile_with_vm_is_listed_without_its_disk(tmp_path):
+    """A run with chosen or added tests lists its suite, and so does a gate."""
+    (profile := tmp_path / "vm.yaml").write_text(
+        "provider: kubeadm\ncni: flannel\nvm: {memory: 2G}"
+    )
+
+    assert suites.members("smoke", None, str(profile)) == suites.members("smoke")
+    assert "must be a disk" in bootgate_run(f"--profile={profile}").stderr
 
 
 @pytest.mark.parametrize(

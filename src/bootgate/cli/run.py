@@ -52,7 +52,8 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
     if given["name"] is not None and config.is_from_file("profile"):
         options = dataclasses.replace(options, profile=ClusterOptions.profile)
     settings = RunSettings(cluster=options, **given)
-    settings.check()
+    # A suite's tests are the same for every image.
+    settings.check(of_any_image=bool(ONLY_SHOW & {*pytest_args}))
     refuse_our_options(pytest_args)
     raise SystemExit(_run(settings, pytest_args))
 

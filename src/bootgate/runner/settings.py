@@ -44,7 +44,7 @@ class RunSettings:
     # A node of the user's own cluster, in place of a new one.
     canary: Visit | None = None
 
-    def check(self) -> None:
+    def check(self, *, of_any_image: bool = False) -> None:
         if self.name is not None and self.cluster != ClusterOptions():
             raise UsageError(
                 "a named cluster is as `up` made it; drop --name or the cluster options"
@@ -52,7 +52,7 @@ class RunSettings:
         self.check_times()
         self.check_tests()
         self.shard_numbers()
-        self.cluster.resolve()
+        self.cluster.resolve(of_any_image=of_any_image)
         if self.jobs is not None and self.jobs > 1 and (why := self.why_one_cluster()):
             raise UsageError(f"--jobs {self.jobs} needs several clusters, but {why}")
 
@@ -68,7 +68,8 @@ class RunSettings:
             return "--name gives one"
         if self.keep or self.pause_on_failure:
             return "--keep and --pause-on-failure are for one"
-        return "the profile's hosts make only one" if self.cluster.resolve().hosts else ""
+        hosts = self.cluster.resolve(of_any_image=True).hosts
+        return "the profile's hosts make only one" if hosts else ""
 
     def shard_numbers(self) -> tuple[int, int] | None:
         if self.shard is None:
