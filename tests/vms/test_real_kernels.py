@@ -17,7 +17,7 @@ import pytest
 from bootgate.testing import expect, kernel
 
 # The kernel gives each namespace a tunl0 once ipip is loaded.
-NETWORK = "ip -brief link | grep -v ^tunl0; tc qdisc show dev lo; nft list ruleset"
+NETWORK = "ip -brief link | grep -v ^tunl0; tc qdisc show dev lo; nft --stateless list ruleset"
 MODULES = "cut -d ' ' -f 1 /proc/modules | sort"
 
 @pytest.mark.stage("standalone")
@@ -50,8 +50,9 @@ def test_what_a_disk_blocks_and_logs_is_named(lab, plain):
     )
 
     report = run.exits(1).report
-    trials, log = report["tests"]
+    trials, log, check = report["tests"]
     assert (trials["outcome"], log["outcome"]) == ("passed", "failed")
+    assert (check["id"], check["outcome"]) == ("node-checks::kernel", "failed")
     assert "kernel-oops" in [each["id"] for each in report["findings"]]
     assert "NULL pointer dereference" in log["message"]
     assert "[vendor]" in log["message"]
