@@ -400,7 +400,7 @@ def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
     saturate, collect, name, stage, goal, ruling
 ):
     manager = ClusterManager(RunSettings(name=name), Pace(), lambda: None)
-    manager.cluster = MagicMock(stage=stage, record=MagicMock(goal=goal))
+    manager.cluster = MagicMock(stage=stage, record=MagicMock(goal=goal), was_rebooted=False)
     manager.failure = SILENT, goal
     run = execution(plan=Plan(), manager=manager)
     run.diagnosis.watcher.conclusion = None
@@ -408,6 +408,17 @@ def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
     saturate(-100, 100)
 
     assert run._ruling(item, "bootstrap", SILENT, saturate.period(-10, 0)) == ruling
+
+
+@pytest.mark.parametrize(("name", "ruling"), [("dev", "undecided"), (None, "again")])
+def test_a_reboot_is_not_repeated_on_a_named_cluster(saturate, collect, name, ruling):
+    run = execution(plan=Plan(), settings=RunSettings(name=name))
+    run.manager.failure = run.diagnosis.watcher.conclusion = None
+    run.manager.cluster.was_rebooted = True
+    (item,) = collect("def test_a(cluster): ...")
+    saturate(-100, 100)
+
+    assert run._ruling(item, "test_a", SILENT, saturate.period(-10, 0)) == ruling
 
 
 def test_an_engine_that_is_gone_before_a_repeat_ends_the_run_as_the_hosts_fault(collect):

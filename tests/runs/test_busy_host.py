@@ -6,15 +6,27 @@ pytestmark = [pytest.mark.real, pytest.mark.long]
 OWN = """
 import subprocess
 import pytest
-from bootgate.testing import Condition, Seen, converge
+from bootgate.testing import Condition, Seen, converge, faults
 pytestmark = pytest.mark.stage("no-cni")
 NEVER, bursts = Condition("the impossible happens", lambda: Seen(False, "no")), []
 
+def fail_in_a_burst():
+    loop = ["timeout", "15", "sh", "-c", "while :; do :; done"]
+    bursts.extend(subprocess.Popen(loop, start_new_session=True) for _ in range(32))
+    converge(NEVER, timeout=5)
+
 def test_is_hit_by_a_burst(worker):
     if not bursts:
-        loop = ["timeout", "15", "sh", "-c", "while :; do :; done"]
-        bursts.extend(subprocess.Popen(loop, start_new_session=True) for _ in range(32))
-        converge(NEVER, timeout=5)
+        fail_in_a_burst()
+
+@pytest.mark.disruptive
+def test_loses_a_file_in_the_first_reboot(cluster, worker):
+    worker.shell.run("[ -e /var/lib/made ] || touch /var/lib/made /run/made")
+    before = worker.shell.read("/run/made")
+    faults.reboot(cluster, [worker])
+    if not bursts:
+        fail_in_a_burst()
+    assert worker.shell.read("/run/made") == before, "the file is lost"
 
 @pytest.mark.parametrize("job", [1, 2])
 def test_misses_its_deadline(worker, job):
@@ -44,6 +56,13 @@ def test_a_test_that_a_burst_failed_runs_again_and_passes(lab):
         ("passed", 1)
     ]
     assert passed.report["findings"] == passed.report["bundles"] == []
+
+
+def test_what_a_reboot_lost_in_a_burst_is_lost_again_in_the_repeat(lab):
+    failed = run(lab, "test_loses_a_file_in_the_first_reboot").exits(1)
+
+    assert "no evidence" in failed.output
+    assert "the file is lost" in failed.report["tests"][0]["message"]
 
 
 def test_an_image_whose_daemon_eats_the_processor_is_blamed_in_every_job(lab):

@@ -57,6 +57,8 @@ class Cluster:
         self.lost: dict[str, float] = {}
         # Nodes that tests send traffic to and from, and otherwise leave alone.
         self.peers: list[Node] = []
+        # Whether the test or wave that is under way has rebooted a node.
+        self.was_rebooted = False
         self.cni_loading: Future[None] | None = None
         self._residents: dict[tuple[str, bool], ApiPod] = {}
         self._residents_lock = threading.Lock()

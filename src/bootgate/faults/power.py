@@ -73,7 +73,7 @@ class _Outage:
         node.shell.run(_WITNESS)
 
     def begin(self) -> None:
-        self._under_way = True
+        self._under_way = self._cluster.was_rebooted = True
         if self._how == "clean" and self._node.shell.run(_DELAYS, check=False).ok:
             self._node.kubelet.keep_stopped()
         self._node.agent.close()

@@ -75,7 +75,7 @@ class Execution:
 
     def __post_init__(self) -> None:
         self.behaviour: Behaviour | None = None
-        self.stopped_early = self._must_recover = False
+        self.stopped_early = self._must_recover = self._must_renew = False
         self._pace, self._doubts, self._attempt = self.share.pace, doubts.Doubts(), _Attempt()
         self._failing = threading.Lock()
         self._doubted: Counter[pytest.Item] = Counter()
@@ -235,10 +235,13 @@ class Execution:
         events.record("step", f"{len(items)} test(s) run again, since this host was saturated")
         self.diagnosis.watcher.forget()
         if self.manager.failure or self.plan.chained:
+            self._must_renew = False
             self.manager.start_over()
         else:
             # A new cluster would hide a fault that comes late, so this one has to recover.
             self._must_recover = not self._attempt.left_damage
+            # But what one reboot has lost, the next cannot lose again.
+            self._must_renew |= self._has_rebooted()
         for item in items if self.plan.chained else ():
             self.results.expect(item)
         self._pace.await_quiet(fresh=True)
@@ -250,7 +253,11 @@ class Execution:
         if self._must_recover:
             self._must_recover = False
             self.manager.settle()
+        if self._must_renew:
+            self._must_renew = False
+            self.manager.start_over()
         cluster = self.manager.at(marked.stage)
+        cluster.was_rebooted = False
         self._stop_at_a_failed_check()
         self._on_the_network(item)
         if marked.stage == "networked":
@@ -305,8 +312,13 @@ class Execution:
             ruling = self._doubts.weigh(what, error, ran, has_cause=has_cause)
             last = self.plan.chained and self._attempt.number >= _MOST_CHAINS
             last = last or bool(self.manager.failure and self.manager.is_stranded)
+            is_given = self.settings.name or self.settings.canary
+            last = last or bool(is_given and self._has_rebooted())
             self._attempt.rulings[what] = "undecided" if last and ruling == "again" else ruling
         return self._attempt.rulings[what]
+
+    def _has_rebooted(self) -> bool:
+        return bool(self.manager.cluster and self.manager.cluster.was_rebooted)
 
     def _has_lasting_cause(self) -> bool:
         """One that no quieter host would mend. Load can bring about any mere symptom."""
