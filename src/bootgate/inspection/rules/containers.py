@@ -30,7 +30,7 @@ pod-not-ready, dns 25: An add-on's pod is not ready. Its last errors are shown.
 """)
 
 # Ended from outside, or lost in a reboot.
-_KILLED = (0, 137, 143, 255)
+KILLED = (0, 137, 143, 255)
 _DAEMONS = re.compile(
     rf"kubelet|etcd|coredns|systemd-journald|(containerd|kube-|{'|'.join(ANY_CNI.programs)}).*"
 )
@@ -60,7 +60,7 @@ def crashes(case: Case, host: Snapshot) -> Iterator[Observation]:
     last = {(each.uid, each.name): each for each in host[Pods].containers}
     for each in (c for c in last.values() if is_a_tests(c.namespace) and not c.running):
         code = each.status.get("exitCode")
-        if code not in (None, *_KILLED) and case.has_failed(host, each.pod):
+        if code not in (None, *KILLED) and case.has_failed(host, each.pod):
             lines, error = _last_lines(host, each), host[Pods].last_words(each)
             summary = f"{each.title} exits with code {code}: {error or 'it wrote nothing'}"
             yield symptom("pod-crashes", host, summary, *lines, aside=True)
@@ -129,7 +129,7 @@ def _failed_run(case: Case, host: Snapshot, history: list[Container]) -> Contain
         code = last.status.get("exitCode")
         spec = pod["spec"] if pod else {"containers": [{"name": n} for n in CONTROL_PLANE]}
         lasting = any(each["name"] == last.name for each in spec["containers"])
-        again = code not in _KILLED or last.attempt >= 2
+        again = code not in KILLED or last.attempt >= 2
         return last if again and (code or lasting) else None
     # Between two crashes it may be running.
     before = history[-2] if len(history) > 1 else None
@@ -152,7 +152,7 @@ def _exit(
     pod = case.find("pods", ended.pod, ended.namespace)
     probes = [line for line in case.warnings(pod) if "Unhealthy" in line][:1] if pod else []
     how = "is killed for want of memory" if out_of_memory else f"exits with code {code}"
-    if code in _KILLED and probes and not out_of_memory:
+    if code in KILLED and probes and not out_of_memory:
         error = probes[0]
     path = f"{MANIFESTS}/{ended.pod.removesuffix(f'-{host.name}')}.yaml"
     named = re.findall(r"(?<![\w-])--?([a-z][\w-]{3,})", error)
@@ -160,7 +160,7 @@ def _exit(
     # A curt last line, such as "failed to start", leaves the reason to those before it.
     reasons = [error, *(logs.complaints(lines[-5:]) if len(error) < 60 else ())]
     waits = any(map(logs.DEPENDENT.search, reasons)) and not (holder and last.attempt > 1)
-    own_fault = out_of_memory or not (waits or (code in _KILLED and code != 255 and not probes))
+    own_fault = out_of_memory or not (waits or (code in KILLED and code != 255 and not probes))
     own_fault &= reason != "Unknown"
     sure = last is ended and last.attempt > (0 if _lifetime(ended) < 15 else 1) and not probes
     return (cause if own_fault else symptom)(

@@ -11,7 +11,7 @@ from bootgate.inspection import logs
 from bootgate.inspection.diagnosis import origins, unit_verdicts
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import CATALOG, Observation, cause, define, node_rule, rule, symptom
-from bootgate.inspection.rules import routes
+from bootgate.inspection.rules import containers, routes
 from bootgate.inspection.rules.traffic import LOST
 from bootgate.inspection.rules.units import restart_stopped_pods
 from bootgate.inspection.snapshot import Snapshot
@@ -42,6 +42,7 @@ _WITHOUT_A_KUBELET = (
     *("unit-not-running", "kubelet-config-invalid", "kubelet-exits", "runtime-exits"),
     *("kubelet-cannot-use-api", "manifest-missing", "node-silent", "node-not-ready"),
 )
+_WAS_KILLED = rf"code ({'|'.join(map(str, containers.KILLED))})\b"
 _MISSING_LOG = re.compile(r"(?:lstat|open) (/\S+\.log): no such file")
 # A command, or a rule of systemd-tmpfiles that removes or has an age.
 _REMOVES = (
@@ -154,7 +155,7 @@ def jobs(case: Case) -> Iterator[Observation]:
         for host in case.hosts:
             repeating = (job for job in origins.jobs(host) if job.repeats)
             for said in _doings(host, repeating, acts):
-                yield blame(host, *said, mentioning=r"code (0|137|143|255)\b" * killed)
+                yield blame(host, *said, mentioning=_WAS_KILLED if killed else "")
 
 
 def _deed(case: Case, host: Snapshot) -> str:
