@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 import time
 from unittest.mock import MagicMock
@@ -410,15 +411,70 @@ def test_a_named_cluster_that_load_left_half_formed_gives_no_verdict(
     assert run._ruling(item, "bootstrap", SILENT, saturate.period(-10, 0)) == ruling
 
 
-@pytest.mark.parametrize(("name", "ruling"), [("dev", "undecided"), (None, "again")])
-def test_a_reboot_is_not_repeated_on_a_named_cluster(saturate, collect, name, ruling):
-    run = execution(plan=Plan(), settings=RunSettings(name=name))
-    run.manager.failure = run.diagnosis.watcher.conclusion = None
-    run.manager.cluster.was_rebooted = True
+@pytest.mark.parametrize(
+    ("given", "ruling"),
+    [({"name": "dev"}, "undecided"), ({"canary": MagicMock()}, "undecided"), ({}, "again")],
+)
+def test_a_reboot_is_not_repeated_on_a_cluster_of_the_users(saturate, collect, given, ruling):
+    manager = ClusterManager(RunSettings(**given), Pace(), lambda: None)
+    manager.cluster = MagicMock(was_rebooted=True)
+    run = execution(plan=Plan(), manager=manager)
+    run.diagnosis.watcher.conclusion = None
     (item,) = collect("def test_a(cluster): ...")
     saturate(-100, 100)
 
     assert run._ruling(item, "test_a", SILENT, saturate.period(-10, 0)) == ruling
+
+
+def doubted_once(collect, mark, *, is_given=False):
+    """A run of `a` and `b`, and its turns. Load fails the first of `a`, and the others pass."""
+    plan, results = Plan(), Results(print, str)
+    source = "".join(f"@pytest.mark.{mark}\ndef test_{name}(cluster): ...\n" for name in "ab")
+    plan.arrange(collect(source), broad_first=False, shuffle=None)
+    run, clusters = execution(plan=plan, results=results), itertools.count(1)
+    run.share.pace.among_others = run.share.pace.alone = contextlib.nullcontext
+    run.manager.failure, run.manager.is_given = None, is_given
+    run.manager.start_over = lambda: setattr(run.manager, "cluster", MagicMock(n=next(clusters)))
+    run.manager.start_over()
+    for item in plan.tests:
+        results.expect(item)
+
+    def turns():
+        for number, (item, _) in enumerate(run.turns(plan.tests)):
+            if number:
+                passed = MagicMock(when="call", skipped=False, failed=False, duration=1)
+                run.note(item, passed, None)
+            else:
+                run._doubt(item, "late")
+            yield f"{item.name[-1]}{run.manager.cluster.n}"
+
+    return run, turns()
+
+
+@pytest.mark.parametrize(
+    ("mark", "is_given", "expected"),
+    [
+        ("disruptive", False, "a1 a1 b1 a2"),
+        ("disruptive", True, "a1 a1 b1"),
+        ("smoke", False, "a1 a1 b1"),
+    ],
+)
+def test_a_doubted_disruption_must_pass_on_the_old_cluster_and_a_new_one(
+    collect, mark, is_given, expected
+):
+    run, turns = doubted_once(collect, mark, is_given=is_given)
+
+    assert " ".join(turns) == expected
+    assert [each.outcome for each in run.results.all()] == ["passed", "passed"]
+
+
+def test_a_run_that_ends_before_the_new_cluster_leaves_the_disruption_undecided(collect):
+    run, turns = doubted_once(collect, "disruptive")
+    assert list(itertools.islice(turns, 3)) == ["a1", "a1", "b1"]
+
+    run.finish()
+
+    assert [each.outcome for each in run.results.all()] == ["skipped", "passed"]
 
 
 def test_an_engine_that_is_gone_before_a_repeat_ends_the_run_as_the_hosts_fault(collect):

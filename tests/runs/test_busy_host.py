@@ -10,27 +10,46 @@ from bootgate.testing import Condition, Seen, converge, faults
 pytestmark = pytest.mark.stage("no-cni")
 NEVER, bursts = Condition("the impossible happens", lambda: Seen(False, "no")), []
 
-def fail_in_a_burst():
+def burst():
     loop = ["timeout", "15", "sh", "-c", "while :; do :; done"]
     bursts.extend(subprocess.Popen(loop, start_new_session=True) for _ in range(32))
-    converge(NEVER, timeout=5)
 
 def test_is_hit_by_a_burst(worker):
     if not bursts:
-        fail_in_a_burst()
+        burst()
+        converge(NEVER, timeout=5)
 
 @pytest.mark.disruptive
-def test_loses_a_file_in_the_first_reboot(cluster, worker):
-    worker.shell.run("[ -e /var/lib/made ] || touch /var/lib/made /run/made")
-    before = worker.shell.read("/run/made")
-    faults.reboot(cluster, [worker])
-    if not bursts:
-        fail_in_a_burst()
-    assert worker.shell.read("/run/made") == before, "the file is lost"
+@pytest.mark.overlap
+@pytest.mark.parametrize("agent", ["bound", "free"])
+def test_keeps_its_agent(worker, together, agent):
+    before = worker.run(f"systemctl is-active {agent}").stdout
+    together(lambda: faults.kill_unit(worker.containerd), name="kill")
+    first = together(lambda: not bursts, name="look")
+    if first:
+        together(burst, name="burst")
+        converge(NEVER, timeout=5)
+    assert worker.run(f"systemctl is-active {agent}").stdout == before, "the agent is lost"
 
 @pytest.mark.parametrize("job", [1, 2])
 def test_misses_its_deadline(worker, job):
     converge(NEVER, timeout=5)
+"""
+AGENTS = """
+for name in bound free; do
+    cat > /etc/systemd/system/$name.service <<'END'
+[Service]
+ExecStart=/bin/sleep infinity
+[Install]
+WantedBy=multi-user.target
+END
+    systemctl enable $name.service
+done
+mkdir -p /etc/systemd/system/containerd.service.d
+cat > /etc/systemd/system/containerd.service.d/agent.conf <<'END'
+[Service]
+ExecStopPost=/bin/systemctl stop --no-block bound
+END
 """
 HUNGRY = """
 cat > /etc/systemd/system/hungry.service <<'END'
@@ -58,11 +77,15 @@ def test_a_test_that_a_burst_failed_runs_again_and_passes(lab):
     assert passed.report["findings"] == passed.report["bundles"] == []
 
 
-def test_what_a_reboot_lost_in_a_burst_is_lost_again_in_the_repeat(lab):
-    failed = run(lab, "test_loses_a_file_in_the_first_reboot").exits(1)
+def test_what_a_node_lost_in_a_burst_is_lost_again_on_a_new_cluster(lab):
+    setup = lab.write("agents.sh", AGENTS)
 
-    assert "no evidence" in failed.output
-    assert "the file is lost" in failed.report["tests"][0]["message"]
+    failed = run(lab, "test_keeps_its_agent", f"--node-setup={setup}", "--jobs=1").exits(1)
+
+    assert "2 repeated test(s) must also pass on a new cluster" in failed.output
+    bound, free = failed.report["tests"]
+    assert "the agent is lost" in bound["message"]
+    assert free["outcome"] == "passed"
 
 
 def test_an_image_whose_daemon_eats_the_processor_is_blamed_in_every_job(lab):

@@ -81,12 +81,6 @@ class CanaryManager(ClusterManager):
                 raise
         return self.cluster
 
-    def start_over(self) -> None:
-        self.failure, self.suspect = None, True
-
-    def host_is_in_doubt(self, stage: Stage) -> bool:
-        return False
-
     def close(self) -> None:
         with interrupts.shielded():
             self._stack.close()

@@ -46,6 +46,11 @@ class ClusterManager:
         return None
 
     @property
+    def is_given(self) -> bool:
+        """The cluster is the user's, and is never swapped for a new one."""
+        return bool(self._settings.name or self._settings.canary)
+
+    @property
     def is_stranded(self) -> bool:
         """kubeadm cannot go on from where it failed, and a named cluster is never made anew."""
         if not (self._settings.name and self.cluster):
@@ -88,8 +93,8 @@ class ClusterManager:
     def start_over(self) -> None:
         """With a new cluster, unless the run was given one."""
         assert self.cluster
-        self.failure, self.suspect = None, bool(self._settings.name)
-        if not self._settings.name:
+        self.failure, self.suspect = None, self.is_given
+        if not self.is_given:
             # --keep is for the last cluster, whose name is printed.
             self.cluster.record.kept = False
             self._close()
@@ -104,7 +109,7 @@ class ClusterManager:
     def host_is_in_doubt(self, stage: Stage) -> bool:
         """After a failed boot: unless the pinned image, unchanged, gets that far here."""
         assert self.cluster
-        if self._settings.name:
+        if self.is_given:
             return False
         own, profile = self.cluster.record.options, self.cluster.profile
         with scratch_folder() as folder:

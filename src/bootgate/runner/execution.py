@@ -75,28 +75,27 @@ class Execution:
 
     def __post_init__(self) -> None:
         self.behaviour: Behaviour | None = None
-        self.stopped_early = self._must_recover = self._must_renew = False
+        self.stopped_early = self._must_recover = False
         self._pace, self._doubts, self._attempt = self.share.pace, doubts.Doubts(), _Attempt()
         self._failing = threading.Lock()
         self._doubted: Counter[pytest.Item] = Counter()
+        # Disruptive tests that were doubted, and the cluster that each had by then disrupted.
+        self._disrupted: dict[pytest.Item, Cluster | None] = {}
+        # Those that then passed there. What a node loses only once, it could not lose again.
+        self._unconfirmed: set[pytest.Item] = set()
 
     def turns(self, items: Items) -> Generator[Turn, None, None]:
         """The caller runs each before it asks for the next. A test may come several times."""
-        steps = self.plan.steps(items)
         # One cluster of every run boots with the enforcer, since an image can keep it down.
         self.manager.needs_policy = self.share.records_behaviour or self.settings.measure
-        for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
-            self.manager.needs_policy |= any(map(marks.uses_policy, step))
-            with self._pace.among_others():
-                left = yield from self._try(step, following, 1)
-            try:
-                while left:
-                    left = yield from self._repeat(left, following)
-            except BootgateError as error:
-                # The cluster could not be replaced, which happens outside any test.
-                self.problems.add("host", message(error, None))
-                self._stop("the run is broken")
-                return
+        try:
+            yield from self._walk(items)
+            while again := self._renew():
+                yield from self._walk(again)
+        except BootgateError as error:
+            # The cluster could not be replaced, which happens outside any test.
+            self.problems.add("host", message(error, None))
+            self._stop("the run is broken")
 
     @contextmanager
     def testing(self, item: pytest.Item) -> Iterator[Cluster]:
@@ -168,7 +167,7 @@ class Execution:
             else:
                 self.results.failed(item, error, blame, report.when)
         elif report.when == "call":
-            self.results.set(item, "passed")
+            self._passed(item)
         return True
 
     def stop_early(self) -> None:
@@ -181,11 +180,12 @@ class Execution:
 
     def finish(self) -> None:
         """What is due after the last test, while the cluster is still there."""
-        for wave in self.plan.waves:
+        for item, wave in self.plan.wave_of.items():
             # pytest may have stopped before it came to them.
-            for item in filter(self.results.is_pending, wave.passed()):
+            if self.results.is_pending(item) and item in wave.passed():
                 self.results.took(item, wave.seconds[item])
-                self.results.set(item, "passed")
+                self._passed(item)
+        self._reopen()
         if interrupts.received() or any(item.session.shouldstop for item in self.plan.tests[:1]):
             self.share.jobs.stop()
             return
@@ -196,6 +196,32 @@ class Execution:
             self.problems.broke(error)
         if self.plan.tests:
             self.share.start_others(self.manager.pinned_version)
+
+    def _walk(self, items: Items) -> Iterator[Turn]:
+        steps = self.plan.steps(items)
+        for step, following in itertools.zip_longest(steps, (each[0] for each in steps[1:])):
+            self.manager.needs_policy |= any(map(marks.uses_policy, step))
+            with self._pace.among_others():
+                left = yield from self._try(step, following, 1)
+            while left:
+                left = yield from self._repeat(left, following)
+
+    def _renew(self) -> Items:
+        """Make a new cluster for the tests that need one, and give them."""
+        if again := self._reopen():
+            events.record("step", f"{len(again)} repeated test(s) must also pass on a new cluster")
+            if not self.manager.suspect:
+                self._on_the_network(None)
+            self.diagnosis.watcher.forget()
+            self.manager.start_over()
+        return self.plan.rearrange(again)
+
+    def _reopen(self) -> Items:
+        owed, self._unconfirmed = self._unconfirmed, set()
+        again = [item for item in self.plan.tests if item in owed and self.results.is_open(item)]
+        for item in again:
+            self.results.doubt(item, "it has passed only on the cluster that it had disrupted")
+        return again
 
     def _try(
         self, step: Items, following: pytest.Item | None, number: int
@@ -235,13 +261,10 @@ class Execution:
         events.record("step", f"{len(items)} test(s) run again, since this host was saturated")
         self.diagnosis.watcher.forget()
         if self.manager.failure or self.plan.chained:
-            self._must_renew = False
             self.manager.start_over()
         else:
             # A new cluster would hide a fault that comes late, so this one has to recover.
             self._must_recover = not self._attempt.left_damage
-            # But what one reboot has lost, the next cannot lose again.
-            self._must_renew |= self._has_rebooted()
         for item in items if self.plan.chained else ():
             self.results.expect(item)
         self._pace.await_quiet(fresh=True)
@@ -253,9 +276,6 @@ class Execution:
         if self._must_recover:
             self._must_recover = False
             self.manager.settle()
-        if self._must_renew:
-            self._must_renew = False
-            self.manager.start_over()
         cluster = self.manager.at(marked.stage)
         cluster.was_rebooted = False
         self._stop_at_a_failed_check()
@@ -271,6 +291,11 @@ class Execution:
         if self.plan.has_standing_pods and marked.stage == "networked":
             standing.pods(cluster).note_test(disruptive=marked.disruptive)
         return cluster
+
+    def _passed(self, item: pytest.Item) -> None:
+        self.results.set(item, "passed")
+        if item in self._disrupted and self._disrupted.pop(item) is self.manager.cluster:
+            self._unconfirmed.add(item)
 
     def _failed(self, item: pytest.Item, error: BaseException, began: float) -> None:
         """Called while the test's pods and faults are still there."""
@@ -312,13 +337,10 @@ class Execution:
             ruling = self._doubts.weigh(what, error, ran, has_cause=has_cause)
             last = self.plan.chained and self._attempt.number >= _MOST_CHAINS
             last = last or bool(self.manager.failure and self.manager.is_stranded)
-            is_given = self.settings.name or self.settings.canary
-            last = last or bool(is_given and self._has_rebooted())
+            cluster = self.manager.cluster
+            last = last or bool(self.manager.is_given and cluster and cluster.was_rebooted)
             self._attempt.rulings[what] = "undecided" if last and ruling == "again" else ruling
         return self._attempt.rulings[what]
-
-    def _has_rebooted(self) -> bool:
-        return bool(self.manager.cluster and self.manager.cluster.was_rebooted)
 
     def _has_lasting_cause(self) -> bool:
         """One that no quieter host would mend. Load can bring about any mere symptom."""
@@ -328,6 +350,8 @@ class Execution:
     def _doubt(self, item: pytest.Item, why: str) -> None:
         self._attempt.failed[item] = None
         self._doubted[item] += 1
+        if Marks.of(item).disruptive and not self.manager.is_given:
+            self._disrupted[item] = self.manager.cluster
         self.results.doubt(item, why)
         said = "no evidence, since this host was saturated"
         events.record("step", said, detail=text.shorten(why, 480))

@@ -69,6 +69,13 @@ class Plan:
                 said = f"tests that use the fixture {names[0]} run one by one, despite `overlap`"
                 events.record("warning", said)
 
+    def rearrange(self, items: Items) -> Items:
+        """Tests that have run, in the order and in new waves for another cluster."""
+        steps = order.steps(items, broad_first=False, shuffle=None)
+        for step in steps:
+            self.regroup(step)
+        return list(itertools.chain(*steps))
+
     def regroup(self, step: Items) -> None:
         """A wave runs once, so those of its tests that are to run again need a new one."""
         if can_overlap(step[0]):
