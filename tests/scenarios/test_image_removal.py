@@ -1,6 +1,7 @@
 """Which images a node gets back after a scheduled job has removed them."""
 
-from bootgate.faults.image_removal import parse, to_restore
+from bootgate.faults.image_removal import to_restore
+from bootgate.node.runtime import images_in
 
 PAUSE = "a.test/pause:3"
 LISTING = """REF TYPE DIGEST SIZE PLATFORMS LABELS
@@ -13,7 +14,7 @@ localhost/agent:1 manifest sha256:4 1.0 MiB linux/amd64 -
 
 
 def restored(pause_labels, left=0):
-    before = parse(LISTING.format(pause_labels))
+    before = images_in(LISTING.format(pause_labels))
     return [each.name for each in to_restore(before, before[:left], PAUSE)]
 
 

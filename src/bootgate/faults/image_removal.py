@@ -3,43 +3,30 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from bootgate.artifacts.images import layers
 from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.artifacts.images.references import LOCAL
 from bootgate.core import events
-from bootgate.node.runtime import CTR, PIN
+from bootgate.node.runtime import CTR, PINNED, Image
 from bootgate.workloads.node import Node
 
 # A pin would not do: only `crictl rmi --prune` heeds it. This keeps the layers when the name goes.
 _HOLD = "containerd.io/gc.root"
-_LABEL = f'kind=$1 label=$2; shift 2; for each; do {CTR} "$kind" label "$each" "$label"; done'
-
-
-class Image(NamedTuple):
-    name: str
-    media_type: str
-    digest: str
-    pinned: bool
 
 
 @contextmanager
 def restoring_images(node: Node) -> Iterator[None]:
-    before = _listed(node) or []
+    before = node.runtime.images() or []
     held = {each.digest for each in before}
-    _label(node, "content", f"{_HOLD}=bootgate", held)
+    node.runtime.label("content", f"{_HOLD}=bootgate", held)
     try:
         yield
     finally:
-        if (now := _listed(node)) not in (None, before):
+        # If a job has stopped containerd, the scenario reports that.
+        if (now := node.runtime.images()) not in (None, before):
             _restore(node, to_restore(before, now or [], node.runtime.config().sandbox_image))
-        _label(node, "content", f"{_HOLD}=", held)
-
-
-def parse(listing: str) -> list[Image]:
-    rows = (line.split() for line in listing.splitlines()[1:])
-    return [Image(row[0], row[1], row[2], f"{PIN}=pinned" in row[-1]) for row in rows]
+        node.runtime.label("content", f"{_HOLD}=", held)
 
 
 def to_restore(before: list[Image], now: list[Image], pause: str) -> list[Image]:
@@ -53,16 +40,6 @@ def to_restore(before: list[Image], now: list[Image], pause: str) -> list[Image]
         if each.name not in left and each.digest not in exposed
         if each.name.startswith(f"{LOCAL}/") or not each.name.startswith(("localhost/", "sha256:"))
     ]
-
-
-def _listed(node: Node) -> list[Image] | None:
-    """None if a job has stopped containerd, which the scenario reports."""
-    done = node.shell.run(f"{CTR} images list 2>/dev/null", check=False)
-    return parse(done.stdout) if done.ok else None
-
-
-def _label(node: Node, kind: str, label: str, names: set[str]) -> None:
-    node.shell.run(_LABEL, kind, label, *names, timeout=120, check=False)
 
 
 def _restore(node: Node, lost: list[Image]) -> None:
@@ -86,5 +63,5 @@ def _restore(node: Node, lost: list[Image]) -> None:
         archive = folder / "names.tar"
         layers.write(archive, {name: json.dumps(each).encode() for name, each in files.items()})
         node.runtime.load_image(archive)
-    _label(node, "images", f"{PIN}=pinned", {each.name for each in lost if each.pinned})
+    node.runtime.label("images", PINNED, {each.name for each in lost if each.pinned})
     events.record("added", "the pod images that a scheduled job removed, as if pulled again")

@@ -23,6 +23,7 @@ from bootgate.node.shell import Shell
 # Below the shell's limit, so that a runtime that hangs is an observation.
 _ANSWER_SECONDS = 15
 CTR = "ctr --namespace=k8s.io"
+_PAUSE = re.compile(r"/pause[:@]")
 _PULL = re.compile(r'msg="PullImage \\"(.+?)\\"')
 # Not `ctr images mount`, which fails in containerd 2.2.0 and 2.2.1.
 _CHECKSUM = f"""root=$(mktemp -d) snapshots="{CTR} snapshots --snapshotter=$1"
@@ -30,17 +31,26 @@ mounting=$($snapshots view --target "$root" "$root" "$2") && sh -ec "$mounting" 
     sha256sum <"$root$3"; code=$?
 umount "$root"; $snapshots remove "$root"; rmdir "$root"; exit $code
 """
-PIN = "io.cri-containerd.pinned"
-# One name of each image. What becomes of the pause image is for the node's own settings to decide.
-_PIN_ALL = rf"""{CTR} images list | awk -v pause="$1" 'NR > 1 {{ name[$3] = $1 }}
-    $1 == pause || /\/pause[:@]|{PIN}=/ {{ left[$3] = 1 }}
-    END {{ for (digest in name) if (!(digest in left)) print name[digest] }}' |
-    while read -r name; do {CTR} images label "$name" {PIN}=pinned; done"""
+PINNED = "io.cri-containerd.pinned=pinned"
+_LABEL = f'kind=$1 label=$2; shift 2; for each; do {CTR} "$kind" label "$each" "$label"; done'
 
 
 def crictl_command() -> str:
     limit = math.ceil(scaled(_ANSWER_SECONDS))
     return f"crictl --runtime-endpoint unix://{CONTAINERD_SOCKET} --timeout {limit}s"
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    media_type: str
+    digest: str
+    pinned: bool
+
+
+def images_in(listing: str) -> list[Image]:
+    rows = (line.split() for line in listing.splitlines()[1:])
+    return [Image(row[0], row[1], row[2], PINNED in row[-1]) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -121,9 +131,22 @@ class Runtime:
     def image_names(self) -> list[str]:
         return self._shell.run(f"{CTR} images list --quiet").stdout.split()
 
+    def images(self) -> list[Image] | None:
+        """None if containerd does not answer."""
+        done = self._shell.run(f"{CTR} images list 2>/dev/null", check=False)
+        return images_in(done.stdout) if done.ok else None
+
+    def label(self, kind: Literal["images", "content"], label: str, names: Iterable[str]) -> None:
+        self._shell.run(_LABEL, kind, label, *names, timeout=120, check=False)
+
     def pin_images(self) -> None:
-        """The kubelet's garbage collection then spares them."""
-        self._shell.run(_PIN_ALL, self.config().sandbox_image, timeout=120, check=False)
+        """The kubelet's garbage collection then spares them. The pause image is left as it is."""
+        held, pause = self.images() or [], self.config().sandbox_image
+        left = {x.digest for x in held if x.pinned or x.name == pause or _PAUSE.search(x.name)}
+        # A pin on one of an image's names is enough.
+        self.label(
+            "images", PINNED, {x.digest: x.name for x in held if x.digest not in left}.values()
+        )
 
     def pulled_images(self) -> list[str]:
         """Those that a registry was asked for."""
