@@ -101,6 +101,11 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if RUN not in config.stash:
         config.stash[RUN] = Run(options.read(config))
+    if config.option.collectonly and config.stash[RUN].settings.shard:
+        raise pytest.UsageError(
+            "a shard's tests cannot be listed, since the split depends on which of them the "
+            "cluster can run; leave out the shard to list the whole suite"
+        )
 
 
 @pytest.hookimpl(trylast=True)
@@ -116,12 +121,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     others = [item for item in items if not marks.is_scenario(item)]
     scenarios = [item for item in items if marks.is_scenario(item)]
     chosen = [item for item in scenarios if _is_chosen(item, run.settings)]
-    if config.option.collectonly and run.settings.shard:
-        items.clear()
-        raise pytest.UsageError(
-            "a shard's tests cannot be listed, since the split depends on which of them the "
-            "cluster can run; leave out the shard to list the whole suite"
-        )
     try:
         if config.option.collectonly or not (run.begun or scenarios):
             items[:] = [*others, *chosen]
