@@ -21,7 +21,7 @@ systemctl restart containerd
 END
 chmod +x /usr/local/bin/watch-*
 printf '[Service]\nExecStart=/usr/local/bin/watch-kubelet\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
-printf '[Service]\nType=oneshot\nExecStart=/usr/local/bin/watch-runtime\n' >watch-runtime.service
+printf '[Service]\nType=oneshot\nExecStart=flock -n /run/watch.lock watch-runtime\n' >watch-runtime.service
 printf '[Service]\nType=oneshot\nExecStart=sh -c "systemctl is-active kubelet || systemctl start kubelet"\n' >revive.service
 for name in watch-runtime revive; do
     printf '[Timer]\nOnActiveSec=1h\nOnUnitActiveSec=1h\n[Install]\nWantedBy=timers.target\n' >$name.timer

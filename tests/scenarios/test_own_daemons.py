@@ -96,8 +96,8 @@ def test_sound_watchdogs_and_a_graceful_shutdown_pass(tmp_path):
     done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
 
     assert done.ok, done.stdout + done.stderr
-    gaps = {
-        each["what"] for each in json.loads((tmp_path / "report.json").read_text())["not_covered"]
-    }
+    report = json.loads((tmp_path / "report.json").read_text())
+    gaps = {each["what"] for each in report["not_covered"]}
+    assert "lacks these abilities" not in done.stdout + done.stderr
     assert "sensors.service" in gaps
     assert "graceful node shutdown" not in gaps

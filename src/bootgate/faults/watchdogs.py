@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from bootgate.cluster import cron, timed_jobs
 from bootgate.core import durations
 from bootgate.faults import daemons
+from bootgate.node import scripts
 from bootgate.workloads.node import Node
 
 # For each path: a script whole. Of a compiled program, only whether it or the settings that are
@@ -23,6 +24,8 @@ for path; do
     esac
 done; true"""
 _PATH = re.compile(r"/(?:etc|opt|root|home|srv|usr|s?bin|lib|var/lib)/[\w./@+-]+")
+_COMMAND = ("ExecStartPre", "ExecStart", "WorkingDirectory", "ExecSearchPath")
+_BARE_PROGRAM = re.compile(r"\bpath=([\w.@+-]+) ")
 _COMMENT = re.compile(r"(?m)^[ \t]*#.*")
 _ASKS = {
     "kubelet": r"\b102(48|50|55)\b|healthz",
@@ -65,13 +68,16 @@ def find(node: Node, daemon: str) -> list[Watchdog]:
     reached = {name: command for name, _, _, command in jobs}
     # A command, its script, and the scripts that that one calls.
     for depth in range(2):
-        marker, paths = secrets.token_hex(8), {*_PATH.findall("\n".join(reached.values()))}
-        paths = {p for p in paths - known if not (depth and re.match("(/usr)?/s?bin/", p))}
+        marker, every = secrets.token_hex(8), "\n".join(reached.values())
+        by_name = scripts.called_by_name(node.shell.run, every, known)
+        paths = {*_PATH.findall(every), *by_name} - known
+        paths = {p for p in paths if not (depth and re.match("(/usr)?/s?bin/", p))}
         parts = node.shell.run(_READ, marker, daemon, *paths).stdout.split(f"\n{marker} ")
         new = dict(_COMMENT.sub("", part).partition("\n")[::2] for part in parts[1:])
         known |= {*new}
         for name, text in reached.items():
-            reached[name] = "\n".join((text, *(new.get(p, "") for p in {*_PATH.findall(text)})))
+            called = {*_PATH.findall(text), *scripts.named_in(text, by_name)}
+            reached[name] = "\n".join((text, *(new.get(path, "") for path in called)))
     found = (read(daemon, *job, reached[job[0]]) for job in jobs)
     return [each for each in found if each]
 
@@ -127,7 +133,8 @@ def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
     services = daemons.other_services(node, "running,start-pre")
     running = [name for name in services if not name.startswith("systemd-")]
     for name in dict.fromkeys((*timed, *running)):
-        shown = "\n".join(node.unit(name).show("ExecStartPre", "ExecStart").values())
+        shown = "\n".join(node.unit(name).show(*_COMMAND).values())
+        shown = _BARE_PROGRAM.sub(r"/usr/local/sbin/\1 /usr/local/bin/\1 /usr/bin/\1 ", shown)
         start = shlex.join(["systemctl", "start", "--no-block", "--", name]) * (name in timed)
         yield name, name, start, shown
     for number, job in enumerate(cron.jobs(node.shell.run)):
@@ -136,6 +143,5 @@ def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
             # It is refused while the last run lasts. systemd would expand a single $ itself.
             words = ["systemd-run", "--collect", f"--unit={unit}", "--description=A cron job"]
             words += ["sh", "-c", job.script.replace("$", "$$")]
-            folders = job.environment.get("PATH", "").split(":")
-            program = " ".join(f"{folder}/{job.command.split()[0]}" for folder in folders)
-            yield job.name, unit, shlex.join(words), f"{job.command} \n{program}"
+            path = job.environment.get("PATH", "")
+            yield job.name, unit, shlex.join(words), f"{job.command} \n{path}"

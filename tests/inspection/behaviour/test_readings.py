@@ -22,6 +22,7 @@ from bootgate.inspection.subjects import (
     sysctls,
 )
 from bootgate.inspection.subjects.kubelet_settings import KubeletSettings
+from bootgate.node import scripts
 
 BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 SCRIPT = "#!/bin/sh\nexit 0\n"
@@ -46,7 +47,10 @@ class Root:
     def run(self, script, *args, **how):
         moved = re.sub(r"/(var/lib|opt/cni|etc/machine-id)", rf"{self.folder}\g<0>", script)
         env = os.environ | {"IMAGE_PATH": f"{self.folder}/usr/sbin"}
-        return process.run(["sh", "-c", moved, "sh", *args], env=env, **how)
+        if script != scripts._FIND:
+            return process.run(["sh", "-c", moved, "sh", *args], env=env, **how)
+        done = process.run(["sh", "-c", script, "sh", *(f"{self.folder}{x}" for x in args)], **how)
+        return SimpleNamespace(stdout=done.stdout.replace(str(self.folder), ""))
 
     def ask(self, _, op, args, name=""):
         places = (each.removesuffix(survey.BELOW)[1:] for each in args)
@@ -108,6 +112,25 @@ def test_rc_local_counts_with_the_scripts_that_it_runs(root):
     root.put("/usr/local/bin/unused", SCRIPT)
 
     assert root.settings() == {"/etc/rc.local", "/usr/local/bin/seed-images"}
+
+
+@pytest.mark.parametrize(
+    ("call", "path"),
+    [
+        ("flock -n /run/seed.lock seed-images", "/usr/local/bin/seed-images"),
+        ('sh -c "seed-images; true"', "/usr/local/sbin/seed-images"),
+        ("PATH=/opt/site/bin:$PATH\nseed-images", "/opt/site/bin/seed-images"),
+        ("cd /opt/site/ && ./seed.sh", "/opt/site/seed.sh"),
+        ("HOME=/opt/site\n$HOME/seed.sh", "/opt/site/seed.sh"),
+        ('. "$(dirname "$0")/seed.sh"', "/etc/seed.sh"),
+    ],
+)
+def test_a_script_counts_when_it_is_called_without_its_path(root, call, path):
+    root.put("/etc/rc.local", f"#!/bin/sh\n# unused\n{call}\nls /var/unused unused.log\n")
+    root.put(path, SCRIPT)
+    root.put(f"{path.rpartition('/')[0]}/unused", SCRIPT)
+
+    assert root.settings() == {"/etc/rc.local", path}
 
 
 def test_a_backup_counts_only_where_it_is_run(root):

@@ -20,6 +20,7 @@ from bootgate.inspection.subject import (
 from bootgate.inspection.subjects import host_share, programs, runtime, services
 from bootgate.inspection.subjects.files import MANIFESTS
 from bootgate.inspection.subjects.machine import Machine
+from bootgate.node import scripts
 from bootgate.report.behaviour import Area
 from bootgate.report.digest import digest
 
@@ -88,6 +89,7 @@ _LEFT_OUT = re.compile(
     )
 )
 _PATH = re.compile(r"(?<![\w.$}/])/(?:etc|usr|opt|root|home|srv|s?bin|lib)/[\w.@+/-]*\w")
+_THE_SITES = ("/etc/", "/usr/local/", "/opt/", "/root/")
 _MAIN_FILE = re.compile(r"(--config(-dir)?|-c)[= ]\S+")
 _NOT_ITS_OWN = {"systemd", "systemctl", "bash", "python3", "perl"}
 _KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
@@ -125,10 +127,16 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
     # On a container node, what is younger than this was written by the boot, and not by the build.
     booted = survey.ask(target, "survey", args=[host_share.FOLDER]).get(host_share.FOLDER)
     wanted = {unit: set(_read_by(unit, service)) for unit, service in units.items()}
-    scripts = (path for path in files if any(_covers(each, path) for each in _BOOT_SCRIPTS))
-    wanted |= {path: set(_named_in(path, files[path][0])) for path in scripts}
-    # The second round is for what the scripts and tables of the first name.
-    for _ in range(2):
+    code = {unit: _commands(service) for unit, service in units.items()}
+    for path, (file, _) in files.items():
+        if any(_covers(each, path) for each in _BOOT_SCRIPTS):
+            code[path] = _code({path: file})
+            wanted[path] = _named_in(code[path])
+    # As far as from cron to its table, to the script that that runs, and to the script's helper.
+    for _ in range(3):
+        by_name = scripts.called_by_name(target.run, "\n".join(code.values()))
+        for unit, text in code.items():
+            wanted[unit] |= _named_in(" ".join(scripts.named_in(text, by_name)))
         found = survey.texts(target, set().union(*wanted.values()))
         for unit, patterns in wanted.items():
             own = {
@@ -139,7 +147,8 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
             }
             for path, file in own.items():
                 files.setdefault(path, (file, []))[1].append(unit)
-            wanted[unit] = {named for path, file in own.items() for named in _named_in(path, file)}
+            code[unit] = _code(own)
+            wanted[unit] = _named_in(code[unit])
     recorded = {path for unit in units.values() for path in unit["files"]}
     return {
         path: {**file, "units": readers}
@@ -236,10 +245,23 @@ def _read_by(unit: str, service: services.Service) -> Iterator[str]:
                 yield from (each + survey.BELOW for each in places)
 
 
-def _named_in(path: str, file: survey.File) -> list[str]:
-    runs = file["text"].startswith("#!") or "cron" in path
-    named = _PATH.findall("\n".join(survey.lines(file["text"]))) if runs else []
-    return [each for each in named if each.startswith(("/etc/", "/usr/local/", "/opt/", "/root/"))]
+def _commands(service: services.Service) -> str:
+    folders = (*service["settings"].get("WorkingDirectory", ()), service["variables"].get("PATH"))
+    return " ".join((*services.commands(service), *filter(None, folders)))
+
+
+def _code(files: dict[str, survey.File]) -> str:
+    """What the scripts and tables among them do, each after its folder."""
+    return "\n".join(
+        line
+        for path, file in files.items()
+        if file["text"].startswith("#!") or "cron" in path
+        for line in (path.rpartition("/")[0], *survey.lines(file["text"]))
+    )
+
+
+def _named_in(code: str) -> set[str]:
+    return {path for path in _PATH.findall(code) if path.startswith(_THE_SITES)}
 
 
 def _covers(pattern: str, path: str) -> bool:

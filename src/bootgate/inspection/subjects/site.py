@@ -9,6 +9,7 @@ from bootgate.inspection.subject import (
     Target,
 )
 from bootgate.inspection.subjects import files, units
+from bootgate.node import scripts
 
 # The files of the units in "$@", and the scripts and rule files that they lead to.
 _FILES = r"""
@@ -33,6 +34,8 @@ for file in $(printf '%s\n' $files | sort -u | head -n 200); do
     [ -f "$file" ] && printf '\n%s %s\n' "$marker" "$file" && head -c 65536 "$file"
 done; true
 """
+_COMMENT = re.compile(r"(?m)^\s*#.*")
+_OF_THE_SYSTEM = re.compile(r"/usr/s?bin/|/opt/bootgate/")
 _ACTS = re.compile(
     r"(^|[^a-z_-])(ip6?tables[a-z-]*|nft|ufw|firewall-cmd|sysctl|u?mount|swapon|modprobe|rmmod|ip"
     r"|tc|ethtool|conntrack|rm|mv|find|truncate|chmod|chown|chattr|setfacl|ln"
@@ -56,21 +59,36 @@ def _read(target: Target) -> dict[str, str]:
         )
         if matters or (unit["SubState"] == "running" and not re.match("systemd-|dbus", name)):
             paths += [path for path in own.split() if not path.endswith("/zz-bootgate.conf")]
-    found = target.files(_FILES, *paths, kilobytes=2048)
+    by_name: set[str] = set()
+    # The units and tables, the scripts that they call by name, and those that these call.
+    for _ in range(3):
+        found = target.files(_FILES, *paths, *by_name, kilobytes=2048)
+        code = _COMMENT.sub("", "\n".join(found.values()))
+        more = scripts.called_by_name(target.run, code, found)
+        by_name |= {path for path in more if not _OF_THE_SYSTEM.match(path)}
+        if by_name <= {*found}:
+            break
+    called = {path for path, text in found.items() if text.startswith("#!")}
     readable = files.public(target, list(found))
     return {
         path: "\n".join(
-            map(_acting, withheld.file(path, text, public=path in readable).split("\n"))
+            _acting(line, called, by_name)
+            for line in withheld.file(path, text, public=path in readable).split("\n")
         )
         for path, text in found.items()
     }
 
 
-def _acting(line: str) -> str:
+def _acting(line: str, called: set[str], by_name: set[str]) -> str:
+    """The whole line if it acts. Otherwise only the program and the scripts that it starts."""
     if re.match(r"\s*#|Environment", line):
         return ""
+    if _ACTS.search(line):
+        return line
     started = re.match(r"Exec\w*=\S*( +/\S+)?", line)
-    return line if _ACTS.search(line) else started[0] if started else ""
+    kept = started[0] if started else ""
+    others = {path for path in called if path in line} | {*scripts.named_in(line, by_name)}
+    return " ".join((kept, *sorted(path for path in others if path not in kept))).strip()
 
 
 class Site(Subject):
