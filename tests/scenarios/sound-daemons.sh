@@ -1,5 +1,5 @@
 #!/bin/sh
-# A sound image with watchdogs: a loop for the kubelet, a timer for containerd, and one that only looks.
+# A sound image with watchdogs: a loop in the background for the kubelet, a timer for containerd, and one that only looks.
 set -eu
 cd /etc/systemd/system
 cat >/usr/local/bin/watch-kubelet <<'END'
@@ -19,8 +19,9 @@ if timeout 5 crictl version >/dev/null; then rm -f /run/misses; else echo >>/run
 rm /run/misses
 systemctl restart containerd
 END
-chmod +x /usr/local/bin/watch-*
-printf '[Service]\nExecStart=/usr/local/bin/watch-kubelet\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
+printf '#!/bin/sh\nnohup watch-kubelet >/dev/null 2>&1 &\n' >/usr/local/bin/start-watching
+chmod +x /usr/local/bin/*watch*
+printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=sh -c "cd /usr/local/bin; ./start-watching"\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
 printf '[Service]\nType=oneshot\nExecStart=flock -n /run/watch.lock watch-runtime\n' >watch-runtime.service
 printf '[Service]\nType=oneshot\nExecStart=sh -c "systemctl is-active kubelet || systemctl start kubelet"\n' >revive.service
 for name in watch-runtime revive; do

@@ -23,6 +23,11 @@ for path; do
             printf '\\n%s %s\\n%s\\n' "$marker" "$path" "$daemon" ;;
     esac
 done; true"""
+# The unit and the command of each process that is more than a job passing by.
+_LASTING = """ps -eww -o pid=,etimes=,args= | while read -r pid age command; do
+    [ "$age" -ge 20 ] && unit=$(grep -som 1 '[^/]*\\.service$' /proc/$pid/cgroup) &&
+        printf '%s %s\\n' "$unit" "$command"
+done; true"""
 _PATH = re.compile(r"/(?:etc|opt|root|home|srv|usr|s?bin|lib|var/lib)/[\w./@+-]+")
 _COMMAND = ("ExecStartPre", "ExecStart", "WorkingDirectory", "ExecSearchPath")
 _BARE_PROGRAM = re.compile(r"\bpath=([\w.@+-]+) ")
@@ -127,14 +132,27 @@ def _longest(text: str) -> float:
     return max((0, *rests, *(x for x in bounds if x > _MINUTE))) + rounds * each_round
 
 
+def _lasting_commands(node: Node) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for line in node.shell.run(_LASTING).stdout.splitlines():
+        unit, _, command = line.partition(" ")
+        found[unit] = f"{found.get(unit, '')}\n{command} "
+    return found
+
+
 def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
     """The name, the unit, the script that starts it, and the command."""
     timed = [name for name in timed_jobs.services(node) if timed_jobs.may_run(name)]
     services = daemons.other_services(node, "running,start-pre")
     running = [name for name in services if not name.startswith("systemd-")]
+    # A loop may have been left in the background by a unit that has ended, or by cron's @reboot.
+    lasting = _lasting_commands(node)
+    for name in {*daemons.other_services(node, "exited")} & {*lasting} - {*timed}:
+        yield name, name, "", lasting[name]
     for name in dict.fromkeys((*timed, *running)):
         shown = "\n".join(node.unit(name).show(*_COMMAND).values())
         shown = _BARE_PROGRAM.sub(r"/usr/local/sbin/\1 /usr/local/bin/\1 /usr/bin/\1 ", shown)
+        shown += lasting.get(name, "") * ("cron" in name)
         start = shlex.join(["systemctl", "start", "--no-block", "--", name]) * (name in timed)
         yield name, name, start, shown
     for number, job in enumerate(cron.jobs(node.shell.run)):
