@@ -12,6 +12,18 @@ from bootgate.inspection import bundle
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 
+FAILS_AFTER_A_REBOOT = """
+import pytest
+from bootgate.testing import faults
+
+@pytest.mark.stage("no-cni")
+@pytest.mark.disruptive
+def test_it(cluster, worker):
+    worker.shell.write("/run/licence", b"valid")
+    faults.reboot(cluster, [worker], "power-cut")
+    assert worker.shell.read("/run/licence"), "the licence is gone"
+"""
+
 
 @pytest.fixture
 def lab(tmp_path):
@@ -21,6 +33,15 @@ def lab(tmp_path):
 
 def test_breakages_are_named_and_secrets_stay_out(lab):
     lab.start("run", "--", Path(__file__).with_name("on_a_cluster.py")).exits(0)
+
+
+def test_what_is_still_starting_after_a_reboot_is_not_named(lab):
+    test = lab.write("test_own.py", FAILS_AFTER_A_REBOOT)
+
+    report = lab.start("run", "--profile=one-node.yaml", "--", test).exits(1).report
+
+    assert "the licence is gone" in report["reason"]
+    assert [each["id"] for each in report["findings"]] == ["unknown"]
 
 
 def test_broken_image_is_named_early_and_again_from_its_bundle(lab):

@@ -13,7 +13,7 @@ from bootgate.inspection.live import session
 
 def test_failure_that_shares_an_examination_still_gets_its_cause_named(monkeypatch, tmp_path):
     monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
-    cluster = SimpleNamespace(record=SimpleNamespace(started=True))
+    cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
     live = session.LiveDiagnosis(lambda: cluster, tmp_path)
     unit = Failure("unit-runs", ("bootgate-lab-worker",), units=("site.service",))
 

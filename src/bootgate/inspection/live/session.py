@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +29,7 @@ _OF_THE_NODE = (
     *("unit-runs", "preflight", "pull-settings", "features", "pause-image", "closed"),
     *("job-runs", "heals", "orderly-shutdown"),
 )
+_COMEBACK_SECONDS = 120
 _CONSOLE = "console.log"
 # Container nodes draw these from the host, so a good image runs out of them too.
 _SHARED = re.compile(r"too many open files|no space left|is full|inotify|cannot allocate", re.I)
@@ -139,6 +141,8 @@ class LiveDiagnosis:
         else:
             try:
                 with events.span("step", "collect evidence"), self.watcher.paused():
+                    if cluster.was_rebooted and error and not isinstance(error, BootgateError):
+                        _let_come_back(cluster)
                     bundle = examine(cluster, failure, owner=owner, probe=probe)
             except Exception as trouble:
                 # The failure itself must still be reported.
@@ -222,3 +226,9 @@ class LiveDiagnosis:
             self.bundles += [name] * (name not in self.bundles)
         except BootgateError as error:
             events.record("warning", f"the evidence was not kept: {error}")
+
+
+def _let_come_back(cluster: Cluster) -> None:
+    """An assertion gave the nodes no time, and what is still starting is not why it failed."""
+    with suppress(ClusterError):
+        converge.converge(*cluster.health(), timeout=_COMEBACK_SECONDS)
