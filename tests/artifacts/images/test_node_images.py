@@ -296,3 +296,15 @@ def test_the_upstream_node_image_is_pulled_by_digest_and_guarded(
     assert pulled.ref == f"docker.io/kindest/node:v1.34.3@{digest}"
     assert (pulled.source, pulled.digest, pulled.kubeadm) == ("registry", digest, {})
     assert ImageBuilder(engine).find(pulled.boot_ref).entrypoint[0] == derived.GUARD
+
+
+def test_the_pause_image_lies_where_a_user_namespace_can_map_it(engine, node_image):
+    snapshots = "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs/snapshots"
+    without_links = f"find {snapshots} -type f -name catatonit -o -type f -name passwd"
+
+    found = shell(engine, node_image().ref, without_links, "--entrypoint=sh")
+
+    assert sorted(path.partition("/fs/")[2] for path in found.split()) == [
+        "etc/passwd",
+        "usr/bin/catatonit",
+    ]

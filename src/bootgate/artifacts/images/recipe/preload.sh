@@ -29,9 +29,11 @@ kill "$daemon"
 wait "$daemon"
 
 # /var is copied for every node that starts. The unpacked layers stay outside it, where all nodes
-# share one copy on disk and in memory.
+# share one copy on disk and in memory. The pause image's two do not: containerd maps the ids of
+# a pod's user namespace on its folder of snapshots, and a link leads out of that.
 mkdir -p "$layers" /var/lib/containerd
 for snapshot in "$store"/io.containerd.snapshotter.v1.overlayfs/snapshots/*; do
+    if [ -e "$snapshot/fs/usr/bin/catatonit" ] || [ -d "$snapshot/fs/tmp" ]; then continue; fi
     mv "$snapshot/fs" "$layers/${snapshot##*/}"
     ln -s "$layers/${snapshot##*/}" "$snapshot/fs"
 done
