@@ -209,7 +209,9 @@ class Execution:
     def _renew(self) -> Items:
         """Make a new cluster for the tests that need one, and give them."""
         if again := self._reopen():
-            events.record("step", f"{len(again)} repeated test(s) must also pass on a new cluster")
+            said = f"{len(again)} repeated test(s) must also pass on a new cluster"
+            events.record("step", said)
+            self.progress.say(said)
             if not self.manager.suspect:
                 self._on_the_network(None)
             self.diagnosis.watcher.forget()
