@@ -34,6 +34,12 @@ def neighbour_of(cluster, node):
     return newcomer(cluster, node) if there is node else cluster.resident(there)
 
 
+def is_seen_to_run(cluster, pod):
+    """Before 1.22, a kubelet never stops a pod that is deleted while its status is Pending."""
+    is_racy = cluster.version_of(pod.node) < (1, 22)
+    return [pod.is_running(), *[cluster.status(pod).has_phase("Running")] * is_racy]
+
+
 def api_has_its_address(cluster, pod):
     def look():
         inside = " and ".join(map(pod.address_in, cluster.profile.families))

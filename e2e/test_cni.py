@@ -1,7 +1,7 @@
 """The CNI's own life: its plugin, its agent and its addresses."""
 
 import pytest
-from steps import keeps_running, kill_cni, neighbour_of
+from steps import is_seen_to_run, keeps_running, kill_cni, neighbour_of
 
 from bootgate.testing import Condition, Seen, always, converge, defer, each, faults, manifests
 
@@ -41,7 +41,7 @@ def test_pods_keep_talking_when_the_agent_is_killed(cluster, worker, together):
 def test_address_of_a_deleted_pod_is_given_back(cluster, worker, ip_family):
     """The address of a deleted pod is released."""
     pod = cluster.start_pod("echo.yaml", worker)
-    converge(pod.answers())
+    converge(pod.answers(), *is_seen_to_run(cluster, pod))
     address = pod.address_in(ip_family)
     converge(is_leased(cluster, worker, address))
 
@@ -57,7 +57,7 @@ def test_pod_can_be_deleted_when_its_state_file_is_gone(cluster, worker):
     Tear-down once failed on it for ever (kube-aws#494). The lease does leak.
     """
     pod = cluster.start_pod("echo.yaml", worker)
-    converge(pod.answers())
+    converge(pod.answers(), *is_seen_to_run(cluster, pod))
     sandbox = pod.sandbox().id
     defer(lambda: worker.shell.run('grep -rlF "$1" "$2" | xargs -r rm', sandbox, LEASES))
 

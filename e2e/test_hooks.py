@@ -2,6 +2,7 @@
 
 import pytest
 from pod_kinds import TRIES_WHILE_STARTING, both, both_with
+from steps import is_seen_to_run
 
 from bootgate.testing import converge, expect, faults
 
@@ -114,7 +115,7 @@ def test_pre_stop_hook_counts_against_the_grace_period(cluster, worker, start):
     patch = with_main(lifecycle={"preStop": HOOKS["exec"]}, args=["serve", "-linger=12s"])
     patch["spec"]["terminationGracePeriodSeconds"] = 15
     pod = start(cluster, worker, "checked.yaml", patch, switches=["block-hook"])
-    converge(pod.journal.has("start"), pod.is_running())
+    converge(pod.journal.has("start"), *is_seen_to_run(cluster, pod))
 
     pod.remove()
 

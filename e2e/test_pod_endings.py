@@ -2,6 +2,7 @@
 
 import pytest
 from pod_kinds import both
+from steps import is_seen_to_run
 
 from bootgate.testing import converge, expect, is_ready
 
@@ -16,7 +17,7 @@ def test_removed_pod_may_finish_its_work(cluster, worker, start):
     It needs 8 s of its 30.
     """
     pod = start(cluster, worker, "slow-to-stop.yaml")
-    converge(pod.journal.has("start"), pod.is_running())
+    converge(pod.journal.has("start"), *is_seen_to_run(cluster, pod))
 
     pod.remove()
 
@@ -35,7 +36,7 @@ def test_pod_that_will_not_stop_is_killed_after_its_grace_period(cluster, worker
     stubborn = {"name": "slow", "args": ["serve", "-linger=25s"]}
     patch = {"spec": {"terminationGracePeriodSeconds": 6, "containers": [stubborn]}}
     pod = start(cluster, worker, "slow-to-stop.yaml", patch)
-    converge(pod.journal.has("start"), pod.is_running())
+    converge(pod.journal.has("start"), *is_seen_to_run(cluster, pod))
 
     pod.remove()
 
