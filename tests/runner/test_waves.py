@@ -6,6 +6,7 @@ from bootgate.core import converge, events
 from bootgate.core.errors import UsageError
 from bootgate.runner import throttle, waves
 
+CONTAINERS = SimpleNamespace(vm=None)
 HEAD = """
 import threading
 from bootgate.core import scope
@@ -24,7 +25,7 @@ def start(collect, monkeypatch):
     def wave_of(source):
         wave, log = waves.Wave(collect(HEAD + source)), []
         assert all(map(waves.can_overlap, wave.members))
-        cluster = SimpleNamespace(worker="w", control_plane="c", log=log)
+        cluster = SimpleNamespace(worker="w", control_plane="c", log=log, profile=CONTAINERS)
         wave.start(cluster, log.append, lambda item, _: log.append(f"{item.name} failed"))
         started.append(wave)
         return wave, log
@@ -224,3 +225,13 @@ def test_late(cluster):
     assert (step.kind, step.name) == ("step", "2 test(s): networked")
     assert "test_late ended last" in step.detail
     assert step.detail.endswith("waiting until it is late")
+
+
+@pytest.mark.parametrize(
+    ("vm", "why_emulated", "most"), [(None, None, 32), ("vm", None, 12), ("vm", "no KVM", 4)]
+)
+def test_a_short_queue_on_the_host_says_nothing_of_a_guest(monkeypatch, vm, why_emulated, most):
+    monkeypatch.setattr(throttle.host_load, "queue", lambda: 1)
+    monkeypatch.setattr(throttle.qemu, "why_emulated", lambda: why_emulated)
+
+    assert throttle.Throttle(SimpleNamespace(vm=vm))._limit() == most

@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 
 from bootgate.cluster import host_load
+from bootgate.config.profile import Profile
 from bootgate.core import converge, starvation
+from bootgate.machines.qemu import programs as qemu
 
 # At once: whatever the load, on a busy machine, where the load cannot be read, and at the most.
 LEAST, BUSY, BLIND, MOST = 2, 4, 12, 32
@@ -21,7 +23,9 @@ _LAG_SECONDS = 0.3
 
 
 class Throttle:
-    def __init__(self) -> None:
+    def __init__(self, profile: Profile) -> None:
+        # This host counts a virtual machine's processors, however many tasks queue inside it.
+        self._most = MOST if not profile.vm else BUSY if qemu.why_emulated() else BLIND
         self._lock = threading.Lock()
         self._active = 0
         self._queue = 0.0
@@ -49,6 +53,6 @@ class Throttle:
         with contextlib.suppress(OSError):
             self._queue += (host_load.queue() - self._queue) / 10
             if self._queue < _BUSY_FROM:
-                return MOST
+                return self._most
             return BUSY if self._queue < _SWAMPED_FROM else LEAST
         return BLIND
