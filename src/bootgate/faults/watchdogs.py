@@ -162,4 +162,6 @@ def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
             words = ["systemd-run", "--collect", f"--unit={unit}", "--description=A cron job"]
             words += ["sh", "-c", job.script.replace("$", "$$")]
             path = job.environment.get("PATH", "")
-            yield job.name, unit, shlex.join(words), f"{job.command} \n{path}"
+            # cron's shell also runs a script with no #!, which a search by name passes over.
+            program = " ".join(f"{folder}/{job.command.split()[0]}" for folder in path.split(":"))
+            yield job.name, unit, shlex.join(words), f"{job.command} \n{path}\n{program}"
