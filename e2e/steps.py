@@ -36,8 +36,9 @@ def neighbour_of(cluster, node):
 
 def is_seen_to_run(cluster, pod):
     """Before 1.22, a kubelet never stops a pod that is deleted while its status is Pending."""
-    is_racy = cluster.version_of(pod.node) < (1, 22)
-    return [pod.is_running(), *[cluster.status(pod).has_phase("Running")] * is_racy]
+    if cluster.version_of(pod.node) < (1, 22):
+        return [pod.is_running(), cluster.status(pod).has_phase("Running")]
+    return [pod.is_running()]
 
 
 def api_has_its_address(cluster, pod):

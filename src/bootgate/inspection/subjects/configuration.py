@@ -149,6 +149,8 @@ def _files(target: Target) -> dict[str, dict[str, object]]:
                 files.setdefault(path, (file, []))[1].append(unit)
             code[unit] = _code(own)
             wanted[unit] = _named_in(code[unit])
+        if not any(code.values()):
+            break
     recorded = {path for unit in units.values() for path in unit["files"]}
     return {
         path: {**file, "units": readers}
