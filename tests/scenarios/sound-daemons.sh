@@ -12,8 +12,8 @@ while sleep $pause; do
     well=
 done
 END
+# It has no #! line, so flock hands it to sh.
 cat >/usr/local/bin/watch-runtime <<'END'
-#!/bin/sh
 if timeout 5 crictl version >/dev/null; then rm -f /run/misses; else echo >>/run/misses; fi
 [ "$(cat /run/misses 2>&- | wc -l)" -ge 2 ] || exit 0
 rm /run/misses

@@ -14,14 +14,14 @@ from bootgate.workloads.node import Node
 
 # For each path: a script whole. Of a compiled program, only whether it or the settings that are
 # named after it speak of the daemon.
-_READ = """marker=$1 daemon=$2; shift 2
+_READ = f"""{scripts.IS_SCRIPT}marker=$1 daemon=$2; shift 2
 for path; do
-    [ -f "$path" ] || continue
-    case $(head -c 2 "$path" | tr -d '\\0')$path in
-        '#!'* | *.sh | *.py) printf '\\n%s %s\\n' "$marker" "$path"; head -c 65536 "$path" ;;
-        *) [ -x "$path" ] && grep -rqsa "$daemon" "$path" "/etc/${path##*/}" "/etc/${path##*/}rc" &&
-            printf '\\n%s %s\\n%s\\n' "$marker" "$path" "$daemon" ;;
-    esac
+    if is_script "$path"; then
+        printf '\\n%s %s\\n' "$marker" "$path"; head -c 65536 "$path"
+    elif [ -f "$path" ] && [ -x "$path" ]; then
+        grep -rqsa "$daemon" "$path" "/etc/${{path##*/}}" "/etc/${{path##*/}}rc" &&
+            printf '\\n%s %s\\n%s\\n' "$marker" "$path" "$daemon"
+    fi
 done; true"""
 # The unit and the command of each process that is more than a job passing by.
 _LASTING = """ps -eww -o pid=,etimes=,args= | while read -r pid age command; do
@@ -162,6 +162,4 @@ def _jobs(node: Node) -> Iterator[tuple[str, str, str, str]]:
             words = ["systemd-run", "--collect", f"--unit={unit}", "--description=A cron job"]
             words += ["sh", "-c", job.script.replace("$", "$$")]
             path = job.environment.get("PATH", "")
-            # cron's shell also runs a script with no #!, which a search by name passes over.
-            program = " ".join(f"{folder}/{job.command.split()[0]}" for folder in path.split(":"))
-            yield job.name, unit, shlex.join(words), f"{job.command} \n{path}\n{program}"
+            yield job.name, unit, shlex.join(words), f"{job.command} \n{path}"

@@ -10,11 +10,21 @@ _ON_EVERY_PATH = ("/usr/local/sbin", "/usr/local/bin")
 _FOLDER = re.compile(r"(?<![\w.])/(?:etc|opt|root|home|srv|usr)\b(?:/[\w./@+-]*\w)?")
 # After a slash too, if only a dot, a variable or a substitution comes before that.
 _NAME = re.compile(r"""(?:(?<![\w.@+/-])|(?<=[.)}"]/)|\$\w+/)([\w@+][\w.@+-]*)(?![\w.@+/-])""")
-_FIND = """read -r names
-for folder; do for file in "$folder"/*; do
-    case " $names " in *" ${file##*/} "*)
-        [ -f "$file" ] && [ "$(head -c 2 "$file")" = '#!' ] && echo "$file" ;;
+# To the end of a command that hands a file to a shell, for which any text will do.
+_HANDED = re.compile(r"(?<![^\s;&|(/=])(?:\.|source|(?:ba|da)?sh|python3?)[ \t]+(?!-c)[^;&|\n]*")
+# A shell also runs a program that has no #! line.
+IS_SCRIPT = """is_script() {
+    [ -f "$1" ] && case $(head -c 4 "$1" | tr -d '\\0')$1 in
+        '#!'* | *.sh | *.py) true ;;
+        ?ELF*) false ;;
+        *) [ -x "$1" ] ;;
     esac
+}
+"""
+_FIND = f"""{IS_SCRIPT}read -r names; read -r handed
+for folder; do for file in "$folder"/*; do
+    case " $handed " in *" ${{file##*/}} "*) grep -qsI . "$file" && echo "$file" ;; esac
+    case " $names " in *" ${{file##*/}} "*) is_script "$file" && echo "$file" ;; esac
 done; done; true"""
 
 
@@ -22,8 +32,9 @@ def called_by_name(run: Callable[..., Result], text: str, places: Iterable[str] 
     """Those in a folder that the text names, or beside the scripts at `places`."""
     beside = (path.rpartition("/")[0] for path in places)
     folders = {*_ON_EVERY_PATH, *_FOLDER.findall(" ".join((text, *beside)))}
-    names = " ".join({*_NAME.findall(text)})
-    return {*run(_FIND, *folders, stdin=f"{names}\n".encode()).stdout.splitlines()}
+    parts = (text, "\n".join(_HANDED.findall(text)))
+    names = "".join(" ".join({*_NAME.findall(each)}) + "\n" for each in parts)
+    return {*run(_FIND, *folders, stdin=names.encode()).stdout.splitlines()}
 
 
 def named_in(text: str, scripts: Iterable[str]) -> list[str]:

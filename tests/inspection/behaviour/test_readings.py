@@ -60,7 +60,7 @@ class Root:
             (path := f"/{each.relative_to(self.folder)}"): {
                 "text": each.read_text() if name else "",
                 "public": True,
-                "mode": 0o755,
+                "mode": each.stat().st_mode & 0o777 if name else 0o755,
                 "capabilities": 0,
                 "owner": self.owners.get(path, "root:root"),
             }
@@ -131,6 +131,48 @@ def test_a_script_counts_when_it_is_called_without_its_path(root, call, path):
     root.put(f"{path.rpartition('/')[0]}/unused", SCRIPT)
 
     assert root.settings() == {"/etc/rc.local", path}
+
+
+@pytest.mark.parametrize(
+    ("call", "path", "mode"),
+    [
+        ("flock /run/prune.lock prune", "/usr/local/bin/prune", 0o755),
+        ("cd /srv/site && sh prune", "/srv/site/prune", 0o644),
+        ("/home/ops/prune.sh", "/home/ops/prune.sh", 0o755),
+        ('DIR=/opt/site\n. "$DIR/functions"', "/opt/site/functions", 0o644),
+        ('source "$(dirname "$0")/site.env"', "/etc/site.env", 0o644),
+    ],
+)
+def test_a_script_counts_without_a_first_line_that_names_its_shell(root, call, path, mode):
+    root.put("/etc/rc.local", f"#!/bin/sh\n{call}\necho timezone\n")
+    root.put(path, "KEEP=3\n", mode=mode)
+    root.put(f"{path.rpartition('/')[0]}/timezone", "UTC\n", mode=0o644)
+
+    assert root.settings() == {"/etc/rc.local", path}
+
+
+def test_such_a_script_leads_on_to_what_it_reads(root):
+    root.put("/etc/rc.local", "#!/bin/sh\nprune\n")
+    root.put("/usr/local/bin/prune", "xargs rm </opt/site/stale\n")
+    root.put("/opt/site/stale", "old/one\nold two\n", mode=0o644)
+
+    assert root.settings() == {"/etc/rc.local", "/usr/local/bin/prune", "/opt/site/stale"}
+
+
+@pytest.mark.parametrize(
+    ("line", "path"),
+    [
+        ("date >>/root/boots", "/root/boots"),
+        ('hostname > "/etc/node-name"', "/etc/node-name"),
+        ("date | tee -a /opt/site/history", "/opt/site/history"),
+        ("LOG=/opt/site/boot.log", "/opt/site/boot.log"),
+    ],
+)
+def test_what_a_script_writes_on_a_machine_is_no_setting(root, line, path):
+    root.put("/etc/rc.local", f"#!/bin/sh\n{line}\n")
+    root.put(path, "Sat Jan 2\n", mode=0o644)
+
+    assert root.settings() == {"/etc/rc.local"}
 
 
 def test_a_backup_counts_only_where_it_is_run(root):

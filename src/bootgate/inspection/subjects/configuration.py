@@ -5,6 +5,7 @@ starts are left out. Comments and layout never count.
 """
 
 import re
+import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -73,7 +74,8 @@ _SET_ASIDE = re.compile(
 # Prose, and what is made anew for each build or each node.
 _NO_SETTINGS = re.compile(
     r"(?i:readme|licen[cs]e|changelog)"
-    r"|\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init|\.lock$"
+    r"|\.keys?$|_key(\.pub)?$|initiatorname|machine-id|host(id|nqn)|seed|cloud-init"
+    r"|\.(lock|log|pid)$"
 )
 _LEFT_OUT = re.compile(
     "|".join(
@@ -89,7 +91,9 @@ _LEFT_OUT = re.compile(
     )
 )
 _PATH = re.compile(r"(?<![\w.$}/])/(?:etc|usr|opt|root|home|srv|s?bin|lib)/[\w.@+/-]*\w")
-_THE_SITES = ("/etc/", "/usr/local/", "/opt/", "/root/")
+_THE_SITES = ("/etc/", "/usr/local/", "/opt/", "/root/", "/home/", "/srv/")
+# What a script only writes differs from one machine to the next.
+_WRITTEN = re.compile(r"""(?:>|\btee(?: -\S+)*|\btouch) ?["']?/[\w.@+/-]+""")
 _MAIN_FILE = re.compile(r"(--config(-dir)?|-c)[= ]\S+")
 _NOT_ITS_OWN = {"systemd", "systemctl", "bash", "python3", "perl"}
 _KEYED = re.compile(r"\[[\w .-]+\]|([A-Za-z][\w.-]{1,50}) ?[ =:] ?(.*)")
@@ -234,7 +238,7 @@ def _read_by(unit: str, service: services.Service) -> Iterator[str]:
     """The scripts and files that its commands name, and those that are named after it."""
     lines = services.commands(service)
     # What their main files come to is read from the running daemons.
-    given = " ".join([*lines, *service["variables"].values()])
+    given = _WRITTEN.sub("", " ".join([*lines, *service["variables"].values()]))
     yield from _PATH.findall(_MAIN_FILE.sub("", given) if unit in services.DAEMONS else given)
     if service["enabled"] and unit not in services.DAEMONS:
         called = (line.split()[0].rpartition("/")[2] for line in lines)
@@ -257,13 +261,18 @@ def _code(files: dict[str, survey.File]) -> str:
     return "\n".join(
         line
         for path, file in files.items()
-        if file["text"].startswith("#!") or "cron" in path
+        if _is_script(path, file) or "cron" in path
         for line in (path.rpartition("/")[0], *survey.lines(file["text"]))
     )
 
 
+def _is_script(path: str, file: survey.File) -> bool:
+    is_program = bool(file["mode"] & stat.S_IXUSR) and "." not in path.rpartition("/")[2]
+    return file["text"].startswith("#!") or path.endswith(".sh") or is_program
+
+
 def _named_in(code: str) -> set[str]:
-    return {path for path in _PATH.findall(code) if path.startswith(_THE_SITES)}
+    return {path for path in _PATH.findall(_WRITTEN.sub("", code)) if path.startswith(_THE_SITES)}
 
 
 def _covers(pattern: str, path: str) -> bool:

@@ -18,7 +18,7 @@ files="$* $(ls -d /etc/systemd/system/*.timer /etc/crontab /etc/cron.*/* /etc/tm
     /etc/rc.local /etc/nftables.conf /etc/iptables/rules.v? /etc/sysconfig/ip*tables 2>/dev/null)"
 for depth in 1 2; do
     files="$files $(grep -hsv '^ *#' $files /dev/null |
-        grep -o -E '/(etc|opt|root|srv|usr/local|usr/s?bin|usr/libexec)/[A-Za-z0-9_./@+-]+' |
+        grep -o -E '/(etc|opt|root|home|srv|usr/local|usr/s?bin|usr/libexec)/[A-Za-z0-9_./@+-]+' |
         sort -u | while read -r file; do
             [ -f "$file" ] || continue
             case $file in
@@ -26,7 +26,7 @@ for depth in 1 2; do
                 /usr/bin/* | /usr/sbin/*) [ $depth = 1 ] || continue ;;
                 *.nft | *.rules | *.v[46] | *nftables*) echo "$file"; continue ;;
             esac
-            [ "$(head -c 2 "$file")" = '#!' ] || grep -qsF "sh $file" $files || continue
+            is_script "$file" || grep -qsF "sh $file" $files || continue
             echo "$file"
         done)"
 done
@@ -62,13 +62,13 @@ def _read(target: Target) -> dict[str, str]:
     by_name: set[str] = set()
     # The units and tables, the scripts that they call by name, and those that these call.
     for _ in range(3):
-        found = target.files(_FILES, *paths, *by_name, kilobytes=2048)
+        found = target.files(scripts.IS_SCRIPT + _FILES, *paths, *by_name, kilobytes=2048)
         code = _COMMENT.sub("", "\n".join(found.values()))
         more = scripts.called_by_name(target.run, code, found)
         by_name |= {path for path in more if not _OF_THE_SYSTEM.match(path)}
         if by_name <= {*found}:
             break
-    called = {path for path, text in found.items() if text.startswith("#!")}
+    called = {*found} - {*paths}
     readable = files.public(target, list(found))
     return {
         path: "\n".join(
