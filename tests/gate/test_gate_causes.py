@@ -37,6 +37,7 @@ def decided(changes, *files, failures=()):
             [file(TUNE, "+1: sysctl net.core.somaxconn=2")],
             TUNE,
         ),
+        (change("node.allocatable.hugepages-2Mi"), [file(TUNE, "-1: vm.nr_hugepages=2")], TUNE),
         (change("program.mount.nfs"), [file("/sbin/mount.nfs", package="nfs")], "nfs"),
         (change("privilege./usr/bin/su"), [file("/usr/bin/su", package="login")], "login"),
         (

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from bootgate.changes import model as images
 from bootgate.changes import relevance
 from bootgate.gate.model import Change
+from bootgate.inspection.behaviour.causes import spelt_parts
 from bootgate.report.behaviour import Cause, Difference
 from bootgate.report.finding import Finding
 
-# Parts of a behaviour's name that no file spells out.
-_NO_SETTING = ("soft", "hard", "enabled")
 _MOST_SUSPECTS = 5
 
 
@@ -76,7 +75,7 @@ def _fit(change: Difference, spelt: Sequence[str], file: images.FileChange, line
 
 def _spellings(name: str) -> list[str]:
     """The end of a behaviour's name. A word as short as "mode" is in too many files."""
-    parts = [part for part in name.split(".")[1:] if part not in _NO_SETTING]
+    parts = spelt_parts(name.partition(".")[2])
     return [word for count in (2, 1) if len(word := _bare("".join(parts[-count:]))) > 6]
 
 

@@ -69,8 +69,7 @@ class Causes:
 
     def naming(self, change: Change) -> list[Cause]:
         """A flag, a key and a unit's setting spell one name with other cases and dashes."""
-        parts = [part for part in change.key.split(".") if part not in _NO_SETTING]
-        word = _bare(parts[-1] if parts else "")
+        word = _bare("".join(spelt_parts(change.key)[-1:]))
         known = _sources(change) if change.program else []
         return [
             cause
@@ -121,6 +120,11 @@ class Causes:
 
 def once(causes: Iterable[Cause]) -> list[Cause]:
     return list({(cause.kind, cause.name): cause for cause in causes}.values())
+
+
+def spelt_parts(key: str) -> list[str]:
+    """Those that a file may spell out, which a size of page is not."""
+    return [part for part in re.sub(r"-\d+[KMG]i$", "", key).split(".") if part not in _NO_SETTING]
 
 
 def _sources(change: Change) -> list[str]:
