@@ -3,13 +3,15 @@
 import json
 import subprocess
 import tarfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+import local_registry
 import plain_cluster
 import pytest
 import yaml
 from lab import Command
 
+from bootgate.cluster.canary import probe_image
 from bootgate.core.converge import Condition, Seen, converge, sparingly
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
@@ -181,6 +183,31 @@ def test_printed_rbac_is_enough_through_an_exec_plugin(plain, canary, tmp_path):
         assert "--print-rbac" in lacking
         assert not plain.kubectl("-n bootgate-least get pods,services,jobs,secrets -o name")
         assert not any(token in text for text in published(tmp_path))
+
+
+def test_probe_is_pulled_from_a_private_registry(plain, canary, tmp_path):
+    own, host = "--namespace=bootgate-private", "127.0.0.1:5000"
+    user, password = local_registry.LOGIN
+    with local_registry.running(tmp_path) as open_host:
+        ref = probe_image.push(f"{open_host}/team/probe", "amd64").replace(open_host, host)
+    rbac = subprocess.check_output([*plain.bootgate, "canary", "--print-rbac", own], text=True)
+    with applied(plain, rbac), ExitStack() as servers:
+        for node in (plain.old, plain.new):
+            pid = plain.engine.run("inspect", "--format={{.State.Pid}}", node).stdout.strip()
+            servers.enter_context(
+                local_registry.running(tmp_path, beside=pid, private=True, addr=host)
+            )
+        words = (own, f"--probe-image={ref}", f"--against={plain.old}")
+        assert "cannot get the probe's image" in canary(*words, *QUICK).exits(3).output
+
+        login = f"--docker-server={host} --docker-username={user} --docker-password={password}"
+        plain.kubectl(f"-n bootgate-private create secret docker-registry login {login}")
+        patch = json.dumps({"imagePullSecrets": [{"name": "login"}]})
+        plain.kubectl(f"-n bootgate-private patch serviceaccount default -p '{patch}'")
+
+        canary(*words).exits(0)
+
+    assert not any(password in text for text in published(tmp_path))
 
 
 def test_what_is_in_the_way_is_named_and_is_no_failure(plain, canary):

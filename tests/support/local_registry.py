@@ -15,20 +15,29 @@ import tenacity
 from bootgate.artifacts import debian
 
 OCI = "application/vnd.oci.image"
+LOGIN = "puller", "open-sesame"
+_ACCOUNT = "puller:$2b$04$twJQ63TjTGBRZVRInqXP3e7mUfHinuRT0NjrF/mU/It3Vj7qw063O\n"
 
 
 @contextmanager
-def running(folder, **http):
-    """Yield `host:port`. Servers given the same folder hold the same images."""
+def running(folder, *, beside=None, private=False, **http):
+    """Yield `host:port`. Servers given the same folder hold the same images.
+
+    With `beside`, it listens in that process's network namespace. A private one wants LOGIN.
+    """
     config = {
         "version": 0.1,
         "storage": {"filesystem": {"rootdirectory": str(folder / "storage")}},
         "http": {"addr": "127.0.0.1:0", **http},
     }
-    stem = folder / "-".join(["server", *http])
+    stem = folder / "-".join(["server", *http, str(beside)])
+    if private:
+        (accounts := folder / "htpasswd").write_text(_ACCOUNT)
+        config["auth"] = {"htpasswd": {"realm": "tests", "path": str(accounts)}}
     stem.with_suffix(".yaml").write_text(json.dumps(config))
     argv = debian.launcher(debian.unpacked(["docker-registry"]), "usr/bin/docker-registry")
     argv += ["serve", stem.with_suffix(".yaml")]
+    argv = ["nsenter", f"--net=/proc/{beside}/ns/net", *argv] if beside else argv
     log = stem.with_suffix(".log")
     with log.open("w") as out, subprocess.Popen(argv, stdout=out, stderr=out) as server:
         try:
