@@ -4,9 +4,9 @@ import pytest
 
 from bootgate.core import converge, events
 from bootgate.core.errors import UsageError
+from bootgate.machines.base import MachineDown
 from bootgate.runner import throttle, waves
 
-CONTAINERS = SimpleNamespace(vm=None)
 HEAD = """
 import threading
 from bootgate.core import scope
@@ -25,7 +25,7 @@ def start(collect, monkeypatch):
     def wave_of(source):
         wave, log = waves.Wave(collect(HEAD + source)), []
         assert all(map(waves.can_overlap, wave.members))
-        cluster = SimpleNamespace(worker="w", control_plane="c", log=log, profile=CONTAINERS)
+        cluster = SimpleNamespace(worker="w", control_plane="c", log=log, reachable=[])
         wave.start(cluster, log.append, lambda item, _: log.append(f"{item.name} failed"))
         started.append(wave)
         return wave, log
@@ -228,10 +228,18 @@ def test_late(cluster):
 
 
 @pytest.mark.parametrize(
-    ("vm", "why_emulated", "most"), [(None, None, 32), ("vm", None, 12), ("vm", "no KVM", 4)]
+    ("runnable", "shares_kernel", "most"),
+    [(3, False, 32), (9, False, 4), (40, False, 2), (None, False, 12), (40, True, 32)],
 )
-def test_a_short_queue_on_the_host_says_nothing_of_a_guest(monkeypatch, vm, why_emulated, most):
-    monkeypatch.setattr(throttle.host_load, "queue", lambda: 1)
-    monkeypatch.setattr(throttle.qemu, "why_emulated", lambda: why_emulated)
+def test_the_longest_queue_counts_on_whichever_machine(monkeypatch, runnable, shares_kernel, most):
+    def read(_):
+        if runnable is None:
+            raise MachineDown("it is rebooting")
+        return f"cpu  9 0\ncpu0 5 0\ncpu1 4 0\nctxt 7\nprocs_running {runnable}\n".encode()
 
-    assert throttle.Throttle(SimpleNamespace(vm=vm))._limit() == most
+    monkeypatch.setattr(throttle.host_load, "queue", lambda: 1)
+    machine, shell = SimpleNamespace(shares_kernel=shares_kernel), SimpleNamespace(read=read)
+    cluster = SimpleNamespace(reachable=[SimpleNamespace(machine=machine, shell=shell)])
+    paced = throttle.Throttle(cluster)
+
+    assert [paced._limit() for _ in range(40)][-1] == most

@@ -32,6 +32,8 @@ class Machine(ABC):
     # On a node of somebody's own cluster, the one namespace whose pods bootgate may look at.
     canary_namespace = ""
     disposable = True
+    # Whether its tasks are among this host's.
+    shares_kernel = False
 
     @property
     @abstractmethod

@@ -58,6 +58,7 @@ _IPV6_SYSCTLS = (
 class Container(Machine):
     def __init__(self, engine: Engine, name: str, role: Role) -> None:
         self.engine, self.name, self.role, self.env = engine, name, role, engine.env
+        self.shares_kernel = engine.shares_kernel
         self._addresses: dict[Family, str] = {}
 
     @property

@@ -3,15 +3,17 @@
 Pods that start on a busy machine only wait for it, and eat into each other's deadlines.
 """
 
-import contextlib
+import re
+import sys
 import threading
 import time
 from collections.abc import Callable
 
 from bootgate.cluster import host_load
-from bootgate.config.profile import Profile
+from bootgate.cluster.model import Cluster
 from bootgate.core import converge, starvation
-from bootgate.machines.qemu import programs as qemu
+from bootgate.core.errors import ClusterError, HostError
+from bootgate.workloads.node import Node
 
 # At once: whatever the load, on a busy machine, where the load cannot be read, and at the most.
 LEAST, BUSY, BLIND, MOST = 2, 4, 12, 32
@@ -20,19 +22,21 @@ _BUSY_FROM, _SWAMPED_FROM = 3, 6
 _STEP_SECONDS = 0.05
 # A test's pod costs little until the kubelet has noticed it, so the load lags behind.
 _LAG_SECONDS = 0.3
+_ASK_SECONDS = 0.25
 
 
 class Throttle:
-    def __init__(self, profile: Profile) -> None:
-        # This host counts a virtual machine's processors, however many tasks queue inside it.
-        self._most = MOST if not profile.vm else BUSY if qemu.why_emulated() else BLIND
+    def __init__(self, cluster: Cluster) -> None:
+        # This host's queue says nothing of the tasks that wait inside another machine.
+        self._elsewhere = [node for node in cluster.reachable if not node.machine.shares_kernel]
+        self._theirs, self._asked = 0.0, -_ASK_SECONDS
         self._lock = threading.Lock()
         self._active = 0
         self._queue = 0.0
 
     def enter(self) -> Callable[[], None]:
         """Wait for room, from one thread. Gives a function that gives the room back, once."""
-        due = time.monotonic() + _LAG_SECONDS
+        due = time.monotonic() + converge.scaled(_LAG_SECONDS)
         while starvation.in_burst() or (
             self._active >= LEAST and (self._active >= self._limit() or time.monotonic() < due)
         ):
@@ -50,9 +54,19 @@ class Throttle:
         return leave
 
     def _limit(self) -> int:
-        with contextlib.suppress(OSError):
-            self._queue += (host_load.queue() - self._queue) / 10
-            if self._queue < _BUSY_FROM:
-                return self._most
-            return BUSY if self._queue < _SWAMPED_FROM else LEAST
-        return BLIND
+        try:
+            if time.monotonic() > self._asked + _ASK_SECONDS:
+                self._theirs = max(map(_queue_on, self._elsewhere), default=0)
+                self._asked = time.monotonic()
+            here = host_load.queue() if sys.platform == "linux" else 0
+            self._queue += (max(self._theirs, here) - self._queue) / 10
+        except (OSError, ClusterError, HostError):
+            return BLIND
+        return MOST if self._queue < _BUSY_FROM else BUSY if self._queue < _SWAMPED_FROM else LEAST
+
+
+def _queue_on(node: Node) -> float:
+    counters = node.shell.read("/proc/stat") or b""
+    runnable = re.search(rb"^procs_running (\d+)", counters, re.M)
+    # Less the one that asks.
+    return (int(runnable[1]) - 1) / len(re.findall(rb"^cpu\d", counters, re.M)) if runnable else 0

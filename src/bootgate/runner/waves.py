@@ -118,7 +118,7 @@ class Wave:
     ) -> None:
         """`failed` is called in a member's thread, before its pods and faults are undone."""
         self.cluster, self._began = cluster, time.time()
-        throttle, turn = Throttle(cluster.profile), threading.Event()
+        throttle, turn = Throttle(cluster), threading.Event()
         turn.set()
         with converge.cancellable() as self._cancel:
             for item in sorted(self.members, key=lambda item: not Marks.of(item).long):
