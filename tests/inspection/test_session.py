@@ -1,5 +1,6 @@
 """What a run keeps of its failures, given recorded evidence in place of its looks."""
 
+import math
 from types import SimpleNamespace
 
 import recordings
@@ -24,3 +25,16 @@ def test_failure_that_shares_an_examination_still_gets_its_cause_named(monkeypat
     assert [each.id for each in live.findings] == ["unit-failed"]
     (kept,) = live.bundles
     assert diagnose(bundles.load(tmp_path / kept)) == live.findings
+
+
+def test_an_error_that_later_tests_raise_again_is_examined_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
+    cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
+    live, error = session.LiveDiagnosis(lambda: cluster, tmp_path), ClusterError("never ready")
+
+    live.hold("one test failed", 1, error=error)
+    live.hold("a later one did", math.inf, error=error)
+    assert len(live.bundles) == 1
+
+    live.hold("and one for a reason of its own", math.inf, error=ClusterError("never ready"))
+    assert len(live.bundles) == 2

@@ -51,6 +51,7 @@ class LiveDiagnosis:
         self._bundle: bundles.Bundle | None = None
         self._checking: Future[node_checks.Outcome] | None = None
         self._oopses: list[Finding] = []
+        self._errors: list[BaseException] = []
 
     def check_nodes(self) -> None:
         """For when the machines take commands. In a throwaway container it overlaps the boot."""
@@ -121,6 +122,10 @@ class LiveDiagnosis:
 
         `owner` is the test that failed, unless it is one that disturbs the cluster on purpose.
         """
+        # An add-on that never became ready fails each of its later tests with the very same error.
+        if error in self._errors:
+            return
+        self._errors += [error] if error else []
         cluster = self._subject()
         facts = error.failure if isinstance(error, ClusterError) else UNSAID
         told = {
