@@ -193,10 +193,8 @@ def test_probe_is_pulled_from_a_private_registry(plain, canary, tmp_path):
     rbac = subprocess.check_output([*plain.bootgate, "canary", "--print-rbac", own], text=True)
     with applied(plain, rbac), ExitStack() as servers:
         for node in (plain.old, plain.new):
-            pid = plain.engine.run("inspect", "--format={{.State.Pid}}", node).stdout.strip()
-            servers.enter_context(
-                local_registry.running(tmp_path, beside=pid, private=True, addr=host)
-            )
+            how = {"beside": plain.init_of(node), "private": True, "addr": host}
+            servers.enter_context(local_registry.running(tmp_path, **how))
         words = (own, f"--probe-image={ref}", f"--against={plain.old}")
         assert "cannot get the probe's image" in canary(*words, *QUICK).exits(3).output
 

@@ -41,6 +41,11 @@ class Plain:
     def kubectl(self, words, stdin=b"", check=True):
         return self.sh(self.control_plane, f"kubectl --kubeconfig {ADMIN} {words}", stdin, check)
 
+    def init_of(self, node):
+        """The id of its first process here. The engine counts in a PID namespace of its own."""
+        network = self.sh(node, "stat -Lc %i /proc/1/ns/net").strip()
+        return process.run(["lsns", "-no", "PID", network], timeout=30).stdout.split()[0]
+
     @property
     def bootgate(self):
         """Where the API server's address leads to this cluster. It needs the engine's `env`."""
