@@ -23,7 +23,7 @@ pull-settings-invalid, runtime 35: A `hosts.toml`, a login or a credential provi
 node-exposed, machine 90: A daemon lets in a client with no rights, or nodes share a private key.
     Fix: Put back the setting or the mode that is named, or delete the key as the build ends.
 pause-image-unpinned, runtime 45: The kubelet's garbage collection may remove the sandbox image.
-    Fix: Name the sandbox image in full, as the runtime lists it.
+    Fix: Name it in full, as the runtime lists it. containerd pins it from 1.6.22 and 1.7.3.
 feature-not-started, kubelet 35: The kubelet or containerd runs on without a part that it could not
     start.
     Fix: Provide what the feature needs, or switch it off.
