@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import recordings
 
-from bootgate.core.errors import ClusterError
+from bootgate.core.errors import ClusterError, HostError
 from bootgate.core.failure import Failure
 from bootgate.inspection import bundle as bundles
 from bootgate.inspection import diagnose
@@ -38,3 +38,13 @@ def test_an_error_that_later_tests_raise_again_is_examined_once(monkeypatch, tmp
 
     live.hold("and one for a reason of its own", math.inf, error=ClusterError("never ready"))
     assert len(live.bundles) == 2
+
+
+def test_no_cause_is_missed_for_what_the_host_could_not_do(monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
+    cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
+    live = session.LiveDiagnosis(lambda: cluster, tmp_path)
+
+    live.hold("bootstrap failed", 1, error=HostError("no registry answers"))
+
+    assert (live.findings, len(live.bundles)) == ([], 1)

@@ -154,7 +154,8 @@ class LiveDiagnosis:
                 events.record("warning", f"no evidence could be collected: {trouble!r}")
                 return
         bundle.about = bundle.about.model_copy(update=told)
-        found = diagnose(bundle)
+        # The host's trouble is told by its own message.
+        found = [e for e in diagnose(bundle) if e.id != UNKNOWN or not isinstance(error, HostError)]
         earlier = {(each[0].id, each[0].node) for each in self._examinations if each}
         if found and owner is not None and not bundle.about.faults:
             again = (found[0].id, found[0].node) in earlier and found[0].id != UNKNOWN

@@ -52,10 +52,13 @@ class Checks:
         except program.Failed as failure:
             if not (errors := self._note(node, failure.output)):
                 raise
+            if all(error.startswith("ImagePull") for error in errors):
+                raise HostError(
+                    f"{node} lacks {len(errors)} of kubeadm's images, and cannot pull them. Put "
+                    f"them there, or set `imageRepository` to one that it has.\n{errors[0]}"
+                ) from None
             listed = "\n".join(errors)
             message = f"kubeadm's preflight refuses {node}:\n{listed}"
-            if all(error.startswith("ImagePull") for error in errors):
-                raise HostError(message) from None
             refusal = Failure("preflight", (node.name,), seen=listed)
             raise Explained(message, failure=refusal) from None
 
