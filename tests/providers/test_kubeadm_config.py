@@ -9,7 +9,7 @@ import yaml
 from bootgate.artifacts.images import NodeImage, releases
 from bootgate.config import profile
 from bootgate.config.versions import Version, pins
-from bootgate.core import process
+from bootgate.core import converge, process
 from bootgate.core.errors import UsageError
 from bootgate.providers.kubeadm import own, program
 from bootgate.providers.kubeadm.config import Config, Invitation, Member
@@ -237,3 +237,9 @@ def test_a_leader_is_elected_only_where_a_second_control_plane_can_join(configur
 @pytest.mark.parametrize(("release", "syncs"), [("1.21.0", True), ("1.34.0", False)])
 def test_etcd_in_a_container_does_not_wait_for_the_disk(configure, release, syncs):
     assert ("unsafe-no-fsync" not in configure(release).init(LEADER)) is syncs
+
+
+@pytest.mark.parametrize(("scale", "waits"), [(0.5, False), (1, False), (3, True)])
+def test_longer_deadlines_reach_the_api_servers_own_checks(configure, scale, waits):
+    with converge.patience(scale=scale):
+        assert ("etcd-healthcheck-timeout" in configure().init(LEADER)) is waits

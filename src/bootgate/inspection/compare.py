@@ -11,12 +11,12 @@ _ORDER = ("worse", "changed", "gain", "default", "host")
 _RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "os": causes.SYSTEM}
 # Older records hold the kinds of error that were logged, which vary from one boot to the next.
 _NO_BEHAVIOUR = "journal"
-# bootgate gives these flags and values, and not the same in each of its releases.
+# bootgate gives these flags and values, and not the same in each release, or on each host.
 _OURS = {
     f"flag.kube-{part}.leader-elect{flag}": value
     for part in ("scheduler", "controller-manager")
     for flag, value in (("", "false"), ("-lease-duration", "60s"), ("-renew-deadline", "50s"))
-}
+} | {f"flag.kube-apiserver.etcd-{check}check-timeout": "14s" for check in ("health", "ready")}
 _OURS_IN_CONTAINERS = {"flag.etcd.unsafe-no-fsync": "true"}
 
 

@@ -21,7 +21,7 @@ def cluster(profile: Profile, image: NodeImage) -> Object:
         # A container's power cut loses no cache, and others' writes would stall every request.
         unsynced = {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}}
         settings = manifests.merge(settings, {"etcd": unsynced})
-    if converge.slowdown() > 1:
+    if converge.scaled(1) > 1:
         settings = manifests.merge(settings, _for_slow_machines(image))
     if election := _election(profile):
         parts = {part: {"extraArgs": dict(election)} for part in ("controllerManager", "scheduler")}

@@ -191,6 +191,7 @@ def test_real_defects_have_their_causes():
 
 def test_a_flag_that_bootgate_gives_is_not_the_images_change():
     assert not blocking(PLAIN, changed({"flag.kube-scheduler.leader-elect": "false"}))
+    assert not blocking(PLAIN, changed({"flag.kube-apiserver.etcd-healthcheck-timeout": "14s"}))
     assert blocking(PLAIN, changed({"flag.kube-scheduler.bind-address": "0.0.0.0"}))
     assert blocking(PLAIN, changed({"flag.kube-scheduler.leader-elect-lease-duration": "2s"}))
 
