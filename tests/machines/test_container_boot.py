@@ -14,6 +14,8 @@ BOOTED = "[  OK  ] Reached target \x1b[0;1;39mmulti-user.target\x1b[0m - Multi-U
 
 
 class Engine:
+    shares_kernel = True
+
     def __init__(self, cgroup_version, *consoles, status="running"):
         self.cgroup_version, self.env, self.asked = cgroup_version, {}, []
         self._consoles = list(consoles)
