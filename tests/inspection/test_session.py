@@ -3,6 +3,7 @@
 import math
 from types import SimpleNamespace
 
+import pytest
 import recordings
 
 from bootgate.core.errors import ClusterError, HostError
@@ -12,10 +13,14 @@ from bootgate.inspection import diagnose
 from bootgate.inspection.live import session
 
 
-def test_failure_that_shares_an_examination_still_gets_its_cause_named(monkeypatch, tmp_path):
+@pytest.fixture
+def live(monkeypatch, tmp_path):
     monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
     cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
-    live = session.LiveDiagnosis(lambda: cluster, tmp_path)
+    return session.LiveDiagnosis(lambda: cluster, tmp_path)
+
+
+def test_failure_that_shares_an_examination_still_gets_its_cause_named(live, tmp_path):
     unit = Failure("unit-runs", ("bootgate-lab-worker",), units=("site.service",))
 
     live.hold("one test failed", 1, error=AssertionError())
@@ -27,10 +32,8 @@ def test_failure_that_shares_an_examination_still_gets_its_cause_named(monkeypat
     assert diagnose(bundles.load(tmp_path / kept)) == live.findings
 
 
-def test_an_error_that_later_tests_raise_again_is_examined_once(monkeypatch, tmp_path):
-    monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
-    cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
-    live, error = session.LiveDiagnosis(lambda: cluster, tmp_path), ClusterError("never ready")
+def test_an_error_that_later_tests_raise_again_is_examined_once(live):
+    error = ClusterError("never ready")
 
     live.hold("one test failed", 1, error=error)
     live.hold("a later one did", math.inf, error=error)
@@ -40,11 +43,7 @@ def test_an_error_that_later_tests_raise_again_is_examined_once(monkeypatch, tmp
     assert len(live.bundles) == 2
 
 
-def test_no_cause_is_missed_for_what_the_host_could_not_do(monkeypatch, tmp_path):
-    monkeypatch.setattr(session, "examine", lambda *_, **__: recordings.load("site-unit-fails"))
-    cluster = SimpleNamespace(record=SimpleNamespace(started=True), was_rebooted=False)
-    live = session.LiveDiagnosis(lambda: cluster, tmp_path)
-
+def test_what_the_host_could_not_do_is_not_called_an_unknown_cause(live):
     live.hold("bootstrap failed", 1, error=HostError("no registry answers"))
 
     assert (live.findings, len(live.bundles)) == ([], 1)

@@ -32,11 +32,15 @@ def called_by_name(run: Callable[..., Result], text: str, places: Iterable[str] 
     """Those in a folder that the text names, or beside the scripts at `places`."""
     beside = (path.rpartition("/")[0] for path in places)
     folders = {*_ON_EVERY_PATH, *_FOLDER.findall(" ".join((text, *beside)))}
-    parts = (text, "\n".join(_HANDED.findall(text)))
-    names = "".join(" ".join({*_NAME.findall(each)}) + "\n" for each in parts)
-    return {*run(_FIND, *folders, stdin=names.encode()).stdout.splitlines()}
+    names = " ".join(_names(text))
+    handed = " ".join(_names("\n".join(_HANDED.findall(text))))
+    return {*run(_FIND, *folders, stdin=f"{names}\n{handed}\n".encode()).stdout.splitlines()}
 
 
 def named_in(text: str, scripts: Iterable[str]) -> list[str]:
-    names = {*_NAME.findall(text)}
+    names = _names(text)
     return sorted(path for path in scripts if path.rpartition("/")[2] in names)
+
+
+def _names(text: str) -> set[str]:
+    return {*_NAME.findall(text)}

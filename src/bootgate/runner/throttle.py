@@ -29,7 +29,7 @@ class Throttle:
     def __init__(self, cluster: Cluster) -> None:
         # This host's queue says nothing of the tasks that wait inside another machine.
         self._elsewhere = [node for node in cluster.reachable if not node.machine.shares_kernel]
-        self._theirs, self._asked = 0.0, -_ASK_SECONDS
+        self._theirs = self._ask_again = 0.0
         self._lock = threading.Lock()
         self._active = 0
         self._queue = 0.0
@@ -55,14 +55,18 @@ class Throttle:
 
     def _limit(self) -> int:
         try:
-            if time.monotonic() > self._asked + _ASK_SECONDS:
-                self._theirs = max(map(_queue_on, self._elsewhere), default=0)
-                self._asked = time.monotonic()
-            here = host_load.queue() if sys.platform == "linux" else 0
-            self._queue += (max(self._theirs, here) - self._queue) / 10
+            self._queue += (self._longest_queue() - self._queue) / 10
         except (OSError, ClusterError, HostError):
             return BLIND
-        return MOST if self._queue < _BUSY_FROM else BUSY if self._queue < _SWAMPED_FROM else LEAST
+        if self._queue < _BUSY_FROM:
+            return MOST
+        return BUSY if self._queue < _SWAMPED_FROM else LEAST
+
+    def _longest_queue(self) -> float:
+        if time.monotonic() > self._ask_again:
+            self._theirs = max(map(_queue_on, self._elsewhere), default=0)
+            self._ask_again = time.monotonic() + _ASK_SECONDS
+        return max(self._theirs, host_load.queue() if sys.platform == "linux" else 0)
 
 
 def _queue_on(node: Node) -> float:
