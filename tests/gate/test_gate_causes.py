@@ -2,7 +2,9 @@
 
 import pytest
 
+from bootgate.artifacts.images import disks
 from bootgate.changes import model as images
+from bootgate.changes import relevance
 from bootgate.gate import causes, decisions
 from bootgate.gate.model import Gate, Regression
 from bootgate.report.behaviour import Cause, Difference
@@ -65,6 +67,15 @@ def test_a_change_is_traced_to_its_file_or_package(changed, files, name):
 def test_a_file_that_nothing_ties_to_the_change_is_only_a_suspect():
     (decision,) = decided([change("kubelet.authorization.mode")], file(TUNE, "+1: mode = daily"))
     assert (decision.name, decision.causes, decision.suspects) == ("kubelet", [], [TUNE])
+
+
+def test_a_unit_is_not_traced_to_a_file_that_only_speaks_of_another_service():
+    (decision,) = decided([change("unit.cron.service")], file(TUNE, "+1: service ssh reload"))
+    assert decision.causes == []
+
+
+def test_the_labels_of_a_disk_are_no_suspect():
+    assert relevance.level(disks.LABELS, '+{"bootgate.kubernetes": "1.34.3"}') == 0
 
 
 def test_a_unit_its_file_and_its_script_are_one_decision():

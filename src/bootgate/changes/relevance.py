@@ -29,6 +29,8 @@ _LEVELS = [
     (level, re.compile(pattern))
     for level, pattern in (
         (0, r"/share/(doc|man|info|locale|i18n|zoneinfo|lintian|licenses|[a-z-]*completions?)/"),
+        # What bootgate notes in a disk about how it built it.
+        (0, r"^/etc/bootgate/labels\.json$"),
         (5, r"kube|containerd|\bcri(-?o|ctl)?\b|\bc?runc?$|\bcni\b|^/kind/|^\("),
         (4, r"^/etc/systemd/|sysctl|modules-load|modprobe|[np]f?6?tables|firewall|\bufw\b"),
         (4, r"^/etc/(fstab|resolv|hosts|machine-id|nsswitch|environment|ld\.so|rc\.local)"),
