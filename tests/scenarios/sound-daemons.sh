@@ -2,16 +2,23 @@
 # A sound image with watchdogs: a loop in the background for the kubelet, a timer for containerd, and one that only looks.
 set -eu
 cd /etc/systemd/system
+mkdir -p /opt/site
+cat >/opt/site/health <<'END'
+answers() { curl --noproxy '*' -sf --max-time 1 http://127.0.0.1:10248/healthz >/dev/null; }
+END
+# Its unit lets it try for far longer than its default would.
 cat >/usr/local/bin/watch-kubelet <<'END'
 #!/bin/sh
-pause=2
-while sleep $pause; do
+. /opt/site/health
+while sleep 2; do
     systemctl is-active --quiet kubelet || continue
-    curl --noproxy '*' -sf --max-time 5 http://127.0.0.1:10248/healthz >/dev/null && well=yes && continue
-    [ -z "$well" ] || systemctl kill --kill-whom=main kubelet
-    well=
+    answers && misses=0 && continue
+    [ -n "$misses" ] && misses=$((misses + 1)) && [ $misses -ge "${TRIES:-1}" ] || continue
+    systemctl kill --kill-whom=main kubelet
+    misses=
 done
 END
+echo TRIES=30 >/etc/default/watching
 # It has no #! line, so flock hands it to sh.
 cat >/usr/local/bin/watch-runtime <<'END'
 if timeout 5 crictl version >/dev/null; then rm -f /run/misses; else echo >>/run/misses; fi
@@ -21,7 +28,7 @@ systemctl restart containerd
 END
 printf '#!/bin/sh\nnohup watch-kubelet >/dev/null 2>&1 &\n' >/usr/local/bin/start-watching
 chmod +x /usr/local/bin/*watch*
-printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=sh -c "cd /usr/local/bin; ./start-watching"\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
+printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nEnvironmentFile=/etc/default/watching\nExecStart=sh -c "cd /usr/local/bin; ./start-watching"\n[Install]\nWantedBy=multi-user.target\n' >watch-kubelet.service
 printf '[Service]\nType=oneshot\nExecStart=flock -n /run/watch.lock watch-runtime\n' >watch-runtime.service
 printf '[Service]\nType=oneshot\nExecStart=sh -c "systemctl is-active kubelet || systemctl start kubelet"\n' >revive.service
 for name in watch-runtime revive; do

@@ -47,6 +47,21 @@ def test_one_that_counts_failures_gets_as_many_rounds():
     assert read("kubelet", text).seconds == 5 + 10 * (5 + 2 + watchdogs.ROUND_SECONDS)
 
 
+@pytest.mark.parametrize(
+    ("text", "variables", "rest"),
+    [
+        ('sleep "${REST:-5}"', "REST=90", 90),
+        ('sleep "${REST:-5}"', 'OTHER_REST=90\nREST="2m"', 120),
+        ("REST=5\n. /etc/default/job\nsleep $REST\nREST=90", "", 90),
+        (": ${REST:=90}; sleep $REST", "", 90),
+        ("REST=${1:-90}; sleep $REST", "", 90),
+        ("REST=$1\ncurl :10248; sleep $REST", "", 60),
+    ],
+)
+def test_a_variable_counts_with_the_highest_value_that_it_is_given(text, variables, rest):
+    assert watchdogs.longest(text, variables) == 2 * rest + watchdogs.ROUND_SECONDS
+
+
 def test_one_that_only_looks_at_the_unit_need_not_notice_a_hang():
     found = read("kubelet", "systemctl is-active kubelet || systemctl restart kubelet")
 

@@ -37,8 +37,10 @@ def watchdog_kills_by_arguments(cluster: Cluster) -> Condition:
 
 @fault("field", _HUNG, causes=["watchdog-does-not-heal"])
 def watchdog_hangs_too(cluster: Cluster) -> Condition:
-    """A watchdog's question has no timeout, so it waits for as long as the kubelet hangs."""
-    _watch(cluster.worker, f"{_ASK} -w 'it took %{{time_total}}\\n' || systemctl restart kubelet")
+    """A watchdog's question, in a file that it sources, has no timeout and hangs too."""
+    question = f"ask() {{ {_ASK} -w 'it took %{{time_total}}\\n'; }}\n"
+    nodes.add_file(cluster.worker, "/etc/monitor-functions", question)
+    _watch(cluster.worker, ". /etc/monitor-functions; ask || systemctl restart kubelet")
     return signs.journal_says(cluster.worker, "monitor", r"it took [0-9]{2,}\.")
 
 

@@ -4,7 +4,7 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bootgate.cluster import cron, timed_jobs
 from bootgate.core import durations
@@ -12,11 +12,12 @@ from bootgate.faults import daemons
 from bootgate.node import scripts
 from bootgate.workloads.node import Node
 
-# For each path: a script whole. Of a compiled program, only whether it or the settings that are
-# named after it speak of the daemon.
-_READ = f"""{scripts.IS_SCRIPT}marker=$1 daemon=$2; shift 2
+# For each path: a script or a sourced text whole. Of a compiled program, only whether it or the
+# settings that are named after it speak of the daemon.
+_READ = f"""{scripts.IS_SCRIPT}marker=$1 daemon=$2 sourced=$3; shift 3
+is_sourced() {{ case " $sourced " in *" $1 "*) grep -qsI . "$1" ;; *) false ;; esac; }}
 for path; do
-    if is_script "$path"; then
+    if is_script "$path" || is_sourced "$path"; then
         printf '\\n%s %s\\n' "$marker" "$path"; head -c 65536 "$path"
     elif [ -f "$path" ] && [ -x "$path" ]; then
         grep -rqsa "$daemon" "$path" "/etc/${{path##*/}}" "/etc/${{path##*/}}rc" &&
@@ -29,6 +30,8 @@ _LASTING = """ps -eww -o pid=,etimes=,args= | while read -r pid age command; do
         printf '%s %s\\n' "$unit" "$command"
 done; true"""
 _PATH = re.compile(r"/(?:etc|opt|root|home|srv|usr|s?bin|lib|var/lib)/[\w./@+-]+")
+# A distribution's shell functions can look at and kill any daemon, whatever their callers do.
+_STOCK_FUNCTIONS = re.compile(r"/lib/|/usr/(?!local/)|.*/init\.d/")
 _COMMAND = ("ExecStartPre", "ExecStart", "WorkingDirectory", "ExecSearchPath")
 _BARE_PROGRAM = re.compile(r"\bpath=([\w.@+-]+) ")
 _COMMENT = re.compile(r"(?m)^[ \t]*#.*")
@@ -41,7 +44,8 @@ _RESTARTS = r"\b(systemctl|service)\b.*(restart|kill|stop)\b"
 _KILLS = r"(?<![\w-])p?kill(all)?\b(?! -(s )?(SIG)?(0|HUP|USR))"
 _ACTS = rf"{_RESTARTS}|{_KILLS}|systemctl\b.* (start|reboot)\b"
 _TESTS = r"\b(if|until|while|timeout)\b|\|\||&&|\$\?"
-_TIME = r"""[ =(]+["']?(\$\{?\w+|\d[\d.]*[smh]?)"""
+_NUMBER = r"(?<![\w${])\d[\d.]*[smh]?"
+_TIME = rf"""[ =(]+["']?(\$\{{?\w+|{_NUMBER})"""
 # For a time that comes from elsewhere. No count of tries is higher.
 _MINUTE = 60
 # How often a timer or a cron job is run ahead of its time. systemd allows five starts in ten.
@@ -69,22 +73,24 @@ class Watchdog:
 def find(node: Node, daemon: str) -> list[Watchdog]:
     """One that neither asks nor looks is a running service that only speaks of the daemon."""
     jobs = list(_jobs(node))
-    known: set[str] = set()
+    known: dict[str, str] = {}
     reached = {name: command for name, _, _, command in jobs}
-    # A command, its script, and the scripts that that one calls.
-    for depth in range(2):
+    # As far as from a command to a wrapper, to the script that that runs, and to its helper.
+    for depth in range(3):
         marker, every = secrets.token_hex(8), "\n".join(reached.values())
         by_name = scripts.called_by_name(node.shell.run, every, known)
-        paths = {*_PATH.findall(every), *by_name} - known
+        paths = {*_PATH.findall(every), *by_name} - {*known}
         paths = {p for p in paths if not (depth and re.match("(/usr)?/s?bin/", p))}
-        parts = node.shell.run(_READ, marker, daemon, *paths).stdout.split(f"\n{marker} ")
-        new = dict(_COMMENT.sub("", part).partition("\n")[::2] for part in parts[1:])
-        known |= {*new}
+        handed = {*_PATH.findall(scripts.handing(every)), *by_name}
+        sourced = " ".join(path for path in handed if not _STOCK_FUNCTIONS.match(path))
+        parts = node.shell.run(_READ, marker, daemon, sourced, *paths).stdout.split(f"\n{marker} ")
+        known.update(_COMMENT.sub("", part).partition("\n")[::2] for part in parts[1:])
         for name, text in reached.items():
             called = {*_PATH.findall(text), *scripts.named_in(text, by_name)}
-            reached[name] = "\n".join((text, *(new.get(path, "") for path in called)))
+            more = (each for path in called if (each := known.get(path, "")) not in text)
+            reached[name] = "\n".join((text, *more))
     found = (read(daemon, *job, reached[job[0]]) for job in jobs)
-    return [each for each in found if each]
+    return [_with_variables(node, each, reached[each.name]) for each in found if each]
 
 
 def read(daemon: str, name: str, unit: str, start: str, command: str, text: str) -> Watchdog | None:
@@ -107,20 +113,26 @@ def read(daemon: str, name: str, unit: str, start: str, command: str, text: str)
     restarts = has(_RESTARTS, rf"{its_name}|\$") or has(_KILLS, its_name)
     heals = asks and restarts and (daemon == "kubelet" or has(_TESTS, r"crictl|ctr|\$"))
     ports = frozenset(re.findall(r"(?:localhost|127\.0\.0\.1):(\d+)", text) if asks else ())
-    return Watchdog(name, unit, start, asks, looks, heals, _longest(text), ports)
+    return Watchdog(name, unit, start, asks, looks, heals, longest(text), ports)
 
 
-def _longest(text: str) -> float:
+def _with_variables(node: Node, watchdog: Watchdog, text: str) -> Watchdog:
+    """A cron job's variables are in the script that starts it."""
+    given = node.shell.run(scripts.ENVIRONMENT, watchdog.unit, check=False).stdout
+    return replace(watchdog, seconds=longest(text, f"{_COMMENT.sub('', given)}\n{watchdog.start}"))
+
+
+def longest(text: str, variables: str = "") -> float:
     """Its longest rest, and then as many rounds as it counts before it acts."""
 
+    def value(name: str) -> float:
+        """The highest that it is given, since a default may be overridden."""
+        given = re.findall(rf"\b{name}(?::?=|:?-)(\S*)", f"{text}\n{variables}")
+        return max(map(durations.seconds, re.findall(_NUMBER, " ".join(given))), default=_MINUTE)
+
     def numbers(pattern: str) -> list[float]:
-        found = []
-        for word in re.findall(pattern, text):
-            if word.startswith("$"):
-                given = re.search(rf"\b{word.strip('${')}(?:=|:-)\D{{0,40}}?(\d[\d.]*[smh]?)", text)
-                word = given[1] if given else str(_MINUTE)
-            found.append(durations.seconds(word))
-        return found
+        words = re.findall(pattern, text)
+        return [value(x.strip("${")) if x[0] == "$" else durations.seconds(x) for x in words]
 
     rests = numbers(rf"\bsleep{_TIME}")
     limits = numbers(rf"(?:timeout|max-time| -m){_TIME}")

@@ -1,4 +1,4 @@
-"""Which of a node's scripts a command or another script calls, by its path or by its name alone."""
+"""Which of a node's scripts a command or another script calls, and with what variables."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -26,6 +26,11 @@ for folder; do for file in "$folder"/*; do
     case " $handed " in *" ${{file##*/}} "*) grep -qsI . "$file" && echo "$file" ;; esac
     case " $names " in *" ${{file##*/}} "*) is_script "$file" && echo "$file" ;; esac
 done; done; true"""
+# Of the units that are given, an assignment on each line.
+ENVIRONMENT = """systemctl show --value --property=Environment -- "$@" | tr ' ' '\\n'
+for file in $(systemctl show --value --property=EnvironmentFiles -- "$@" | grep -o '^/[^ ]*'); do
+    cat "$file" 2>&-; echo
+done"""
 
 
 def called_by_name(run: Callable[..., Result], text: str, places: Iterable[str] = ()) -> set[str]:
@@ -33,8 +38,13 @@ def called_by_name(run: Callable[..., Result], text: str, places: Iterable[str] 
     beside = (path.rpartition("/")[0] for path in places)
     folders = {*_ON_EVERY_PATH, *_FOLDER.findall(" ".join((text, *beside)))}
     names = " ".join(_names(text))
-    handed = " ".join(_names("\n".join(_HANDED.findall(text))))
+    handed = " ".join(_names(handing(text)))
     return {*run(_FIND, *folders, stdin=f"{names}\n{handed}\n".encode()).stdout.splitlines()}
+
+
+def handing(text: str) -> str:
+    """The commands in it that source a file, or hand one to a shell."""
+    return "\n".join(_HANDED.findall(text))
 
 
 def named_in(text: str, scripts: Iterable[str]) -> list[str]:

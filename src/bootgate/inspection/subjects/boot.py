@@ -19,6 +19,7 @@ from bootgate.inspection.subject import (
 from bootgate.inspection.subjects import journal, units
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.units import Unit
+from bootgate.node import scripts
 
 # systemd leaves these units inactive, and not failed.
 _GIVEN_UP = """
@@ -43,10 +44,6 @@ done
 """
 _UNMET = """systemctl cat -- "$1" | grep '^Assert' | while read -r line; do
     systemd-analyze condition "$line" >/dev/null 2>&1 || echo "$line"
-done"""
-_ENVIRONMENT = """systemctl show --value --property=Environment -- "$@" | tr ' ' '\\n'
-for file in $(systemctl show --value --property=EnvironmentFiles -- "$@" | grep -o '^/[^ ]*'); do
-    cat "$file" 2>&-; echo
 done"""
 _ABSENT = 'for path; do [ -f "$path" ] && [ -x "$path" ] || echo "$path"; done'
 _SIBLINGS = 'ls -d "${1%/*}"/* 2>&-; true'
@@ -133,7 +130,8 @@ def _journals(target: Target) -> dict[str, str]:
     if not ran:
         return {}
     # A program may repeat its environment in its error.
-    values = (each.strip("\"' ") for each in pairs(target.output(_ENVIRONMENT, *ran)).values())
+    variables = pairs(target.output(scripts.ENVIRONMENT, *ran))
+    values = (each.strip("\"' ") for each in variables.values())
     known = [value for value in values if len(value) > 5 and value[0] != "/"]
     with_pids = (f"{name} {unit.get('ExecMainPID', 0)}" for name, unit in ran.items())
     found = target.files(_JOURNALS, *with_pids, kilobytes=1024).items()
