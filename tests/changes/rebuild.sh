@@ -21,7 +21,7 @@ for n in $(seq 4); do
     put /etc/sysctl.d/60-site$n.conf "net.ipv4.tcp_fin_timeout = $((30 + MONTH))\n"
     put /etc/systemd/system/site$n.service "[Service]\nType=oneshot\nExecStart=/bin/echo $MONTH\n"
 done
-for n in $(seq 5); do put /usr/local/bin/site$n "#!/bin/sh\n" && chmod $((750 + MONTH)) /usr/local/bin/site$n; done
+for n in $(seq 5); do put /usr/local/bin/site$n "#!/bin/sh\n" && chmod $((747 + 4 * MONTH)) /usr/local/bin/site$n; done
 for unit in kubelet containerd; do
     put /etc/systemd/system/$unit.service.d/15-site.conf "[Service]\nEnvironment=SITE_BUILD=$MONTH\n"
 done

@@ -11,6 +11,7 @@ from bootgate.changes.bisect import output, session, trials
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import interrupts
 from bootgate.report import authorship, files
+from bootgate.report.behaviour import Area
 from bootgate.report.finding import Finding
 from bootgate.report.model import Image, Report, TestResult
 
@@ -90,6 +91,20 @@ def test_mode_is_told_from_the_content_that_changed_with_it(lab):
     assert [(each.path, each.summary) for each in found.culprits] == [
         ("/usr/bin/runc", "mode 0755 → 0644")
     ]
+
+
+def test_file_that_a_changed_behaviour_is_about_is_tried_first(lab):
+    tool = "/srv/tool"
+
+    def boot(held, _):
+        values = {tool: "setuid (root:root 4755)"} if tool in held else {}
+        behaviour = {"worker": {"privilege": Area(values=values)}}
+        return report("passed").model_copy(update={"behaviour": behaviour})
+
+    found = lab.bisect(boot, bad=REBUILT | {tool: b"\0"}, good=GOOD | {"/srv/other": "1"})
+
+    assert [each.path for each in found.culprits] == [tool]
+    assert found.trials <= 5
 
 
 def test_file_that_an_upgrade_removed_is_named_with_its_package(lab):

@@ -16,6 +16,7 @@ from bootgate.artifacts.tools import host_arch
 from bootgate.changes import compare, images
 from bootgate.changes.bisect.hybrids import FIXED, Atom, Hybrids
 from bootgate.changes.bisect.search import atoms
+from bootgate.changes.bisect.symptom import Symptom
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.gate.explain import Explainer
 from bootgate.gate.model import Gate
@@ -49,7 +50,7 @@ def compared(old, new):
 def require_hybrid_of_every_change_is_the_new_image(old, new, scratch):
     with compared(old, new) as comparison:
         assert {"/srv/owned", "/srv/gone/deep/a", "/srv/pipe"} <= set(comparison.paths)
-        hybrids = Hybrids(comparison, [], scratch)
+        hybrids = Hybrids(comparison, Symptom(kind="boot", name=""), scratch)
         for chosen, like in ((atoms(hybrids.parts()) - {Atom(FIXED)}, new), ({Atom(FIXED)}, old)):
             with hybrids.image(frozenset(chosen)) as name, compared(name, like) as again:
                 assert again.paths == []

@@ -3,16 +3,16 @@
 import functools
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from bootgate.changes import lines, relevance
 from bootgate.changes.bisect.search import Part
+from bootgate.changes.bisect.symptom import Symptom
 from bootgate.changes.compare import PRELOADED, Comparison
 from bootgate.changes.tree import Edit, Entry, folders_above
-from bootgate.report.finding import Finding
 
 # Beside the number of a line's step: all of a file, and its mode and owner alone.
 WHOLE, METADATA = -1, -2
@@ -28,8 +28,9 @@ class Atom(NamedTuple):
 
 
 class Hybrids:
-    def __init__(self, comparison: Comparison, findings: Sequence[Finding], scratch: Path) -> None:
-        self._comparison, self._findings, self._scratch = comparison, findings, scratch
+    def __init__(self, comparison: Comparison, symptom: Symptom, scratch: Path) -> None:
+        self._comparison, self._scratch = comparison, scratch
+        self._findings, self._named = symptom.findings, symptom.files
         # By an atom's path: the paths that it changes.
         self.covered: dict[str, list[str]] = defaultdict(list)
         for path in comparison.paths:
@@ -115,7 +116,7 @@ class Hybrids:
 
         def weight(path: str) -> float:
             changed = comparison.changed_text(path).splitlines() if self._findings else []
-            blame = relevance.blame(path, changed, self._findings)
+            blame = 3 if path in self._named else relevance.blame(path, changed, self._findings)
             return float(3 ** (comparison.levels[path] + 2 * blame))
 
         name = comparison.new.image.fixed_part if leader == FIXED else lines.printable(leader)

@@ -82,7 +82,7 @@ class _Session:
         symptom = self.trials.progress.symptom = self.trials.progress.symptom or self._symptom()
         self.trials.save()
         terminal.say(f"\nLooking for the change after which {symptom}.", style="bold")
-        hybrids = Hybrids(self._comparison, symptom.findings, self._scratch)
+        hybrids = Hybrids(self._comparison, symptom, self._scratch)
         parts, request = hybrids.parts(), self._request
         try:
             self._search = Search(
@@ -225,4 +225,5 @@ def _reason(symptom: Symptom, culprits: list[Culprit]) -> str:
     if len({each.cause for each in culprits}) > 1:
         these = "any one of these causes"
     them = "it" if len(culprits) == 1 else "them"
-    return f"On the good image with {these}, {symptom}. The bad image without {them} does not."
+    without = f"That is not so on the bad image without {them}."
+    return f"On the good image with {these}, {symptom}. {without}"

@@ -29,6 +29,8 @@ class Symptom(BaseModel):
     role: str = ""
     # For an ability, the test that tries it.
     tried_by: str = ""
+    # For a behaviour, the files that the reports give as its causes, or that it is about.
+    files: list[str] = []
     findings: list[Finding] = []
 
     def __str__(self) -> str:
@@ -81,6 +83,7 @@ def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
     """The worse ones first, as they come."""
     for each in found:
         if each.status != "host":
+            causes = [cause.name for cause in each.causes if cause.kind == "file"]
             yield Symptom(
                 kind="behaviour",
                 name=each.name,
@@ -88,6 +91,7 @@ def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
                 bad=each.new,
                 role=each.roles[0],
                 tried_by=each.test,
+                files=[*causes, *re.findall(r"^\w+\.(/[^:]*)", each.name)],
             )
 
 
