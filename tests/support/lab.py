@@ -45,8 +45,8 @@ class Command:
         converge(Condition(str(reached), look), timeout=PATIENCE)
         return self
 
-    def exits(self, code):
-        assert self.process.wait(PATIENCE) == code, self.output
+    def exits(self, code, patience=PATIENCE):
+        assert self.process.wait(patience) == code, self.output
         assert "Traceback" not in self.output, self.output
         return self
 

@@ -1,3 +1,4 @@
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from bootgate.machines.engine import open_engine
 
 # bootgate runs those, on a machine.
 collect_ignore = ["inside"]
+HOST = "provider: kubeadm\ncni: flannel\nworkers: 0\nvm: {memory: 8G}\n"
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +32,22 @@ def lab(tmp_path):
         finally:
             made.close()
             made.start("clean").process.wait()
+
+
+@pytest.fixture
+def inside(lab, plain):
+    """Runs a command on a machine that has nothing else to do."""
+
+    def run(*words, **options):
+        argv = [*lab.program, "exec", "--name=host", "control-plane", "--", *words]
+        options = {"stdout": subprocess.PIPE, "text": True, **options}
+        return subprocess.run(argv, env=lab.env, check=True, timeout=3600, **options).stdout
+
+    profile = lab.write("host.yaml", HOST)
+    words = ("--name=host", "--stage=standalone", "--profile", profile, "--image", plain)
+    try:
+        lab.start("up", *words).exits(0)
+        run("systemctl", "stop", "kubelet", "containerd")
+        yield run
+    finally:
+        lab.start("down", "--name=host").process.wait()

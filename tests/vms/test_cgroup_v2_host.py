@@ -16,30 +16,10 @@ pytestmark = [
     pytest.mark.skipif(bool(programs.obstacle()), reason="no virtual machines here"),
 ]
 ROOT = Path(__file__).parents[2]
-HOST = "provider: kubeadm\ncni: flannel\nworkers: 0\nvm: {memory: 8G}\n"
 # Not kind, which gives a node 30 s to boot however slow its host is.
 INNER = "provider: kubeadm\ncni: flannel\nworkers: 1\n"
 PYTHON_VERSION = "import sys; print(*sys.version_info[:2], sep='.')"
 STEP = ("sh", "/root/kit/inside/step")
-
-
-@pytest.fixture
-def inside(lab, plain):
-    """Runs a command on a machine that has nothing else to do."""
-
-    def run(*words, **options):
-        argv = [*lab.program, "exec", "--name=host", "control-plane", "--", *words]
-        options = {"stdout": subprocess.PIPE, "text": True, **options}
-        return subprocess.run(argv, env=lab.env, check=True, timeout=3600, **options).stdout
-
-    profile = lab.write("host.yaml", HOST)
-    words = ("--name=host", "--stage=standalone", "--profile", profile, "--image", plain)
-    try:
-        lab.start("up", *words).exits(0)
-        run("systemctl", "stop", "kubelet", "containerd")
-        yield run
-    finally:
-        lab.start("down", "--name=host").process.wait()
 
 
 def test_container_nodes_are_guarded_read_and_limited_on_cgroup_v2(lab, inside):

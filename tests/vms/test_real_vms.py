@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from bootgate.artifacts import store
+from bootgate.artifacts import debian, store
 from bootgate.artifacts.images import disks
 from bootgate.config.versions import pins
 from bootgate.core import paths
@@ -25,6 +25,28 @@ echo 'datasource: VMware' >/etc/cloud/ds-identify.cfg
 echo 'datasource_list: [VMware]' >/etc/cloud/cloud.cfg.d/99-site.cfg
 sed -i 's/ ro / ro modprobe.blacklist=virtio_blk /' /boot/grub/grub.cfg
 rm -r /var/lib/containerd/*
+"""
+# Ignition's own stages, on the root and not from an initramfs. Its sshd takes FIPS keys alone.
+IGNITION_AND_FIPS = f"""{NO_CLOUD_INIT}
+sed -i 's/ ro / ro fips=1 /' /boot/grub/grub.cfg
+echo 'PubkeyAcceptedAlgorithms ecdsa-sha2-nistp256' >/etc/ssh/sshd_config.d/fips.conf
+cat >/etc/systemd/system/ignition.service <<UNIT
+[Unit]
+Before=ssh.service
+[Service]
+Type=oneshot
+StandardOutput=journal+console
+ExecStart=/usr/bin/ignition -log-to-stdout -platform=qemu -root=/ -stage=fetch
+ExecStart=/usr/bin/ignition -log-to-stdout -platform=qemu -root=/ -stage=files
+[Install]
+WantedBy=multi-user.target
+UNIT
+systemctl enable ignition.service
+rm -r /var/lib/containerd/*
+"""
+IN_FIPS_MODE = """
+def test_fips(worker):
+    assert worker.shell.read("/proc/sys/crypto/fips_enabled") == b"1\\n"
 """
 POWER_CUT = """
 import pytest
@@ -50,10 +72,10 @@ def test_it(cluster, control_plane, worker):
 
 @pytest.fixture
 def built(tmp_path):
-    def build(script):
+    def build(script, *files):
         (tmp_path / "setup.sh").write_text(script)
         with open_engine("auto") as engine:
-            disks.build(engine, VERSION, tmp_path / "setup.sh", tmp_path / "node")
+            disks.build(engine, VERSION, tmp_path / "setup.sh", tmp_path / "node", files=files)
         return tmp_path / "node"
 
     yield build
@@ -162,3 +184,17 @@ def test_a_raw_disk_without_cloud_init_is_entered_with_the_profiles_key_alone(la
     entered = lab.start("run", "--image=raw", "--profile=key.yaml", "--", reboot).exits(0).report
     assert any("no cloud-init" in each for each in entered["added"])
     (lab.folder / "raw").unlink()
+
+
+def test_a_fips_disk_that_takes_ignition_and_has_no_images_carries_a_cluster(lab, built):
+    (ignition,) = debian.unpacked(["ignition"]).glob("usr/lib/dracut/modules.d/*/ignition")
+    disk = built(IGNITION_AND_FIPS, (ignition, "/usr/bin/ignition"))
+    tests = (lab.write("test_own.py", IN_FIPS_MODE), f"{paths.SCENARIOS}/test_dns.py")
+
+    run = lab.start(
+        "run", "--image", disk, "--profile=one.yaml", "--", *tests, "-k", "fips or new_service"
+    )
+
+    report = run.exits(0, patience=3600).report
+    assert [each["outcome"] for each in report["tests"]] == ["passed"] * 2
+    assert "kube-apiserver" in "\n".join(report["added"])
