@@ -56,10 +56,24 @@ def test_one_that_counts_failures_gets_as_many_rounds():
         (": ${REST:=90}; sleep $REST", "", 90),
         ("REST=${1:-90}; sleep $REST", "", 90),
         ("REST=$1\ncurl :10248; sleep $REST", "", 60),
+        ("argv[]=/opt/watch 10248 90 ; pid=700\nREST=${2:-5}; sleep $REST", "", 90),
+        ('/opt/watch --rest=2m\nsleep "${1#*=}"', "", 120),
+        ("/opt/watch -n 200 -r 90 >log\nr) REST=$OPTARG ;;\nsleep $REST", "", 90),
+        ("/opt/watch -n 200 --rest 90\n-r|--rest)\n REST=$2; shift 2 ;;\nsleep $REST", "", 90),
+        ("nohup watch 90 &\nother-watch 200\nsleep ${1:-5}", "", 90),
+        ("/opt/watch 90\nREST=5; sleep $REST", "", 5),
     ],
 )
 def test_a_variable_counts_with_the_highest_value_that_it_is_given(text, variables, rest):
-    assert watchdogs.longest(text, variables) == 2 * rest + watchdogs.ROUND_SECONDS
+    assert watchdogs.longest(text, variables, ["/opt/watch"]) == 2 * rest + watchdogs.ROUND_SECONDS
+
+
+def test_a_time_and_a_count_may_both_be_arguments():
+    text = '/opt/watch 30 3\nREST=${1:-5} TRIES=${2:-1}\n[ "$n" -ge "$TRIES" ]; sleep $REST'
+
+    assert watchdogs.longest(text, programs=["/opt/watch"]) == 30 + 3 * (
+        30 + watchdogs.ROUND_SECONDS
+    )
 
 
 def test_one_that_only_looks_at_the_unit_need_not_notice_a_hang():

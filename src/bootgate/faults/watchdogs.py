@@ -3,7 +3,7 @@
 import re
 import secrets
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bootgate.cluster import cron, timed_jobs
@@ -46,6 +46,9 @@ _ACTS = rf"{_RESTARTS}|{_KILLS}|systemctl\b.* (start|reboot)\b"
 _TESTS = r"\b(if|until|while|timeout)\b|\|\||&&|\$\?"
 _NUMBER = r"(?<![\w${])\d[\d.]*[smh]?"
 _TIME = rf"""[ =(]+["']?(\$\{{?\w+|{_NUMBER})"""
+_BOUND = r"""(?:-[gl][et] |-eq |[<>]= ?| [<>] |seq (?:1 )?|\{1\.\.)["']?(\$\{?\w+|\d+)"""
+# A time or a count. A longer number is a port.
+_ARGUMENT = r"(?<![\w.$])\d{1,3}[smh]?(?![\w.])"
 # For a time that comes from elsewhere. No count of tries is higher.
 _MINUTE = 60
 # How often a timer or a cron job is run ahead of its time. systemd allows five starts in ten.
@@ -90,7 +93,7 @@ def find(node: Node, daemon: str) -> list[Watchdog]:
             more = (each for path in called if (each := known.get(path, "")) not in text)
             reached[name] = "\n".join((text, *more))
     found = (read(daemon, *job, reached[job[0]]) for job in jobs)
-    return [_with_variables(node, each, reached[each.name]) for each in found if each]
+    return [_timed(node, each, reached[each.name], [*known]) for each in found if each]
 
 
 def read(daemon: str, name: str, unit: str, start: str, command: str, text: str) -> Watchdog | None:
@@ -116,32 +119,47 @@ def read(daemon: str, name: str, unit: str, start: str, command: str, text: str)
     return Watchdog(name, unit, start, asks, looks, heals, longest(text), ports)
 
 
-def _with_variables(node: Node, watchdog: Watchdog, text: str) -> Watchdog:
+def _timed(node: Node, watchdog: Watchdog, text: str, programs: Sequence[str]) -> Watchdog:
     """A cron job's variables are in the script that starts it."""
     given = node.shell.run(scripts.ENVIRONMENT, watchdog.unit, check=False).stdout
-    return replace(watchdog, seconds=longest(text, f"{_COMMENT.sub('', given)}\n{watchdog.start}"))
+    variables = f"{_COMMENT.sub('', given)}\n{watchdog.start}"
+    return replace(watchdog, seconds=longest(text, variables, programs))
 
 
-def longest(text: str, variables: str = "") -> float:
+def longest(text: str, variables: str = "", programs: Sequence[str] = ()) -> float:
     """Its longest rest, and then as many rounds as it counts before it acts."""
+    calls = [
+        arguments
+        for name in (re.escape(path.rpartition("/")[2]) for path in programs)
+        for arguments in re.findall(rf"""(?<![\w-]){name}["']?( [^\n;|&<>]*)""", text)
+    ]
 
-    def value(name: str) -> float:
-        """The highest that it is given, since a default may be overridden."""
-        given = re.findall(rf"\b{name}(?::?=|:?-)(\S*)", f"{text}\n{variables}")
-        return max(map(durations.seconds, re.findall(_NUMBER, " ".join(given))), default=_MINUTE)
+    def values(word: str) -> list[float]:
+        """All that a variable is given, since a default may be overridden."""
+        if word[0] != "$":
+            return [durations.seconds(word)]
+        name = word.strip("${")
+        given = " ".join(re.findall(rf"\b{name}(?::?=|:?-)(\S*)", f"{text}\n{variables}"))
+        found = re.findall(_NUMBER, given) or [str(_MINUTE)]
+        for place in re.findall(r"\$\{?([1-9]|OPTARG)", f"{word} {given}"):
+            found += re.findall(_ARGUMENT, " ".join(_arguments(text, calls, name, place)))
+        return [*map(durations.seconds, found)]
 
-    def numbers(pattern: str) -> list[float]:
-        words = re.findall(pattern, text)
-        return [value(x.strip("${")) if x[0] == "$" else durations.seconds(x) for x in words]
-
-    rests = numbers(rf"\bsleep{_TIME}")
-    limits = numbers(rf"(?:timeout|max-time| -m){_TIME}")
-    bounds = numbers(
-        r"""(?:-[gl][et] |-eq |[<>]= ?| [<>] |seq (?:1 )?|\{1\.\.)["']?(\$\{?\w+|\d+)"""
-    )
+    rests = [max(values(word)) for word in re.findall(rf"\bsleep{_TIME}", text)]
+    limits = [max(values(word)) for word in re.findall(rf"(?:timeout|max-time| -m){_TIME}", text)]
+    bounds = [each for word in re.findall(_BOUND, text) for each in values(word)]
     rounds = max((1, *(each for each in bounds if each <= _MINUTE)))
     each_round = min(rests, default=0) + max(limits, default=0) + ROUND_SECONDS
     return max((0, *rests, *(x for x in bounds if x > _MINUTE))) + rounds * each_round
+
+
+def _arguments(text: str, calls: Sequence[str], variable: str, place: str) -> list[str]:
+    """The words that a variable gets: those after its option, or else those at its place."""
+    if case := re.search(rf"([\w|=*-]+)\)\s*{variable}=", text):
+        options = "|".join(re.findall(r"\w[\w-]*", case[1]))
+        return re.findall(rf" --?(?:{options})[ =]?(\d\S*)", "\n".join(calls))
+    at = int(place) if place.isdigit() else 0
+    return [word for call in calls for word in call.split()[at - 1 : at]]
 
 
 def _lasting_commands(node: Node) -> dict[str, str]:
