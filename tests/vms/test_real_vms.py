@@ -30,6 +30,7 @@ rm -r /var/lib/containerd/*
 IGNITION_AND_FIPS = f"""{NO_CLOUD_INIT}
 sed -i 's/ ro / ro fips=1 /' /boot/grub/grub.cfg
 echo 'PubkeyAcceptedAlgorithms ecdsa-sha2-nistp256' >/etc/ssh/sshd_config.d/fips.conf
+echo 'AuthorizedKeysFile .ssh/authorized_keys.d/ignition' >/etc/ssh/sshd_config.d/ignition.conf
 cat >/etc/systemd/system/ignition.service <<UNIT
 [Unit]
 Before=ssh.service
@@ -37,7 +38,8 @@ Before=ssh.service
 Type=oneshot
 StandardOutput=journal+console
 ExecStart=/usr/bin/ignition -log-to-stdout -platform=qemu -root=/ -stage=fetch
-ExecStart=/usr/bin/ignition -log-to-stdout -platform=qemu -root=/ -stage=files
+# Its last step, which labels the files for SELinux, fails on a disk with no policy.
+ExecStart=-/usr/bin/ignition -log-to-stdout -platform=qemu -root=/ -stage=files
 [Install]
 WantedBy=multi-user.target
 UNIT
