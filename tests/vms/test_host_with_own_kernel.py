@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bootgate.artifacts.images import derived, disks
 from bootgate.machines.qemu import programs
 
 pytestmark = [
@@ -28,7 +29,10 @@ def test_its_kernel_and_leaks_are_read_and_it_is_rebooted_and_reset(lab, inside)
     (ssh_config,) = lab.cache.glob("clusters/host/vms/control-plane/ssh_config")
     host = {"ssh": "vm", "role": "control-plane", "address": "192.0.2.10", "disposable": True}
     profile = {"provider": "kubeadm", "cni": "flannel", "kubeProxyMode": "ipvs", "hosts": [host]}
-    lab.write("own.yaml", json.dumps(profile | {"sshConfig": str(ssh_config)}))
+    images = json.loads(json.loads(inside("cat", disks.LABELS))[derived.KUBEADM_LABEL])
+    kubeadm = lab.write("kubeadm.yaml", json.dumps({"kind": "ClusterConfiguration", **images}))
+    files = {"sshConfig": str(ssh_config), "kubeadmConfig": kubeadm}
+    lab.write("own.yaml", json.dumps(profile | files))
     scale = f"--timeout-scale={10 if programs.kvm_lacks() else 1}"
 
     run = lab.start("run", "--profile=own.yaml", "--suite=full", scale, "--", "-k", CHOSEN)
