@@ -74,3 +74,22 @@ def test_a_machine_that_blocks_a_module_of_kube_proxys_fails_with_no_cluster(lab
     assert report["findings"][0]["id"] == "kernel-feature-missing"
     assert "/etc/modprobe.d/site.conf:1: install nf_nat" in report["findings"][0]["summary"]
     assert "bootstrap" not in report["timings"]
+
+
+def test_a_canary_has_its_own_kernel_tried_through_a_pod(lab, plain):
+    lab.start("up", "--name=site", "--profile=one.yaml", "--image", plain).exits(0, patience=3600)
+    try:
+        lab.write("site.conf", lab.start("kubeconfig", "--name=site").exits(0).output)
+        probe = lab.start("probe", "--save=probe.tar").exits(0).output.split()[-1]
+        node = "bootgate-site-control-plane"
+        words = ("--kubeconfig=site.conf", "--node", node, "--disposable", node)
+        scale = f"--timeout-scale={10 if programs.kvm_lacks() else 1}"
+        chosen = ("--", "-k", "test_kernel.py or finds_a_new_service")
+
+        run = lab.start("canary", *words, "--probe-image", probe, scale, *chosen)
+
+        report = run.exits(0, patience=3600).report
+    finally:
+        lab.start("down", "--name=site").process.wait()
+    assert [each["outcome"] for each in report["tests"]] == ["passed"] * 4
+    assert report["tried"]["kernel.link.wireguard"]["value"] == "works"
