@@ -39,6 +39,7 @@ def test_its_kernel_and_leaks_are_read_and_it_is_rebooted_and_reset(lab, inside)
 
     report = run.exits(0, patience=5400).report
     assert {each["outcome"] for each in report["tests"]} == {"passed"}
-    assert report["tried"]["kernel.link.wireguard"]["value"] == "works"
+    for ability in ("clean-up.killed-shim", "kernel.link.wireguard"):
+        assert report["tried"][ability]["value"] == "works"
     assert inside("cat", "/proc/sys/kernel/random/boot_id") != first_boot
     assert not inside("find", "/etc/kubernetes", "/var/lib/kubelet", "-name", "*.conf")

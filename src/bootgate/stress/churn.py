@@ -25,7 +25,10 @@ _LOOK_SECONDS, _AFTER_COLLECTION_SECONDS = 4, 12
 _SERVER = paths.MANIFESTS / "stress/server.yaml"
 _JOB = paths.MANIFESTS / "stress/job.yaml"
 _ON_HOST = paths.MANIFESTS / "echo-host.yaml"
-_ONE_LIFE: Object = {"spec": {"restartPolicy": "Never"}}
+# Any shim that is killed during a hook leaves that hook's temporary file.
+_ONE_LIFE: Object = {
+    "spec": {"restartPolicy": "Never", "containers": [{"name": "echo", "lifecycle": None}]}
+}
 
 
 class Phase:
