@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bootgate.inspection.behaviour import bypassed, causes, hosts, meaning, tried, unasked
 from bootgate.inspection.behaviour.change import CONTAINERD, KUBERNETES, Change, Side
+from bootgate.providers.settings import LONG_ETCD_CHECK, LONG_LEASES
 from bootgate.report.behaviour import Area, Behaviour, Comparison, Difference, Gap
 from bootgate.report.model import Report
 
@@ -13,10 +14,10 @@ _RELEASES = {"kubelet": KUBERNETES, "containerd": CONTAINERD, "runc": "runc", "o
 _NO_BEHAVIOUR = "journal"
 # bootgate gives these flags and values, and not the same in each release, or on each host.
 _OURS = {
-    f"flag.kube-{part}.leader-elect{flag}": value
+    f"flag.kube-{part}.{flag}": value
     for part in ("scheduler", "controller-manager")
-    for flag, value in (("", "false"), ("-lease-duration", "60s"), ("-renew-deadline", "50s"))
-} | {f"flag.kube-apiserver.etcd-{check}check-timeout": "14s" for check in ("health", "ready")}
+    for flag, value in {"leader-elect": "false", **LONG_LEASES}.items()
+} | {f"flag.kube-apiserver.etcd-{of}check-timeout": LONG_ETCD_CHECK for of in ("health", "ready")}
 _OURS_IN_CONTAINERS = {"flag.etcd.unsafe-no-fsync": "true"}
 
 

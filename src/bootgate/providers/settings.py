@@ -6,6 +6,10 @@ from bootgate.core import converge
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 
+LONG_LEASES = {"leader-elect-lease-duration": "60s", "leader-elect-renew-deadline": "50s"}
+# Just under the 15 s that kubeadm gives the probes which lead to etcd's checks.
+LONG_ETCD_CHECK = "14s"
+
 
 def cluster(profile: Profile, image: NodeImage) -> Object:
     """For the ClusterConfiguration. `extraArgs` are maps here, as before v1beta4."""
@@ -34,17 +38,14 @@ def _election(profile: Profile) -> dict[str, str]:
     if not (profile.is_balanced or profile.control_plane_endpoint):
         # No second control plane can join.
         return {"leader-elect": "false"}
-    if converge.slowdown() > 1:
-        return {"leader-elect-lease-duration": "60s", "leader-elect-renew-deadline": "50s"}
-    return {}
+    return LONG_LEASES if converge.slowdown() > 1 else {}
 
 
 def _for_slow_machines(image: NodeImage) -> Object:
     """The control plane's own deadlines. One that it misses costs a restart, and so more misses."""
-    # Just under the 15 s that kubeadm gives the probes which lead to these checks.
-    checks = {"etcd-healthcheck-timeout": "14s"}
+    checks = {"etcd-healthcheck-timeout": LONG_ETCD_CHECK}
     if image.kubernetes >= (1, 25):
-        checks["etcd-readycheck-timeout"] = "14s"
+        checks["etcd-readycheck-timeout"] = LONG_ETCD_CHECK
     return {"apiServer": {"extraArgs": checks}}
 
 
