@@ -12,6 +12,12 @@ pytestmark = [pytest.mark.stage("no-cni"), pytest.mark.overlap]
 POD_LEVEL_EDIT = {"spec": {"dnsPolicy": "ClusterFirstWithHostNet"}}
 
 
+def await_start(cluster, pod, reply):
+    """Before 1.22, a kubelet does not wait for an old copy that started within the last 2 s."""
+    hold = 3 if cluster.version_of(pod.node) < (1, 22) else 0
+    converge(pod.journal.has("start", detail=reply), pod.is_running(), hold=hold)
+
+
 @pytest.mark.parametrize(
     ("form", "how"),
     [
@@ -50,7 +56,7 @@ def test_pod_level_edit_gives_a_new_pod(worker, how):
 
 
 @pytest.mark.smoke
-def test_edited_pod_never_runs_twice(worker):
+def test_edited_pod_never_runs_twice(cluster, worker):
     """Two copies of an edited static pod never run at once.
 
     The new copy waits until the old one has stopped (kubernetes#97722).
@@ -58,7 +64,7 @@ def test_edited_pod_never_runs_twice(worker):
     until_told = {"name": "slow", "args": ["serve", "-linger=1h", "-reply=${reply}"]}
     patch = {"spec": {"terminationGracePeriodSeconds": 180, "containers": [until_told]}}
     pod = worker.static_pods.drop("slow-to-stop.yaml", patch, reply="one")
-    converge(pod.journal.has("start", detail="one"), pod.is_running())
+    await_start(cluster, pod, "one")
 
     pod.edit({"spec": {"terminationGracePeriodSeconds": 2}}, reply="two")
 
@@ -70,13 +76,13 @@ def test_edited_pod_never_runs_twice(worker):
     converge(pod.never_ran_twice(), pod.journal.has("start", detail="two"), hold=1)
 
 
-def test_rapid_edits_end_with_the_last(worker):
+def test_rapid_edits_end_with_the_last(cluster, worker):
     """After rapid edits of a static pod, the last version runs.
 
     Versions that are replaced while they wait their turn must not block the last one.
     """
     pod = worker.static_pods.drop("slow-to-stop.yaml", reply="first")
-    converge(pod.journal.has("start", detail="first"), pod.is_running())
+    await_start(cluster, pod, "first")
 
     for reply in ("second", "third", "fourth", "last"):
         pod.edit(reply=reply)
