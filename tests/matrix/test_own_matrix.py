@@ -1,11 +1,13 @@
 """A user's matrix file, and the trend of its nights."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 from stored_reports import RECORDED, bootgate, variant
 
+from bootgate.core.errors import HostError
 from bootgate.matrix import launch
 
 TESTS = json.loads(RECORDED.read_text())["tests"]
@@ -156,7 +158,7 @@ def test_the_last_green_run_that_an_earlier_release_kept_is_compared_with():
 def test_a_slower_kind_of_machine_is_no_drift(trend):
     for day in range(1, 7):
         night(day, timings={"bootstrap": 20 if day < 5 else 90}, host={"cpu": str(day < 5)})
-    assert "no timing drifted in 6 nights" in trend()
+    assert "no timing drifted in 6 night(s)" in trend()
 
 
 def test_a_damaged_night_is_named_and_none_at_all_is_refused(trend):
@@ -164,3 +166,21 @@ def test_a_damaged_night_is_named_and_none_at_all_is_refused(trend):
     night(1)
     Path("results/matrix/history/nights/cut.json").write_text("{")
     assert "cut.json: cut short" in trend()
+
+
+def test_the_summarys_command_repeats_a_cell_that_could_not_run(monkeypatch):
+    def run(arguments, out):
+        given.append(arguments)
+        raise HostError("no engine")
+
+    given = []
+    monkeypatch.setattr(launch.child, "run", run)
+    Path("ci/My matrix.yaml").write_text("profiles: [My site.yaml]")
+    Path("ci/test_site.py").write_text("def test_site(worker): assert worker")
+    options = ("--matrix=ci/My matrix.yaml", "--suite=smoke", "--tests=ci/test_site.py")
+    assert bootgate("matrix", "run", *options) == 3
+    (cell,) = json.loads(Path("results/matrix/matrix.json").read_text())["cells"]
+
+    assert bootgate(*shlex.split(cell["command"])[1:]) == 3
+    first, again = given
+    assert again == first

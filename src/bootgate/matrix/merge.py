@@ -1,5 +1,6 @@
 """The cells' reports as one verdict: the content of matrix.json."""
 
+import shlex
 from collections.abc import Sequence, Set
 from datetime import date
 from pathlib import Path
@@ -57,13 +58,14 @@ def merge(
     allowed: Sequence[waivers.Waiver],
     revision: str,
     suite: str | None,
+    flags: Sequence[str],
 ) -> Matrix:
-    """Judge each cell's report, and add the night to the history."""
+    """Judge each cell's report, and add the night to the history. `flags` repeat a cell."""
     history, day = out / "history", waivers.today()
     results, night = [], {}
     for cell in cells:
         report = _report(cell, out / "cells" / cell.name, suite)
-        result = _judge(cell, report, allowed, day)
+        result = _judge(cell, report, allowed, day, flags)
         kept = history / f"{cell.name}.json"
         if report and result.status in ("pass", "waived"):
             atomic.write_json(kept, Green(revision=revision, report=report))
@@ -136,7 +138,11 @@ def _without_folder(image: str) -> str:
 
 
 def _judge(
-    cell: Cell, report: Report | None, allowed: Sequence[waivers.Waiver], day: date
+    cell: Cell,
+    report: Report | None,
+    allowed: Sequence[waivers.Waiver],
+    day: date,
+    flags: Sequence[str],
 ) -> Result:
     result = Result(
         name=cell.name,
@@ -145,7 +151,7 @@ def _judge(
         blocking=cell.blocking,
         status="missing",
         reason="no report arrived; the job was cancelled, timed out or never started",
-        command=f"bootgate matrix run {cell.name}",
+        command=shlex.join(["bootgate", "matrix", "run", cell.name, *flags]),
     )
     if report:
         gate = compare.decide(compare.Side(report), None, allowed, day)

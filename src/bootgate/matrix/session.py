@@ -22,7 +22,7 @@ class Session:
         revision: str,
     ) -> None:
         self._allowed, self._cells = waivers.load(waiver_file), cells.select(patterns, file)
-        self._out, self._revision = out, revision
+        self._file, self._out, self._revision = file, out, revision
 
     def run(self, settings: RunSettings) -> Verdict:
         settings.check()
@@ -42,7 +42,7 @@ class Session:
             for cell, place in zip(self._cells, places, strict=True):
                 launch.run(cell, settings, place)
             if not part:
-                return self._merged(settings.suite)
+                return self._merged(settings.suite, settings.test_flags())
             sides, day = (compare.Side(files.read(place)) for place in places), waivers.today()
             return merge.worst({compare.decide(e, None, self._allowed, day).verdict for e in sides})
 
@@ -50,8 +50,10 @@ class Session:
         with folder.claimed(self._out, folder.MATRIX_FILES):
             return self._merged(suite)
 
-    def _merged(self, suite: str | None) -> Verdict:
-        matrix = merge.merge(self._cells, self._out, self._allowed, self._revision, suite)
+    def _merged(self, suite: str | None, tests: Sequence[str] = ()) -> Verdict:
+        flags = ["--matrix", str(self._file)] if self._file else []
+        flags += ["--suite", suite, *tests] if suite else []
+        matrix = merge.merge(self._cells, self._out, self._allowed, self._revision, suite, flags)
         atomic.write_json(self._out / "matrix.json", matrix)
         atomic.write_text(self._out / "summary.md", summary.render(matrix))
         summary.show(matrix)

@@ -21,7 +21,8 @@ def write(trend: Trend, notes: Sequence[str], out: Path) -> None:
     for drift in trend.drifts:
         times = f"from {drift.earlier:.1f} s to {drift.later:.1f} s"
         lines.append(f"{drift.cell}: {drift.name} has drifted {times}")
-    calm = f"No cell failed, no test was flaky and no timing drifted in {len(trend.nights)} nights."
+    nights = f"{len(trend.nights)} night(s)"
+    calm = f"No cell failed, no test was flaky and no timing drifted in {nights}."
     for line in (*(lines or [calm]), *(f"Note: {note}" for note in notes)):
         terminal.say(line)
     terminal.say(f"page: {out / NAME}", indent=2)
