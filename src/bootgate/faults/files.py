@@ -67,7 +67,7 @@ def _change(node: Node, name: str, changes: dict[str, bytes | None]) -> Fault:
     if before == changes:
         raise ClusterError(f"on {node}, there is nothing to do in order to {name}")
     modes = {
-        path: node.shell.run('stat -c %a "$1"', path, check=False).stdout.strip()
+        path: node.shell.run('stat -Lc %a "$1"', path, check=False).stdout.strip()
         for path in changes
     }
     fault = Fault(name, node.name, lambda: _put(node, before, modes))
