@@ -116,3 +116,21 @@ def test_tables_that_cron_passes_over(daemon, heading, flaw):
 
     assert flaw in job.flaw
     assert bool(flaw) == bool(job.flaw)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_a_job"),
+    [
+        ("/etc/cron.daily/tidy", False),
+        ("nice '/etc/cron.daily/tidy' --all; true", False),
+        ("/etc/cron.daily/tidy-logs", True),
+        ("/etc/cron.daily/tidy.sh", True),
+    ],
+)
+def test_script_is_left_only_to_a_job_that_calls_that_very_script(command, is_a_job):
+    table = f"@daily root run-parts /etc/cron.daily\n@hourly root {command}\n"
+    files = [f"644 0 1 /etc/crontab\n{table}", "755 0 1 /etc/cron.daily/tidy\n#!/b"]
+
+    names = [job.name for job in cron.in_files("debian", files)]
+
+    assert ("/etc/cron.daily/tidy" in names) == is_a_job

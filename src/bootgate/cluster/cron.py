@@ -121,7 +121,7 @@ def in_files(preamble: str, files: list[str]) -> list[Job]:
     for path, flaw in scripts:
         folder = str(PurePosixPath(path).parent)
         caller = callers.get(folder, Job("", "root", "", usual))
-        if any(path in job.command for job in found):
+        if any(re.search(rf"{re.escape(path)}(?![\w.-])", job.command) for job in found):
             continue
         if not caller.name and daemon in ("debian", "cronie"):
             flaw = flaw or f"no table has cron run the scripts in {folder}"
