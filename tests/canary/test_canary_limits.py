@@ -57,6 +57,7 @@ class Cluster:
         ("GET", "/api/v1/nodes/new/proxy/stats/summary"),
         ("PATCH", "/api/v1/nodes/new"),
         ("DELETE", "/api/v1/namespaces/bootgate-canary"),
+        ("DELETE", "/api/v1/namespaces/bootgate-canary/pods/.."),
         ("PATCH", "/apis/storage.k8s.io/v1/csidrivers/x"),
     ],
 )

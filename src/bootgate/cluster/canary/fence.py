@@ -84,7 +84,7 @@ class FencedApi(UsersApi):
         allowed = self._own.fullmatch(place) or (
             method == "GET" and self._readable.fullmatch(place)
         )
-        if not allowed or "/../" in place:
+        if not allowed or ".." in place.split("/"):
             raise HostError(f"a canary run stays in its namespace, so it does not {method} {place}")
 
 
