@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import events, paths, scope
+from bootgate.core import durations, events, paths, scope
 from bootgate.core.converge import (
     Condition,
     Impossible,
@@ -152,7 +152,7 @@ class Pressure:
         self._turns.acquire()
         # Only once this test's pods and limits are gone.
         scope.defer(self._turns.release)
-        lingers = thresholds.duration(small.config["evictionPressureTransitionPeriod"]) > 1
+        lingers = durations.seconds(small.config["evictionPressureTransitionPeriod"]) > 1
         if lingers:
             scope.defer(lambda: small.restart_kubelet(small.memory))
         self._lives = self._daemons_live()

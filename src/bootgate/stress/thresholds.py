@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bootgate.core import durations
 from bootgate.inspection.behaviour.quantity import amount
 from bootgate.kube.manifests import Object
 
@@ -24,7 +25,7 @@ class Threshold:
 
     @classmethod
     def parse(cls, text: str, grace: str = "") -> "Threshold":
-        size, seconds = amount(text) or 0, duration(grace)
+        size, seconds = amount(text) or 0, durations.seconds(grace)
         # To the kubelet, 100% is another way to say none.
         return cls(0, size % 100 / 100, seconds) if text.endswith("%") else cls(size, 0, seconds)
 
@@ -37,11 +38,6 @@ class Threshold:
     def capacity_for(self, used: float) -> int:
         """That with which it is reached when so much is in use."""
         return round((used + self.fixed) / (1 - self.share))
-
-
-def duration(text: str) -> float:
-    """Of Go's. Alone, "2m" would be read as a quantity."""
-    return amount(f"{text}0s") or 0
 
 
 def acting(config: Object, signal: str) -> Threshold:

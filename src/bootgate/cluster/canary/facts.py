@@ -1,14 +1,15 @@
 """What a canary node turns out to have, which decides what can be tested on it."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from bootgate.cluster import shutdown
 from bootgate.config.canary import Visit
 from bootgate.core.converge import converge
 from bootgate.core.errors import HostError
 from bootgate.core.process import CommandTimeout
+from bootgate.kube.manifests import Object
 from bootgate.kube.well_known import CONTAINERD_SOCKET
 from bootgate.machines.base import Machine
 from bootgate.machines.pod import PodMachine
@@ -44,7 +45,7 @@ class Facts:
     ends_pods_at_shutdown: bool
 
 
-def read(node: Node, machine: PodMachine, kubelet: Mapping[str, object]) -> Facts:
+def read(node: Node, machine: PodMachine, kubelet: Object) -> Facts:
     try:
         absent = node.shell.run(_LACKS).stdout.split()
     except CommandTimeout as error:
@@ -66,8 +67,7 @@ def read(node: Node, machine: PodMachine, kubelet: Mapping[str, object]) -> Fact
         is_container=node.shell.run("systemd-detect-virt --container", check=False).ok,
         has_ctr="ctr" not in absent,
         reads_static_pods=node.shell.run('test -d "$1"', folder, check=False).ok,
-        ends_pods_at_shutdown=kubelet.get("shutdownGracePeriod", "0s") != "0s"
-        or bool(kubelet.get("shutdownGracePeriodByPodPriority")),
+        ends_pods_at_shutdown=bool(shutdown.periods_in(kubelet)),
     )
 
 
