@@ -117,7 +117,7 @@ def beside_idle_jobs() -> Iterator[None]:
 
 
 class _Meter:
-    def __init__(self, record: Record, engine: Engine | None, known: Iterable[Path] = ()) -> None:
+    def __init__(self, record: Record, engine: Engine | None, known: Iterable[Path]) -> None:
         self._record, self._engine = record, engine
         self.done = threading.Event()
         self._cgroups = set(known)

@@ -174,13 +174,8 @@ def _pace(profile: Profile, *, warn: bool) -> AbstractContextManager[None]:
     return converge.slowed(qemu.EMULATION_SLOWDOWN)
 
 
-@contextmanager
-def _engine(record: Record) -> Iterator[Engine | None]:
-    if not _needs_engine(record.profile):
-        yield None
-        return
-    with open_engine(record.options.engine) as engine:
-        yield engine
+def _engine(record: Record) -> AbstractContextManager[Engine | None]:
+    return open_engine(record.options.engine) if _needs_engine(record.profile) else nullcontext()
 
 
 def _refuse_early(record: Record, for_elsewhere: bool) -> None:

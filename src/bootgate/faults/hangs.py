@@ -123,7 +123,7 @@ class _Outage:
                 self._converge(ends, min(2 * seconds, _LONGEST_SECONDS) + _RESTART_SECONDS)
                 ended = True
         if ended:
-            self._recover(unit.is_running())
+            self._recover()
             return
         if seconds:
             self._leave_open(name, f"it may take over {_LONGEST_SECONDS} s to act")
@@ -146,7 +146,7 @@ class _Outage:
         with fault:
             self._unit.control("stop")
             self._wait(is_over, lambda: self._patience)
-        self._recover(self._unit.is_running())
+        self._recover()
 
     def _leave_open(self, name: str, why: str) -> None:
         events.record("not-covered", f"{name} as the watchdog of {self._daemon}", detail=why)
@@ -185,9 +185,9 @@ class _Outage:
         self._converge(Condition(wants, look), 10 * _LONGEST_SECONDS)
         return ended
 
-    def _recover(self, runs: Condition) -> None:
+    def _recover(self) -> None:
         __tracebackhide__ = True
-        self._converge(runs, _RESTART_SECONDS, hold=_AFTERMATH_SECONDS)
+        self._converge(self._unit.is_running(), _RESTART_SECONDS, hold=_AFTERMATH_SECONDS)
 
     def _converge(self, wanted: Condition, seconds: float, hold: float = 0) -> None:
         __tracebackhide__ = True

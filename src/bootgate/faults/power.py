@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from bootgate.cluster.model import Cluster
 from bootgate.core import events, scope
 from bootgate.core.converge import Condition, Seen, converge
 from bootgate.core.errors import ClusterError, HostError
@@ -12,9 +13,6 @@ from bootgate.faults.base import Fault
 from bootgate.machines.base import MachineDown
 from bootgate.workloads import static
 from bootgate.workloads.node import Node
-
-if TYPE_CHECKING:
-    from bootgate.cluster.model import Cluster
 
 # Only in a graceful one does a kubelet with a shutdown grace period end its pods, for good.
 How = Literal["clean", "graceful", "power-cut"]
@@ -31,7 +29,7 @@ sync /var/lib/bootgate {static.FOLDER} $(find {static.FOLDER} -name 'bootgate-*'
 _DELAYS = "systemd-inhibit --list 2>&- | grep -q kubelet"
 
 
-def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> None:
+def reboot(cluster: Cluster, nodes: Sequence[Node], how: How = "clean") -> None:
     """All go off before any comes on. It returns when they take commands again."""
     with ExitStack() as stack:
         for node in nodes:
@@ -46,7 +44,7 @@ def reboot(cluster: "Cluster", nodes: Sequence[Node], how: How = "clean") -> Non
         scope.each(_Outage.end, outages)
 
 
-def take_down(cluster: "Cluster", node: Node) -> Fault:
+def take_down(cluster: Cluster, node: Node) -> Fault:
     """Cut its power until the fault is undone. One that cannot stay off loses its control plane."""
     if not node.machine.stays_off:
         fault = processes.stop_unit(node.kubelet)
@@ -65,7 +63,7 @@ def take_down(cluster: "Cluster", node: Node) -> Fault:
 
 
 class _Outage:
-    def __init__(self, cluster: "Cluster", node: Node, how: How) -> None:
+    def __init__(self, cluster: Cluster, node: Node, how: How) -> None:
         self._cluster, self._node, self._clean = cluster, node, how != "power-cut"
         self._how = how
         self._boot = node.machine.boot()

@@ -1,6 +1,5 @@
 """The API as a canary run's tests get it: one namespace, and the nodes that were named."""
 
-import copy
 import re
 from typing import Any, NoReturn
 
@@ -47,7 +46,7 @@ class FencedApi(UsersApi):
             "uid": visit.lease_uid,
         }
         owned = {"labels": {RUN_LABEL: visit.lease}, "ownerReferences": [owner]}
-        applied = super().apply(manifests.merge(copy.deepcopy(document), {"metadata": owned}))
+        applied = super().apply(manifests.merge(document, {"metadata": owned}))
         self._applied.add(applied["metadata"]["uid"])
         return applied
 

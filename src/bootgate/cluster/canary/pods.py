@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from bootgate.cluster.canary.lease import RUN_LABEL
 from bootgate.config.canary import Visit
@@ -14,9 +13,7 @@ from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.machines.pod import STATE
 from bootgate.workloads.kit import Kit
-
-if TYPE_CHECKING:
-    from bootgate.workloads.node import Node
+from bootgate.workloads.node import Node
 
 # The kubelet's own limit on a pod, for when no controller is there to end the run's lease.
 _MOST_SECONDS = 3600
@@ -47,7 +44,7 @@ class CanaryKit(Kit):
     pull_policy: str = "Never"
     # Those that something on a node listens on.
     taken_ports: set[int] = field(default_factory=set)
-    node: "Node | None" = None
+    node: Node | None = None
     # Where on that node the volume of the agent's pod is, and how many more pods fit there.
     volume: str = ""
     room: int = _AMPLE_ROOM
