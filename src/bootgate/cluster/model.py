@@ -248,5 +248,5 @@ class Cluster:
 
     def disconnect(self) -> None:
         self.access.close()
-        for node in self.nodes:
+        for node in self.reachable:
             node.agent.close()

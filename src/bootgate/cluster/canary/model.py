@@ -121,8 +121,7 @@ class CanaryCluster(Cluster):
     def move_out(self) -> None:
         """The run's lease takes whatever is left."""
         self.scope.close()
-        for node in self.reachable:
-            node.agent.close()
+        self.disconnect()
 
     def _machine(self, name: str, *, under_test: bool) -> PodMachine:
         pod, node = f"agent-{secrets.token_hex(3)}", self._api.get("Node", name)
@@ -165,12 +164,8 @@ class CanaryCluster(Cluster):
         self.kit.taken_ports |= known.ports
         # A copy shares the counter of names and ports, and the record of who reached whom.
         node.kit = kit = copy.copy(self.kit)
-        kit.node, kit.volume, kit.room, kit.placing = (
-            node,
-            known.volume,
-            known.room,
-            threading.Lock(),
-        )
+        kit.node, kit.volume, kit.room = node, known.volume, known.room
+        kit.placing = threading.Lock()
         kit.domain = str(config.get("clusterDomain") or kit.domain).rstrip(".")
 
 
