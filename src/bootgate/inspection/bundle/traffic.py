@@ -4,7 +4,6 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from bootgate.cluster import preload
@@ -28,26 +27,6 @@ _SETTLE_SECONDS = 3.5
 _LONG_BYTES, _LONG_DATAGRAM = 20_000, 4000
 _NEIGHBOURS = 3
 _API_NAME = "kubernetes.default.svc.cluster.local."
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    what: str
-    source: str
-    target: str
-    address: str
-    family: Family
-    send: Callable[[], object]
-
-    def outcome(self) -> Object:
-        def look() -> Seen:
-            with families.over(self.family):
-                self.send()
-            return Seen(True, "")
-
-        error = _failure(Condition(f"a probe ({self.what}) is answered", look), _SETTLE_SECONDS)
-        found = {"what": self.what, "from": self.source, "to": self.target}
-        return {**found, "address": self.address, "family": self.family, "error": error}
 
 
 def probe(cluster: Cluster, seen: Object) -> None:
@@ -83,7 +62,7 @@ def probe(cluster: Cluster, seen: Object) -> None:
         for pod in some
         for each in _attempts(cluster, family, pod, some, services)
     ]
-    seen["traffic"] = scope.each(_Attempt.outcome, attempts)
+    seen["traffic"] = scope.each(lambda attempt: attempt(), attempts)
     slices = cluster.api.items("EndpointSlice", namespace)
     seen["endpoints"] = [e["addresses"][0] for s in slices for e in s.get("endpoints") or []]
     clear = not any(each["error"] for each in seen["traffic"])
@@ -106,6 +85,16 @@ def _failure(condition: Condition, seconds: float) -> str:
     return ""
 
 
+def _error(wants: str, act: Callable[[], object], seconds: float) -> str:
+    """Empty as soon as `act` has worked."""
+
+    def look() -> Seen:
+        act()
+        return Seen(True, "")
+
+    return _failure(Condition(wants, look), seconds)
+
+
 def _have_endpoints(cluster: Cluster, namespace: str, services: Sequence[Service]) -> Condition:
     def look() -> Seen:
         slices = cluster.api.items("EndpointSlice", namespace)
@@ -117,14 +106,9 @@ def _have_endpoints(cluster: Cluster, namespace: str, services: Sequence[Service
 
 def _start(cluster: Cluster, pod: ApiPod) -> Object:
     inside: dict[str, Any] = {}
-
-    def look() -> Seen:
-        inside.update(pod.inside())
-        return Seen(True, "")
-
     state: Object = {"node": pod.node.name, "name": pod.name, "namespace": pod.namespace}
     with contextlib.suppress(BootgateError):
-        state["error"] = _failure(Condition(f"{pod} runs", look), _START_SECONDS)
+        state["error"] = _error(f"{pod} runs", lambda: inside.update(pod.inside()), _START_SECONDS)
         state["object"] = cluster.api.get("Pod", pod.name, pod.namespace)
         about = f"involvedObject.name={pod.name},type=Warning"
         state["events"] = cluster.api.items("Event", pod.namespace, fields=about)
@@ -137,13 +121,18 @@ def _attempts(
     pod: ApiPod,
     pods: Sequence[ApiPod],
     services: dict[str, Service],
-) -> list[_Attempt]:
-    found = []
+) -> list[Callable[[], Object]]:
+    found: list[Callable[[], Object]] = []
 
     def add(what: str, to: str, address: str, send: Callable[..., object], *args: object) -> None:
-        found.append(
-            _Attempt(what, pod.node.name, to, address, family, functools.partial(send, *args))
-        )
+        def attempt() -> Object:
+            wants = f"a probe ({what}) is answered"
+            with families.over(family):
+                error = _error(wants, lambda: send(*args), _SETTLE_SECONDS)
+            about = {"what": what, "from": pod.node.name, "to": to}
+            return {**about, "address": address, "family": family, "error": error}
+
+        found.append(attempt)
 
     add("node to pod", pod.node.name, pod.address_in(family), _echo, pod.node, pod)
     at = pods.index(pod)
