@@ -37,8 +37,8 @@ _SECONDS = 7
 _KUBELET_PORT = 10250
 
 
-# By the path that a gap would have. Each gives files by their paths.
-_Work = dict[str, Callable[[], dict[str, Any]]]
+# By the path that a gap would have. Each gives files by their paths, if it has any.
+_Work = dict[str, Callable[[], dict[str, Any] | None]]
 
 
 class Collection:
@@ -73,10 +73,9 @@ class Collection:
         seen: Object = {}
         own = scope.Scope(OWNER)
 
-        def send() -> dict[str, Any]:
+        def send() -> None:
             with own.active():
                 traffic.probe(self._cluster, seen)
-            return {}
 
         try:
             self._gather({"probes.json": send}, _PROBE_SECONDS)
@@ -96,10 +95,7 @@ class Collection:
 
     def bundle(self, failure: str = "", *, settling: bool = False) -> Bundle:
         known = self._known()
-        for path in [path for path in self._raw if "/files/" in path]:
-            redact.learn(self._raw[path])
-        for path in list(self._raw):
-            self._redacted[path] = redacted(path, self._raw.pop(path), known)
+        self._redacted |= redacted({path: self._raw.pop(path) for path in list(self._raw)}, known)
         about = self._about.model_dump()
         about["settling"] = settling
         about["gaps"] = {path: redact.text(why, known) for path, why in about["gaps"].items()}
@@ -145,7 +141,7 @@ class Collection:
             elif error := future.exception():
                 self._about.gaps[path] = snapshot.reason(error)
             else:
-                self._raw |= future.result()
+                self._raw |= future.result() or {}
 
     def _connections(self, node: Node, member: Member) -> list[Object]:
         member.address, member.second_address, *_ = *node.addresses, ""
@@ -162,7 +158,7 @@ class Collection:
 
         return scope.each(attempt, targets)
 
-    def _objects(self) -> dict[str, Any]:
+    def _objects(self) -> None:
         def ask(node: Node) -> Object:
             try:
                 return objects.readiness(self._cluster.access.api(node))
@@ -174,27 +170,29 @@ class Collection:
         self._raw["api/readyz.json"] = {node.name: answer for node, answer in answers.items()}
         best = min(planes, key=lambda node: answers[node]["status"] or 999)
         if not answers[best]["status"]:
-            return {}
+            return
         api = self._cluster.access.api(best)
         work = _file("api/configmaps.json", objects.settings, api, self._namespaces)
         work |= _file("api/permissions.json", objects.permissions, api, self._about.workloads)
         own = withheld.own_pods(self._cluster)
         for name, path in objects.lists(self._cluster).items():
             work |= _file(f"api/{name}.json", objects.published, api, name, path, own)
-
-        def learn_secrets() -> dict[str, Any]:
-            self._secrets |= objects.secret_values(api)
-            return {}
-
-        self._gather({**work, "api/secrets": learn_secrets}, _SECONDS)
-        return {}
+        work["api/secrets"] = lambda: self._secrets.update(objects.secret_values(api))
+        self._gather(work, _SECONDS)
 
 
 def _file(path: str, read: Callable[..., Any], *args: object) -> _Work:
     return {path: lambda: {path: read(*args)}}
 
 
-def redacted(path: str, content: Any, known: list[str]) -> str:
+def redacted(raw: dict[str, Any], known: list[str]) -> dict[str, str]:
+    """What is secret in a node's files is masked in all the others too."""
+    for path in (path for path in raw if "/files/" in path):
+        redact.learn(raw[path])
+    return {path: _redacted(path, content, known) for path, content in raw.items()}
+
+
+def _redacted(path: str, content: Any, known: list[str]) -> str:
     if "/files/" in path:
         return redact.file(content, known, path=path.partition("/files")[2])
     if isinstance(content, str) and path.endswith(".json"):

@@ -41,9 +41,7 @@ def examine(cluster: CanaryCluster, failure: str) -> Bundle:
         **{f"nodes/{node.name}/cri/{name}.json": each for name, each in _listed(node).items()},
     }
     raw = objects | {f"nodes/{node.name}/{name}": text for name, text in taken.stored.items()}
-    for path in [path for path in raw if "/files/" in path]:
-        redact.learn(raw[path])
-    files = {path: collect.redacted(path, content, []) for path, content in raw.items()}
+    files = collect.redacted(raw, [])
     about = About(
         taken=time.time(),
         cluster=CANARY,
