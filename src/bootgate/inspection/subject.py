@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar, overload
 
+from pydantic import TypeAdapter
+
 from bootgate.cluster.model import Cluster
 from bootgate.core.errors import ClusterError, HostError
 from bootgate.core.process import Result
@@ -201,6 +203,12 @@ def as_dict(text: str) -> dict[str, Any]:
 
 def as_list(text: str) -> list[Any]:
     return json.loads(text or "null") or []
+
+
+def as_stored(kind: type[T]) -> Callable[[str], T]:
+    """For a list, set or dictionary that a reading's function gives, whatever it holds."""
+    adapter = TypeAdapter(kind)
+    return lambda text: adapter.validate_json(text) if text else kind()
 
 
 def inside(named: Mapping[str, str], folder: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from bootgate.inspection.subject import (
     Subject,
     Target,
     as_dict,
+    as_stored,
     once,
     pairs,
 )
@@ -149,13 +150,9 @@ def _misspelt(target: Target) -> dict[str, str]:
     return found
 
 
-def _parse(text: str) -> dict[str, Trouble]:
-    return {name: Trouble(*each) for name, each in as_dict(text).items()}
-
-
 class Boot(Subject):
     state = units.Units.state
-    troubles = Reading("troubles.json", _troubles, _parse, costly=True)
+    troubles = Reading("troubles.json", _troubles, as_stored(dict[str, Trouble]), costly=True)
     _logs = Folder("journal/failed", _journals, costly=True)
     # By the path that a unit in trouble has named, the name that was probably meant.
     misspelt_sysctls = Reading("misspelt-sysctls.json", _misspelt, as_dict, costly=True)

@@ -5,12 +5,7 @@ from typing import NamedTuple
 
 from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
-from bootgate.inspection.subject import (
-    Reading,
-    Subject,
-    Target,
-    as_dict,
-)
+from bootgate.inspection.subject import Reading, Subject, Target, as_stored
 from bootgate.inspection.subjects import files
 from bootgate.inspection.subjects.machine import Machine
 
@@ -68,13 +63,11 @@ def _ask(target: Target) -> dict[str, Answer]:
     return answers
 
 
-def _answers(text: str) -> dict[str, Answer]:
-    return {name: Answer(*each) for name, each in as_dict(text).items()}
-
-
 class Programs(Subject):
     # Of the kubelet, kubeadm, containerd, and what containerd starts a container with.
-    answers = Reading("programs.json", _ask, _answers, costly=True, before_boot=True)
+    answers = Reading(
+        "programs.json", _ask, as_stored(dict[str, Answer]), costly=True, before_boot=True
+    )
     system = Reading("os.txt", _SYSTEM, str, costly=True, before_boot=True)
     NEEDS = (Machine,)
 

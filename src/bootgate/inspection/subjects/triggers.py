@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bootgate.cluster import cron
 from bootgate.inspection.behaviour import survey
-from bootgate.inspection.subject import Reading, Subject, Target, as_dict, as_list, once, rows
+from bootgate.inspection.subject import Reading, Subject, Target, as_stored, once, rows
 from bootgate.inspection.subjects import units
 from bootgate.inspection.subjects.boot import Boot
 from bootgate.inspection.subjects.units import Unit
@@ -196,16 +196,12 @@ def watched(unit: Unit) -> list[tuple[str, str]]:
 
 
 class Triggers(Subject):
-    links = Reading("links.json", _links, lambda text: [Link(*each) for each in as_list(text)])
-    units: Reading[dict[str, Unit]] = Reading("enabled-units.json", _units, as_dict)
-    own = Reading("own-files.json", _own, lambda text: {*as_list(text)})
-    conditions: Reading[dict[str, list[str]]] = Reading("conditions.json", _conditions, as_dict)
-    places = Reading(
-        "places.json", _places, lambda text: {k: Place(*v) for k, v in as_dict(text).items()}
-    )
-    cron_jobs = Reading(
-        "cron.json", _cron_jobs, lambda text: [CronJob(*each) for each in as_list(text)]
-    )
+    links = Reading("links.json", _links, as_stored(list[Link]))
+    units = Reading("enabled-units.json", _units, as_stored(dict[str, Unit]))
+    own = Reading("own-files.json", _own, as_stored(set[str]))
+    conditions = Reading("conditions.json", _conditions, as_stored(dict[str, list[str]]))
+    places = Reading("places.json", _places, as_stored(dict[str, Place]))
+    cron_jobs = Reading("cron.json", _cron_jobs, as_stored(list[CronJob]))
     # The files of logrotate, and what it says of them; nothing if it is not installed.
     rotated = Reading("logrotate-files.txt", _ROTATED, str.splitlines)
     logrotate = Reading("logrotate.txt", _LOGROTATE, str.splitlines)
