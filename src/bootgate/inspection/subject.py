@@ -125,9 +125,10 @@ class Target:
         return done.stdout if len(done.stdout_bytes) < limit else done.stdout.partition("\n")[2]
 
     def files(self, script: str, *args: str, kilobytes: int = 256) -> dict[str, str]:
-        """For a script that prints each file after a line of "$1" and its name."""
+        """For a script that prints each file after a call of `heading NAME`."""
         marker = secrets.token_hex(8)
-        parts = self.output(script, marker, *args, kilobytes=kilobytes).split(f"\n{marker} ")
+        script = f"heading() {{ printf '\\n{marker} %s\\n' \"$1\"; }}\n{script}"
+        parts = self.output(script, *args, kilobytes=kilobytes).split(f"\n{marker} ")
         named = (part.partition("\n") for part in parts[1:])
         return {name: content for name, _, content in named if ".." not in name.split("/")}
 

@@ -36,9 +36,8 @@ _DETAILS = (
 )
 # What a process logs just before it ends can reach the journal without the name of its unit.
 _JOURNALS = f"""
-marker=$1; shift
 for each; do
-    unit=${{each% *}}; printf '\\n%s %s\\n' "$marker" "$unit.log"
+    unit=${{each% *}}; heading "$unit.log"
     {journal.JOURNAL} --lines=30 _SYSTEMD_UNIT="$unit" + UNIT="$unit" + _PID="${{each#* }}" \
         + SYSLOG_IDENTIFIER="${{unit%.service}}"
 done

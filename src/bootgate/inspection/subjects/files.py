@@ -42,7 +42,6 @@ pods=$(kubelet staticPodPath); : "${{pods:={MANIFESTS}}}"
 """
 # With those that the two daemons are told to read, wherever the image has put them.
 _FILES = rf"""{_STATIC_PODS}
-marker=$1; shift
 units=$(ls -d {_UNITS} 2>/dev/null
     systemctl show --value --property=FragmentPath,DropInPaths kubelet containerd 2>/dev/null)
 environment=$(sed -n 's/^ *EnvironmentFile *= *-*//p' $units /dev/null 2>/dev/null)
@@ -64,7 +63,7 @@ for file in $(printf '%s\n' $* $units $environment $(flag config) "$pods"/* {MAN
         "$pods"/* | */manifests/* | /etc/kubernetes/*.conf | /etc/cni/* | /etc/hosts) continue ;;
     esac
     [ -f "$file" ] || [ "$file" -ef /dev/null ] || continue
-    printf '\n%s %s\n' "$marker" "$file"; head -c 65536 "$file"
+    heading "$file"; head -c 65536 "$file"
 done; true
 """
 _LISTING = rf"""{_STATIC_PODS}

@@ -18,7 +18,7 @@ from bootgate.report.behaviour import Area
 FOLDER = "/run/bootgate/given"
 _GIVEN = rf"""
 for file in {FOLDER}/*; do
-    [ -f "$file" ] && printf '\n%s %s\n' "$1" "${{file##*/}}" && cat "$file"
+    [ -f "$file" ] && heading "${{file##*/}}" && cat "$file"
 done; true
 """
 _SIZES = """

@@ -24,10 +24,10 @@ _SOURCE = "kubernetes.io/config.source"
 _INSPECTED = 12
 _STATUS = ("state", "exitCode", "reason", "startedAt", "finishedAt")
 _LOGS = r"""
-marker=$1; shift; cd /var/log/pods
+cd /var/log/pods
 for pod; do for folder in "$pod"/*/; do
     for file in $(ls -t "$folder"*.log 2>/dev/null | head -n 2); do
-        printf '\n%s %s\n' "$marker" "$file"
+        heading "$file"
         awk 'NR <= 8 { print substr($0, 1, 1500); next } { kept[NR % 100] = substr($0, 1, 1500) }
             END { for (n = NR > 108 ? NR - 99 : 9; n <= NR; n++) print kept[n % 100] }' "$file"
     done

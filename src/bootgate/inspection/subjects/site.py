@@ -13,7 +13,6 @@ from bootgate.node import scripts
 
 # The files of the units in "$@", and the scripts and rule files that they lead to.
 _FILES = r"""
-marker=$1; shift
 files="$* $(ls -d /etc/systemd/system/*.timer /etc/crontab /etc/cron.*/* /etc/tmpfiles.d/* \
     /etc/rc.local /etc/nftables.conf /etc/iptables/rules.v? /etc/sysconfig/ip*tables 2>/dev/null)"
 for depth in 1 2; do
@@ -31,7 +30,7 @@ for depth in 1 2; do
         done)"
 done
 for file in $(printf '%s\n' $files | sort -u | head -n 200); do
-    [ -f "$file" ] && printf '\n%s %s\n' "$marker" "$file" && head -c 65536 "$file"
+    [ -f "$file" ] && heading "$file" && head -c 65536 "$file"
 done; true
 """
 _COMMENT = re.compile(r"(?m)^\s*#.*")

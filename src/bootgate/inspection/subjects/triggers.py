@@ -141,7 +141,7 @@ def _conditions(target: Target) -> dict[str, list[str]]:
     files = {name: files_of(unit) for name, unit in _units(target).items()}
     files = {name: paths for name, paths in files.items() if own & {*paths}}
     texts = target.files(
-        """marker=$1; shift; for file; do printf '\\n%s %s\\n' "$marker" "$file"
+        """for file; do heading "$file"
         sed -n '/^ *\\[Unit]/,/^ *\\[[^U]/{/^ *Condition/p}' "$file"; done; true""",
         *{path for paths in files.values() for path in paths},
     )
