@@ -65,7 +65,10 @@ def _compared(baseline: dict[str, Side], candidate: dict[str, Side]) -> Comparis
         for each in _of_node(baseline[role], candidate[role], why, unknown):
             found.setdefault((each.name, each.old, each.new, each.status), each).roles.append(role)
     result.differences = sorted(found.values(), key=_place)
-    result.gaps = list({gap.why: gap for gap in _gaps(baseline, candidate)}.values())
+    for lack in dict.fromkeys(_lacks(baseline, candidate)):
+        result.gaps.append(Gap(side="baseline", why=f"the baseline {lack}"))
+    for lack in dict.fromkeys(_lacks(candidate, baseline)):
+        result.gaps.append(Gap(side="candidate", why=f"the candidate {lack}"))
     if unknown:
         names = ", ".join(sorted(unknown))
         said = (
@@ -129,24 +132,16 @@ def _judged(change: Change, share: hosts.Share, why: causes.Causes) -> Differenc
     return each
 
 
-def _gaps(baseline: dict[str, Side], candidate: dict[str, Side]) -> Iterator[Gap]:
-    yield from _lacks(Gap(side="baseline", why="the baseline"), baseline, candidate)
-    yield from _lacks(Gap(side="candidate", why="the candidate"), candidate, baseline)
-
-
-def _lacks(who: Gap, own: dict[str, Side], other: dict[str, Side]) -> Iterator[Gap]:
-    def gap(what: str) -> Gap:
-        return Gap(side=who.side, why=f"{who.why} {what}")
-
+def _lacks(own: dict[str, Side], other: dict[str, Side]) -> Iterator[str]:
     areas = [(role, *each) for role, node in own.items() for each in node.areas.items()]
     for role, name, area in areas:
         if area.unread:
-            yield gap(f"could not read {name} on its {role} ({area.unread})")
+            yield f"could not read {name} on its {role} ({area.unread})"
     if not any(area.values for _, name, area in areas if name != "host"):
-        yield gap("recorded no behaviour")
+        yield "recorded no behaviour"
         return
     for role, node in other.items():
         if role not in own:
-            yield gap(f"has no {role}")
+            yield f"has no {role}"
         elif absent := [name for name in node.areas if name not in own[role].areas]:
-            yield gap(f"did not record {', '.join(absent)}")
+            yield f"did not record {', '.join(absent)}"

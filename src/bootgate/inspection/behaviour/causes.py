@@ -20,7 +20,7 @@ _NO_SETTING = ("soft", "hard", "enabled", "service")
 _UNIT_SAYS = {True: "enabled", False: "no longer enabled"}
 # difflib takes quadratic time, and a summary has no room for more.
 _MOST_LINES = 2000
-_MOST_SUSPECTS = 5
+MOST_SUSPECTS = 5
 
 
 class Causes:
@@ -65,7 +65,7 @@ class Causes:
         return once([*own, *naming, *releases]) or itself
 
     def suspects(self) -> list[Cause]:
-        return once([*self._units.values(), *self._files.values()])[:_MOST_SUSPECTS]
+        return once([*self._units.values(), *self._files.values()])[:MOST_SUSPECTS]
 
     def naming(self, change: Change) -> list[Cause]:
         """A flag, a key and a unit's setting spell one name with other cases and dashes."""

@@ -10,7 +10,7 @@ KUBERNETES, CONTAINERD = "Kubernetes", "containerd"
 GATE = "kubelet.featureGates."
 _MIRROR_FOLDERS = "runtime.cri.registry.config_path"
 # Go leaves these out of /configz, and each release of containerd dumps another choice of them.
-_ZERO = ("false", "0", "0s")
+ZERO = ("false", "0", "0s")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Change:
             return "/etc/containerd/certs.d:/etc/docker/certs.d" if fills and not inline else None
         if self.area not in ("kubelet", "runtime") or self.name.startswith(GATE):
             return None
-        if shown in _ZERO:
+        if shown in ZERO:
             return shown
         # Another release may not have the setting at all.
         return "false" if shown == "true" and not self.is_new_release(self.program, 2) else None

@@ -1,6 +1,7 @@
 """Read what one node of each role, and a pod on it, really get."""
 
 import re
+from contextlib import closing
 
 from bootgate.cluster.canary.model import CanaryCluster
 from bootgate.cluster.model import Cluster
@@ -36,12 +37,8 @@ _NOT_DIGESTED = ("account", "sudo", "ssh", "privilege")
 def read(cluster: Cluster) -> Behaviour:
     """For a cluster at the stage `networked`. An area that cannot be read says why."""
     nodes = list({node.role: node for node in reversed(cluster.nodes)}.values())[::-1]
-    own = scope.Scope()
-    try:
-        with own.active():
-            found = scope.each(lambda node: _of_node(cluster, node), nodes)
-    finally:
-        own.close()
+    with closing(scope.Scope()) as own, own.active():
+        found = scope.each(lambda node: _of_node(cluster, node), nodes)
     if len(nodes) > 1 and cluster.images[nodes[0].name] == cluster.images[nodes[1].name]:
         _drop_identities(*(each["setting"] for each in found))
     return {node.role: each for node, each in zip(nodes, found, strict=True)}

@@ -4,7 +4,7 @@ import posixpath
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from bootgate.inspection.behaviour.causes import once
+from bootgate.inspection.behaviour.causes import MOST_SUSPECTS, once
 from bootgate.report import text
 from bootgate.report.behaviour import (
     ABILITY,
@@ -23,7 +23,6 @@ from bootgate.report.model import Report
 # Of what is recorded of a host, all but its size.
 _SIZES = ("cores", "memory", "tasks")
 _IN_FILE_NAMES = {"Kubernetes": "kubelet"}
-_MOST_SUSPECTS = 5
 # Whose record falls short, and how a clause about it starts.
 _Why = tuple[Literal["suite", "candidate", "hosts"], str]
 
@@ -93,7 +92,7 @@ def _difference(name: str, old: Tried, new: Tried, read: Comparison) -> Differen
         each.why = "it could no longer be tried"
     each.why = ": ".join(filter(None, (each.why, new.detail)))
     if not each.causes:
-        each.suspects = [cause for cause in read.causes if cause.kind != "release"][:_MOST_SUSPECTS]
+        each.suspects = [cause for cause in read.causes if cause.kind != "release"][:MOST_SUSPECTS]
     return each
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 
-from bootgate.inspection.behaviour.change import GATE, KUBERNETES, Change
+from bootgate.inspection.behaviour.change import GATE, KUBERNETES, ZERO, Change
 from bootgate.inspection.behaviour.quantity import amount
 
 _INT = 2**31 - 1
@@ -61,7 +61,7 @@ def is_new_default(change: Change) -> bool:
     if change.is_set or not change.is_new_release(change.program, parts):
         return False
     if new is None:
-        return old in ("false", "0", "0s")
+        return old in ZERO
     if _EXPOSES.search(key) or _FORBIDS.search(key):
         return old is None and new == "false"
     return old is None or (old, new) == ("false", "true") or new.startswith(f"{old}:")

@@ -1,15 +1,11 @@
 """The kernel's settings: as they are, in a new network namespace, and as files set them."""
 
 import re
+import shlex
 from functools import cached_property
 from typing import NamedTuple
 
-from bootgate.inspection.subject import (
-    Reading,
-    Subject,
-    Target,
-    pairs,
-)
+from bootgate.inspection.subject import Reading, Subject, pairs
 from bootgate.inspection.subjects.files import Files
 
 # Those that pod traffic depends on, for each link too.
@@ -23,6 +19,7 @@ cd /proc/sys && grep -s . net/ipv4/ip_forward net/ipv4/ip_local_port_range net/b
 _READ = """cd /proc/sys
 find {} -name binfmt_misc -prune -o -type f -perm -004 -exec grep -sH '' {{}} +; true"""
 NETWORK, _ALL = _READ.format("net"), _READ.format("net fs kernel user vm")
+_FRESH = f"unshare --net sh -c {shlex.quote(NETWORK)}"
 # Counters and keys.
 _LEFT_OUT = re.compile(r"(_count(?<!map_count)|_key|_secret)$")
 OF_A_LINK = re.compile(r"\.(conf|neigh)\.(?!all\.|default\.)")
@@ -32,10 +29,6 @@ class Line(NamedTuple):
     value: str
     # `path:line: text`
     place: str
-
-
-def _fresh(target: Target) -> str:
-    return target.output('unshare --net sh -c "$1"', NETWORK)
 
 
 def parse(text: str) -> dict[str, str]:
@@ -58,7 +51,7 @@ class Sysctls(Subject):
     live = Reading("sysctls.txt", _TRAFFIC, lambda text: pairs(text, ":"), before_boot=True)
     every = Reading("sysctls-all.txt", _ALL, parse, 1024, on_request=True)
     # What this kernel gives a new network namespace.
-    fresh = Reading("sysctls-fresh.txt", _fresh, parse, on_request=True)
+    fresh = Reading("sysctls-fresh.txt", _FRESH, parse, on_request=True)
     NEEDS = (Files,)
 
     @cached_property
