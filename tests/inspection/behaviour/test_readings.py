@@ -293,3 +293,12 @@ def test_an_environment_file_in_var_counts_by_its_names(tmp_path, monkeypatch):
     monkeypatch.setattr(root.target, "output", lambda _: shown)
 
     assert services.read(root.target)["containerd.service"]["variables"] == {"HTTPS_PROXY": "set"}
+
+
+def test_a_sudo_rule_for_a_user_id_is_no_comment(root):
+    root.put("/etc/sudoers", "# 1001 is the builder\n#1000 ALL=(ALL) NOPASSWD: ALL\n")
+
+    values = accounts._sudo(root.target)["values"]
+
+    assert [*values] == ["uid-1000"]
+    assert values["uid-1000"].startswith("every command without a password")

@@ -136,7 +136,8 @@ def _sudoers(target: Target, place: str, depth: int = 0) -> Iterator[tuple[str, 
     for path, file in survey.texts(target, [place + survey.BELOW]).items():
         if path != place and re.search(r"\.[^/]*$|~$", path):
             continue
-        for line in survey.lines(file["text"]):
+        # Before a number, "#" starts a user id and no comment.
+        for line in survey.lines(re.sub(r"(?m)^([ \t]*)#(?=\d)", r"\1uid-", file["text"])):
             if not (included := re.fullmatch(r"[#@]include(?:dir)? \"?(.*?)\"?", line)):
                 yield path, line
             elif depth < _DEEPEST_INCLUDE:
