@@ -302,3 +302,17 @@ def test_a_sudo_rule_for_a_user_id_is_no_comment(root):
 
     assert [*values] == ["uid-1000"]
     assert values["uid-1000"].startswith("every command without a password")
+
+
+def test_a_path_in_sshds_settings_may_be_quoted(root):
+    root.put("/etc/passwd", "ops:x:1000:1000::/home/ops:/bin/sh\n")
+    root.put("/etc/ssh/sshd_config", 'Include "/etc/ssh/site/*.conf"\n')
+    root.put(
+        "/etc/ssh/site/keys.conf",
+        'AuthorizedKeysFile "/etc/keys/%u"\nTrustedUserCAKeys "/etc/keys/our ca"\n',
+    )
+    for name in ("ops", "our ca"):
+        root.put(f"/etc/keys/{name}", "ssh-ed25519 AAAAC3 someone\n")
+
+    assert "trusted-authorities" in accounts._ssh(root.target)["values"]
+    assert "ops.keys" in accounts._accounts(root.target)["values"]

@@ -36,13 +36,17 @@ def _sshd(target: Target, pattern: str = _SSHD, depth: int = 0) -> list[Setting]
             elif word.lower() != "include":
                 found.append((within + word.lower(), value, path))
             elif depth < _DEEPEST_INCLUDE:
-                for each in value.split():
+                for each in _paths(value):
                     inner = _sshd(target, each if each[0] == "/" else f"/etc/ssh/{each}", depth + 1)
                     found += [(within + key, given, origin) for key, given, origin in inner]
     return found
 
 
 _settings = once(_sshd)
+
+
+def _paths(value: str) -> list[str]:
+    return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\S+)', value)]
 
 
 def _ssh(target: Target) -> dict[str, object]:
@@ -59,7 +63,8 @@ def _ssh(target: Target) -> dict[str, object]:
             if _SSH_WORDS.fullmatch(text) or text in ("yes", "no")
             else (secrecy.shown(key, text, plain=False))
         )
-    for path, file in survey.texts(target, given.get("trustedusercakeys", [])).items():
+    authorities = _paths(" ".join(given.get("trustedusercakeys", [])))
+    for path, file in survey.texts(target, authorities).items():
         area.values["trusted-authorities"] = _keys(path, file["text"])
         area.sources["trusted-authorities"] = [path]
     return area.model_dump()
@@ -74,7 +79,7 @@ def _accounts(target: Target) -> dict[str, object]:
         for path in (_PASSWD, _SHADOW, _GROUP)
     )
     named = (value for key, value, _ in _settings(target) if key == "authorizedkeysfile")
-    places = next(named, ".ssh/authorized_keys .ssh/authorized_keys2").split()
+    places = _paths(next(named, ".ssh/authorized_keys .ssh/authorized_keys2"))
     key_files = {
         row[0]: [
             (each if each[0] in "/%" else f"%h/{each}").replace("%h", row[5]).replace("%u", row[0])
