@@ -316,3 +316,13 @@ def test_a_path_in_sshds_settings_may_be_quoted(root):
 
     assert "trusted-authorities" in accounts._ssh(root.target)["values"]
     assert "ops.keys" in accounts._accounts(root.target)["values"]
+
+
+def test_a_comment_or_a_short_line_among_the_accounts_is_no_crash(root):
+    root.put("/etc/passwd", "# note: by hand\nroot:x:0:0::/root:/bin/sh\ntoor::0:0\n")
+    root.put("/etc/group", "# note: by hand\n+:\nroot:x:0:\n")
+
+    values = accounts._accounts(root.target)["values"]
+
+    assert {name.partition(".")[0] for name in values} == {"root", "toor"}
+    assert (values["toor.password"], values["toor.groups"]) == ("empty", "root")

@@ -73,10 +73,8 @@ def _ssh(target: Target) -> dict[str, object]:
 def _accounts(target: Target) -> dict[str, object]:
     files = survey.texts(target, (_PASSWD, _SHADOW, _GROUP))
     users, shadow, groups = (
-        [line.split(":") for line in files[path]["text"].splitlines() if ":" in line]
-        if path in files
-        else []
-        for path in (_PASSWD, _SHADOW, _GROUP)
+        _table(files[path]["text"] if path in files else "", columns)
+        for path, columns in ((_PASSWD, 7), (_SHADOW, 9), (_GROUP, 4))
     )
     named = (value for key, value, _ in _settings(target) if key == "authorizedkeysfile")
     places = _paths(next(named, ".ssh/authorized_keys .ssh/authorized_keys2"))
@@ -89,7 +87,7 @@ def _accounts(target: Target) -> dict[str, object]:
     }
     keys = survey.texts(target, (path for each in key_files.values() for path in each))
     area, hashes = Area(), {row[0]: row[1] for row in shadow}
-    ages = {row[0]: (row[4], row[7]) for row in shadow if row[7:]}
+    ages = {row[0]: (row[4], row[7]) for row in shadow}
     for name, stored, uid, gid, *_, shell in users:
         # Its hash has a new salt in every build, so only that there is one compares.
         hashed = hashes.get(name, "!") if stored == "x" else stored
@@ -108,6 +106,12 @@ def _accounts(target: Target) -> dict[str, object]:
         area.sources[f"{name}.*"] = [_PASSWD, _SHADOW]
         area.sources |= {f"{name}.keys": own} if own else {}
     return area.model_dump()
+
+
+def _table(text: str, columns: int) -> list[list[str]]:
+    """As the C library reads it: without comments, and a line may lack its last fields."""
+    rows = (line.split(":") for line in text.splitlines() if not line.lstrip().startswith("#"))
+    return [row + [""] * (columns - len(row)) for row in rows if row[1:]]
 
 
 def _sudo(target: Target) -> dict[str, object]:
