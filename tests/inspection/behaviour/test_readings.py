@@ -326,3 +326,9 @@ def test_a_comment_or_a_short_line_among_the_accounts_is_no_crash(root):
 
     assert {name.partition(".")[0] for name in values} == {"root", "toor"}
     assert (values["toor.password"], values["toor.groups"]) == ("empty", "root")
+
+
+def test_a_script_gives_several_files_and_keeps_its_arguments(root):
+    script = 'for name; do heading "$name"; printf "of %s" "$name"; done'
+
+    assert root.target.files(script, "/a b", "/100%") == {"/a b": "of /a b", "/100%": "of /100%"}
