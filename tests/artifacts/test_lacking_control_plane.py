@@ -1,6 +1,7 @@
 """Which images a disk is given when it lacks the control plane's."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 from bootgate.artifacts.images import ImageResolver, NodeImage, Request
 from bootgate.config.versions import Version
@@ -38,3 +39,16 @@ def test_machines_take_them_from_the_profiles_repository_under_kubeadms_names(mo
     refs = resolver(monkeypatch, "packages").control_plane_refs(DISK, "site.example/k8s")
 
     assert refs == ["site.example/k8s/kube-apiserver:v1.34.3", "site.example/k8s/coredns:v1.12.1"]
+
+
+def test_each_release_in_a_cluster_takes_its_own_from_the_profiles_repository():
+    def kubeadm(*words, **_):
+        version = words[-1].removeprefix("--kubernetes-version=")
+        return SimpleNamespace(ok=True, stdout=f"site.example/kube-apiserver:{version}\n")
+
+    shared = ImageResolver(Request(), SimpleNamespace(run=kubeadm), "amd64")
+
+    for version in ("1.33.1", "1.34.3"):
+        node = replace(DISK, kubernetes=Version.parse(version), boot_ref=f"node:v{version}")
+        refs = shared.control_plane_refs(node, "site.example")
+        assert refs == [f"site.example/kube-apiserver:v{version}"]

@@ -168,7 +168,8 @@ class ImageResolver:
             return []
         if not (builder := self._builder):
             return kubeadm_images.named(node.control_plane, node, repository)
-        return self._once(repository, lambda: kubeadm_images.listed(builder, node, repository))
+        key = (repository, node.boot_ref)
+        return self._once(key, lambda: kubeadm_images.listed(builder, node, repository))
 
     def with_control_plane(self, node: NodeImage) -> NodeImage:
         """A disk that holds none, with no registry to ask, gets the one built from packages."""
