@@ -132,6 +132,7 @@ def test_argv_repeats_the_options_from_any_folder(tmp_path, monkeypatch):
         ({"replace_images": ("etcd",)}, "--replace-image"),
         ({"assets": Path(__file__)}, "--assets"),
         ({"engine": "lxd"}, "--engine"),
+        ({"engine": "Private"}, "--engine"),
     ],
 )
 def test_bad_flag_is_named(given, flag):

@@ -47,7 +47,8 @@ class ClusterOptions:
             with _blaming("--assets"):
                 values.existing(self.assets, Path.cwd(), folder=True)
         with _blaming("--engine"):
-            values.one_of(*get_args(Engine))(self.engine)
+            if (meant := values.one_of(*get_args(Engine))(self.engine)) != self.engine:
+                raise ValueError(f"{self.engine!r} is not known; did you mean {meant}?")
         self.file_pairs()
         self.replacement_pairs()
         if profile.cni_manifest and not userfile.read_documents(profile.cni_manifest):
