@@ -1,6 +1,5 @@
 """Programs built from Go modules: pinned ones from the module proxy, and bootgate's own."""
 
-import hashlib
 import json
 import os
 import re
@@ -34,7 +33,7 @@ def identity(name: str, version: str | None = None) -> str:
     """Changes whenever what `programs` builds would."""
     pin = _pin(name, version)
     lender = _pin(pin["libraries_of"])["sum"] if "libraries_of" in pin else None
-    return _hash(json.dumps([pin, lender, _FLAGS, pins()["go"]["toolchain"]], sort_keys=True))
+    return store.key_digest([pin, lender, _FLAGS, pins()["go"]["toolchain"]])[:16]
 
 
 def programs(name: str, arch: str, version: str | None = None, system: str = "linux") -> Path:
@@ -83,12 +82,12 @@ def published(name: str, version: str) -> tuple[str, str]:
 def source_digest(source: Path) -> str:
     files = sorted(path for path in source.rglob("*") if path.suffix in (".go", ".mod"))
     used = [path for path in files if not path.name.endswith("_test.go")]
-    return _hash(json.dumps([(str(p.relative_to(source)), store.file_digest(p)) for p in used]))
+    return store.key_digest([(str(p.relative_to(source)), store.file_digest(p)) for p in used])[:16]
 
 
 def local_program(source: Path, name: str, arch: str) -> Path:
     """Build the module in `source`, which may use the standard library alone."""
-    key = _hash(json.dumps([source_digest(source), _FLAGS, pins()["go"]["toolchain"]]))
+    key = store.key_digest([source_digest(source), _FLAGS, pins()["go"]["toolchain"]])[:16]
 
     def build(folder: Path) -> None:
         with events.span("step", f"build the {name}"):
@@ -106,10 +105,6 @@ def _pin(name: str, version: str | None = None) -> dict[str, Any]:
 def _stamps(pin: dict[str, Any]) -> str:
     values = {f"{pin['path']}/{pin['stamp']}": pin["version"]} if "stamp" in pin else {}
     return " ".join(f"-X {name}={text}" for name, text in (values | pin.get("set", {})).items())
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _download(module: str, env: dict[str, str]) -> dict[str, str]:

@@ -58,9 +58,13 @@ def audit() -> None:
                 raise HostError(f"{damaged} in the cache is damaged; the next run makes it again")
 
 
-def file_digest(path: Path) -> str:
-    """The file's sha256, in hex."""
-    digest = hashlib.sha256()
+def key_digest(key: object) -> str:
+    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """In hex."""
+    digest = hashlib.new(algorithm)
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
@@ -83,8 +87,7 @@ def exclusive(path: Path, waiting_for: str) -> Iterator[None]:
 
 
 def _folder(kind: str, key: object) -> Path:
-    text = json.dumps(key, sort_keys=True)
-    return paths.cache(kind) / hashlib.sha256(text.encode()).hexdigest()[:24]
+    return paths.cache(kind) / key_digest(key)[:24]
 
 
 def _is_whole(folder: Path) -> bool:

@@ -1,6 +1,5 @@
 """Make images in an engine. It needs no `docker build`, and so no BuildKit."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -34,7 +33,7 @@ class Image:
 
 
 def short_hash(key: object) -> str:
-    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:12]
+    return store.key_digest(key)[:12]
 
 
 class ImageBuilder:

@@ -1,6 +1,5 @@
 """Take the one disk out of a compressed file, an OVA, or another archive."""
 
-import hashlib
 import os
 import posixpath
 import re
@@ -9,6 +8,7 @@ from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from bootgate.artifacts import store
 from bootgate.config import userfile
 from bootgate.config.profile import disks
 from bootgate.core import interrupts
@@ -98,11 +98,8 @@ def _require_checksums(archive: str, manifest: str, files: dict[str, Path]) -> N
             raise ValueError(
                 f"{manifest} in {archive} has a line that is no checksum: {line[:80]!r}"
             )
-        digest, name, expected = hashlib.new(algorithm), said["name"], said["sum"]
-        with _beside(archive, manifest, name, files).open("rb") as file:
-            while chunk := file.read(_CHUNK):
-                digest.update(chunk)
-        if digest.hexdigest() != expected.lower():
+        name, expected = said["name"], said["sum"].lower()
+        if store.file_digest(_beside(archive, manifest, name, files), algorithm) != expected:
             raise ValueError(f"{archive} is damaged: {name} lacks the checksum in {manifest}")
 
 
