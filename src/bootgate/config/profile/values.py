@@ -13,6 +13,7 @@ from bootgate.core.families import TITLES, Network, family_of
 
 _HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]+\]"
 _ENDPOINT = rf"(?P<host>{_HOST})(?::(?P<port>[0-9]{{1,5}}))?"
+_REPOSITORY = rf"{_ENDPOINT}(/[\w.-]+)*"
 _IMAGE_FILE_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst", *disks.ENDINGS)
 
 
@@ -30,6 +31,14 @@ def one_of(*choices: str) -> Callable[[Any], str]:
         raise ValueError(f"{given!r} is not known; {suggest(str(given), choices)}")
 
     return choose
+
+
+def matching(pattern: str, text: str, wanted: str) -> re.Match[str]:
+    """Of all of `text`. A group called `port` must hold a port's number."""
+    match = re.fullmatch(pattern, text, re.ASCII)
+    if not (match and 0 < int(match.groupdict().get("port") or 1) < 65536):
+        raise ValueError(f"{text!r} is not {wanted}")
+    return match
 
 
 def kubernetes_version(text: str) -> str:
@@ -72,9 +81,7 @@ def _subnet(text: str) -> Network:
 
 def name_start(text: str) -> str:
     """How the names of chains, tables or links begin."""
-    if not re.fullmatch(r"[\w.-]+\*?", text, re.ASCII):
-        raise ValueError(f"{text!r} is not the start of a name, such as CILIUM_ or lxc")
-    return text.removesuffix("*")
+    return matching(r"([\w.-]+)\*?", text, "the start of a name, such as CILIUM_ or lxc")[1]
 
 
 def address(text: str) -> str:
@@ -85,36 +92,27 @@ def address(text: str) -> str:
 
 
 def ssh_target(text: str) -> SshTarget:
-    match = _with_port(rf"(?:ssh://)?(?:(?P<user>\w[\w.@-]*)@)?{_ENDPOINT}", text)
-    if not match:
-        raise ValueError(f"{text!r} is not [USER@]HOST[:PORT]; options belong in sshConfig")
+    pattern = rf"(?:ssh://)?(?:(?P<user>\w[\w.@-]*)@)?{_ENDPOINT}"
+    match = matching(pattern, text, "[USER@]HOST[:PORT]; options belong in sshConfig")
     port = int(match["port"]) if match["port"] else None
     return SshTarget(match["user"], match["host"].strip("[]"), port)
 
 
 def endpoint(text: str) -> str:
-    if not _with_port(_ENDPOINT, text):
-        raise ValueError(f"{text!r} is not HOST[:PORT]")
-    return text
+    return matching(_ENDPOINT, text, "HOST[:PORT]")[0]
 
 
 def repository(text: str) -> str:
-    if not _with_port(rf"{_ENDPOINT}(/[\w.-]+)*/?", text):
-        raise ValueError(f"{text!r} is not HOST[:PORT][/PATH]")
-    return text.rstrip("/")
+    return matching(rf"({_REPOSITORY})/?", text, "HOST[:PORT][/PATH]")[1]
 
 
 def mirror(text: str) -> str:
-    if not _with_port(rf"(https?://)?{_ENDPOINT}(/[\w.-]+)*/?", text):
-        raise ValueError(f"{text!r} is not [https://]HOST[:PORT][/PATH]")
-    return text.rstrip("/")
+    return matching(rf"((https?://)?{_REPOSITORY})/?", text, "[https://]HOST[:PORT][/PATH]")[1]
 
 
 def workload(text: str) -> str:
-    if not re.fullmatch(
-        r"(daemonset|deployment|statefulset)(/[a-z0-9][a-z0-9.-]*){2}", text.lower()
-    ):
-        raise ValueError(f"{text!r} is not daemonset/NAMESPACE/NAME or deployment/NAMESPACE/NAME")
+    pattern = r"(?i)(daemonset|deployment|statefulset)(/[a-z0-9][a-z0-9.-]*){2}"
+    matching(pattern, text, "daemonset/NAMESPACE/NAME or deployment/NAMESPACE/NAME")
     return text.lower()
 
 
@@ -143,8 +141,3 @@ def image(text: str, base: Path) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][\w.:/@+-]*", text, re.ASCII):
         raise ValueError(f"{text!r} is neither an image reference nor a file")
     return text
-
-
-def _with_port(pattern: str, text: str) -> re.Match[str] | None:
-    match = re.fullmatch(pattern, text, re.ASCII)
-    return match if match and 0 < int(match["port"] or 1) < 65536 else None

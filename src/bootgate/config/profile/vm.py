@@ -23,9 +23,7 @@ def _mebibytes(given: object) -> int:
 
 
 def _user(text: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,31}", text, re.ASCII):
-        raise ValueError(f"{text!r} is not a user name")
-    return text
+    return values.matching(r"\w[\w.-]{0,31}", text, "a user name")[0]
 
 
 def _key(path: Path, info: ValidationInfo) -> Path:
