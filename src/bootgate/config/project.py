@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import BeforeValidator
 
 from bootgate.config import profile, userfile
 from bootgate.config.profile import values
-from bootgate.config.profile.fields import ONE_OR_MORE
+from bootgate.config.profile.fields import ONE_OR_MORE, from_folder
 from bootgate.core.errors import UsageError
 
 FILE = Path("bootgate.yaml")
@@ -36,28 +36,26 @@ def is_no_baseline(file: Path) -> bool:
     return small and userfile.read_text(file).strip() == NO_BASELINE.strip()
 
 
-def _path(given: str, info: ValidationInfo) -> str:
+def _path(given: str, base: Path) -> str:
     """From the working directory, so that reports and messages fit any checkout."""
     if not given:
         raise ValueError("it is empty")
-    assert info.context
-    place = Path(os.path.normpath(values.located(given.replace("\\", "/"), info.context["folder"])))
+    place = Path(os.path.normpath(values.located(given.replace("\\", "/"), base)))
     return str(place.relative_to(Path.cwd()) if place.is_relative_to(Path.cwd()) else place)
 
 
-def _profile(given: str, info: ValidationInfo) -> str:
-    return profile.origin_of(given, Path(_path(given, info))) if info.context else given
+def _profile(given: str, base: Path) -> str:
+    return profile.origin_of(given, Path(_path(given, base)))
 
 
-def _baseline(given: str, info: ValidationInfo) -> str:
-    assert info.context
-    file = _path(given, info)
+def _baseline(given: str, base: Path) -> str:
+    file = _path(given, base)
     is_report = given.lower().endswith(".json") or Path(file).is_dir()
-    return file if is_report else values.image(given, info.context["folder"])
+    return file if is_report else values.image(given, base)
 
 
-ProfileName = Annotated[str, AfterValidator(_profile)]
-_Path = Annotated[str, AfterValidator(_path)]
+ProfileName = Annotated[str, from_folder(_profile)]
+_Path = Annotated[str, from_folder(_path)]
 
 
 class Project(userfile.SettingsFile):
@@ -66,5 +64,5 @@ class Project(userfile.SettingsFile):
     profile: ProfileName | None = None
     suite: Annotated[str, BeforeValidator(values.one_of(*SUITES))] | None = None
     tests: Annotated[tuple[_Path, ...], ONE_OR_MORE] = ()
-    baseline: Annotated[str, AfterValidator(_baseline)] | None = None
+    baseline: Annotated[str, from_folder(_baseline)] | None = None
     waivers: _Path | None = None

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from bootgate.config.profile import values
+from bootgate.config.profile.fields import from_folder
 from bootgate.config.userfile import Refusal, SettingsFile
 
 Firmware = Literal["auto", "bios", "uefi"]
@@ -26,10 +27,8 @@ def _user(text: str) -> str:
     return values.matching(r"\w[\w.-]{0,31}", text, "a user name")[0]
 
 
-def _key(path: Path, info: ValidationInfo) -> Path:
-    if not info.context:
-        return path
-    path = values.existing(path, info.context["folder"])
+def _key(path: Path, base: Path) -> Path:
+    path = values.existing(path, base)
     if path.suffix == ".pub":
         raise ValueError(f"{path} is the public half; name the private key")
     if path.stat().st_mode & 0o077:
@@ -48,7 +47,7 @@ class Vm(SettingsFile, use_attribute_docstrings=True):
     user: Annotated[str, AfterValidator(_user)] | None = None
     """An account that the disk has: root, or one with passwordless sudo. Without it, cloud-init is
     asked to make the account `bootgate`."""
-    identity_file: Annotated[Path, AfterValidator(_key)] | None = None
+    identity_file: Annotated[Path, from_folder(_key)] | None = None
     """The private key of `user`, which only you may read. Set both or neither."""
 
     @model_validator(mode="after")
