@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from bootgate.artifacts import store
 from bootgate.artifacts.images import layers
+from bootgate.artifacts.reference import Reference
 from bootgate.core.errors import UsageError
 
 ENDINGS = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst")
@@ -37,6 +38,12 @@ class Member:
     @property
     def id(self) -> str:
         return image_id(self.config)
+
+    def references(self) -> Iterator[tuple[str, Reference]]:
+        """Each of its names that is one."""
+        for name in self.names:
+            with contextlib.suppress(UsageError):
+                yield name, Reference.parse(name)
 
 
 def image_id(config: bytes) -> str:

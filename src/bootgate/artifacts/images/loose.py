@@ -90,7 +90,7 @@ def _is_chart(path: Path) -> bool:
 def _likeness(member: archives.Member, ref: str) -> int:
     wanted = Reference.parse(ref)
     short = (last_part(ref), wanted.repository.replace("/", "-"))
-    names = [name for name in map(_parsed, member.names) if name]
+    names = [name for _, name in member.references()]
     if any(name.name.startswith(_NODE_IMAGES) for name in names):
         return 0
     signs = (
@@ -100,10 +100,3 @@ def _likeness(member: archives.Member, ref: str) -> int:
         any(name.name == wanted.name for name in names),
     )
     return max((rank for rank, shown in enumerate(signs, 1) if shown), default=0)
-
-
-def _parsed(name: str) -> Reference | None:
-    try:
-        return Reference.parse(name)
-    except UsageError:
-        return None

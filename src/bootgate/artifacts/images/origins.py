@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootgate.artifacts import registry, store
-from bootgate.artifacts.images import archives, offline, references, shipped
+from bootgate.artifacts.images import archives, offline, shipped
 from bootgate.artifacts.images.builder import Image, ImageBuilder
 from bootgate.artifacts.images.model import Request
+from bootgate.artifacts.images.references import matches
 from bootgate.artifacts.reference import Reference
 from bootgate.config.profile import disks
 from bootgate.config.versions import pins
@@ -131,10 +132,4 @@ class Origins:
 
 
 def _called(members: list[archives.Member], name: str) -> list[archives.Member]:
-    def fits(label: str) -> bool:
-        try:
-            return references.matches(name, label)
-        except UsageError:
-            return False
-
-    return [member for member in members if any(map(fits, member.names))]
+    return [each for each in members if any(matches(name, own) for own, _ in each.references())]
