@@ -122,7 +122,7 @@ def probe(arch: str) -> Probe:
 
 def probe_from(binary: Path, arch: str, source: Source) -> Probe:
     ref = f"{LOCAL}/probe:{store.file_digest(binary)[:16]}"
-    alone = _assemble([ref], None, lambda: {"probe": binary}, ["/probe"], arch, [])
+    alone = _build([ref], None, lambda: {"probe": binary}, ["/probe"], static_for=arch)
     return Probe(binary, replace(alone, source=source))
 
 
@@ -157,19 +157,12 @@ def _build(
     files: Callable[[], Files],
     entrypoint: Sequence[str],
     shell: bool = True,
+    static_for: str | None = None,
 ) -> PodImage:
-    below = _tools() if shell else _c_library()
-    return _assemble(refs, key, files, entrypoint, tools.host_arch(), [below])
+    """`static_for` is the architecture of a program that needs no layer under it."""
+    arch = static_for or tools.host_arch()
+    below = [] if static_for else [_tools() if shell else _c_library()]
 
-
-def _assemble(
-    refs: Sequence[str],
-    key: object,
-    files: Callable[[], Files],
-    entrypoint: Sequence[str],
-    arch: str,
-    below: Sequence[Path],
-) -> PodImage:
     def build(folder: Path) -> None:
         top = layers.write(folder / "layer.tar", files())
         digest = archives.assemble(folder / "image.tar", refs, [*below, top], arch, entrypoint)
