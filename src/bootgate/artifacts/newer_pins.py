@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import yaml
 
@@ -21,7 +20,7 @@ def releases(repository: str, access: RegistryConfig) -> list[Version]:
 
 def with_node_images(text: str, access: RegistryConfig) -> str:
     """Adds the newest patch of each minor release. Users may name the old ones, so they stay."""
-    pinned = _pins(text)["kubernetes"]["kindest"]
+    pinned = yaml.safe_load(text)["kubernetes"]["kindest"]
     known = sorted(map(Version.parse, pinned))
     newest = {each[:2]: each for each in sorted([*known, *releases(_NODE_IMAGES, access)])}
     for version in sorted(v for v in newest.values() if v > known[0] and v not in known):
@@ -35,7 +34,7 @@ def with_node_images(text: str, access: RegistryConfig) -> str:
 
 def with_pod_images(text: str, access: RegistryConfig) -> str:
     """Each that is pinned by digest moves to the highest tag of the same shape."""
-    for ref in _pins(text)["images"].values():
+    for ref in yaml.safe_load(text)["images"].values():
         image = Reference.parse(ref)
         if image.digest and image.tag:
             tag = _highest(image.tag, registry.tags(ref, access))
@@ -47,7 +46,7 @@ def with_pod_images(text: str, access: RegistryConfig) -> str:
 
 def with_kind(text: str) -> str:
     """kind publishes a node image for the newest Kubernetes that it knows."""
-    pins = _pins(text)
+    pins = yaml.safe_load(text)
     pin, (version, checksum) = pins["go"]["modules"]["kind"], gomod.published("kind", "latest")
     if Version.parse(version) <= Version.parse(pin["version"]):
         return text
@@ -64,8 +63,3 @@ def _highest(tag: str, tags: Iterable[str]) -> str:
     shape = re.compile(re.sub(r"\d+", r"\\d+", re.escape(tag)))
     alike = filter(shape.fullmatch, [tag, *tags])
     return max(alike, key=lambda each: [int(number) for number in re.findall(r"\d+", each)])
-
-
-def _pins(text: str) -> dict[str, Any]:
-    pins: dict[str, Any] = yaml.safe_load(text)
-    return pins

@@ -12,7 +12,6 @@ from bootgate.artifacts.images.layers import Entry, File
 from bootgate.artifacts.images.model import Request
 from bootgate.artifacts.images.references import LOCAL
 from bootgate.config import userfile
-from bootgate.config.versions import Version
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines.confinement import CAPABILITIES
@@ -35,6 +34,7 @@ GUARD_FILES = {
     f"{PurePosixPath(GUARD[1:]).parent}/{path.name}": path
     for path in (Path(__file__).parent / "recipe/harness").iterdir()
 }
+ENGINES_FILES = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
 _SETUP = "/bootgate-setup"
 _MARK = "bootgate-fact:"
 # Runs the user's script, if there is one, and then says what the image holds. Of the image's
@@ -191,20 +191,11 @@ def is_guarded(image: Image) -> bool:
     return image.entrypoint[:1] == (GUARD,)
 
 
-def kubernetes_version(image: Image) -> Version | None:
-    label = image.labels.get(VERSION_LABEL)
-    return Version.parse(label) if label else None
-
-
 def _destination(text: str) -> str:
     path = PurePosixPath(text)
     if not path.is_absolute() or ".." in path.parts or len(path.parts) < 2:
         raise UsageError(f"--node-file: {text!r} is not the absolute path of a file")
-    if path.parts[1] in ("dev", "proc", "run", "sys", "tmp") or str(path) in (
-        "/etc/hostname",
-        "/etc/hosts",
-        "/etc/resolv.conf",
-    ):
+    if path.parts[1] in ("dev", "proc", "run", "sys", "tmp") or str(path) in ENGINES_FILES:
         raise UsageError(f"--node-file: the engine mounts over {text} when a node starts")
     return str(path).lstrip("/")
 

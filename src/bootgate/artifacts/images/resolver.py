@@ -35,7 +35,7 @@ from bootgate.artifacts.images.model import (
 from bootgate.artifacts.images.packaged_node import Recipe
 from bootgate.artifacts.images.references import LOCAL, last_part, matches
 from bootgate.artifacts.reference import Reference
-from bootgate.config.versions import pins
+from bootgate.config.versions import Version, pins
 from bootgate.core import events
 from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.machines.engine import Engine
@@ -49,7 +49,7 @@ class ImageResolver:
     """Its methods may be called from several threads, and each result is made once."""
 
     def __init__(self, request: Request, engine: Engine | None, arch: str) -> None:
-        self._request = request
+        self.request = request
         self._arch = arch
         self._builder = ImageBuilder(engine) if engine else None
         self._origins = origins.Origins(request, self._builder, arch)
@@ -64,10 +64,6 @@ class ImageResolver:
         self._locks: dict[object, threading.Lock] = {}
         for _, replacement in request.replacements:
             origins.is_archive(replacement)
-
-    @property
-    def request(self) -> Request:
-        return self._request
 
     def node_image(self, own: Wanted | None = None) -> NodeImage:
         """The image under test, or the one that a node has for its `own`."""
@@ -119,7 +115,7 @@ class ImageResolver:
         if self._folder:
             return self._folder.has_pod(ref)
         return bool(
-            self._request.access.mirror
+            self.request.access.mirror
             or self._served(ref)
             or (self._builder and self._builder.find(ref))
         )
@@ -158,7 +154,7 @@ class ImageResolver:
         elif self._folder:
             path = self._folder.file(url, sha256)
         else:
-            path = download.download(url, sha256, ca=self._request.access.ca)
+            path = download.download(url, sha256, ca=self.request.access.ca)
         self._handed_out.files[url] = path
         return path
 
@@ -196,7 +192,7 @@ class ImageResolver:
         return self._replacement(ref) is not None
 
     def unused_replacements(self) -> list[str]:
-        return [name for name, _ in self._request.replacements if name not in self._used]
+        return [name for name, _ in self.request.replacements if name not in self._used]
 
     def unused_archives(self) -> list[Path]:
         return self._loose.unused_archives() if self._loose else []
@@ -227,8 +223,8 @@ class ImageResolver:
             raise UsageError(
                 "a node image needs a container engine; SSH hosts bring their own system"
             )
-        changes = derived.Changes(self._request, self._arch)
-        asked = own or Wanted(self._request.image, self._request.kubernetes)
+        changes = derived.Changes(self.request, self._arch)
+        asked = own or Wanted(self.request.image, self.request.kubernetes)
         image, ref, digest, source = self._find(self._builder, asked, str(own or ""))
         self._handed_out.nodes[str(own or "")] = offline.Node(image, ref, digest)
         # A fresh package build is known to be fit to boot. Anything else is looked at first.
@@ -272,7 +268,7 @@ class ImageResolver:
             not named or (self._folder.has_node(named, key) and not self._origins.is_here(named))
         ):
             node = self._folder.node(builder, key)
-            _note(f"node image {node.ref}, from {self._request.assets}")
+            _note(f"node image {node.ref}, from {self.request.assets}")
             return node.image, node.ref, node.digest, "assets"
         if named:
             image, digest = self._origins.node(named, builder)
@@ -306,9 +302,8 @@ class ImageResolver:
             name, text = replacement
             self._used.add(name)
             return _own_build(ref, self._origins.pod(text, name), text)
-        if self._folder and self._folder.has_pod(ref):
-            return self._folder.pod(ref)
-        if self._loose and (member := self._loose.image(ref, self._arch)):
+        in_folder = self._folder and self._folder.has_pod(ref)
+        if not in_folder and self._loose and (member := self._loose.image(ref, self._arch)):
             return _own_build(ref, member, str(member.archive))
         if self._folder:
             return self._folder.pod(ref)
@@ -320,7 +315,7 @@ class ImageResolver:
                 image = packaged_pods.image(build, self._arch)
                 _note(f"{image.ref} is built from packages: {_NO_REGISTRY}")
                 return image
-            if not self._request.access.mirror:
+            if not self.request.access.mirror:
                 raise _no_source(ref)
         member, digest = self._origins.pull(ref)
         name = Reference.parse(ref).name
@@ -331,7 +326,7 @@ class ImageResolver:
         return not ref.startswith("localhost/") and self._origins.registry_serves(ref)
 
     def _replacement(self, ref: str) -> tuple[str, str] | None:
-        candidates = [pair for pair in self._request.replacements if matches(pair[0], ref)]
+        candidates = [pair for pair in self.request.replacements if matches(pair[0], ref)]
         return max(candidates, key=lambda pair: len(pair[0]), default=None)
 
 
@@ -376,14 +371,14 @@ def remove_leftovers(engine: Engine) -> None:
 
 
 def _describe(boot: Image, ref: str, digest: str, source: Source) -> NodeImage:
-    version = derived.kubernetes_version(boot)
+    version = boot.labels.get(derived.VERSION_LABEL)
     if not version:
         raise UsageError(f"{ref} is not a node image: it has no /kind/version, kubeadm or kubelet")
     return NodeImage(
         ref=ref,
         digest=digest,
         source=source,
-        kubernetes=version,
+        kubernetes=Version.parse(version),
         boot_ref=boot.ref,
         kubeadm=json.loads(boot.labels.get(derived.KUBEADM_LABEL, "{}")),
         removed_plugins=boot.labels.get(derived.REMOVED_LABEL, "").split(),

@@ -28,7 +28,6 @@ _TYPES = {
     stat.S_IFBLK: tarfile.BLKTYPE,
     stat.S_IFIFO: tarfile.FIFOTYPE,
 }
-_ENGINES_FILES = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
 _ENGINES_FOLDERS = ("/dev/", "/proc/", "/run/", "/sys/")
 _CAPABILITIES = "security.capability"
 _ENVIRONMENT = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -107,7 +106,7 @@ def _write(found: Files, target: Path, facts: derived.OfADisk) -> None:
             if interrupts.received():
                 raise interrupts.Interrupted("reading a disk")
             kind, volume = _TYPES.get(stat.S_IFMT(file.file_mode)), found.place(path)[0]
-            if not kind or path in _ENGINES_FILES or path.startswith(_ENGINES_FOLDERS):
+            if not kind or path in derived.ENGINES_FILES or path.startswith(_ENGINES_FOLDERS):
                 continue
             member = _member(path, kind, file)
             # The engine would take these for orders to delete.
