@@ -5,8 +5,8 @@ import json
 import os
 import re
 import tarfile
-import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import requests
 
 from bootgate.artifacts import download, store, tools
 from bootgate.artifacts.reference import DEFAULT_REGISTRY, Reference
-from bootgate.core import events, process
+from bootgate.core import events, process, scope
 from bootgate.core.errors import HostError
 
 _PROMPT_SECONDS, _ANSWER_TIMEOUT = 3, 20
@@ -58,26 +58,23 @@ def answers(ref: str, access: RegistryConfig) -> bool:
         schemes.append("http")
     if host in _silent:
         return False
-    found: list[bool] = []
-
-    def ask() -> None:
-        found.append(any(_is_registry(f"{scheme}://{host}/v2/", verify) for scheme in schemes))
-
+    urls = [f"{scheme}://{host}/v2/" for scheme in schemes]
     # In a thread, because a stalled name look-up ignores every timeout.
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    asking.join(_PROMPT_SECONDS)
-    if asking.is_alive():
+    asking = scope.background(lambda: any(_is_registry(url, verify) for url in urls))
+    if wait([asking], _PROMPT_SECONDS).not_done:
         with events.span("step", f"wait for the registry {host}"):
-            asking.join(_ANSWER_TIMEOUT - _PROMPT_SECONDS)
-    if not found:
+            wait([asking], _ANSWER_TIMEOUT - _PROMPT_SECONDS)
+    if not asking.done():
         _silent.add(host)
         events.record(
             "warning",
             f"{host} did not answer within {_ANSWER_TIMEOUT} s, and counts as absent. "
             "BOOTGATE_IMAGE_SOURCE=registry insists on it, and =packages does not ask",
         )
-    return any(found)
+        return False
+    if error := asking.exception():
+        raise HostError(f"cannot ask the registry {host}: {error}") from error
+    return asking.result()
 
 
 def tags(ref: str, access: RegistryConfig) -> list[str]:
