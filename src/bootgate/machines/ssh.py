@@ -122,6 +122,8 @@ class Link:
 
 class SshMachine(Machine):
     stays_off = False
+    # How long `run` waits, unless it is told otherwise.
+    script_seconds = 600
     # Set by its group, where the cluster has IPv6.
     ipv6 = ""
 
@@ -144,6 +146,13 @@ class SshMachine(Machine):
         # A connection to a machine that is about to go would hang, and all that shares it.
         flags = ["-t"] if terminal else []
         return self.link.argv(as_root(command, self._guard), *flags, shared=not self._leaving)
+
+    def run(
+        self, script: str, *args: str, stdin: bytes | Path = b"", timeout: float | None = None
+    ) -> process.Result:
+        """Run `script` as root, with no need of the probe. Its failure is left to the caller."""
+        command = as_root(sh(script, *args), self._guard)
+        return self.link.run(command, stdin=stdin, timeout=timeout or self.script_seconds)
 
     def require_up(self) -> None:
         if self._leaving:
@@ -180,18 +189,13 @@ class SshMachine(Machine):
         """It comes back by itself."""
 
 
+def sh(script: str, *args: str) -> list[str]:
+    """A command that runs `script`, which sees `args` as "$1", "$2"."""
+    return ["sh", "-c", script, "sh", *args]
+
+
 def as_root(command: Sequence[str], guard: str = ":") -> list[str]:
-    return [
-        "sh",
-        "-c",
-        _AS_ROOT,
-        "sh",
-        "sh",
-        "-c",
-        f'{SET_PATH}; {guard}; exec "$@"',
-        "sh",
-        *command,
-    ]
+    return sh(_AS_ROOT, *sh(f'{SET_PATH}; {guard}; exec "$@"', *command))
 
 
 def _cause(stderr: str) -> str:

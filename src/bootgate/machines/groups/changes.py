@@ -1,15 +1,13 @@
 """The toolbox, --node-file and --node-setup, on a machine that is already running."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from bootgate.artifacts.images import Request, derived, toolbox
 from bootgate.config import userfile
-from bootgate.core import events, process
+from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
+from bootgate.machines.ssh import SshMachine
 
-# Runs a script there as root. It takes the script's arguments, `stdin` and `timeout`.
-Runner = Callable[..., process.Result]
 # In an image the changes would have been there before the runtime started.
 _RELOAD = "systemctl daemon-reload; systemctl try-restart containerd; sync -f /usr /etc"
 _SETUP = "/var/lib/bootgate/setup"
@@ -25,7 +23,12 @@ cd / && PATH=$IMAGE_PATH $shell {_SETUP} </dev/null 2>&1
 """
 
 
-def bring_toolbox(arch: str, shown: str, run: Runner) -> None:
+def are_asked(request: Request) -> bool:
+    return bool(request.node_files or request.node_setup)
+
+
+def bring_toolbox(machine: SshMachine, arch: str) -> None:
+    shown, run = machine.link.shown, machine.run
     lacking = toolbox.lacking(run(toolbox.SURVEY).stdout)
     for path, content in toolbox.files(lacking, arch).items():
         done = run(_PUT_TOOL, f"/{path}", stdin=content)
@@ -35,8 +38,9 @@ def bring_toolbox(arch: str, shown: str, run: Runner) -> None:
         events.record("added", line)
 
 
-def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str = ":") -> None:
+def apply(request: Request, machine: SshMachine, arch: str, before_put: str = ":") -> None:
     """`before_put` is shell text that sees each destination as "$1"."""
+    shown, run = machine.link.shown, machine.run
     for source, destination in request.node_files:
         mode = derived.node_file(source, arch).mode
         done = run(f"{before_put} && {_PUT}", destination, f"{mode:o}", stdin=source)
@@ -52,4 +56,4 @@ def apply(request: Request, arch: str, shown: str, run: Runner, before_put: str 
             )
     run(_RELOAD)
     # The script may have removed a program.
-    bring_toolbox(arch, shown, run)
+    bring_toolbox(machine, arch)

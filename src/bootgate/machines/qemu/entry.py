@@ -124,7 +124,7 @@ def _await_units(machine: VirtualMachine) -> None:
 
     def look() -> Seen:
         try:
-            done = machine.link.run(as_root(["sh", "-c", _JOBS]))
+            done = machine.run(_JOBS, timeout=60)
         except Unreachable as error:
             # A unit of the first boot may restart the network, or the whole machine.
             machine.require_power()

@@ -44,6 +44,7 @@ class Place:
 
 class VirtualMachine(SshMachine):
     stays_off = True
+    script_seconds = 120
 
     def __init__(self, name: str, role: Role, settings: Vm, place: Place) -> None:
         self.settings, self.port = settings, place.port

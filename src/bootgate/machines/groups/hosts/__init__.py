@@ -1,29 +1,18 @@
 """The user's own machines, over SSH."""
 
 import hashlib
-from dataclasses import dataclass
 
 from bootgate.artifacts.images import NodeImage, Wanted, derived, releases
-from bootgate.config.profile import SshHost
 from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version
 from bootgate.core import scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine
-from bootgate.machines.groups import MachineGroup
+from bootgate.machines.groups import MachineGroup, changes
 from bootgate.machines.groups.base import Images, Site
 from bootgate.machines.groups.hosts import survey
 from bootgate.machines.groups.hosts.claim import Claim
-from bootgate.machines.ssh import SshMachine
-
-
-@dataclass(frozen=True)
-class _Host:
-    given: SshHost
-    found: survey.Found
-    claim: Claim
-    machine: SshMachine
 
 
 class Hosts(MachineGroup):
@@ -31,13 +20,10 @@ class Hosts(MachineGroup):
         super().__init__(site)
         profile, folder = site.profile, site.folder
         self._survey, self._request = survey.survey(profile, folder), site.resolver.request
-        self._hosts: list[_Host] = []
-        for given, found in zip(profile.hosts, self._survey.hosts, strict=True):
-            link = survey.link_to(given, profile, folder)
-            claim = Claim(link, self._survey.token, folder / f"{found.name}.marked")
-            machine = SshMachine(link, found.name, given.role, found.address, claim.guard)
-            machine.ipv6 = found.ipv6_address
-            self._hosts.append(_Host(given, found, claim, machine))
+        self._hosts = [
+            Claim(given, found, survey.link_to(given, profile, folder), self._survey.token, folder)
+            for given, found in zip(profile.hosts, self._survey.hosts, strict=True)
+        ]
         self._late = [host for host in self._hosts if host.given.late]
         self._first = [host for host in self._hosts if not host.given.late]
         contained = any(host.found.container for host in self._hosts)
@@ -74,37 +60,37 @@ class Hosts(MachineGroup):
         if (name, role) != ("late", "worker") or not self._late:
             raise UsageError("of your own hosts, only one worker with `late: true` can join")
         (host,) = self._late
-        if image.added and not (self._request.node_files or self._request.node_setup):
+        if image.added and not changes.are_asked(self._request):
             raise HostError(f"the files that {host.given.ssh} is to be set up with are gone")
-        host.claim.release()
+        host.release()
         self._look(host)
         try:
             self._take(host, image)
         except BaseException:
-            host.claim.release()
+            host.release()
             raise
         return host.machine
 
     def remove(self, machine: Machine) -> None:
         for host in self._hosts:
             if host.machine is machine:
-                host.claim.release()
+                host.release()
 
     def destroy(self) -> None:
-        def release(host: _Host) -> str:
+        def release(host: Claim) -> str:
             try:
-                host.claim.release()
+                host.release()
             except HostError as error:
                 return str(error)
             finally:
-                host.claim.link.close()
+                host.link.close()
             return ""
 
         if failures := list(filter(None, scope.each(release, self._hosts))):
             raise HostError("\n".join(failures))
 
-    def _look(self, host: _Host, *, marked: bool = False) -> survey.Found:
-        return survey.look(host.claim.link, host.given, self.site.profile, marked=marked)
+    def _look(self, host: Claim, *, marked: bool = False) -> survey.Found:
+        return survey.look(host.link, host.given, self.site.profile, marked=marked)
 
     def _version(self, *, changing: bool) -> Version:
         wanted = self.site.profile.kubernetes
@@ -129,13 +115,13 @@ class Hosts(MachineGroup):
             raise UsageError(f"the hosts have Kubernetes {version}, but {wanted} was asked for")
         return version
 
-    def _take(self, host: _Host, image: NodeImage) -> None:
-        request, claim = self._request, host.claim
-        claim.mark(self.site.name, self.site.profile.pod_subnet)
-        claim.bring_toolbox(self._survey.arch)
-        if not (request.node_files or request.node_setup):
+    def _take(self, host: Claim, image: NodeImage) -> None:
+        host.mark(self.site.name, self.site.profile.pod_subnet)
+        changes.bring_toolbox(host.machine, self._survey.arch)
+        if not changes.are_asked(self._request):
             return
-        claim.change(request, self._survey.arch)
+        keep = f'sh {survey.RESET_SCRIPT} keep "$1"'
+        changes.apply(self._request, host.machine, self._survey.arch, keep)
         after = self._look(host, marked=True)
         _require_programs(host, after.missing, after.release)
         if (version := Version.parse(after.release)) != image.kubernetes:
@@ -146,7 +132,7 @@ class Hosts(MachineGroup):
         image.removed_plugins.extend(set(host.found.plugins) - set(after.plugins))
 
 
-def _require_programs(host: _Host, missing: list[str], release: str) -> None:
+def _require_programs(host: Claim, missing: list[str], release: str) -> None:
     if missing or not release:
         raise HostError(
             f"{host.given.ssh} has no working {', '.join(missing) or 'kubeadm'}; "

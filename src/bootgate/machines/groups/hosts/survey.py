@@ -14,7 +14,7 @@ from bootgate.config.profile import Profile, SshHost
 from bootgate.core import atomic, events, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.core.families import networks
-from bootgate.machines.ssh import Link, as_root
+from bootgate.machines.ssh import Link, as_root, sh
 
 RESET_SCRIPT = "/var/lib/bootgate/keeper"
 _SCRIPT = Path(__file__).with_name("survey.sh")
@@ -85,7 +85,7 @@ def forget(folder: Path) -> None:
 def look(link: Link, host: SshHost, profile: Profile, *, marked: bool = False) -> Found:
     """With `marked`, the mark on it is known to be this cluster's."""
     greeting = link.run(["sh", "-c", 'echo "fact connection $SSH_CONNECTION"'], timeout=12)
-    done = link.run(as_root(["sh", "-c", _SCRIPT.read_text(), "sh", *_this_machine()]))
+    done = link.run(as_root(sh(_SCRIPT.read_text(), *_this_machine())))
     facts: Facts = {}
     for name, value in re.findall(r"^fact (\w+) (.*)", greeting.stdout + done.stdout, re.MULTILINE):
         facts.setdefault(name, []).append(value.strip())

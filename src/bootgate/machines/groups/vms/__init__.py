@@ -1,6 +1,5 @@
 """Virtual machines, each on its own overlay of the disk under test."""
 
-import functools
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from bootgate.artifacts.images.shipped import Shipped
 from bootgate.artifacts.images.shipped.cloud_init import Opening
 from bootgate.config.profile.model import Role
 from bootgate.config.versions import Version, pins
-from bootgate.core import events, process, scope
+from bootgate.core import events, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.machines import containers
 from bootgate.machines.base import Machine
@@ -24,7 +23,6 @@ from bootgate.machines.qemu import console, daemon, entry, network, programs, se
 from bootgate.machines.qemu.console import CannotEnter, DoesNotBoot, Unentered
 from bootgate.machines.qemu.disk import Disk
 from bootgate.machines.qemu.machine import Controller, Place, VirtualMachine
-from bootgate.machines.ssh import as_root
 
 _JOIN = Path(__file__).with_name("join.sh")
 _SPARE_PORTS = 4
@@ -93,7 +91,7 @@ class Vms(MachineGroup):
 
     def add(self, name: str, role: Role, image: NodeImage) -> Machine:
         machine = self._machine(name, role)
-        if image.added and not (self._request.node_files or self._request.node_setup):
+        if image.added and not changes.are_asked(self._request):
             raise HostError(f"the files that {machine.name} is to be set up with are gone")
         machine.remove()
         try:
@@ -134,10 +132,10 @@ class Vms(MachineGroup):
         """On the oldest control plane, as kube-vip would keep it on one of them."""
         holder = self._control_planes[0]
         shared = holder.port.shared_address
-        if not (done := _run(holder, _TAKE_ADDRESS, holder.port.address, shared)).ok:
+        if not (done := holder.run(_TAKE_ADDRESS, holder.port.address, shared)).ok:
             raise HostError(f"{holder.name} cannot take the address {shared}: {done.describe()}")
         for machine in filter(VirtualMachine.runs, self._made.values()):
-            _run(machine, 'ip neighbour flush to "$1"', shared)
+            machine.run('ip neighbour flush to "$1"', shared)
 
     def _found(self, given: Shipped) -> survey.Found:
         # Before its digest is taken, so that a bad one is refused quickly.
@@ -159,14 +157,14 @@ class Vms(MachineGroup):
 
     def _survey(self, given: Shipped) -> survey.Found:
         machine, name, opening = self._surveyed, str(given.path), survey.opening(given.disk)
-        run, in_use = functools.partial(_run, machine), self._hub.runs()
+        in_use = self._hub.runs()
         with events.span("step", f"boot {given.path.name}, to read its Kubernetes version"):
             try:
                 self._hub.start()
                 controller = self._first_boot(machine, given, opening)
-                before = found = survey.look(run, name)
+                before = found = survey.look(machine, name)
                 if self._change(machine):
-                    found = survey.look(run, name)
+                    found = survey.look(machine, name)
             finally:
                 # A test may ask for another disk while the cluster runs.
                 machine.remove()
@@ -210,7 +208,7 @@ class Vms(MachineGroup):
             events.record("added", f"the account {seed.USER}, through cloud-init or Ignition")
         port = machine.port
         place = (machine.name, port.mac, f"{port.address}/{port.cluster.prefixlen}", port.gateway)
-        joined = _run(machine, _JOIN.read_text(), *place, *(port.ipv6 or ()))
+        joined = machine.run(_JOIN.read_text(), *place, *(port.ipv6 or ()))
         if not joined.ok:
             why = f"the disk boots, but cannot be given an address: {joined.stderr.strip()}"
             raise CannotEnter(why, machine.console.text())
@@ -218,7 +216,7 @@ class Vms(MachineGroup):
             events.record("added", "a host name and an address, since no cloud-init set them")
         self._change(machine)
         # A power cut must not take the way in with it.
-        _run(machine, "sync")
+        machine.run("sync")
 
     def _boot(
         self, machine: VirtualMachine, disk: Disk, opening: Opening, controller: Controller
@@ -226,11 +224,11 @@ class Vms(MachineGroup):
         machine.create(disk, opening.patches, controller)
         machine.power_on()
         entry.enter(machine)
-        changes.bring_toolbox("amd64", machine.name, functools.partial(_run, machine))
+        changes.bring_toolbox(machine, "amd64")
 
     def _change(self, machine: VirtualMachine) -> bool:
-        if asked := bool(self._request.node_files or self._request.node_setup):
-            changes.apply(self._request, "amd64", machine.name, functools.partial(_run, machine))
+        if asked := changes.are_asked(self._request):
+            changes.apply(self._request, machine, "amd64")
         return asked
 
 
@@ -238,15 +236,3 @@ def _built(asked: Wanted) -> str:
     """A node that names only a version gets a disk that is built from packages."""
     with open_engine("auto") as engine:
         return str(plain(engine, asked.kubernetes or str(pins()["default_kubernetes"])))
-
-
-def _run(
-    machine: VirtualMachine,
-    script: str,
-    *args: str,
-    stdin: bytes | Path = b"",
-    timeout: float = 120,
-) -> process.Result:
-    return machine.link.run(
-        as_root(["sh", "-c", script, "sh", *args]), stdin=stdin, timeout=timeout
-    )

@@ -10,9 +10,8 @@ from bootgate.artifacts.images.shipped import cloud_init, files
 from bootgate.artifacts.images.shipped.cloud_init import Opening
 from bootgate.core import events
 from bootgate.core.errors import HostError, UsageError
-from bootgate.machines.groups.changes import Runner
 from bootgate.machines.qemu.disk import Disk
-from bootgate.machines.qemu.machine import Controller
+from bootgate.machines.qemu.machine import Controller, VirtualMachine
 
 _UNKNOWN = "?"
 SCRIPT = f"""
@@ -56,8 +55,8 @@ def opening(disk: Disk) -> Opening:
         return Opening()
 
 
-def look(run: Runner, disk: str) -> Found:
-    done = run(SCRIPT)
+def look(machine: VirtualMachine, disk: str) -> Found:
+    done = machine.run(SCRIPT)
     if not done.ok:
         raise HostError(f"cannot look at {disk}: {done.stderr.strip()}")
     facts = dict(re.findall(r"(?m)^fact (\S+) ?(.*)$", done.stdout))
