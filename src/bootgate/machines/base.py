@@ -9,6 +9,7 @@ from bootgate.config.profile.model import Role
 from bootgate.core import process
 from bootgate.core.converge import scaled
 from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.families import Family
 from bootgate.machines.relay import Tunnel
 
 PROBE_PATH = "/opt/bootgate/probe"
@@ -35,14 +36,17 @@ class Machine(ABC):
     # Whether its tasks are among this host's.
     shares_kernel = False
 
-    @property
     @abstractmethod
+    def address_in(self, family: Family) -> str:
+        """Where the other machines reach this one. This host may have no route to it."""
+
+    @property
     def address(self) -> str:
-        """Where the other machines reach this one over IPv4. This host may have no route to it."""
+        return self.address_in("ipv4")
 
     @property
     def ipv6_address(self) -> str:
-        raise HostError(f"{self.name} was given no IPv6 address")
+        return self.address_in("ipv6")
 
     @abstractmethod
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:

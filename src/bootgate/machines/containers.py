@@ -61,13 +61,14 @@ class Container(Machine):
         self.shares_kernel = engine.shares_kernel
         self._addresses: dict[Family, str] = {}
 
-    @property
-    def address(self) -> str:
-        return self._address("ipv4")
-
-    @property
-    def ipv6_address(self) -> str:
-        return self._address("ipv6")
+    def address_in(self, family: Family) -> str:
+        if not self._addresses.get(family):
+            joined = self._inspect()["NetworkSettings"]["Networks"].values()
+            given = (each.get(key) for each in joined for key in ("IPAddress", "GlobalIPv6Address"))
+            self._addresses[family] = pick(given, family)
+        if not self._addresses[family]:
+            raise MachineDown(f"{self.name} has no {TITLES[family]} address")
+        return self._addresses[family]
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
         flags = "-it" if terminal else "-i"
@@ -161,15 +162,6 @@ class Container(Machine):
     def _console(self) -> str:
         said = self.engine.run("logs", "--tail=20", self.name, check=False)
         return (said.stdout + said.stderr).strip()
-
-    def _address(self, family: Family) -> str:
-        if not self._addresses.get(family):
-            joined = self._inspect()["NetworkSettings"]["Networks"].values()
-            given = (each.get(key) for each in joined for key in ("IPAddress", "GlobalIPv6Address"))
-            self._addresses[family] = pick(given, family)
-        if not self._addresses[family]:
-            raise MachineDown(f"{self.name} has no {TITLES[family]} address")
-        return self._addresses[family]
 
     def _inspect(self) -> Any:
         answer = self.engine.run("container", "inspect", self.name, check=False)

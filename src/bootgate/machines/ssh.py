@@ -13,6 +13,7 @@ from bootgate.config.profile.model import Role
 from bootgate.core import process
 from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
+from bootgate.core.families import TITLES, Family, pick
 from bootgate.machines.base import Machine, MachineDown
 from bootgate.machines.confinement import SET_PATH
 from bootgate.machines.relay import Tunnel
@@ -124,23 +125,20 @@ class SshMachine(Machine):
     stays_off = False
     # How long `run` waits, unless it is told otherwise.
     script_seconds = 600
-    # Set by its group, where the cluster has IPv6.
-    ipv6 = ""
 
-    def __init__(self, link: Link, name: str, role: Role, address: str, guard: str = ":") -> None:
+    def __init__(
+        self, link: Link, name: str, role: Role, addresses: Sequence[str], guard: str = ":"
+    ) -> None:
         """`guard` is shell text that runs there before every command, and may exit."""
         self.link, self.name, self.role, self.env = link, name, role, link.env
-        self._address, self._guard = address, guard
+        self._addresses, self._guard = addresses, guard
         # The boot that is being left. Until another has come, silence is no fault of the way there.
         self._leaving = ""
 
-    @property
-    def address(self) -> str:
-        return self._address
-
-    @property
-    def ipv6_address(self) -> str:
-        return self.ipv6 or super().ipv6_address
+    def address_in(self, family: Family) -> str:
+        if not (address := pick(self._addresses, family)):
+            raise HostError(f"{self.name} was given no {TITLES[family]} address")
+        return address
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
         # A connection to a machine that is about to go would hang, and all that shares it.

@@ -33,13 +33,12 @@ class PodMachine(Machine):
         self._access = PodAccess(api, pod, namespace, "agent")
         self.link = Link(self._access, self._explain)
 
-    @property
-    def address(self) -> str:
-        return self._address("ipv4")
-
-    @property
-    def ipv6_address(self) -> str:
-        return self._address("ipv6")
+    def address_in(self, family: Family) -> str:
+        listed = self.node["status"].get("addresses") or ()
+        for kind in ("InternalIP", "ExternalIP"):
+            if found := pick((a["address"] for a in listed if a["type"] == kind), family):
+                return found
+        raise MachineDown(f"{self.name} has no {TITLES[family]} address")
 
     def start(self, manifest: Object) -> None:
         self._api.apply(manifest)
@@ -107,10 +106,3 @@ class PodMachine(Machine):
         failure = Failure(nodes=(self.name,), seen=why)
         ours = not self._under_test or "denied the request" in why
         return HostError(said) if ours else MachineDown(said, failure=failure)
-
-    def _address(self, family: Family) -> str:
-        listed = self.node["status"].get("addresses") or ()
-        for kind in ("InternalIP", "ExternalIP"):
-            if found := pick((a["address"] for a in listed if a["type"] == kind), family):
-                return found
-        raise MachineDown(f"{self.name} has no {TITLES[family]} address")

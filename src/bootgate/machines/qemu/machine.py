@@ -52,8 +52,8 @@ class VirtualMachine(SshMachine):
         self._qemu = Daemon(self._folder)
         self._switched_off = self._folder / "off"
         self.console = console.Console(self._folder / "console.log")
-        super().__init__(self.new_link(name), name, role, place.port.address)
-        self.ipv6 = place.port.ipv6[0].partition("/")[0] if place.port.ipv6 else ""
+        ipv6 = place.port.ipv6[0].partition("/")[0] if place.port.ipv6 else ""
+        super().__init__(self.new_link(name), name, role, (place.port.address, ipv6))
 
     def new_link(self, name: str, *options: str) -> Link:
         """The user's ssh configuration is left out: it is not about this machine."""

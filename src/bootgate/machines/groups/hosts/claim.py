@@ -27,8 +27,8 @@ class Claim:
         self._note = folder / f"{found.name}.marked"
         lost = "it no longer has the mark of this cluster, and is left alone"
         guard = f'grep -qsx {token} {_OWNER} || {{ echo "{lost}" >&2; exit {_NOT_OURS}; }}'
-        self.machine = SshMachine(link, found.name, given.role, found.address, guard)
-        self.machine.ipv6 = found.ipv6_address
+        addresses = found.address, found.ipv6_address
+        self.machine = SshMachine(link, found.name, given.role, addresses, guard)
 
     def mark(self, cluster: str, pod_subnet: str) -> None:
         self._note.write_text(self.link.shown)
