@@ -192,21 +192,15 @@ def create_network(engine: Engine, cluster: str, *options: str) -> None:
     engine.run("network", "create", *labels(cluster), *options, prefix(cluster))
 
 
-def ipv6_network_options(families: Sequence[Family]) -> list[str]:
-    """Unique local addresses, which RFC 4193 keeps apart by 40 random bits."""
-    if "ipv6" not in families:
-        return []
-    unique = IPv6Network(((0xFD << 40 | secrets.randbits(40)) << 80, 64))
-    return ["--ipv6", f"--subnet={unique}"]
-
-
 def create_fixed_network(engine: Engine, cluster: str, *avoided: str) -> Network:
     """A network on which containers can be given addresses that outlast a restart.
 
     It has IPv6 too if one of the cluster's own ranges, which are `avoided`, does.
     """
     taken = [network for each in avoided for network in networks(each)]
-    ipv6 = ipv6_network_options([family_of(each) for each in taken])
+    # Unique local addresses, which RFC 4193 keeps apart by 40 random bits.
+    unique = IPv6Network(((0xFD << 40 | secrets.randbits(40)) << 80, 64))
+    ipv6 = ["--ipv6", f"--subnet={unique}"] if any(each.version == 6 for each in taken) else []
     # Docker allows that only in a range that was asked for, and only it knows which ones are free.
     for _ in range(_NETWORK_ROUNDS):
         create_network(engine, cluster)

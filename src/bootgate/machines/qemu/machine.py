@@ -6,7 +6,6 @@ import shutil
 import socket
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -33,27 +32,21 @@ _DRIVES = {
 }
 
 
-@dataclass(frozen=True)
-class Place:
-    """`folder` lies beside the hub's."""
-
-    folder: Path
-    hub: Hub
-    port: Port
-
-
 class VirtualMachine(SshMachine):
     stays_off = True
     script_seconds = 120
 
-    def __init__(self, name: str, role: Role, settings: Vm, place: Place) -> None:
-        self.settings, self.port = settings, place.port
-        self._folder, self._hub = place.folder, place.hub
+    def __init__(
+        self, name: str, role: Role, settings: Vm, folder: Path, hub: Hub, port: Port
+    ) -> None:
+        """`folder` lies beside the hub's."""
+        self.settings, self.port = settings, port
+        self._folder, self._hub = folder, hub
         self._qemu = Daemon(self._folder)
         self._switched_off = self._folder / "off"
         self.console = console.Console(self._folder / "console.log")
-        ipv6 = place.port.ipv6[0].partition("/")[0] if place.port.ipv6 else ""
-        super().__init__(self.new_link(name), name, role, (place.port.address, ipv6))
+        ipv6 = port.ipv6[0].partition("/")[0] if port.ipv6 else ""
+        super().__init__(self.new_link(name), name, role, (port.address, ipv6))
 
     def new_link(self, name: str, *options: str) -> Link:
         """The user's ssh configuration is left out: it is not about this machine."""

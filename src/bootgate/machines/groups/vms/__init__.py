@@ -22,7 +22,7 @@ from bootgate.machines.groups.vms import survey
 from bootgate.machines.qemu import console, daemon, entry, network, programs, seed
 from bootgate.machines.qemu.console import CannotEnter, DoesNotBoot, Unentered
 from bootgate.machines.qemu.disk import Disk
-from bootgate.machines.qemu.machine import Controller, Place, VirtualMachine
+from bootgate.machines.qemu.machine import Controller, VirtualMachine
 
 _JOIN = Path(__file__).with_name("join.sh")
 _SPARE_PORTS = 4
@@ -119,13 +119,10 @@ class Vms(MachineGroup):
         if end not in self._made:
             if not (port := next(self._ports, None)):
                 raise HostError("the machines' network has no room for another")
-            assert self.site.profile.vm
-            self._made[end] = VirtualMachine(
-                f"{containers.prefix(self.site.name)}-{end}",
-                role,
-                self.site.profile.vm,
-                Place(self.site.folder / "vms" / end, self._hub, port),
-            )
+            name, settings = f"{containers.prefix(self.site.name)}-{end}", self.site.profile.vm
+            assert settings
+            folder = self.site.folder / "vms" / end
+            self._made[end] = VirtualMachine(name, role, settings, folder, self._hub, port)
         return self._made[end]
 
     def _place_shared_address(self) -> None:
