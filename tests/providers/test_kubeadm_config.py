@@ -132,6 +132,21 @@ def test_users_arguments_are_added_in_the_releases_form(configure):
     }
 
 
+@pytest.mark.parametrize(
+    "users",
+    [
+        CLUSTER + "apiServer:\n  extraArgs:\n    # v: 4",
+        CLUSTER + "apiServer:",
+        # As `kubeadm config print init-defaults` has it.
+        "kind: InitConfiguration\nnodeRegistration: {taints: null}",
+    ],
+)
+def test_key_with_nothing_after_it_sets_nothing(configure, users):
+    with_key, without = (configure(users=text, workers=0) for text in (users, CLUSTER))
+
+    assert with_key.init(LEADER) == without.init(LEADER)
+
+
 def test_users_older_format_is_kept_while_the_release_reads_it(configure):
     config = configure(users=CLUSTER + "apiVersion: kubeadm.k8s.io/v1beta3")
 

@@ -10,6 +10,7 @@ from bootgate.config import userfile
 from bootgate.config.profile import Profile, values
 from bootgate.config.versions import Version
 from bootgate.core.errors import UsageError
+from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.providers.kubeadm import formats
 
@@ -69,7 +70,8 @@ def _by_kind(given: list[Object]) -> dict[str, Object]:
             raise UsageError(f"kubeadm has no `kind: {kind}`; {userfile.suggest(kind, _KINDS)}")
         if kind in documents:
             raise UsageError(f"it has two documents of `kind: {kind}`; keep one")
-        documents[kind] = formats.neutral(document)
+        # To kubeadm a key with nothing after it is not there, so it removes none of our defaults.
+        documents[kind] = manifests.merge({}, formats.neutral(document))
     if not documents:
         raise UsageError(f"it has none of {', '.join(_KINDS)}")
     return documents
