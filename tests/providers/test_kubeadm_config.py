@@ -147,6 +147,14 @@ def test_key_with_nothing_after_it_sets_nothing(configure, users):
     assert with_key.init(LEADER) == without.init(LEADER)
 
 
+def test_argument_with_no_value_is_empty(configure):
+    users = CLUSTER + "apiServer:\n  extraArgs:\n    runtime-config:"
+
+    arguments = by_kind(configure(users=users).init(LEADER))["Cluster"]["apiServer"]["extraArgs"]
+
+    assert {"name": "runtime-config", "value": ""} in arguments
+
+
 def test_users_older_format_is_kept_while_the_release_reads_it(configure):
     config = configure(users=CLUSTER + "apiVersion: kubeadm.k8s.io/v1beta3")
 

@@ -67,7 +67,7 @@ def _by_name(arguments: Any) -> dict[str, list[str]]:
     named: dict[str, list[str]] = {}
     for name, value in pairs:
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        named.setdefault(name, []).append(text)
+        named.setdefault(name, []).append("" if value is None else text)
     return named
 
 
