@@ -87,6 +87,10 @@ def test_what_agrees_or_takes_effect_is_taken(check):
     check("kubeadm", INIT + f"nodeRegistration: {{{socket}, kubeletExtraArgs: {{v: 2}}}}")
 
 
+def test_an_empty_list_of_kinds_patches_is_taken(check):
+    check("kind", "kubeadmConfigPatches:\n# - 'kind: InitConfiguration'")
+
+
 @pytest.mark.real
 @pytest.mark.parametrize("kind", ["Init", "Cluster", "Join", "Kubelet", "KubeProxy"])
 def test_a_field_that_the_real_kubeadm_does_not_know_is_refused(kind):

@@ -58,7 +58,7 @@ def write(site: Site, images: Images, last_patches: Sequence[Object] = ()) -> Ob
         # With no apiVersion a patch fits any; kind skips one for another without a word.
         "kubeadmConfigPatches": [
             *map(json.dumps, patches),
-            *own.get("kubeadmConfigPatches", []),
+            *(own.get("kubeadmConfigPatches") or ()),
             *map(json.dumps, last_patches),
         ],
         "nodes": nodes,
