@@ -182,3 +182,12 @@ def test_calico_is_given_ipv6(adapted, family, ipv4):
     assert variables["CALICO_IPV6POOL_CIDR"] == "fd00:10:244::/56"
     assert (variables["FELIX_IPV6SUPPORT"], variables["IP6"]) == ("true", "autodetect")
     assert variables["IP"] == ("autodetect" if family == "dual" else "none")
+
+
+def test_a_helm_hook_that_has_only_the_start_of_a_name_gets_a_whole_one(adapted):
+    about = {"generateName": "set-up-", "annotations": {"helm.sh/hook": "pre-install"}}
+    hooks = [thing("ConfigMap", "", metadata=dict(about)) for _ in range(2)]
+
+    documents = adapted("calico", [*hooks, *outline()])
+
+    assert [each["metadata"]["name"] for each in documents[:2]] == ["set-up-0", "set-up-1"]

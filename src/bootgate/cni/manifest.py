@@ -23,7 +23,7 @@ _GONE_SINCE = {
 
 def read(path: Path, profile: Profile) -> list[Object]:
     """Its objects, in an order in which they can be applied."""
-    return manifests.in_order(manifests.load(path.absolute(), _ranges(profile)), path)
+    return _named(manifests.in_order(manifests.load(path.absolute(), _ranges(profile)), path))
 
 
 def own(profile: Profile, kubernetes: Version | None = None) -> list[Object]:
@@ -42,10 +42,17 @@ def own(profile: Profile, kubernetes: Version | None = None) -> list[Object]:
     for about in (each["metadata"] for each in documents):
         about["namespace"] = about.get("namespace") or chart.namespace
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": chart.namespace}}
-    return [namespace, *documents]
+    return [namespace, *_named(documents)]
 
 
 _rendered = functools.cache(render.documents)
+
+
+def _named(documents: list[Object]) -> list[Object]:
+    """A Helm hook may have only the start of a name, and nothing is applied without a whole one."""
+    for number, about in enumerate(each["metadata"] for each in documents):
+        about["name"] = about.get("name") or f"{about['generateName']}{number}"
+    return documents
 
 
 def _ranges(profile: Profile) -> dict[str, str]:
