@@ -47,7 +47,6 @@ _CLUSTER: Object = {
 }
 _WANTED = {dict: "`key: value` lines", list: "a list", str: "text", int: "a number"}
 _IN_THE_PROFILE = ("ipFamily", "podSubnet", "serviceSubnet", "kubeProxyMode")
-_KINDS = (*formats.OWN_KINDS, *formats.COMPONENT_KINDS)
 
 
 def check_shape(file: Path, given: Any, shape: Any = _CLUSTER, path: str = "") -> None:
@@ -95,8 +94,8 @@ def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
     for role, holder in ((None, own), *nodes):
         for patch in _patches(file, holder):
             kind, given = str(patch.get("kind")), patch.get("apiVersion")
-            if kind not in _KINDS:
-                hint = userfile.suggest(kind, _KINDS)
+            if kind not in formats.KINDS:
+                hint = userfile.suggest(kind, formats.KINDS)
                 raise UsageError(f"{file}: a patch for `kind: {kind}` fits nothing; {hint}")
             if given not in (None, wanted := formats.api_version(kind, form(version))):
                 raise UsageError(

@@ -92,7 +92,7 @@ class Config:
     def _document(self, kind: str, defaults: Object, fixed: Object) -> Object:
         merged = manifests.merge(formats.neutral(defaults), self.own.documents.get(kind, {}))
         merged = manifests.merge(merged, formats.neutral(fixed))
-        version = formats.COMPONENT_KINDS.get(kind, f"{formats.GROUP}/{self.own.form}")
+        version = formats.api_version(kind, self.own.form)
         return {"apiVersion": version, "kind": kind, **formats.written(merged, self.own.form)}
 
     def _defaults(self, member: Member) -> Object:

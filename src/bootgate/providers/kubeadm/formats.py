@@ -1,5 +1,6 @@
 """kubeadm's configuration formats, and which release reads which."""
 
+from collections.abc import Callable
 from typing import Any
 
 from bootgate.config.versions import Version
@@ -12,6 +13,7 @@ COMPONENT_KINDS = {
     "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
+KINDS = (*OWN_KINDS, *COMPONENT_KINDS)
 _ARGUMENT_KEYS = ("extraArgs", "kubeletExtraArgs")
 
 
@@ -37,24 +39,21 @@ def understands(node: Version, cluster: Version) -> bool:
 
 def neutral(document: Object) -> Object:
     """With each set of arguments as a map from a name to its values, which merges well."""
-    return {
-        key: _by_name(value)
-        if key in _ARGUMENT_KEYS and value is not None
-        else neutral(value)
-        if isinstance(value, dict)
-        else value
-        for key, value in document.items()
-    }
+    return _with_arguments(document, _by_name)
 
 
 def written(document: Object, form: str) -> Object:
     """A neutral document, with its arguments as that format wants them."""
+    return _with_arguments(document, lambda named: _arguments(named, form))
+
+
+def _with_arguments(document: Object, change: Callable[[Any], Any]) -> Object:
     result = dict(document)
     for key, value in document.items():
-        if key in _ARGUMENT_KEYS:
-            result[key] = _arguments(value, form)
+        if key in _ARGUMENT_KEYS and value is not None:
+            result[key] = change(value)
         elif isinstance(value, dict):
-            result[key] = written(value, form)
+            result[key] = _with_arguments(value, change)
     return result
 
 

@@ -14,7 +14,6 @@ from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.providers.kubeadm import formats
 
-_KINDS = (*formats.OWN_KINDS, *formats.COMPONENT_KINDS)
 # They matter to other commands than init and join.
 _UNUSED_KINDS = ("ResetConfiguration", "UpgradeConfiguration")
 # What a patch can be for, and since which minor release.
@@ -66,14 +65,16 @@ def _by_kind(given: list[Object]) -> dict[str, Object]:
         kind = str(document.get("kind"))
         if kind in _UNUSED_KINDS:
             continue
-        if kind not in _KINDS:
-            raise UsageError(f"kubeadm has no `kind: {kind}`; {userfile.suggest(kind, _KINDS)}")
+        if kind not in formats.KINDS:
+            raise UsageError(
+                f"kubeadm has no `kind: {kind}`; {userfile.suggest(kind, formats.KINDS)}"
+            )
         if kind in documents:
             raise UsageError(f"it has two documents of `kind: {kind}`; keep one")
         # To kubeadm a key with nothing after it is not there, so it removes none of our defaults.
         documents[kind] = manifests.merge({}, formats.neutral(document))
     if not documents:
-        raise UsageError(f"it has none of {', '.join(_KINDS)}")
+        raise UsageError(f"it has none of {', '.join(formats.KINDS)}")
     return documents
 
 
