@@ -76,7 +76,7 @@ class Preparation:
 
     def _fetch(self, side: Source) -> tuple[Image | None, str]:
         """Its image, and the key of its report. A disk that does not boot has neither."""
-        own, late = self._of(side), f"the gate's deadline came before the {side.role} was fetched"
+        own, late = side.settings, f"the gate's deadline came before the {side.role} was fetched"
         with (
             self.working(),
             interrupts.until(side.due, late),
@@ -93,13 +93,9 @@ class Preparation:
             return reporting.image_of(cluster.image), key
         return None, ""
 
-    def _of(self, side: Source) -> RunSettings:
-        options = dataclasses.replace(self.settings.cluster, image=side.image)
-        return dataclasses.replace(self.settings, cluster=options)
-
     def _remember(self, side: Source, report: Report) -> None:
         """The candidate's too: once it has shipped, it is the next baseline."""
-        seen.remember(seen.key(self._of(side), report.image.digest, report.host), report)
+        seen.remember(seen.key(side.settings, report.image.digest, report.host), report)
 
     def _roll_out(self, old: Source, new: Source) -> Report:
         terminal.say("\n== rollout from the baseline to the candidate", style="bold")

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bootgate.changes import images
@@ -20,6 +20,7 @@ from bootgate.report import files, folder, terminal, text
 from bootgate.report.costs import UNITS
 from bootgate.report.model import BOOTSTRAP, NODE_CHECK, Report
 from bootgate.runner import child
+from bootgate.runner.settings import RunSettings
 
 BOOT_TIMINGS = ("bootstrap", "networked")
 # More failures than this are no flake, and would take long to run again.
@@ -36,6 +37,8 @@ class Source:
     folder: Path
     stored: Report | None = None
     arguments: Sequence[str] = ()
+    # What `arguments` say. The suite may be a stored candidate's, and not the gate's own.
+    settings: RunSettings = field(default_factory=RunSettings)
     # The file that `stored` was read from.
     file: Path | None = None
     # When the whole gate must be done, by the monotonic clock.

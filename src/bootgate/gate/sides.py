@@ -72,6 +72,9 @@ class Request:
         return dataclasses.replace(
             source,
             arguments=[*source.arguments, *scale, *asked.test_flags()],
+            settings=dataclasses.replace(
+                asked, cluster=dataclasses.replace(asked.cluster, image=given), suite=suite
+            ),
             due=seconds and time.monotonic() + seconds,
         )
 
