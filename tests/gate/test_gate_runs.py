@@ -58,3 +58,8 @@ def test_a_baseline_that_ran_a_stored_candidates_suite_does_not_stand_for_the_fu
 def test_a_stored_candidate_is_not_held_to_a_larger_suite_that_the_baseline_once_ran(made):
     assert bootgate("gate", "--candidate=node:new", "--baseline=node:old") == 0
     assert bootgate("gate", "--candidate", PASS, "--baseline=node:old") == 0
+
+
+def test_the_deadline_holds_for_the_rollout_of_a_stored_candidate(made):
+    bootgate("gate", "--candidate", PASS, "--baseline", PASS, "--rollout", "--deadline=20m")
+    assert [(name, "--deadline" in arguments) for name, arguments in made] == [("rollout", True)]

@@ -58,6 +58,8 @@ class Request:
     def _source(self, role: str, given: str, suite: str) -> Source:
         asked = self.settings
         source = Source.parse(role, given, asked.cluster, suite, asked.out)
+        seconds = asked.deadline_seconds()
+        source = dataclasses.replace(source, due=seconds and time.monotonic() + seconds)
         if source.stored:
             profile = asked.cluster.resolve(of_any_image=True)
             named = profile if self.names_profile else None
@@ -68,14 +70,12 @@ class Request:
                 raise UsageError(f"--{role}: {given} {why}")
             return source
         scale = [] if asked.timeout_scale == 1 else ["--timeout-scale", f"{asked.timeout_scale:g}"]
-        seconds = asked.deadline_seconds()
         return dataclasses.replace(
             source,
             arguments=[*source.arguments, *scale, *asked.test_flags()],
             settings=dataclasses.replace(
                 asked, cluster=dataclasses.replace(asked.cluster, image=given), suite=suite
             ),
-            due=seconds and time.monotonic() + seconds,
         )
 
     def _check_candidate(self, given: str, report: Report, *, boots: bool) -> None:
