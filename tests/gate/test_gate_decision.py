@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bootgate.changes.bisect.symptom import Symptom
 from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import compare, output, runs, timing, waivers
 from bootgate.gate.compare import Side
@@ -269,6 +270,20 @@ def test_slow_recovery_repeats_only_its_test(play):
     slow = report(timings={"recovery: x": 60}, timed_by={"recovery: x": "a.py::test_x[a b]"})
     quick = report(timings={"recovery: x": 5})
     assert play([slow, quick], [quick, quick])[1][-2] == "candidate --brief --measure -- -k test_x"
+
+
+@pytest.mark.parametrize(
+    ("test", "keyword"),
+    [
+        ("mine.py::TestDns::test_x[udp]", "test_x[udp]"),
+        ("mine.py::test_x[fd00::1]", "test_x[fd00::1]"),
+        ("mine.py::test_x[a b::c]", "test_x"),
+    ],
+)
+def test_retry_and_bisect_name_a_test_as_pytest_can_find_it(play, test, keyword):
+    broken = report({test: "failed"})
+    retry = play([broken, broken], [report({test: "passed"})])[1][-1]
+    assert retry.partition(" -k ")[2] == Symptom(kind="test", name=test).test == keyword
 
 
 @pytest.mark.parametrize(

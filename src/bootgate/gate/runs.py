@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bootgate.changes import images
-from bootgate.changes.bisect.symptom import BOOT_TEST
+from bootgate.changes.bisect.symptom import BOOT_TEST, keyword
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core.errors import HostError, UsageError
 from bootgate.gate import compare, timing, waivers
@@ -98,9 +98,8 @@ class Source:
     def again(self, first: Report, name: str, why: str, tests: Iterable[str]) -> Report:
         """Run the named tests on a fresh cluster; with none named, the whole suite."""
         terminal.say(f"\n== {self.role}, {name}: {why}", style="bold")
-        # Parameters are dropped where `-k` could not read them.
-        names = {re.sub(r"\[.*[^\w.:+/-].*\]$", "", test).rpartition(".py::")[2] for test in tests}
-        selection = ["--", "-k", " or ".join(sorted(names))] if names else []
+        names = sorted(set(map(keyword, tests)))
+        selection = ["--", "-k", " or ".join(names)] if names else []
         report = self._run(self.folder / name, "--brief", "--measure", *selection)
         if report.image.digest not in ("", first.image.digest):
             raise HostError(

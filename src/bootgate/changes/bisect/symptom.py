@@ -44,8 +44,7 @@ class Symptom(BaseModel):
     def test(self) -> str:
         """The cheapest one that shows it, as `-k` takes it."""
         name = self.tried_by if self.kind in ("node-check", "behaviour") else self.name
-        # Parameters are dropped where `-k` could not read them.
-        return re.sub(r"\[.*[^\w.:+/-].*\]$", "", name).rpartition("::")[2] or BOOT_TEST
+        return keyword(name) or BOOT_TEST
 
     def outcome(self, report: Report) -> Outcome:
         results = {test.id: test.outcome for test in report.tests}
@@ -77,6 +76,12 @@ class Symptom(BaseModel):
         if area.unread or value not in (self.good, self.bad):
             return "other"
         return "pass" if value == self.good else "fail"
+
+
+def keyword(test_id: str) -> str:
+    """As `-k` takes it: with no file or class, and with no parameters that it could not read."""
+    name = re.sub(r"^.*?\.py::(\w+::)*", "", test_id)
+    return re.sub(r"\[.*[^\w.:+/-].*\]$", "", name)
 
 
 def behaviours(found: Iterable[Difference]) -> Iterator[Symptom]:
