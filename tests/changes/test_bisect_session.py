@@ -93,6 +93,27 @@ def test_mode_is_told_from_the_content_that_changed_with_it(lab):
     ]
 
 
+def test_mode_of_a_script_is_named_without_its_edited_lines(lab, monkeypatch):
+    script, modes, edited = "/usr/local/bin/tune", [], TarImage.edited
+
+    def noting(image, edits):
+        modes.append(edits[script].entry.mode if script in edits else 0o755)
+        return edited(image, edits)
+
+    def boot(_, arguments):
+        name = arguments[arguments.index("--image") + 1]
+        mode = {"good": 0o755, "bad": 0o644}.get(name) or modes[-1]
+        return report("passed" if mode == 0o755 else "failed")
+
+    monkeypatch.setattr(TarImage, "edited", noting)
+    good = {script: {"content": "tune a\n", "mode": 0o755}}
+    bad = {script: {"content": "tune b\n", "mode": 0o644}}
+
+    (culprit,) = lab.bisect(boot, good, bad).culprits
+
+    assert (culprit.summary, culprit.lines) == ("mode 0755 → 0644", [])
+
+
 def test_file_that_a_changed_behaviour_is_about_is_tried_first(lab):
     tool = "/srv/tool"
 

@@ -166,7 +166,7 @@ class Comparison:
             env = any(each.is_environment(path) for each in self._secrecy)
             before = texts[0] if old_text is None else old_text
             change.lines = lines.shown(before, texts[1], path, env=env)
-            if old and new and not change.lines:
+            if old and new and not change.lines and before != texts[1]:
                 change.details.append("only the line endings differ")
         if old and new and change.details and (change.lines or (texts and not quote)):
             change.details.insert(0, "content")
