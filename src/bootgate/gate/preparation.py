@@ -67,7 +67,7 @@ class Preparation:
         new = dataclasses.replace(new, first_flags=["--brief", *jobs, *fast])
         old = old and dataclasses.replace(old, first_flags=["--brief", *jobs])
         roll = (lambda: self._roll_out(old, new)) if rollout and old else None
-        return new, old, Course(asked.fail_fast, both, roll, self._remember)
+        return new, old, Course(asked.fail_fast, both, roll)
 
     def _changed_parts(self, old: Source | None) -> tuple[str, ...]:
         before = old.stored.inventory if old and old.stored else self._inventories.get("baseline")
@@ -92,10 +92,6 @@ class Preparation:
                     self._inventories[side.role] = node_checks.run(cluster).inventory
             return reporting.image_of(cluster.image), key
         return None, ""
-
-    def _remember(self, side: Source, report: Report) -> None:
-        """The candidate's too: once it has shipped, it is the next baseline."""
-        seen.remember(seen.key(side.settings, report.image.digest, report.host), report)
 
     def _roll_out(self, old: Source, new: Source) -> Report:
         terminal.say("\n== rollout from the baseline to the candidate", style="bold")

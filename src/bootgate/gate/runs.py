@@ -2,18 +2,15 @@
 
 import dataclasses
 import itertools
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bootgate.changes import images
 from bootgate.changes.bisect.symptom import BOOT_TEST, keyword
-from bootgate.config.profile.options import ClusterOptions
-from bootgate.core.errors import HostError, UsageError
-from bootgate.gate import compare, timing, waivers
+from bootgate.core.errors import HostError
+from bootgate.gate import compare, seen, timing, waivers
 from bootgate.gate.compare import Side
 from bootgate.gate.model import Gate
 from bootgate.report import files, folder, terminal, text
@@ -47,20 +44,6 @@ class Source:
     image: str = ""
     # For its first run alone, such as --fail-fast.
     first_flags: Sequence[str] = ()
-
-    @classmethod
-    def parse(
-        cls, role: str, given: str, options: ClusterOptions, suite: str, out: Path
-    ) -> "Source":
-        if not given.strip():
-            raise UsageError(f"--{role} is empty; give an image or a report.json")
-        if _is_report(Path(given)):
-            return cls(
-                role, out / role, stored=files.read(Path(given)), file=files.locate(Path(given))
-            )
-        images.check({f"--{role}": given}, options)
-        options = dataclasses.replace(options, image=given)
-        return cls(role, out / role, arguments=[*options.argv(), "--suite", suite], image=given)
 
     @property
     def in_place(self) -> bool:
@@ -134,8 +117,6 @@ class Course:
     both_at_once: bool = False
     # Does the rollout from the baseline to the candidate.
     rollout: Callable[[], Report] | None = None
-    # Told of each first run, so that it can be used again.
-    ran: Callable[[Source, Report], None] = lambda source, report: None
 
 
 def decide(
@@ -197,7 +178,9 @@ def _first_runs(
         new = candidate.first()
     for source, side in ((baseline, old), (candidate, new)):
         if source and side and not source.stored:
-            course.ran(source, side.report)
+            # The candidate's too: once it has shipped, it is the next baseline.
+            key = seen.key(source.settings, side.report.image.digest, side.report.host)
+            seen.remember(key, side.report)
     return new, old
 
 
@@ -236,16 +219,3 @@ def _repeat(candidate: Source, new: Side, baseline: Source, old: Side, is_blocke
             times = {name: report.timings[name] for name in suspects if name in report.timings}
             side.repeats.append(report.model_copy(update={"timings": times}))
     return ""
-
-
-def _is_report(path: Path) -> bool:
-    if path.suffix.lower() in (".json", ".xml", ".html", ".md"):
-        return True
-    try:
-        if path.is_dir():
-            return (path / "report.json").exists() or (path / "gate.json").exists()
-        with path.open("rb") as file:
-            start = file.read(64)
-    except OSError:
-        return False
-    return not start or bool(re.match(rb"(\xef\xbb\xbf|\xff\xfe)?\s*[{\[]", start))

@@ -1,14 +1,17 @@
 """From the gate's options to its two sides. A stored report must fit what was asked for."""
 
 import dataclasses
+import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from bootgate.changes import images
 from bootgate.config.project import SUITES
 from bootgate.core.errors import UsageError
 from bootgate.gate import own_tests, stored
 from bootgate.gate.runs import Source
+from bootgate.report import files
 from bootgate.report.model import Report, Setting
 from bootgate.rollout import plan as plans
 from bootgate.runner.settings import RunSettings
@@ -56,27 +59,24 @@ class Request:
         return new, old
 
     def _source(self, role: str, given: str, suite: str) -> Source:
-        asked = self.settings
-        source = Source.parse(role, given, asked.cluster, suite, asked.out)
-        seconds = asked.deadline_seconds()
-        source = dataclasses.replace(source, due=seconds and time.monotonic() + seconds)
-        if source.stored:
-            profile = asked.cluster.resolve(of_any_image=True)
-            named = profile if self.names_profile else None
-            # A profile's own version is only a default, which a named image replaces.
-            replaced = source.stored.image.source == "named" and asked.cluster.kubernetes is None
-            version = None if replaced else profile.kubernetes
-            if why := stored.why_foreign(source.stored, named, version):
-                raise UsageError(f"--{role}: {given} {why}")
-            return source
-        scale = [] if asked.timeout_scale == 1 else ["--timeout-scale", f"{asked.timeout_scale:g}"]
-        return dataclasses.replace(
-            source,
-            arguments=[*source.arguments, *scale, *asked.test_flags()],
-            settings=dataclasses.replace(
-                asked, cluster=dataclasses.replace(asked.cluster, image=given), suite=suite
-            ),
-        )
+        if not given.strip():
+            raise UsageError(f"--{role} is empty; give an image or a report.json")
+        asked, seconds = self.settings, self.settings.deadline_seconds()
+        place, due = asked.out / role, seconds and time.monotonic() + seconds
+        if not _is_report(file := Path(given)):
+            images.check({f"--{role}": given}, asked.cluster)
+            options = dataclasses.replace(asked.cluster, image=given)
+            own = dataclasses.replace(asked, cluster=options, suite=suite)
+            return Source(
+                role, place, due=due, image=given, settings=own, arguments=own.flags(None)
+            )
+        report, profile = files.read(file), asked.cluster.resolve(of_any_image=True)
+        named = profile if self.names_profile else None
+        # A profile's own version is only a default, which a named image replaces.
+        replaced = report.image.source == "named" and asked.cluster.kubernetes is None
+        if why := stored.why_foreign(report, named, None if replaced else profile.kubernetes):
+            raise UsageError(f"--{role}: {given} {why}")
+        return Source(role, place, stored=report, file=files.locate(file), due=due)
 
     def _check_candidate(self, given: str, report: Report, *, boots: bool) -> None:
         options = self.settings.cluster
@@ -121,3 +121,16 @@ class Request:
             return "ran on virtual machines, which a run with --as-container cannot be held to"
         why = stored.why_foreign(report, self.settings.cluster.resolve(of_any_image=True))
         return why and f"{why}; give its profile as --profile"
+
+
+def _is_report(path: Path) -> bool:
+    if path.suffix.lower() in (".json", ".xml", ".html", ".md"):
+        return True
+    try:
+        if path.is_dir():
+            return (path / "report.json").exists() or (path / "gate.json").exists()
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError:
+        return False
+    return not start or bool(re.match(rb"(\xef\xbb\xbf|\xff\xfe)?\s*[{\[]", start))
