@@ -12,16 +12,9 @@ from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.artifacts.images.shipped import Shipped, files
 from bootgate.artifacts.images.shipped.volumes import Volume
 from bootgate.changes.images import ext4
-from bootgate.changes.tree import Edit, Entry, Found, Kind
+from bootgate.changes.tree import Edit, Entry, Found
 
-_KINDS: dict[int, Kind] = {
-    stat.S_IFREG: "file",
-    stat.S_IFDIR: "directory",
-    stat.S_IFLNK: "link",
-    stat.S_IFCHR: "character device",
-    stat.S_IFBLK: "block device",
-    stat.S_IFIFO: "fifo",
-}
+_KINDS = {code: kind for kind, code in ext4.FORMATS.items()}
 _KERNELS_SIDE = re.compile(r"\(|/boot/|(/usr)?/lib/(modules|firmware)/|/(vmlinuz|initrd\.img)")
 
 

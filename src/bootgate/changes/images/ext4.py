@@ -9,11 +9,11 @@ from pathlib import Path
 
 from bootgate.artifacts import debian
 from bootgate.artifacts.images.disks import MKE2FS
-from bootgate.changes.tree import Edit, Entry
+from bootgate.changes.tree import Edit, Entry, Kind
 from bootgate.core import process
 from bootgate.core.errors import HostError
 
-_FORMATS = {
+FORMATS: dict[Kind, int] = {
     "file": stat.S_IFREG,
     "directory": stat.S_IFDIR,
     "link": stat.S_IFLNK,
@@ -58,7 +58,7 @@ def _make(path: str, entry: Entry, content: Path | None, scratch: Path) -> Itera
     else:
         kind = "p" if entry.kind == "fifo" else entry.kind[0]
         yield f"mknod {name} {kind} {entry.target.replace(':', ' ')}"
-    yield f"sif {here} mode 0{_FORMATS[entry.kind] | entry.mode:o}"
+    yield f"sif {here} mode 0{FORMATS[entry.kind] | entry.mode:o}"
     yield f"sif {here} uid {entry.uid}"
     yield f"sif {here} gid {entry.gid}"
     for number, (attribute, value) in enumerate(entry.attributes):
