@@ -72,11 +72,7 @@ class Comparison:
         if any(each.problem for each in self._packages):
             return {}
         old, new = (each.versions for each in self._packages)
-        return {
-            name: PackageChange(name=name, old=old.get(name), new=new.get(name))
-            for name in sorted(old.keys() | new.keys())
-            if old.get(name) != new.get(name)
-        }
+        return {each.name: each for each in PackageChange.between(old, new)}
 
     def owner(self, path: str) -> str | None:
         return self._packages[1].owners.get(path) or self._packages[0].owners.get(path)

@@ -48,12 +48,7 @@ def between(old: Tree, new: Tree) -> KernelChange | None:
     def changed(read: Callable[[Tree, str], dict[str, str]]) -> list[PackageChange]:
         before, after = map(read, (old, new), releases)
         # What only one image tells of cannot be compared.
-        names = before.keys() | after.keys() if before and after else ()
-        found = [
-            PackageChange(name=name, old=before.get(name), new=after.get(name))
-            for name in names
-            if before.get(name) != after.get(name)
-        ]
+        found = PackageChange.between(before, after) if before and after else []
         return sorted(found, key=lambda e: (not _FOR_NODES.search(e.name), bool(e.new), e.name))
 
     change = KernelChange(

@@ -32,6 +32,11 @@ class PackageChange(BaseModel):
     old: str | None
     new: str | None
 
+    @classmethod
+    def between(cls, old: dict[str, str], new: dict[str, str]) -> list["PackageChange"]:
+        every = (cls(name=name, old=old.get(name), new=new.get(name)) for name in sorted(old | new))
+        return [each for each in every if each.old != each.new]
+
     @property
     def summary(self) -> str:
         return f"{self.old or 'absent'} → {self.new or 'absent'}"
