@@ -21,7 +21,7 @@ class Judge(Generic[Atom]):
     """The good image is taken to have passed once, and the bad one to have failed once."""
 
     def __init__(self, every: frozenset[Atom], run: Callable[[frozenset[Atom]], Outcome]) -> None:
-        self._every, self._run = every, run
+        self.every, self._run = every, run
         self._results: dict[frozenset[Atom], list[Outcome]] = defaultdict(list)
         self._results[frozenset()], self._results[every] = ["pass"], ["fail"]
         # What one result adds to the log odds that a set has the failure.
@@ -55,9 +55,9 @@ class Judge(Generic[Atom]):
 
     def distrust(self) -> str:
         """Measure how often each image fails, and repeat trials to suit. Or say why not."""
-        bad = self._failures(self._every)
+        bad = self._failures(self.every)
         good = self._failures(frozenset()) if bad > 1 else 0
-        runs = len(self._results[self._every])
+        runs = len(self._results[self.every])
         if bad - good < 2:
             seen = f"the bad image failed {bad} of {runs} runs"
             return seen + f", and the good one {good}" * bool(good)

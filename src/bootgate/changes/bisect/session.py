@@ -16,10 +16,11 @@ from bootgate.changes.bisect import symptom as symptoms
 from bootgate.changes.bisect.hybrids import FIXED, WHOLE, Atom, Hybrids
 from bootgate.changes.bisect.judge import Outcome
 from bootgate.changes.bisect.model import Bisection, Culprit, Status
-from bootgate.changes.bisect.search import Part, Search, atoms
+from bootgate.changes.bisect.search import Answer, Part, Search, atoms
 from bootgate.changes.bisect.symptom import Symptom
 from bootgate.changes.bisect.trials import LATE, Request, Trials
 from bootgate.changes.compare import Comparison
+from bootgate.changes.model import FileChange
 from bootgate.core import interrupts
 from bootgate.core.errors import HostError, UsageError
 from bootgate.inspection import compare
@@ -83,18 +84,12 @@ class _Session:
         self.trials.save()
         terminal.say(f"\nLooking for the change after which {symptom}.", style="bold")
         hybrids = Hybrids(self._comparison, symptom, self._scratch)
-        parts, request = hybrids.parts(), self._request
         try:
-            self._search = Search(
-                parts, functools.partial(self._try, hybrids, symptom, parts, True)
-            )
-            answer = self._search.answer()
+            answer = self._searched(hybrids, symptom, alone=True)
         except _NeedsTheOtherTests:
-            terminal.say(f"{request.bad} passes that test when it runs alone, so all are run.")
-            self._search = Search(
-                parts, functools.partial(self._try, hybrids, symptom, parts, False)
-            )
-            answer = self._search.answer()
+            bad = self._request.bad
+            terminal.say(f"{bad} passes that test when it runs alone, so all are run.")
+            answer = self._searched(hybrids, symptom, alone=False)
         culprits = [
             culprit
             for number, cause in enumerate(answer.causes, 1)
@@ -154,19 +149,19 @@ class _Session:
             name, lambda: nullcontext(image), arguments, judge, title=title, changes=changes
         )
 
+    def _searched(self, hybrids: Hybrids, symptom: Symptom, *, alone: bool) -> Answer[Atom]:
+        self._search = Search(
+            hybrids.parts(), functools.partial(self._try, hybrids, symptom, alone)
+        )
+        return self._search.answer()
+
     def _try(
-        self,
-        hybrids: Hybrids,
-        symptom: Symptom,
-        parts: list[Part[Atom]],
-        alone: bool,
-        chosen: frozenset[Atom],
+        self, hybrids: Hybrids, symptom: Symptom, alone: bool, chosen: frozenset[Atom]
     ) -> Outcome:
-        arguments = self._request.selection(symptom if alone else None)
-        if chosen in (frozenset(), atoms(parts)):
-            return self._end("bad" if chosen else "good", arguments, symptom.outcome)
-        search = self._search
+        search, arguments = self._search, self._request.selection(symptom if alone else None)
         assert search
+        if chosen in (frozenset(), search.judge.every):
+            return self._end("bad" if chosen else "good", arguments, symptom.outcome)
         count = sum(len(hybrids.covered[path]) for path in {atom.path for atom in chosen})
         some = " (one of them in part)" * any(atom.piece != WHOLE for atom in chosen)
         title = (
@@ -206,18 +201,17 @@ class _Session:
                 name = self._comparison.new.image.fixed_part if path == FIXED else path
                 details = [f"{len(covered)} file(s), which are only tried together"]
                 listed = [lines.printable(each) for each in covered[:_MOST_SUSPECTS]]
-                found.append(Culprit(path=name, change="changed", details=details, lines=listed))
-                continue
-            without = None
-            if WHOLE not in needed:
+                change = FileChange(path=name, change="changed", details=details, lines=listed)
+            elif WHOLE in needed:
+                change = self._comparison.describe(covered[0])
+            else:
                 without = hybrids.text(path, set(range(len(hybrids.steps(path)))) - needed)
-            change = self._comparison.describe(covered[0], old_text=without)
+                change = self._comparison.describe(covered[0], old_text=without)
             if version := self._comparison.packages.get(change.package or ""):
                 change.details.append(f"{version.name} {version.summary}")
-            found.append(Culprit(**change.model_dump()))
+            found.append(Culprit(**change.model_dump(), cause=number))
         # A file with lines to show says more than the link that enables it.
-        found.sort(key=lambda each: not each.lines)
-        return [each.model_copy(update={"cause": number}) for each in found]
+        return sorted(found, key=lambda each: not each.lines)
 
 
 def _reason(symptom: Symptom, culprits: list[Culprit]) -> str:
