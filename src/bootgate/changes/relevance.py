@@ -19,7 +19,6 @@ _NOISE = {
     r"|/var/lib/systemd/deb-systemd-",
     "backups": r"/var/backups/.|/etc/(passwd|group|g?shadow|sub[ug]id)-$|.*/\.\w+_history$",
 }
-_NOISY = re.compile("|".join(f"(?P<n{n}>{each})" for n, each in enumerate(_NOISE.values())))
 _STAMP = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
     r"|([A-Z][a-z]{2},? +){1,2}\d\d? ([A-Z][a-z]{2} \d{4} )?\d\d:\d\d:\d\d( [A-Z]+ \d{4})?"
@@ -51,8 +50,9 @@ _MOST_NAMED = 8
 
 def noise(path: str, old: str | None, new: str | None) -> str:
     """What kind of noise a change of content is; empty if it is none."""
-    if found := _NOISY.match(path):
-        return list(_NOISE)[int(str(found.lastgroup)[1:])]
+    for kind, pattern in _NOISE.items():
+        if re.match(pattern, path):
+            return kind
     stamped = old and new and _STAMP.search(new) and _STAMP.sub("", old) == _STAMP.sub("", new)
     return "time stamps" if stamped else ""
 
