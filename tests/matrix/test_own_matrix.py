@@ -184,3 +184,24 @@ def test_the_summarys_command_repeats_a_cell_that_could_not_run(monkeypatch):
     assert bootgate(*shlex.split(cell["command"])[1:]) == 3
     first, again = given
     assert again == first
+
+
+def command_for_a_missing_cell(*options):
+    file = matrix("kubernetes: [1.33, 1.34]")
+    assert bootgate("matrix", "merge", file, *options) == 3
+    missing, _ = json.loads(Path("results/matrix/matrix.json").read_text())["cells"]
+    return missing["command"].removeprefix(
+        "bootgate matrix run kind-flannel-1.33 --matrix ci/matrix.yaml"
+    )
+
+
+@pytest.mark.parametrize("option", ["--tests=ci/tests", "--config=ci/settings.yaml"])
+def test_a_missing_cells_command_has_the_tests_that_the_merge_was_given(option):
+    Path("ci/settings.yaml").write_text("tests: tests")
+    assert command_for_a_missing_cell(option) == f" --tests {Path.cwd()}/ci/tests"
+
+
+@pytest.mark.parametrize(("options", "tests"), [((), "/a/b"), (("--tests=/c",), "/c")])
+def test_what_the_merge_was_not_given_is_as_the_other_cells_ran(options, tests):
+    variant("results/matrix/cells/kind-flannel-1.34/report.json", setting={"added_tests": ["/a/b"]})
+    assert command_for_a_missing_cell(*options) == f" --suite smoke --tests {tests}"

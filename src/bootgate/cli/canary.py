@@ -44,7 +44,7 @@ _WRITES = (*folder.GATE_FILES, *folder.RUN_FILES)
 @click.option("--print-rbac", is_flag=True, help="Print the namespace and the RBAC that it needs.")
 @config.option
 @suite_option("full")
-@tests_option
+@tests_option()
 @waivers_option("With --against: accepted changes, and known problems that may ship.")
 @timeout_scale_option
 @out_option("results", "Where the reports go.")

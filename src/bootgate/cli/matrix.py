@@ -79,7 +79,7 @@ def list_cells(patterns: tuple[str, ...], file: Path | None, as_json: bool, shar
 @_cells
 @_file
 @suite_option("full")
-@tests_option
+@tests_option()
 @click.option("--deadline", metavar="70m", help="For each cell's run, as in `bootgate run`.")
 @click.option("--shard", metavar="I/N", help="Run that part of each cell, for `matrix merge`.")
 @_out
@@ -101,16 +101,17 @@ def run(
 @_cells
 @_file
 @suite_option(None, "Accept no other suite.")
+@tests_option("Only for the command that repeats a cell.  [default: those in the reports]")
 @_out
 @_waivers
 @config.option
 @_revision
-def merge(suite: str | None, **given: Any) -> None:
+def merge(suite: str | None, tests: tuple[Path, ...], **given: Any) -> None:
     """Merge the cells' reports into one verdict and one summary."""
     from bootgate.matrix.session import Session
     from bootgate.report.model import EXIT_CODES
 
-    raise SystemExit(EXIT_CODES[Session(**given).merge(suite)])
+    raise SystemExit(EXIT_CODES[Session(**given).merge(suite, tests)])
 
 
 @command.command("trend")

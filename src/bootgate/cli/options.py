@@ -60,16 +60,15 @@ _CLUSTER_OPTIONS = (
     ),
     engine_option,
 )
-tests_option = click.option(
-    "--tests",
-    type=_PATH,
-    multiple=True,
-    metavar="PATH",
-    help="Add your own tests to the suite. Repeatable.",
-)
+
+
+def tests_option(meaning: str = "Add your own tests to the suite. Repeatable.") -> Callable[[F], F]:
+    return click.option("--tests", type=_PATH, multiple=True, metavar="PATH", help=meaning)
+
+
 _SUITE_OPTIONS = (
     click.option("--fail-fast", is_flag=True, help="Run broad checks first; stop at a failure."),
-    tests_option,
+    tests_option(),
     click.option(
         "--jobs",
         type=int,

@@ -17,7 +17,7 @@ from bootgate.matrix.cells import NEWEST, UPSTREAM, Cell
 from bootgate.matrix.nights import CellRun, Status
 from bootgate.report import files
 from bootgate.report.finding import Finding
-from bootgate.report.model import FORMAT, NodeRan, Report, Verdict
+from bootgate.report.model import FORMAT, NodeRan, Report, Setting, Verdict
 from bootgate.runner import merge as merging
 
 
@@ -58,14 +58,16 @@ def merge(
     allowed: Sequence[waivers.Waiver],
     revision: str,
     suite: str | None,
-    flags: Sequence[str],
+    file: Path | None,
+    tests: Sequence[Path],
 ) -> Matrix:
-    """Judge each cell's report, and add the night to the history. `flags` repeat a cell."""
+    """Judge each cell's report, and add the night to the history."""
     history, day = out / "history", waivers.today()
     results, night = [], {}
-    for cell in cells:
-        report = _report(cell, out / "cells" / cell.name, suite)
-        result = _judge(cell, report, allowed, day, flags)
+    reports = [_report(cell, out / "cells" / cell.name, suite) for cell in cells]
+    for cell, report in zip(cells, reports, strict=True):
+        command = _command(cell, file, suite, tests, [report, *reports])
+        result = _judge(cell, report, allowed, day, command)
         kept = history / f"{cell.name}.json"
         if report and result.status in ("pass", "waived"):
             atomic.write_json(kept, Green(revision=revision, report=report))
@@ -137,12 +139,25 @@ def _without_folder(image: str) -> str:
     return Path(image).name if Path(image).is_absolute() else image
 
 
-def _judge(
+def _command(
     cell: Cell,
-    report: Report | None,
-    allowed: Sequence[waivers.Waiver],
-    day: date,
-    flags: Sequence[str],
+    file: Path | None,
+    suite: str | None,
+    tests: Sequence[Path],
+    reports: Sequence[Report | None],
+) -> str:
+    """It repeats the cell. A suite or tests that were not given are those of the first report."""
+    ran = next((each.setting for each in reports if each and each.setting.suite), Setting())
+    words = ["bootgate", "matrix", "run", cell.name]
+    words += ["--matrix", str(file)] if file else []
+    words += ["--suite", suite or ran.suite] if suite or ran.suite else []
+    for place in tests or map(Path, ran.added_tests):
+        words += ["--tests", str(place.absolute())]
+    return shlex.join(words)
+
+
+def _judge(
+    cell: Cell, report: Report | None, allowed: Sequence[waivers.Waiver], day: date, command: str
 ) -> Result:
     result = Result(
         name=cell.name,
@@ -151,7 +166,7 @@ def _judge(
         blocking=cell.blocking,
         status="missing",
         reason="no report arrived; the job was cancelled, timed out or never started",
-        command=shlex.join(["bootgate", "matrix", "run", cell.name, *flags]),
+        command=command,
     )
     if report:
         gate = compare.decide(compare.Side(report), None, allowed, day)

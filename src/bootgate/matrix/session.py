@@ -42,18 +42,18 @@ class Session:
             for cell, place in zip(self._cells, places, strict=True):
                 launch.run(cell, settings, place)
             if not part:
-                return self._merged(settings.suite, settings.test_flags())
+                return self._merged(settings.suite, settings.tests)
             sides, day = (compare.Side(files.read(place)) for place in places), waivers.today()
             return merge.worst({compare.decide(e, None, self._allowed, day).verdict for e in sides})
 
-    def merge(self, suite: str | None) -> Verdict:
+    def merge(self, suite: str | None, tests: Sequence[Path]) -> Verdict:
         with folder.claimed(self._out, folder.MATRIX_FILES):
-            return self._merged(suite)
+            return self._merged(suite, tests)
 
-    def _merged(self, suite: str | None, tests: Sequence[str] = ()) -> Verdict:
-        flags = ["--matrix", str(self._file)] if self._file else []
-        flags += ["--suite", suite, *tests] if suite else []
-        matrix = merge.merge(self._cells, self._out, self._allowed, self._revision, suite, flags)
+    def _merged(self, suite: str | None, tests: Sequence[Path]) -> Verdict:
+        matrix = merge.merge(
+            self._cells, self._out, self._allowed, self._revision, suite, self._file, tests
+        )
         atomic.write_json(self._out / "matrix.json", matrix)
         atomic.write_text(self._out / "summary.md", summary.render(matrix))
         summary.show(matrix)
