@@ -205,3 +205,14 @@ def test_a_missing_cells_command_has_the_tests_that_the_merge_was_given(option):
 def test_what_the_merge_was_not_given_is_as_the_other_cells_ran(options, tests):
     variant("results/matrix/cells/kind-flannel-1.34/report.json", setting={"added_tests": ["/a/b"]})
     assert command_for_a_missing_cell(*options) == f" --suite smoke --tests {tests}"
+
+
+@pytest.mark.parametrize("shard", [[], ["--shard=1/2"]])
+@pytest.mark.parametrize(("cells", "code"), [("*", 0), ("*-1.33", 3)])
+def test_a_non_blocking_cell_decides_only_by_itself(monkeypatch, shard, cells, code):
+    def run(arguments, out):
+        variant(out / "report.json", verdict="error" if "1.33" in arguments else "pass")
+
+    monkeypatch.setattr(launch.child, "run", run)
+    file = matrix("cells: [{kubernetes: 1.34}, {kubernetes: 1.33, blocking: false}]")
+    assert bootgate("matrix", "run", file, "--suite=smoke", *shard, cells) == code

@@ -1,7 +1,7 @@
 """The cells' reports as one verdict: the content of matrix.json."""
 
 import shlex
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -77,14 +77,16 @@ def merge(
         results.append(result)
         night[cell.name] = CellRun.of(result.status, report)
     nights.keep(history, revision, night)
-    # Non-blocking cells count only when they are all that was asked for.
-    deciding = [result for result in results if result.blocking] or results
     notes = [each.expiry_note for each in allowed if each.has_expired(day)]
-    return Matrix(verdict=worst({each.status for each in deciding}), cells=results, notes=notes)
+    verdict = decide(cells, [each.status for each in results])
+    return Matrix(verdict=verdict, cells=results, notes=notes)
 
 
-def worst(statuses: Set[Status]) -> Verdict:
-    return "fail" if "fail" in statuses else "error" if statuses & {"error", "missing"} else "pass"
+def decide(cells: Sequence[Cell], statuses: Sequence[Status]) -> Verdict:
+    """Non-blocking cells count only when they are all that was asked for."""
+    blocking = {status for cell, status in zip(cells, statuses, strict=True) if cell.blocking}
+    deciding = blocking or {*statuses}
+    return "fail" if "fail" in deciding else "error" if deciding & {"error", "missing"} else "pass"
 
 
 def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:

@@ -44,7 +44,8 @@ class Session:
             if not part:
                 return self._merged(settings.suite, settings.tests)
             sides, day = (compare.Side(files.read(place)) for place in places), waivers.today()
-            return merge.worst({compare.decide(e, None, self._allowed, day).verdict for e in sides})
+            verdicts = [compare.decide(each, None, self._allowed, day).verdict for each in sides]
+            return merge.decide(self._cells, verdicts)
 
     def merge(self, suite: str | None, tests: Sequence[Path]) -> Verdict:
         with folder.claimed(self._out, folder.MATRIX_FILES):
