@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from stored_reports import variant
 
 from bootgate import cli
 from bootgate.core import paths
@@ -144,6 +145,23 @@ def test_a_scenario_is_picked_by_its_id_from_any_folder():
     test = "test_bootstrap.py::test_bootstrap_reaches_every_node"
     listed = bootgate_run("--", test, "--collect-only").stdout
     assert [line for line in listed.splitlines() if "::" in line] == [test]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "bootgate run --engine=host -- --fixtures",
+        f"pytest -p no:cacheprovider {paths.SCENARIOS} --bootgate-engine=host --fixtures",
+        f"pytest -p no:cacheprovider {paths.SCENARIOS} --bootgate-engine=host --fixtures-per-test",
+    ],
+    ids=["run", "pytest", "per test"],
+)
+def test_a_list_of_fixtures_begins_no_run(tmp_path, words):
+    variant(tmp_path / "results/report.json")
+    before = (tmp_path / "results/report.json").read_text()
+    listed = python("-m", *words.split())
+    assert (listed.returncode, "The first worker" in listed.stdout) == (0, True)
+    assert [file.read_text() for file in (tmp_path / "results").iterdir()] == [before]
 
 
 def test_the_suite_of_a_profile_with_vm_is_listed_without_its_disk(tmp_path):

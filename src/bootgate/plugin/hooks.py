@@ -121,8 +121,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     others = [item for item in items if not marks.is_scenario(item)]
     scenarios = [item for item in items if marks.is_scenario(item)]
     chosen = [item for item in scenarios if _is_chosen(item, run.settings)]
+    given = config.option
+    only_lists = given.collectonly or given.showfixtures or given.show_fixtures_per_test
     try:
-        if config.option.collectonly or not (run.begun or scenarios):
+        if only_lists or not (run.begun or scenarios):
             items[:] = [*others, *chosen]
             return
         if not run.begun:
@@ -142,7 +144,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             raise HostError(f"no test that uses a cluster is selected{wider}")
         for item in others:
             run.results.expect(item)
-        items[:] = [*others, *run.plan(chosen, config.option.bootgate_shuffle)]
+        items[:] = [*others, *run.plan(chosen, given.bootgate_shuffle)]
     except (BootgateError, OSError) as error:
         run.problems.broke(error)
         items.clear()
