@@ -81,7 +81,7 @@ def command(
         raise SystemExit(_for_a_gate(settings, visit))
     running.refuse_our_options(pytest_args)
     if ONLY_SHOW & {*pytest_args}:
-        raise SystemExit(_show(settings, pytest_args))
+        raise SystemExit(running.start(settings, ["-m", "canary", *pytest_args])[0])
     for name in ("kubeconfig", "node"):
         if given[name] is None:
             raise click.UsageError(f"Missing option '--{name}'.")
@@ -98,7 +98,7 @@ def _alone(asked: Canary, settings: RunSettings, pytest_args: Sequence[str]) -> 
 
     try:
         with _visiting(asked, settings) as prepared:
-            return _run(prepared, pytest_args)[0]
+            return running.start(prepared, pytest_args)[0]
     except HostError as error:
         with folder.claimed(settings.out, folder.RUN_FILES):
             files.write(files.not_run(str(error)), settings.out)
@@ -112,7 +112,7 @@ def _gate(asked: Canary, settings: RunSettings, pytest_args: Sequence[str]) -> i
     from bootgate.report.model import EXIT_CODES
 
     def run(own: RunSettings) -> "Report":
-        code, report = _run(own, pytest_args)
+        code, report = running.start(own, pytest_args)
         if interrupts.received() or not report:
             raise KeyboardInterrupt
         if code == UsageError.exit_code:
@@ -136,7 +136,7 @@ def _for_a_gate(settings: RunSettings, visit: str) -> int:
     from pydantic import TypeAdapter
 
     prepared = TypeAdapter(Visit).validate_json(visit)
-    return _run(dataclasses.replace(settings, canary=prepared, brief=True), ())[0]
+    return running.start(dataclasses.replace(settings, canary=prepared, brief=True), ())[0]
 
 
 @contextmanager
@@ -155,21 +155,6 @@ def _visiting(asked: Canary, settings: RunSettings) -> Iterator[RunSettings]:
         finally:
             with progress.shown():
                 visited.close()
-
-
-def _run(settings: RunSettings, pytest_args: Sequence[str]) -> "tuple[int, Report | None]":
-    from bootgate.runner.run import Run
-
-    run = Run(settings)
-    run.pytest_args = list(pytest_args)
-    return running.drive(run, running.pytest_arguments(pytest_args, settings.tests)), run.report
-
-
-def _show(settings: RunSettings, pytest_args: Sequence[str]) -> int:
-    from bootgate.runner.run import Run
-
-    arguments = running.pytest_arguments(["-m", "canary", *pytest_args], settings.tests)
-    return running.show(Run(settings), arguments)
 
 
 def _print_rbac(namespace: str, *nodes: str | None) -> None:

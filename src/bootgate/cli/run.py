@@ -19,6 +19,7 @@ from bootgate.report import folder
 from bootgate.runner.settings import RunSettings
 
 if TYPE_CHECKING:
+    from bootgate.report.model import Report
     from bootgate.runner.fail_fast import Judge
     from bootgate.runner.run import Run
 
@@ -55,24 +56,21 @@ def command(options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any)
     # A suite's tests are the same for every image.
     settings.check(of_any_image=bool(ONLY_SHOW & {*pytest_args}))
     refuse_our_options(pytest_args)
-    raise SystemExit(_run(settings, pytest_args))
+    raise SystemExit(start(settings, pytest_args)[0])
 
 
-def _run(settings: RunSettings, pytest_args: Sequence[str]) -> int:
-    from bootgate.runner.run import Run
-
-    run = Run(settings, _judge(settings))
-    run.pytest_args = list(pytest_args)
-    arguments = pytest_arguments(pytest_args, settings.tests)
-    return show(run, arguments) if ONLY_SHOW & {*pytest_args} else drive(run, arguments)
-
-
-def show(run: "Run", arguments: Sequence[str]) -> int:
+def start(settings: RunSettings, pytest_args: Sequence[str]) -> "tuple[int, Report | None]":
+    """Run the tests, or only show what pytest is asked for. Gives the exit code and the report."""
     import pytest
 
     from bootgate.plugin import hooks
+    from bootgate.runner.run import Run
 
-    return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)]))
+    run = Run(settings, pytest_args, _judge(settings))
+    arguments = _pytest_arguments(pytest_args, settings.tests)
+    if ONLY_SHOW & {*pytest_args}:
+        return 2 * bool(pytest.main(["-q", *arguments], plugins=[hooks.Driver(run)])), None
+    return drive(run, arguments), run.report
 
 
 def drive(run: "Run", arguments: Sequence[str], plugins: Sequence[object] = ()) -> int:
@@ -109,7 +107,7 @@ def pytest_settings(root: Path) -> list[str]:
 
 
 def _judge(settings: RunSettings) -> "Judge | None":
-    if not (settings.gate_waivers or settings.gate_baseline):
+    if not (settings.fail_fast and (settings.gate_waivers or settings.gate_baseline)):
         return None
     from bootgate.gate import fail_fast, waivers
     from bootgate.report import files
@@ -126,7 +124,7 @@ def refuse_our_options(pytest_args: Sequence[str]) -> None:
             raise UsageError(f"{word} is for plain pytest; give {option} before the --")
 
 
-def pytest_arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> list[str]:
+def _pytest_arguments(pytest_args: Sequence[str], added: Sequence[Path]) -> list[str]:
     from bootgate.runner import added_tests
 
     words, ours, own = [], False, False
@@ -141,12 +139,8 @@ def pytest_arguments(pytest_args: Sequence[str], added: Sequence[Path] = ()) -> 
                 own, word = True, f"{found}{word.removeprefix(file)}"
         words.append(word)
     root = Path.cwd() if own or added else paths.SCENARIOS
-    return [
-        *pytest_settings(root),
-        *([] if own or ours else [str(paths.SCENARIOS)]),
-        *([] if own or ours else [str(place.absolute()) for place in added]),
-        *words,
-    ]
+    places = [] if own or ours else [paths.SCENARIOS, *(place.absolute() for place in added)]
+    return [*pytest_settings(root), *map(str, places), *words]
 
 
 def _holds_tests(path: Path) -> bool:

@@ -205,9 +205,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]
         with interrupts.shielded() if interrupts.received() else contextlib.nullcontext():
             yield
     finally:
-        if run.begun and not any(
-            isinstance(p, Driver) for p in session.config.pluginmanager.get_plugins()
-        ):
+        if run.begun and run.pytest_args is None:
             terminal.say("\n")
             try:
                 run.finish()

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import TextIO
 
@@ -29,13 +30,18 @@ _CLOSING_SECONDS = 20
 
 
 class Run:
-    def __init__(self, settings: RunSettings, judge: Judge | None = None) -> None:
-        self.settings = settings
+    """`pytest_args` is what `bootgate run` was given after the --, and None under plain pytest."""
+
+    def __init__(
+        self,
+        settings: RunSettings,
+        pytest_args: Sequence[str] | None = None,
+        judge: Judge | None = None,
+    ) -> None:
+        self.settings, self.pytest_args = settings, pytest_args
         self.report: Report | None = None
         self.begun = False
         self.selection, self.own_tests = "", False
-        # What `bootgate run` was given after the --. None under plain pytest.
-        self.pytest_args: list[str] | None = None
         self._began, self._stack, self._plan = time.time(), ExitStack(), Plan()
         self._progress = Progress(sys.stderr)
         diagnosis = canary.CanaryDiagnosis if settings.canary else LiveDiagnosis
@@ -80,7 +86,8 @@ class Run:
         """Those of `items` that can run here, in the order in which they will."""
         plan, cluster = self._plan, self.manager.open()
         required = plan.required(items, cluster)
-        plan.list_suite(items, self.settings, narrowed=self.pytest_args != [])
+        narrowed = self.pytest_args is None or bool(self.pytest_args)
+        plan.list_suite(items, self.settings, narrowed=narrowed)
         own = self.share.take(required, cluster, self.pytest_args)
         plan.arrange(own, broad_first=self.settings.fail_fast, shuffle=shuffle)
         for item in plan.tests:
