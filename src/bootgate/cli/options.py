@@ -60,12 +60,14 @@ _CLUSTER_OPTIONS = (
     ),
     engine_option,
 )
-
-
-def tests_option(meaning: str = "Add your own tests to the suite. Repeatable.") -> Callable[[F], F]:
-    return click.option("--tests", type=_PATH, multiple=True, metavar="PATH", help=meaning)
-
-
+tests_option = functools.partial(
+    click.option,
+    "--tests",
+    type=_PATH,
+    multiple=True,
+    metavar="PATH",
+    help="Add your own tests to the suite. Repeatable.",
+)
 _SUITE_OPTIONS = (
     click.option("--fail-fast", is_flag=True, help="Run broad checks first; stop at a failure."),
     tests_option(),
