@@ -5,9 +5,7 @@ Pods that start on a busy machine only wait for it, and eat into each other's de
 
 import re
 import sys
-import threading
 import time
-from collections.abc import Callable
 
 from bootgate.cluster import host_load
 from bootgate.cluster.model import Cluster
@@ -30,28 +28,23 @@ class Throttle:
         # This host's queue says nothing of the tasks that wait inside another machine.
         self._elsewhere = [node for node in cluster.reachable if not node.machine.shares_kernel]
         self._theirs = self._ask_again = 0.0
-        self._lock = threading.Lock()
-        self._active = 0
+        self._active: set[object] = set()
         self._queue = 0.0
 
-    def enter(self) -> Callable[[], None]:
-        """Wait for room, from one thread. Gives a function that gives the room back, once."""
+    def enter(self, test: object) -> None:
+        """Wait for room, from one thread at a time."""
         due = time.monotonic() + converge.scaled(_LAG_SECONDS)
         while starvation.in_burst() or (
-            self._active >= LEAST and (self._active >= self._limit() or time.monotonic() < due)
+            len(self._active) >= LEAST
+            and (len(self._active) >= self._limit() or time.monotonic() < due)
         ):
             converge.checkpoint()
             time.sleep(_STEP_SECONDS)
-        with self._lock:
-            self._active += 1
-        held = [True]
+        self._active.add(test)
 
-        def leave() -> None:
-            with self._lock:
-                self._active -= len(held)
-                held.clear()
-
-        return leave
+    def leave(self, test: object) -> None:
+        """Give its room back, if it has any."""
+        self._active.discard(test)
 
     def _limit(self) -> int:
         try:

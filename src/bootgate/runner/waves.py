@@ -85,8 +85,10 @@ def foreign_fixtures(item: pytest.Item) -> list[str]:
     )
 
 
-def _parameters(item: pytest.Function) -> dict[str, Any]:
-    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+class _Meeting:
+    def __init__(self) -> None:
+        self.actions: list[Action] = []
+        self.outcome: futures.Future[Any] = futures.Future()
 
 
 class Wave:
@@ -98,11 +100,11 @@ class Wave:
         # Set to keep those that have not begun from beginning.
         self.postponing = False
         self.left_damage = False
+        self.cancel: Callable[[], None] = lambda: None
         self._results: dict[pytest.Item, futures.Future[None]] = {}
         self._lock = threading.Lock()
         self._live = len(members)
         self._meeting = _Meeting()
-        self._cancel: Callable[[], None] = lambda: None
         self._began: float | None = None
 
     def __str__(self) -> str:
@@ -118,22 +120,20 @@ class Wave:
     ) -> None:
         """`failed` is called in a member's thread, before its pods and faults are undone."""
         self.cluster, self._began = cluster, time.time()
-        throttle, turn = Throttle(cluster), threading.Event()
+        self._advance, self._failed, self._throttle = advance, failed, Throttle(cluster)
+        turn = threading.Event()
         turn.set()
-        with converge.cancellable() as self._cancel:
+        with converge.cancellable() as self.cancel:
             for item in sorted(self.members, key=lambda item: not Marks.of(item).long):
-                member = _Member(self, item, advance, failed)
+                admitted = threading.Event()
                 self._results[item] = scope.background(
-                    functools.partial(member.run, throttle, turn)
+                    functools.partial(self._run, item, turn, admitted)
                 )
-                turn = member.admitted
+                turn = admitted
 
     def result(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
         self._results[item].result()
-
-    def cancel(self) -> None:
-        self._cancel()
 
     def passed(self) -> list[pytest.Item]:
         done = {item: result for item, result in self._results.items() if result.done()}
@@ -141,7 +141,7 @@ class Wave:
 
     def end(self) -> list[Exception]:
         """Stop what still runs, and undo what was done together."""
-        self._cancel()
+        self.cancel()
         futures.wait(self._results.values(), timeout=converge.scaled(30))
         failures = self.scope.close()
         if began := self._began:
@@ -149,8 +149,66 @@ class Wave:
             events.record("step", str(self), detail=self._last_long_wait(), start=began)
         return failures
 
-    def meet(self, action: Action) -> Any:
+    def _run(self, item: pytest.Function, turn: threading.Event, admitted: threading.Event) -> None:
+        """One member, in its own thread. `turn` is the `admitted` of the one before it."""
         __tracebackhide__ = True
+        own = scope.Scope(identify(item), within=self.scope)
+        manifests.beside_test.set(item.path.parent)
+        try:
+            try:
+                turn.wait()
+                converge.checkpoint()
+                if not self.postponing:
+                    self._throttle.enter(item)
+            finally:
+                admitted.set()
+            if self.postponing:
+                raise Postponed
+            if Marks.of(item).long:
+                # Once its pod has started it only waits, and should not keep others out.
+                timer = threading.Timer(_LONG_START_SECONDS, self._throttle.leave, [item])
+                timer.daemon = True
+                timer.start()
+            with own.active(), each_family.chosen_for(item):
+                self._call(item)
+        except Postponed:
+            raise
+        except (Exception, pytest.fail.Exception) as error:
+            self._failed(item, error)
+            raise
+        finally:
+            self._throttle.leave(item)
+            # Clean-up can need what the others have broken together, so it must not hold them up.
+            with self._lock:
+                self._live -= 1
+            failures = own.close()
+            self.left_damage |= bool(failures)
+        if failures:
+            raise failures[0]
+
+    def _call(self, item: pytest.Function) -> None:
+        __tracebackhide__ = True
+        assert self.cluster
+        known = {
+            "cluster": self.cluster,
+            "worker": self.cluster.worker,
+            "control_plane": self.cluster.control_plane,
+            "together": Together(self._advance, functools.partial(self._meet, item)),
+            **(item.callspec.params if hasattr(item, "callspec") else {}),
+        }
+        wanted = inspect.signature(item.obj).parameters
+        began = time.monotonic()
+        try:
+            returned = item.obj(**{name: known[name] for name in wanted if name in known})
+        finally:
+            self.seconds[item] = time.monotonic() - began
+        if returned is not None:
+            raise TypeError(f"{item.name} returned something; a test must assert or converge")
+
+    def _meet(self, item: pytest.Item, action: Action) -> Any:
+        __tracebackhide__ = True
+        # For good: all members have to be under way for a meeting to take place.
+        self._throttle.leave(item)
         with self._lock:
             meeting = self._meeting
             meeting.actions.append(action)
@@ -165,10 +223,6 @@ class Wave:
             futures.wait([meeting.outcome], timeout=0.1)
         return meeting.outcome.result()
 
-    def leave(self) -> None:
-        with self._lock:
-            self._live -= 1
-
     def _last_long_wait(self) -> str:
         """The longest wait of the member that ended last, which is what the wave waited for."""
         members = {identify(item) for item in self.members}
@@ -179,89 +233,9 @@ class Wave:
         seconds, name = max(((e.end or 0) - e.start, e.name) for e in waits if e.owner == last)
         return f"{last} ended last, after {seconds:.0f} s of {name}"
 
-    def _claim(self, meeting: "_Meeting") -> bool:
+    def _claim(self, meeting: _Meeting) -> bool:
         with self._lock:
             if meeting is not self._meeting or len(meeting.actions) < self._live:
                 return False
             self._meeting = _Meeting()
             return True
-
-
-class _Meeting:
-    def __init__(self) -> None:
-        self.actions: list[Action] = []
-        self.outcome: futures.Future[Any] = futures.Future()
-
-
-class _Member:
-    def __init__(
-        self,
-        wave: Wave,
-        item: pytest.Function,
-        advance: Callable[[Stage], object],
-        failed: Callable[[pytest.Item, BaseException], None],
-    ) -> None:
-        self._wave, self._item, self._advance, self._failed = wave, item, advance, failed
-        self.admitted = threading.Event()
-
-    def run(self, throttle: Throttle, turn: threading.Event) -> None:
-        __tracebackhide__ = True
-        own = scope.Scope(identify(self._item), within=self._wave.scope)
-        manifests.beside_test.set(self._item.path.parent)
-        self._free_slot: Callable[[], None] = lambda: None
-        try:
-            try:
-                turn.wait()
-                converge.checkpoint()
-                if not self._wave.postponing:
-                    self._free_slot = throttle.enter()
-            finally:
-                self.admitted.set()
-            if self._wave.postponing:
-                raise Postponed
-            if Marks.of(self._item).long:
-                # Once its pod has started it only waits, and should not keep others out.
-                timer = threading.Timer(_LONG_START_SECONDS, self._free_slot)
-                timer.daemon = True
-                timer.start()
-            with own.active(), each_family.chosen_for(self._item):
-                self._call()
-        except Postponed:
-            raise
-        except (Exception, pytest.fail.Exception) as error:
-            self._failed(self._item, error)
-            raise
-        finally:
-            self._free_slot()
-            # Clean-up can need what the others have broken together, so it must not hold them up.
-            self._wave.leave()
-            failures = own.close()
-            self._wave.left_damage |= bool(failures)
-        if failures:
-            raise failures[0]
-
-    def _call(self) -> None:
-        __tracebackhide__ = True
-        cluster = self._wave.cluster
-        assert cluster
-        known = {
-            "cluster": cluster,
-            "worker": cluster.worker,
-            "control_plane": cluster.control_plane,
-            "together": Together(self._advance, self._meet),
-            **_parameters(self._item),
-        }
-        wanted = inspect.signature(self._item.obj).parameters
-        began = time.monotonic()
-        try:
-            returned = self._item.obj(**{name: known[name] for name in wanted if name in known})
-        finally:
-            self._wave.seconds[self._item] = time.monotonic() - began
-        if returned is not None:
-            raise TypeError(f"{self._item.name} returned something; a test must assert or converge")
-
-    def _meet(self, action: Action) -> Any:
-        __tracebackhide__ = True
-        # For good: all members have to be under way for a meeting to take place.
-        self._free_slot()
-        return self._wave.meet(action)
