@@ -1,6 +1,8 @@
 """The options of `bootgate run`, behind a prefix, for plain pytest."""
 
+import dataclasses
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -16,38 +18,24 @@ def add(parser: pytest.Parser) -> None:
     for name in ("node-setup", "assets", "out"):
         group.addoption(f"--bootgate-{name}", type=Path)
     for name in ("node-file", "replace-image"):
-        group.addoption(f"--bootgate-{name}", action="append", default=[])
+        plural = f"bootgate_{name.replace('-', '_')}s"
+        group.addoption(f"--bootgate-{name}", dest=plural, action="append")
     for name in ("keep", "pause-on-failure", "fail-fast", "as-container"):
         group.addoption(f"--bootgate-{name}", action="store_true")
-    group.addoption("--bootgate-suite", choices=SUITES, default="default")
-    group.addoption("--bootgate-timeout-scale", type=float, default=1)
+    group.addoption("--bootgate-suite", choices=SUITES)
+    group.addoption("--bootgate-timeout-scale", type=float)
     group.addoption("--bootgate-shuffle", type=int, metavar="SEED", help="run in a random order")
 
 
 def read(config: pytest.Config) -> RunSettings:
-    given = config.option
-    cluster = ClusterOptions(
-        profile=ClusterOptions.profile
-        if given.bootgate_profile is None
-        else given.bootgate_profile,
-        kubernetes=given.bootgate_kubernetes,
-        image=given.bootgate_image,
-        node_setup=given.bootgate_node_setup,
-        node_files=tuple(given.bootgate_node_file),
-        replace_images=tuple(given.bootgate_replace_image),
-        assets=given.bootgate_assets,
-        engine=given.bootgate_engine or "auto",
-        as_container=given.bootgate_as_container,
-    )
-    return RunSettings(
-        cluster=cluster,
-        name=given.bootgate_name,
-        suite=given.bootgate_suite,
-        out=given.bootgate_out or RunSettings.out,
-        keep=given.bootgate_keep,
-        pause_on_failure=given.bootgate_pause_on_failure,
-        timeout_scale=given.bootgate_timeout_scale,
-        deadline=given.bootgate_deadline,
-        fail_fast=given.bootgate_fail_fast,
-        shard=given.bootgate_shard,
-    )
+    cluster = ClusterOptions(**_given(config, ClusterOptions))
+    return RunSettings(cluster, **_given(config, RunSettings))
+
+
+def _given(config: pytest.Config, settings: type[ClusterOptions | RunSettings]) -> dict[str, Any]:
+    """Each option sets the field of its name. The other fields keep their defaults."""
+    return {
+        field.name: tuple(value) if isinstance(value, list) else value
+        for field in dataclasses.fields(settings)
+        if (value := config.getoption(f"bootgate_{field.name}", None)) is not None
+    }
