@@ -67,19 +67,11 @@ class CanaryManager(ClusterManager):
         self._started()
         return self.cluster
 
-    def at(self, stage: Stage) -> Cluster:
+    def _reach(self, stage: Stage) -> None:
         __tracebackhide__ = True
-        assert self.cluster
-        if self.failure:
-            raise self.failure[0]
         if self.suspect:
             self.suspect = False
-            try:
-                self.settle()
-            except BootgateError as error:
-                self.failure = error, stage
-                raise
-        return self.cluster
+            self.settle()
 
     def close(self) -> None:
         with interrupts.shielded():

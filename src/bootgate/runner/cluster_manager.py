@@ -77,14 +77,7 @@ class ClusterManager:
         if self.failure:
             raise self.failure[0]
         try:
-            if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
-                if self._settings.name:
-                    raise HostError(
-                        f"this test needs the stage {stage}, which {self.cluster} has left. Run it "
-                        f"without --name, or on a new cluster from `bootgate up --stage {stage}`"
-                    )
-                self.start_over()
-            self._advance(self.cluster, stage)
+            self._reach(stage)
         except BootgateError as error:
             self.failure = error, stage
             raise
@@ -138,6 +131,18 @@ class ClusterManager:
             if self.cluster and self.cluster.record.started and not interrupts.received():
                 self._stack.callback(provenance.report_pulls, self.cluster)
             self._stack.close()
+
+    def _reach(self, stage: Stage) -> None:
+        __tracebackhide__ = True
+        assert self.cluster
+        if rank(self.cluster.stage) > rank(stage) or (self.suspect and not self._recovers()):
+            if self._settings.name:
+                raise HostError(
+                    f"this test needs the stage {stage}, which {self.cluster} has left. Run it "
+                    f"without --name, or on a new cluster from `bootgate up --stage {stage}`"
+                )
+            self.start_over()
+        self._advance(self.cluster, stage)
 
     def _advance(self, cluster: Cluster, stage: Stage) -> None:
         __tracebackhide__ = True
