@@ -39,10 +39,12 @@ def clusters(profile: Profile, engine: Engine | None) -> int:
     return max(1, int(min(MOST, *limits)))
 
 
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cores(root: Path = Path("/")) -> float:
-    limits: list[float] = [
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    ]
+    limits: list[float] = [processors()]
     for folder in _own_cgroups(root, "cpu"):
         limits.append(_number(folder / "cpu.max") / min(_number(folder / "cpu.max", 1), 1e6))
         period = min(_number(folder / "cpu.cfs_period_us"), 1e6)

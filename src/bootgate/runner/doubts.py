@@ -7,11 +7,11 @@ from typing import Literal
 import pytest
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import starvation
-from bootgate.core.converge import Overdue, Starved
+from bootgate.core import events, starvation
+from bootgate.core.converge import Overdue, Starved, patience
 from bootgate.core.errors import ClusterError, Explained, UsageError
+from bootgate.inspection.behaviour import record
 from bootgate.report.behaviour import Behaviour
-from bootgate.runner import recording
 from bootgate.runner.pace import Pace, never_quiet
 
 # It decides; the test must run again; or the host left no way to tell.
@@ -59,7 +59,7 @@ def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
     """A gate would take what load kept from being read for something that the image has lost."""
     for again in range(_MOST_READINGS):
         pace.sit_out_burst()
-        began, behaviour = time.time(), recording.take(cluster)
+        began, behaviour = time.time(), _record(cluster)
         unread = [area.unread for areas in behaviour.values() for area in areas.values()]
         minds_jobs = any(unread) and again < _MOST_READINGS - 1
         if not starvation.saturated_seconds(began, foreign=not minds_jobs):
@@ -69,6 +69,12 @@ def read_behaviour(cluster: Cluster, pace: Pace) -> Behaviour:
         elif again or starvation.lasting(foreign=True) > starvation.BURST_SECONDS:
             return behaviour
     raise Starved(f"what nodes and pods get could not be read: {max(unread)}")
+
+
+def _record(cluster: Cluster) -> Behaviour:
+    # What cannot be read is for the tests to fail at, and for the gate to compare.
+    with patience(abort_if=None), events.span("step", "record what nodes and pods get"):
+        return record.read(cluster)
 
 
 def _weight(error: BaseException, ran: starvation.Period, before: float) -> int:

@@ -1,6 +1,5 @@
 """Put a run's report together from its results, its cluster and the event log."""
 
-import os
 import platform
 import re
 import time
@@ -24,7 +23,7 @@ from bootgate.report.model import (
     Report,
     Setting,
 )
-from bootgate.runner import identity
+from bootgate.runner import capacity, identity
 from bootgate.runner.cluster_manager import ClusterManager
 from bootgate.runner.settings import RunSettings
 from bootgate.stress import measured
@@ -94,7 +93,8 @@ def _describe_cluster(report: Report, cluster: Cluster) -> None:
 
 
 def host_facts(cluster: Cluster | None) -> HostFacts:
-    host = HostFacts(arch=platform.machine(), cpu=_cpu(), cores=_cores(), kernel=platform.release())
+    cores = capacity.processors()
+    host = HostFacts(arch=platform.machine(), cpu=_cpu(), cores=cores, kernel=platform.release())
     if cluster and (engine := cluster.provider.site.engine):
         host.engine = f"{engine.name} {engine.version}"
     elif cluster and cluster.profile.vm:
@@ -123,10 +123,6 @@ def _cpu() -> str:
     info = Path("/proc/cpuinfo")
     match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return match[1] if match else platform.processor()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 0
 
 
 def _who_saturates(spell: starvation.Period) -> str:

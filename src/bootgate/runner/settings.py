@@ -8,10 +8,11 @@ from pathlib import Path
 
 from bootgate.config.canary import Visit
 from bootgate.config.profile.options import ClusterOptions
+from bootgate.core import durations
 from bootgate.core.errors import UsageError
 
 MOST_JOBS, MOST_SHARDS = 32, 256
-_UNITS = {"h": 3600, "m": 60, "s": 1}
+_NUMBER = r"\d{1,6}(\.\d+)?"
 
 
 @dataclass(frozen=True)
@@ -91,11 +92,9 @@ class RunSettings:
         if self.deadline is None:
             return None
         written = self.deadline.lower().replace(" ", "")
-        parts = re.findall(r"(\d{1,6}(?:\.\d+)?)([hms]?)", written)
-        seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in parts)
-        # 1h30 could mean minutes or seconds.
-        unclear = len(parts) > 1 and not all(unit for _, unit in parts)
-        if "".join(map("".join, parts)) != written or unclear or not 0 < seconds < 1e7:
+        # Not 1h30, which could mean minutes or seconds.
+        is_clear = re.fullmatch(rf"{_NUMBER}|({_NUMBER}[hms])+", written)
+        if not (is_clear and 0 < (seconds := durations.seconds(written)) < 1e7):
             raise UsageError(
                 f"--deadline: {self.deadline!r} is not a time such as 90s, 20m or 1h30m"
             )
