@@ -13,7 +13,7 @@ NAME = "trend.html"
 
 def write(trend: Trend, notes: Sequence[str], out: Path) -> None:
     template = page.templates().get_template(NAME)
-    atomic.write_text(out / NAME, template.render(trend=trend, notes=notes, text=text, words=WORDS))
+    atomic.write_text(out / NAME, template.render(trend=trend, notes=notes, words=WORDS))
     lines = [f"{trend.describe(each)}: {text.first_line(each.cause)}" for each in trend.breaks]
     for flaky in trend.flaky:
         failed = f"{[*flaky.results.values()].count(False)} of {len(flaky.results)}"

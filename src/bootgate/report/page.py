@@ -17,21 +17,8 @@ _TICK_SECONDS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600)
 def render(report: Report, template: str = "report.html", **more: Any) -> str:
     span = max([report.seconds, 1, *(moment.end for moment in report.timeline)])
     tick = next((step for step in _TICK_SECONDS if span / step <= 8), int(span / 8))
-    return (
-        templates()
-        .get_template(template)
-        .render(
-            report=report,
-            text=text,
-            coverage=coverage,
-            units=costs.UNITS,
-            span=span,
-            tick=tick,
-            lanes=_lanes(report),
-            grids=_grids(report),
-            **more,
-        )
-    )
+    drawn = {"span": span, "tick": tick, "lanes": _lanes(report), "grids": _grids(report)}
+    return templates().get_template(template).render(report=report, **drawn, **more)
 
 
 @functools.cache
@@ -44,6 +31,7 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(text=text, coverage=coverage, units=costs.UNITS)
     environment.filters.update(zip=zip, seconds="{:.1f} s".format)
     return environment
 
