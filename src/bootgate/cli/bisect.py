@@ -1,7 +1,7 @@
 """bootgate bisect"""
 
 import time
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,14 +30,7 @@ _WRITES = ("bisect.json",)
 @out_option("results", "Where bisect.json and each trial's reports go.")
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
 def command(
-    good: str,
-    bad: str,
-    options: ClusterOptions,
-    suite: str,
-    timeout_scale: float,
-    deadline: str | None,
-    out: Path,
-    pytest_args: tuple[str, ...],
+    good: str, bad: str, options: ClusterOptions, pytest_args: tuple[str, ...], **given: Any
 ) -> None:
     """Find the smallest set of changes that gives the good image the bad one's failure.
 
@@ -53,18 +46,18 @@ def command(
 
     if options.image is not None:
         raise UsageError("bisect takes its images from --good and --bad, not --image")
-    settings = RunSettings(options, timeout_scale=timeout_scale, deadline=deadline)
+    settings = RunSettings(options, **given)
     settings.check_times()
-    given = {"--good": good, "--bad": bad}
-    images.check(given, options)
-    seconds = settings.deadline_seconds()
-    flags = ["--suite", suite, "--timeout-scale", f"{timeout_scale:g}"]
+    named = {"--good": good, "--bad": bad}
+    images.check(named, options)
+    out, seconds = settings.out, settings.deadline_seconds()
+    flags = ["--suite", settings.suite, "--timeout-scale", f"{settings.timeout_scale:g}"]
     due = seconds and time.monotonic() + seconds
     request = trials.Request(good, bad, options, out, child.run, flags, pytest_args, due)
     with folder.claimed(out, _WRITES), working():
         with (
             interrupts.until(due, "the deadline came before the images were read"),
-            images.opened(given, options) as pair,
+            images.opened(named, options) as pair,
             compare.comparing(*pair) as comparison,
         ):
             result = session.bisect(request, comparison)
