@@ -7,6 +7,7 @@ from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, symptom
 from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.runtime import Runtime
+from bootgate.inspection.subjects.units import Units
 
 define("""
 preflight-failed, machine 60: kubeadm's preflight checks refused the node.
@@ -31,6 +32,14 @@ static-pod-runs-twice, static-pods 40: The old and the new copy of an edited pod
     Fix: Use a kubelet that waits for the old pod to stop.
 addon-need-unmet, machine 57: One of your add-ons fails for something that the node lacks.
     Fix: Give the image what the add-on needs, or change the add-on.
+node-leaks, runtime 60: With each round of pods, the node keeps more of something.
+    Fix: Find the change in the CNI plugins (links, routes, leases, rules), in containerd or runc
+    (shims, mounts, cgroups, state), or in the daemon that is named.
+eviction-fails, kubelet 47: When the node runs short, the kubelet evicts no pod, or the wrong one.
+    Fix: Set thresholds for memory.available and nodefs.available. Naming one in --eviction-hard
+    or evictionHard drops the defaults of the others.
+daemon-dies-before-pods, unit 48: When the node runs short, the kubelet or containerd is killed.
+    Fix: Give it an OOM score of -999, and no tight limit on its memory or tasks.
 """)
 
 # By what was wanted: the finding, and how its summary starts.
@@ -40,6 +49,7 @@ _FINDINGS = {
     "features": ("feature-not-started", ""),
     "orderly-shutdown": ("shutdown-not-graceful", "at a shutdown, "),
     "closed": ("node-exposed", ""),
+    "no-leak": ("node-leaks", "deleted pods leave behind "),
     "pause-image": (
         "pause-image-unpinned",
         "image garbage collection can remove the pause image: ",
@@ -57,14 +67,29 @@ def trials(case: Case, host: Snapshot) -> Iterator[Observation]:
     if case.wanted("preflight"):
         summary = f"kubeadm's preflight checks failed: {first}"
         yield symptom("preflight-failed", host, summary, *more, layer="kubelet", permanent=True)
+    elif case.wanted("eviction"):
+        yield _traced("eviction-fails", host, first, _settings(host, "eviction"))
+    elif case.wanted("daemons-last") and case.failure.units:
+        name = case.failure.units[0]
+        own = _settings(host, "oomScoreAdj") if name == "kubelet" else []
+        unit = host[Units].daemons.get(name, {})
+        line = origins.unit_line(host, unit, "OOMScoreAdjust|Memory(Max|Limit)|TasksMax")
+        yield _traced("daemon-dies-before-pods", host, first, [*own, line])
     elif case.failure.wanted in _FINDINGS:
         id_, start = _FINDINGS[case.failure.wanted]
-        own = origins.kubelet_settings(host) if case.wanted("features") else []
-        place = next((each.place for each in origins.related(own, first)), "")
+        places = _settings(host, first)[:1] if case.wanted("features") else []
         if case.wanted("pause-image"):
-            place = host[Runtime].config.place("cri.pinned_images.sandbox")
-        see = f"; see {origins.where(place)}" * bool(place)
-        yield cause(id_, host, start + first + see, place, *more, fits=True)
+            places = [host[Runtime].config.place("cri.pinned_images.sandbox")]
+        yield _traced(id_, host, start + first, places, *more)
+
+
+def _settings(host: Snapshot, words: str) -> list[str]:
+    return [each.place for each in origins.related(origins.kubelet_settings(host), words)]
+
+
+def _traced(id_: str, host: Snapshot, said: str, places: list[str], *more: str) -> Observation:
+    see = "".join(f"; see {origins.where(place)}" for place in places[:1] if place)
+    return cause(id_, host, said + see, *places, *more, fits=True)
 
 
 @rule()
