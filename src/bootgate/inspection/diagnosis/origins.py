@@ -1,7 +1,7 @@
 """Where a node's state came from: the line of a unit, a kubelet setting or a script that set it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,19 +14,12 @@ from bootgate.inspection.subjects.site import Site
 from bootgate.inspection.subjects.units import Units
 
 _PATH = re.compile(r"/[\w./@+-]+")
+_FLAG = re.compile(r"""(?<![\w-])--([a-z][\w-]*)(?:[= ](?!-)[^\s"']*)?""")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]+")
 # They are in too many names and errors to tell anything.
 _COMMON = {"enabl", "kubel", "conta", "confi", "defau", "error", "faile", "serve", "false", "test"}
 # kubeadm's own, and the way to more settings.
 _PLUMBING = {"config", "config-dir", "kubeconfig", "bootstrap-kubeconfig", "apiVersion", "kind"}
-
-
-class Setting(NamedTuple):
-    # A flag's name, or a dotted key.
-    name: str
-    value: Any
-    # `path:line: text`
-    place: str
 
 
 class Job(NamedTuple):
@@ -45,13 +38,23 @@ def where(place: str) -> str:
     return place.partition(": ")[0]
 
 
+def placed(path: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each line of a file, and its place as `path:line: text`."""
+    for number, line in enumerate(text.splitlines(), 1):
+        yield line, f"{path}:{number}: {line.strip()}"
+
+
+def first_line(host: Snapshot, paths: Iterable[str], pattern: str) -> str:
+    """The place of the first that matches, in the first file that has one."""
+    return next(filter(None, (host[Files].quote(path, pattern) for path in paths)), "")
+
+
 def unit_line(host: Snapshot, unit: dict[str, str], key: str) -> str:
     """The last word on a unit's setting, and why systemd passes over it, if it does."""
     paths = [*reversed(unit.get("DropInPaths", "").split()), unit.get("FragmentPath", "")]
-    lines = [host[Files].quote(path, f"(?i)^ *({key}) *=") for path in paths]
     defaults = (path for path in host[Files].files if path.startswith("/etc/systemd/system.conf"))
-    lines += [host[Files].quote(path, f"^Default({key})=") for path in defaults]
-    line = next(filter(None, lines), "")
+    line = first_line(host, paths, f"(?i)^ *({key}) *=")
+    line = line or first_line(host, defaults, f"^Default({key})=")
     why = ignored_lines(host).get(where(line))
     return f"{line}, of which systemd says: {why}" if why else line
 
@@ -64,28 +67,25 @@ def ignored_lines(host: Snapshot) -> dict[str, str]:
     return {match[1]: match[2] for match in found if match}
 
 
-def kubelet_settings(host: Snapshot) -> list[Setting]:
-    """Those that the image gives, and not kubeadm. A flag wins, so flags come first."""
-    found = []
+def _kubelet_settings(host: Snapshot) -> list[tuple[str, str]]:
+    """The name and place of each that is the image's, not kubeadm's. Flags win, so come first."""
+    files, found = host[Files].files, []
     for path in host[Kubelet].flag_files:
-        lines = [] if path.endswith("kubeadm-flags.env") else host[Files].files[path].splitlines()
-        for number, line in enumerate(lines, 1):
-            given = [] if line.lstrip().startswith("#") else _flags(line)
-            found += [Setting(*each, f"{path}:{number}: {line.strip()}") for each in given]
+        for line, place in () if path.endswith("kubeadm-flags.env") else placed(path, files[path]):
+            if not line.lstrip().startswith("#"):
+                found += [(flag, place) for flag in _FLAG.findall(line)]
     for path in reversed(host[Kubelet].files):
         with suppress(ValueError):
-            for key, value in (
-                _leaves(parse_yaml(host[Files].files[path])) if path != KUBELET_CONFIG else ()
-            ):
-                found.append(Setting(key, value, host[Files].quote(path, _key(key)) or path))
-    return [each for each in found if each.name not in _PLUMBING]
+            for key in _keys(parse_yaml(files[path])) if path != KUBELET_CONFIG else ():
+                found.append((key, host[Files].quote(path, _key(key)) or path))
+    return [(name, place) for name, place in found if name not in _PLUMBING]
 
 
-def related(settings: list[Setting], text: str) -> list[Setting]:
-    """Those whose names share a word with `text`, the closest first."""
+def related(host: Snapshot, text: str) -> list[str]:
+    """The places of the kubelet's settings that share a word with `text`, the closest first."""
     said = _stems(text)
-    scored = [(len(_stems(each.name) & said), each) for each in settings]
-    return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]
+    scored = [(len(_stems(name) & said), place) for name, place in _kubelet_settings(host)]
+    return [place for score, place in sorted(scored, key=lambda pair: -pair[0]) if score]
 
 
 def jobs(host: Snapshot) -> Iterator[Job]:
@@ -105,12 +105,9 @@ def rule_line(host: Snapshot, rule: str) -> str:
     """The line of a script or a rule file that is most like a firewall rule."""
     wanted = _terms(rule)
     lines = (
-        (
-            len(wanted & _terms(line)) / len(wanted | _terms(line)),
-            f"{path}:{number}: {line.strip()}",
-        )
+        (len(wanted & _terms(line)) / len(wanted | _terms(line)), place)
         for path, text in host[Site].files.items()
-        for number, line in enumerate(text.splitlines(), 1)
+        for line, place in placed(path, text)
         if wanted & _terms(line) and _numbers(rule) <= _numbers(line)
     )
     likeness, line = max(lines, default=(0, ""))
@@ -126,21 +123,13 @@ def _reached(host: Snapshot, paths: list[str]) -> list[str]:
     return found
 
 
-def _flags(line: str) -> list[tuple[str, str]]:
-    found = re.findall(r"""(?<![\w-])--([a-z][\w-]*)(?:[= ](?!-)([^\s"']*))?""", line)
-    return [(name, value or "true") for name, value in found]
-
-
 def _key(dotted: str) -> str:
     return rf"""\b{re.escape(dotted.rpartition(".")[2])}["']?\s*:"""
 
 
-def _leaves(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _keys(item: Any, prefix: str = "") -> Iterator[str]:
     for key, value in item.items() if isinstance(item, dict) else ():
-        if isinstance(value, dict) and value:
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+        yield from list(_keys(value, f"{prefix}{key}.")) or [f"{prefix}{key}"]
 
 
 def _stems(text: str) -> set[str]:

@@ -6,6 +6,7 @@ from ipaddress import ip_network
 
 from bootgate.cni.cilium import HOST_LINK, SETTINGS
 from bootgate.core.families import family_of
+from bootgate.inspection.diagnosis import origins
 from bootgate.inspection.diagnosis.case import Case, name_of
 from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect
 from bootgate.inspection.rules.routes import best_route
@@ -44,9 +45,9 @@ def _after_override(host: Snapshot) -> list[str]:
 def filter_for_new_links(case: Case, host: Snapshot) -> Iterator[Observation]:
     """udev applies it to each new link (cilium#10645). A container node has no udev to show it."""
     lines = [
-        (found[1], f"{path}:{number}: {line.strip()}")
+        (found[1], place)
         for path in _after_override(host)
-        for number, line in enumerate(host[Files].files[path].splitlines(), 1)
+        for line, place in origins.placed(path, host[Files].files[path])
         if (found := _FOR_NEW_LINKS.match(line))
     ]
     if lines and lines[-1][0] != "0" and "ipv4" in case.families:
@@ -68,7 +69,7 @@ def filter_on_links(case: Case, host: Snapshot) -> Iterator[Observation]:
         # An earlier file counts only where Cilium's own has not taken effect.
         paths = [*_after_override(host)[::-1], *host[Site].files]
         paths += host[Files].applied("sysctl.d")[::-1]
-        source = next(filter(None, (host[Files].quote(path, _TURNS_ON) for path in paths)), "")
+        source = origins.first_line(host, paths, _TURNS_ON)
         summary = f"{key.replace('/', '.')} is {live[key]}, and Cilium needs 0"
         yield suspect(
             "reverse-path-filtered",

@@ -34,13 +34,9 @@ def unexplained(case: Case, observations: Sequence[Observation]) -> Iterator[Obs
         for line in host[Journal].complaints(unit, 60)
     ]
     odd = [f"unusual on {x.node}: {x.summary}" for x in observations if x.role == "suspect" or held]
-    own = [s for host in (named or case.hosts)[:1] for s in origins.kubelet_settings(host)]
-    odd += [f"the image sets {s.place}" for s in origins.related(own, case.failure.seen)[:2]]
-    odd += [
-        f"systemd ignores {place}: {why}"
-        for host in (named or case.hosts)[:1]
-        for place, why in origins.ignored_lines(host).items()
-    ]
+    for host in (named or case.hosts)[:1]:
+        odd += [f"the image sets {place}" for place in origins.related(host, case.failure.seen)[:2]]
+        odd += [f"systemd ignores {at}: {why}" for at, why in origins.ignored_lines(host).items()]
     node = named[0] if len(named) == 1 else None
     summary = "no known cause found"
     yield symptom(UNKNOWN, node, summary, about.failure, *held, *odd[:5], *said[:4])

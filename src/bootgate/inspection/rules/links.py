@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bootgate.cni import ANY_CNI
 from bootgate.core.families import TITLES
+from bootgate.inspection.diagnosis import origins
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.rules.addresses import wired_pods
@@ -245,6 +246,5 @@ def _dotted(key: str) -> str:
 def sysctl_source(host: Snapshot, key: str) -> str:
     # The last by name wins, whatever its folder; then any script of the image may have set it.
     paths = sorted((p for p in host[Files].files if "sysctl" in p), key=lambda p: p.split("/")[-1])
-    paths = [*reversed(paths), *host[Site].files]
     setting = rf"{_dotted(key)}\s*=\s*{host[Sysctls].live[key]}"
-    return next(filter(None, (host[Files].quote(path, setting) for path in paths)), "")
+    return origins.first_line(host, [*reversed(paths), *host[Site].files], setting)

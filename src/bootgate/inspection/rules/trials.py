@@ -68,23 +68,19 @@ def trials(case: Case, host: Snapshot) -> Iterator[Observation]:
         summary = f"kubeadm's preflight checks failed: {first}"
         yield symptom("preflight-failed", host, summary, *more, layer="kubelet", permanent=True)
     elif case.wanted("eviction"):
-        yield _traced("eviction-fails", host, first, _settings(host, "eviction"))
+        yield _traced("eviction-fails", host, first, origins.related(host, "eviction"))
     elif case.wanted("daemons-last") and case.failure.units:
         name = case.failure.units[0]
-        own = _settings(host, "oomScoreAdj") if name == "kubelet" else []
+        own = origins.related(host, "oomScoreAdj") if name == "kubelet" else []
         unit = host[Units].daemons.get(name, {})
         line = origins.unit_line(host, unit, "OOMScoreAdjust|Memory(Max|Limit)|TasksMax")
         yield _traced("daemon-dies-before-pods", host, first, [*own, line])
     elif case.failure.wanted in _FINDINGS:
         id_, start = _FINDINGS[case.failure.wanted]
-        places = _settings(host, first)[:1] if case.wanted("features") else []
+        places = origins.related(host, first)[:1] if case.wanted("features") else []
         if case.wanted("pause-image"):
             places = [host[Runtime].config.place("cri.pinned_images.sandbox")]
         yield _traced(id_, host, start + first, places, *more)
-
-
-def _settings(host: Snapshot, words: str) -> list[str]:
-    return [each.place for each in origins.related(origins.kubelet_settings(host), words)]
 
 
 def _traced(id_: str, host: Snapshot, said: str, places: list[str], *more: str) -> Observation:

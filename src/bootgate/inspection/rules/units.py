@@ -279,6 +279,5 @@ def _settings_named(host: Snapshot, name: str, error: str) -> list[str]:
     paths += host[Kubelet].files + host[Kubelet].flag_files if name == "kubelet" else []
     found = [host[Files].quote(path, re.escape(word)) for word in sorted(words) for path in paths]
     # An error may only describe the setting, as "invalid kernel flag" does.
-    own = origins.kubelet_settings(host) if name == "kubelet" else []
-    found += [each.place for each in origins.related(own, error)]
+    found += origins.related(host, error) if name == "kubelet" else []
     return list(dict.fromkeys(filter(None, found)))[:3]
