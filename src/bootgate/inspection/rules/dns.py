@@ -109,15 +109,11 @@ def corefile(case: Case) -> Iterator[Observation]:
             ]
             if reloads and "failed" in reloads[-1] and not why:
                 why = f"cannot be loaded: {logs.plain(reloads[-1])}"
-    if why:
-        summary = f"the Corefile in the ConfigMap kube-system/coredns {why}"
-        yield cause("corefile-wrong", None, summary, explains=_FAILING, permanent=True)
-    elif unknown := [word for word in _directives(text) if word not in _PLUGINS]:
-        # A build of CoreDNS may have plugins of its own.
-        summary = (
-            f"the Corefile in the ConfigMap kube-system/coredns has the unknown plugin {unknown[0]}"
-        )
-        yield cause("corefile-wrong", None, summary, explains=_FAILING)
+    # A build of CoreDNS may have plugins of its own, so that alone is not sure to be wrong.
+    unknown = (f"has the unknown plugin {x}" for x in _directives(text) if x not in _PLUGINS)
+    if said := why or next(unknown, ""):
+        summary = f"the Corefile in the ConfigMap kube-system/coredns {said}"
+        yield cause("corefile-wrong", None, summary, explains=_FAILING, permanent=bool(why))
 
 
 def _directives(text: str) -> Iterator[str]:

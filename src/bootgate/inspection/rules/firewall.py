@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from bootgate.cni import ANY_CNI
 from bootgate.inspection.diagnosis import origins
@@ -79,41 +80,23 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
     source = origins.rule_line(host, rule.text)
     where = f"`{rule.text}` ({rule.place})" + f", from {origins.where(source)}" * bool(source)
     port = re.search(r"(?<!! )(?:--dport|\bdport) (\d+)\b(?![:-])", rule.text)
+
+    def found(id_: str, summary: str, *, sure: object = False, **how: Any) -> Observation:
+        observation = cause if sure else suspect
+        return observation(id_, host, summary, evidence, peers=case.everyone, **how)
+
     if rule.drops and re.search(r"\blength\b", rule.text):
         summary = f"long packets are dropped by {where}, as on a path whose MTU is too small"
-        return suspect(
-            "large-packets-lost",
-            host,
-            summary,
-            evidence,
-            explains=LOST,
-            peers=case.everyone,
-            permanent=bool(grew),
-        )
+        return found("large-packets-lost", summary, explains=LOST, permanent=bool(grew))
     if port and rule.drops and int(port[1]) == case.about.overlay_port:
         # With probes at hand, they decide; and a rule for some sources may spare the nodes.
         plain = rule.packets and grew is None and not re.search(r"-[si] |saddr|iif", rule.text)
-        return (cause if plain else suspect)(
-            "overlay-port-blocked",
-            host,
-            f"the overlay's UDP port {port[1]} is blocked by {where}",
-            evidence,
-            explains=LOST,
-            peers=case.everyone,
-            permanent=True,
-        )
+        summary = f"the overlay's UDP port {port[1]} is blocked by {where}"
+        return found("overlay-port-blocked", summary, sure=plain, explains=LOST, permanent=True)
     if rule.drops and rule.packets and (asked := _port_in_failure(case, rule)):
         summary = f"port {asked} is blocked by {where}"
         explains = (*_WAITING, "kubelet-unreachable", "api-unreachable")
-        return cause(
-            "firewall-drops",
-            host,
-            summary,
-            evidence,
-            explains=explains,
-            peers=case.everyone,
-            fits=True,
-        )
+        return found("firewall-drops", summary, sure=True, explains=explains, fits=True)
     # One that the probes did not touch can still explain an error that names its port.
     idle = grew == 0 and rule.packets is not None
     named = (
@@ -121,14 +104,11 @@ def _judge(case: Case, host: Snapshot, rule: Rule, grew: int | None) -> Observat
         if port
         else r"time(d )?out|refused|no route|permitted|deadline|unreachable"
     )
-    return suspect(
+    return found(
         "firewall-drops" if rule.drops else "firewall-diverts",
-        host,
         f"traffic is {'dropped' if rule.drops else 'diverted'} by {where}",
-        evidence,
         explains=(*_WAITING, *(("api-unreachable", "kubelet-unreachable") if idle else LOST)),
         mentioning="" if grew else named + "|:443|:53" * bool(port and not idle),
-        peers=case.everyone,
         permanent=bool(grew) and case.reached("networked"),
     )
 

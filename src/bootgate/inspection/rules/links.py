@@ -149,6 +149,7 @@ def tunnels(case: Case) -> Iterator[Observation]:
 @rule()
 def sizes(case: Case) -> Iterator[Observation]:
     largest = max(case.hosts, key=lambda host: uplink(host).get("mtu", 0))
+    lost = ("large-packets-lost",)
     for host in case.hosts if case.aims_at("networked") else ():
         below, link = uplink(host), tunnel(host)
         if below and link and link["mtu"] + _VXLAN_BYTES > below["mtu"]:
@@ -156,29 +157,18 @@ def sizes(case: Case) -> Iterator[Observation]:
                 f"{link['ifname']} has the MTU {link['mtu']}, and {below['ifname']} below it has "
                 f"{below['mtu']}; the tunnel's may be {below['mtu'] - _VXLAN_BYTES} at most"
             )
-            yield cause(
-                "mtu-mismatch",
-                host,
-                summary,
-                aside=True,
-                explains=("large-packets-lost",),
-                permanent=True,
-            )
+            yield cause("mtu-mismatch", host, summary, aside=True, explains=lost, permanent=True)
         elif below and below["mtu"] != uplink(largest)["mtu"]:
             summary = f"{below['ifname']} has the MTU {below['mtu']}"
             summary += f", and {uplink(largest)['mtu']} on {largest}"
-            yield suspect("mtu-mismatch", host, summary, explains=("large-packets-lost",))
-        for name, other in host[Links].links.items():
-            if (
-                link
-                and name.startswith((*ANY_CNI.pod_links, *ANY_CNI.bridges))
-                and other["mtu"] != link["mtu"]
-                and "LOWER_UP" in other["flags"]
-            ):
+            yield suspect("mtu-mismatch", host, summary, explains=lost)
+        for name, other in host[Links].links.items() if link else ():
+            of_pods = name.startswith((*ANY_CNI.pod_links, *ANY_CNI.bridges))
+            if of_pods and other["mtu"] != link["mtu"] and "LOWER_UP" in other["flags"]:
                 summary = (
                     f"{name} has the MTU {other['mtu']}, and {link['ifname']} has {link['mtu']}"
                 )
-                yield suspect("mtu-mismatch", host, summary, explains=("large-packets-lost",))
+                yield suspect("mtu-mismatch", host, summary, explains=lost)
                 break
 
 

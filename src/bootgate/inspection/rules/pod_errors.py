@@ -63,10 +63,6 @@ class _Trouble:
         return f"{self.namespace}/{self.pod}"
 
     @property
-    def refusal(self) -> str:
-        return f"the container {self.container} of {self.title} cannot be started: {self.error}"
-
-    @property
     def span(self) -> float:
         return self.times[-1] - self.times[0]
 
@@ -174,33 +170,29 @@ def _judge(case: Case, host: Snapshot, trouble: _Trouble) -> Observation | None:
         return None
     layer = case.layer_of(trouble.pod)
     aside = layer == "static-pods" and not trouble.pod.startswith(CONTROL_PLANE)
-    explains = ("service-rules-missing",) if layer == "services" else ()
+
+    def found(id_: str, summary: str, sure: bool) -> Observation:
+        observation = cause if sure else symptom
+        return observation(id_, host, summary, layer=layer, aside=aside, permanent=sure)
+
     if trouble.reason in _IMAGE:
-        summary = f"{title} cannot get its image: {error}"
-        sure = repeated or trouble.reason in ("ErrImageNeverPull", "InvalidImageName")
         return cause(
             "image-missing",
             host,
-            summary,
+            f"{title} cannot get its image: {error}",
             layer=layer,
             aside=aside,
-            permanent=sure,
-            explains=explains,
+            permanent=repeated or trouble.reason in ("ErrImageNeverPull", "InvalidImageName"),
+            explains=("service-rules-missing",) if layer == "services" else (),
         )
     if trouble.step == "Mount":
         sure = repeated and bool(re.search('type check failed|(?<!root-ca.crt)" not found', error))
-        summary = f"{title} waits for a volume: {error}"
-        observation = cause if sure else symptom
-        return observation(
-            "volume-not-mounted", host, summary, layer=layer, aside=aside, permanent=sure
-        )
+        return found("volume-not-mounted", f"{title} waits for a volume: {error}", sure)
     if trouble.step == "StartContainer":
         # The kubelet says the latter until it has heard from the API.
         sure = repeated and own_fault and "services have not yet been read" not in error
-        observation = cause if sure else symptom
-        return observation(
-            "container-not-created", host, trouble.refusal, layer=layer, aside=aside, permanent=sure
-        )
+        summary = f"the container {trouble.container} of {title} cannot be started: {error}"
+        return found("container-not-created", summary, sure)
     if "network is not ready" in error or "unmounted volumes" in error:
         return None
     summary = f"the kubelet cannot start {title}: {error}"
