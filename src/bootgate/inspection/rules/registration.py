@@ -64,16 +64,15 @@ def credentials(case: Case, host: Snapshot) -> Iterator[Observation]:
             )
 
 
-@rule()
-def nodes(case: Case) -> Iterator[Observation]:
-    for host in filter(case.kubelet_is_due, case.hosts) if case.knows("nodes") else ():
-        node = case.find("nodes", host.name)
-        given, place = host[Kubelet].setting("hostname-override", "")
-        name = str(given or host[Machine].facts.get("hostname") or host.name).lower()
-        if name != host.name and host[Units].running_for("kubelet"):
-            summary = f"the kubelet calls the node {name}, and the cluster knows it as {host}"
-            yield cause("node-name-mismatch", host, summary, place, permanent=True)
-        yield from _registered(case, host, node) if node else _unregistered(host)
+@node_rule(lambda case, host: case.knows("nodes") and case.kubelet_is_due(host))
+def nodes(case: Case, host: Snapshot) -> Iterator[Observation]:
+    node = case.find("nodes", host.name)
+    given, place = host[Kubelet].setting("hostname-override", "")
+    name = str(given or host[Machine].facts.get("hostname") or host.name).lower()
+    if name != host.name and host[Units].running_for("kubelet"):
+        summary = f"the kubelet calls the node {name}, and the cluster knows it as {host}"
+        yield cause("node-name-mismatch", host, summary, place, permanent=True)
+    yield from _registered(case, host, node) if node else _unregistered(host)
 
 
 @rule()

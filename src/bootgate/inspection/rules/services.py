@@ -6,7 +6,8 @@ from ipaddress import ip_network
 
 from bootgate.inspection import logs
 from bootgate.inspection.diagnosis.case import Case
-from bootgate.inspection.rule import Observation, cause, define, rule
+from bootgate.inspection.rule import Observation, cause, define, node_rule
+from bootgate.inspection.snapshot import Snapshot
 from bootgate.inspection.subjects.firewall import BACK_ENDS, Firewall
 from bootgate.inspection.subjects.links import Links
 from bootgate.inspection.subjects.pods import Pods
@@ -20,35 +21,31 @@ service-rules-missing, services 5: kube-proxy runs, and the node has no working 
 _CANNOT_SYNC = re.compile(rf"iptables|nftables|{logs.REJECTED.pattern}")
 
 
-@rule()
-def rules(case: Case) -> Iterator[Observation]:
-    address = case.cluster_ip("kubernetes", "default")
+@node_rule(lambda case, _: case.aims_at("no-cni"))
+def rules(case: Case, host: Snapshot) -> Iterator[Observation]:
+    address, proxy = case.cluster_ip("kubernetes", "default"), host[Pods].running("kube-proxy")
+    lasted = host.now - proxy.created if proxy else 0
+    if not address or len(host[Firewall].saved) <= len(BACK_ENDS) or lasted < 10:
+        return
+    saved = "\n".join(host[Firewall].saved.values())
     table = "ip6" if case.family == "ipv6" else "ip"
-    for host in case.hosts if address and case.aims_at("no-cni") else ():
-        proxy = host[Pods].running("kube-proxy")
-        lasted = host.now - proxy.created if proxy else 0
-        if len(host[Firewall].saved) <= len(BACK_ENDS) or lasted < 10:
-            continue
-        saved = "\n".join(host[Firewall].saved.values())
-        said = host[Pods].complaints_of(proxy)
-        if "kube-ipvs0" in host[Links].links or (
-            f"table {table} kube-proxy" in saved and address in saved
-        ):
-            continue
-        lines = saved.splitlines()
-        unhooked = [
-            chain
-            for chain in ("PREROUTING", "OUTPUT")
-            if not any(f"-A {chain} " in x and x.endswith("-j KUBE-SERVICES") for x in lines)
-        ]
-        if f"-A KUBE-SERVICES -d {ip_network(address)}" not in saved:
-            why = f"there is no rule for the API's Service at {address}"
-        elif unhooked:
-            why = f"nat's {unhooked[0]} chain does not jump to KUBE-SERVICES"
-        else:
-            continue
-        failing = any(_CANNOT_SYNC.search(x) and not logs.DEPENDENT.search(x) for x in said)
-        summary = f"kube-proxy runs, and {why}" + (f": {said[0]}" if said else "")
-        yield cause(
-            "service-rules-missing", host, summary, *said[1:], permanent=failing and lasted > 15
-        )
+    in_nftables = f"table {table} kube-proxy" in saved and address in saved
+    if in_nftables or "kube-ipvs0" in host[Links].links:
+        return
+    unhooked = [
+        chain
+        for chain in ("PREROUTING", "OUTPUT")
+        if not re.search(rf"(?m)-A {chain} .*-j KUBE-SERVICES$", saved)
+    ]
+    if f"-A KUBE-SERVICES -d {ip_network(address)}" not in saved:
+        why = f"there is no rule for the API's Service at {address}"
+    elif unhooked:
+        why = f"nat's {unhooked[0]} chain does not jump to KUBE-SERVICES"
+    else:
+        return
+    said = host[Pods].complaints_of(proxy)
+    failing = any(_CANNOT_SYNC.search(x) and not logs.DEPENDENT.search(x) for x in said)
+    summary = f"kube-proxy runs, and {why}" + (f": {said[0]}" if said else "")
+    yield cause(
+        "service-rules-missing", host, summary, *said[1:], permanent=failing and lasted > 15
+    )
