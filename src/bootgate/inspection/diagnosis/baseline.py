@@ -41,7 +41,7 @@ def explain(
         for each in differences
         if each.needs_acceptance and any(re.match(pattern, each.name) for pattern in patterns)
     ]
-    if not bearing or _has_cause(findings):
+    if not bearing or any(each.is_cause for each in findings):
         return list(findings)
     told = [f"{each.name}: {each.describe()}" for each in bearing[:_FEW]]
     if len({each.causes[0].name if each.causes else each.name for each in bearing}) > 1:
@@ -58,15 +58,11 @@ def by_elimination(findings: Sequence[Finding], changed: Collection[str]) -> lis
     """`changed` has every path at which the two images differ."""
     files = [] if len(changed) > 10 * _FEW else sorted(changed)
     files = [path for path in files if not any(other.startswith(f"{path}/") for other in files)]
-    if _has_cause(findings) or not 0 < len(files) <= _FEW:
+    if any(each.is_cause for each in findings) or not 0 < len(files) <= _FEW:
         return list(findings)
     return _led_by(
         findings, f"the baseline passed, and the images differ only in {', '.join(files)}"
     )
-
-
-def _has_cause(findings: Sequence[Finding]) -> bool:
-    return any(not (each.symptom or each.consequence_of or each.id == UNKNOWN) for each in findings)
 
 
 def _led_by(findings: Sequence[Finding], summary: str, *evidence: str) -> list[Finding]:

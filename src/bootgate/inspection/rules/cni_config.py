@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ipaddress import ip_network
 
 from bootgate.cni import ANY_CNI
-from bootgate.cni.base import PLUGIN_FOLDER
+from bootgate.cni.base import CONFIG_FOLDER, PLUGIN_FOLDER
 from bootgate.inspection import logs
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import Observation, cause, define, node_rule, suspect, symptom
@@ -44,7 +44,6 @@ cni-config-missing, cni-config 85: The runtime's folder has no CNI configuration
     Fix: Restart the CNI's pod on the node, so that it writes the file.
 """)
 
-CONFIGS = "/etc/cni/net.d"
 _WRITE_SECONDS = 3
 
 
@@ -86,12 +85,12 @@ def folders(case: Case, host: Snapshot) -> Iterator[Observation]:
     config = host[Runtime].config
     for key, used, usual in (
         ("bin_dirs", config.plugin_folders, PLUGIN_FOLDER),
-        ("conf_dir", [config.network_folder], CONFIGS),
+        ("conf_dir", [config.network_folder], CONFIG_FOLDER),
     ):
         if case.about.before_boot:
             # A manifest of the user's own may install anywhere.
             observation = suspect if "cniManifest" in case.about.chosen else cause
-        elif usual == CONFIGS and configs(host, usual) and not configs(host):
+        elif usual == CONFIG_FOLDER and configs(host, usual) and not configs(host):
             observation = cause
         else:
             continue
@@ -106,9 +105,7 @@ def configuration(case: Case, host: Snapshot) -> Iterator[Observation]:
     found = [path for path in configs(host) if path in host[Files].files]
     if found:
         yield from _first(case, host, found)
-    elif configs(host, CONFIGS):
-        return
-    elif host[Files].listed and not configs(host):
+    elif host[Files].listed and not (configs(host) or configs(host, CONFIG_FOLDER)):
         due = case.ready_for(case.about.agent, host) > 5
         others = ", ".join(host[Files].folder(folder(host)))
         yield (cause if due else symptom)(
@@ -124,11 +121,9 @@ def configuration(case: Case, host: Snapshot) -> Iterator[Observation]:
 @node_rule()
 def credentials(case: Case, host: Snapshot) -> Iterator[Observation]:
     tried = {path: (code, said) for path, code, said in host[Credentials].kubeconfigs}
-    for path in (
-        p
-        for p in host[Files].folder(CONFIGS)
-        if p.endswith("kubeconfig") and p in host[Files].files
-    ):
+    for path in host[Files].folder(CONFIG_FOLDER):
+        if not (path.endswith("kubeconfig") and path in host[Files].files):
+            continue
         code, said = tried.get(path, ("0", ""))
         if re.search(r"""(?m)^\s*token:[ \t]*(""|'')?[ \t]*$""", host[Files].files[path]):
             why = "has an empty token"
