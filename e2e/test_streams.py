@@ -6,7 +6,7 @@ import pytest
 from apps import USER, apps, inspect, kubelet_config, nonce, residents
 from kubernetes.utils import parse_quantity
 
-from bootgate.testing import Condition, Seen, converge, each, sparingly
+from bootgate.testing import Condition, Seen, converge, each, events, sparingly
 
 pytestmark = pytest.mark.overlap
 # For what a running container has already written.
@@ -77,12 +77,18 @@ def test_logs_go_on_after_rotation(cluster):
     def rotate(pod):
         peer, after = pod.container("peer"), nonce()
         limit = int(parse_quantity(kubelet_config(cluster, pod.node)["containerLogMaxSize"]))
+        if limit < 0:
+            why = "containerLogMaxSize is negative, which switches it off"
+            events.record("not-covered", "log rotation", detail=why)
+            return
         converge(pod.has_logged("has started", "peer"), timeout=SOON)
 
-        if 0 <= limit <= MOST_LOG_BYTES:
+        if limit <= MOST_LOG_BYTES:
             peer.say("filler", width=LINE_BYTES, times=limit // LINE_BYTES + 1)
         else:
-            # Too much to write. This is the kubelet's own first step, and it takes the rest.
+            why = f"it is over {MOST_LOG_BYTES >> 20} MiB, which is too much to write"
+            events.record("not-covered", "log rotation at containerLogMaxSize", detail=why)
+            # This is the kubelet's own first step, and it takes the rest.
             pod.node.shell.run('mv "$1" "$1.old"', inspect(pod, "peer")["status"]["logPath"])
 
         def look():
