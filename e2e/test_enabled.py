@@ -16,6 +16,12 @@ pytestmark = pytest.mark.overlap
 # systemd gives a unit 90 s to start, and the network 120 s.
 BOOT_SECONDS = 150
 RUNC = "io.containerd.runc.v2"
+# containerd looks in its own PATH, to which it adds /opt/containerd/bin, and beside itself.
+HAS_SHIM = r"""
+own=$(tr '\0' '\n' <"/proc/$2/environ" | sed -n 's/^PATH=//p')
+beside=$(dirname "$(readlink "/proc/$2/exe")")
+shim=$(PATH=$own:/opt/containerd/bin:$beside:$IMAGE_PATH; command -v "$1") && [ -x "$shim" ]
+"""
 
 
 @pytest.mark.smoke
@@ -55,9 +61,11 @@ def test_every_runtime_handler_can_be_used(cluster, worker):
             pods.append(start_under(cluster, worker, name))
         else:
             # It may need hardware or a hypervisor that this node lacks.
-            usual = "-".join(["containerd-shim", *handler["runtimeType"].split(".")[-2:]])
-            shim = handler.get("runtimePath") or usual
-            assert worker.exists(shim), f"the runtime handler {name} lacks its shim, {shim}"
+            shim = handler.get("runtimePath") or handler["runtimeType"]
+            if not shim.startswith("/"):
+                shim = "-".join(["containerd-shim", *shim.split(".")[-2:]])
+            found = worker.shell.run(HAS_SHIM, shim, str(worker.containerd.pid), check=False)
+            assert found.ok, f"the runtime handler {name} lacks its shim, {shim}"
 
     converge(*(pod.answers() for pod in pods))
 

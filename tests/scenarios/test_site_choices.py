@@ -1,12 +1,15 @@
 """Scenarios on a stand-in for a node whose site has chosen other settings than the usual."""
 
 import runpy
+import shutil
+import subprocess
 import sys
 from unittest import mock
 
 import pytest
 
-from bootgate.core import events, paths
+from bootgate.core import events, paths, process
+from bootgate.node.base import NodeHost
 
 
 def scenario(file, name, **stand_ins):
@@ -58,3 +61,49 @@ def test_log_rotation_is_tried_as_far_as_the_kubelet_does_it(gaps, size, is_fill
     assert any(call.args == ("filler",) for call in pod.container().say.mock_calls) == is_filled
     assert pod.node.shell.run.called == is_moved
     assert bool(gaps) != is_filled
+
+
+@pytest.fixture
+def handler_check(tmp_path):
+    """This containerd is a shell in beside/, and has on-path/ as its PATH."""
+    for name in ("beside", "on-path", "elsewhere"):
+        (tmp_path / name).mkdir()
+    program = shutil.copy("/bin/sh", tmp_path / "beside/sh")
+
+    def shell(script, *words, **options):
+        script = f"IMAGE_PATH=$PATH; {script}"
+        return process.run(["sh", "-c", script, "sh", *words], timeout=30, **options)
+
+    def check(**handler):
+        worker = mock.MagicMock()
+        worker.containerd.pid, worker.shell.run = containerd.pid, shell
+        worker.exists = lambda name: NodeHost.exists(worker, name)
+        configured = {"defaultRuntimeName": "runc", "runtimes": {"spin": handler}}
+        worker.runtime.query.return_value = {"config": {"containerd": configured}}
+        scenario("test_enabled", "test_every_runtime_handler_can_be_used")(mock.Mock(), worker)
+
+    environment = {"PATH": str(tmp_path / "on-path")}
+    with subprocess.Popen([program], stdin=subprocess.PIPE, env=environment) as containerd:
+        yield check
+
+
+@pytest.mark.parametrize(
+    ("folder", "named_by"),
+    [
+        ("beside", ""),
+        ("on-path", ""),
+        ("elsewhere", "runtimeType"),
+        ("elsewhere", "runtimePath"),
+    ],
+)
+def test_shim_is_looked_for_where_containerd_looks(handler_check, tmp_path, folder, named_by):
+    shim = tmp_path / folder / "containerd-shim-spin-v2"
+    handler = {"runtimeType": "io.containerd.spin.v2"} | ({named_by: str(shim)} if named_by else {})
+
+    with pytest.raises(AssertionError, match="lacks its shim"):
+        handler_check(**handler)
+    shim.touch(0o644)
+    with pytest.raises(AssertionError, match="lacks its shim"):
+        handler_check(**handler)
+    shim.chmod(0o755)
+    handler_check(**handler)
