@@ -1,10 +1,13 @@
 """Every kind of probe is run and obeyed, for a container that replaces a dead one too."""
 
+import contextlib
+
 import pytest
+from apps import kubelet_config
 from pod_kinds import TRIES_WHILE_STARTING, both, both_with
 from steps import keeps_running
 
-from bootgate.testing import always, converge, expect, faults
+from bootgate.testing import ApiError, always, converge, events, expect, faults
 
 pytestmark = pytest.mark.overlap
 grpc = pytest.mark.needs(since=(1, 24), why="gRPC probes came with Kubernetes 1.24")
@@ -99,6 +102,13 @@ def test_startup_probe_that_never_passes_restarts_the_container(cluster, worker,
 @pytest.mark.canary
 def test_exec_probe_that_hangs_counts_as_failed(cluster, worker):
     """An exec probe that hangs counts as failed."""
+    # A kubelet without its debugging handlers shows no settings.
+    with contextlib.suppress(ApiError):
+        gates = kubelet_config(cluster, worker).get("featureGates") or {}
+        if not gates.get("ExecProbeTimeout", True):
+            why = "the kubelet's feature gate ExecProbeTimeout is off"
+            events.record("not-covered", "the timeout of exec probes", detail=why)
+            return
     patch = with_probes(readinessProbe=probe("exec", 1) | {"timeoutSeconds": 3})
     pod = cluster.start_pod("checked.yaml", worker, patch)
     converge(cluster.status(pod).is_ready())

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from bootgate.core import events, paths, process
+from bootgate.kube.errors import ApiError
 from bootgate.node.base import NodeHost
 
 
@@ -107,3 +108,21 @@ def test_shim_is_looked_for_where_containerd_looks(handler_check, tmp_path, fold
         handler_check(**handler)
     shim.chmod(0o755)
     handler_check(**handler)
+
+
+@pytest.mark.parametrize("gates", [None, {"ExecProbeTimeout": True}, {"ExecProbeTimeout": False}])
+def test_exec_probe_may_hang_only_where_the_site_says_so(gaps, gates):
+    cluster, is_off = cluster_with(featureGates=gates), gates == {"ExecProbeTimeout": False}
+
+    scenario("test_probes", "test_exec_probe_that_hangs_counts_as_failed")(cluster, mock.Mock())
+
+    assert (cluster.start_pod.called, bool(gaps)) == (not is_off, is_off)
+
+
+def test_exec_probe_is_tried_on_a_kubelet_that_shows_no_settings(gaps):
+    cluster = cluster_with()
+    cluster.api.ask_kubelet.side_effect = ApiError.__new__(ApiError)
+
+    scenario("test_probes", "test_exec_probe_that_hangs_counts_as_failed")(cluster, mock.Mock())
+
+    assert (cluster.start_pod.called, gaps) == (True, {})
