@@ -1,6 +1,7 @@
 """Each of the profile's add-ons works, and goes on working through all that befalls a node."""
 
 import pytest
+from apps import kubelet_folders
 from steps import run_scheduled_jobs
 from test_crashes import each_daemon, kill
 from test_reboot import RECOVERY_SECONDS, chosen, outage, outages
@@ -33,7 +34,8 @@ def test_addon_outlasts_a_killed_daemon(cluster, together, addon_name, daemon):
     """
     addon = cluster.addons[addon_name]
     addon.settle()
-    if addon.mounts(SOCKETS[daemon]):
+    moved = kubelet_folders(cluster).values() if daemon == "kubelet" else ()
+    if any(map(addon.mounts, {SOCKETS[daemon], *(folders["kubelet"] for folders in moved)})):
         addon.excuse_restarts()
 
     kill(together, daemon, {cluster.worker, cluster.control_plane})

@@ -126,3 +126,25 @@ def test_exec_probe_is_tried_on_a_kubelet_that_shows_no_settings(gaps):
     scenario("test_probes", "test_exec_probe_that_hangs_counts_as_failed")(cluster, mock.Mock())
 
     assert (cluster.start_pod.called, gaps) == (True, {})
+
+
+@pytest.mark.parametrize(
+    ("daemon", "mounted", "is_excused"),
+    [
+        ("kubelet", "/data/kubelet", True),
+        ("kubelet", "/var/lib/kubelet", True),
+        ("kubelet", "/run/containerd", False),
+        ("containerd", "/data/kubelet", False),
+    ],
+)
+def test_addon_may_restart_with_a_kubelet_whose_folder_is_moved(daemon, mounted, is_excused):
+    addon = mock.Mock(mounts=lambda folder: folder == mounted)
+    run = scenario(
+        "test_addons",
+        "test_addon_outlasts_a_killed_daemon",
+        kubelet_folders=lambda _: {"worker": {"kubelet": "/data/kubelet"}},
+    )
+
+    run(mock.Mock(addons={"driver": addon}), mock.Mock(), "driver", daemon)
+
+    assert addon.excuse_restarts.called == is_excused
