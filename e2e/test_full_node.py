@@ -29,7 +29,10 @@ def room(cluster, node):
         instances = int(node.shell.read("/proc/sys/fs/inotify/max_user_instances"))
         limits["this host's inotify instances"] = instances // 6
     why = min(limits, key=limits.get)
-    events.record("note", f"{node} is filled to {limits[why]} pods, which is set by {why}")
+    filled = f"filled to {limits[why]} pods, which is set by {why}"
+    events.record("note", f"{node} is {filled}")
+    if limits[why] < min(int(allocatable["pods"]), MOST_PODS):
+        events.record("not-covered", "a node with all the pods it offers", detail=f"it is {filled}")
     return limits[why] - there
 
 

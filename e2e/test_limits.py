@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 import pytest
 from apps import inspect, kubelet_config, on_every_node
 
-from bootgate.testing import ClusterError, converge, each, expect
+from bootgate.testing import ClusterError, converge, each, events, expect
 
 pytestmark = pytest.mark.overlap
 MEBIBYTE, KILLED = 1 << 20, 137
@@ -79,6 +79,8 @@ def test_cpu_limits_and_requests_are_as_configured(cluster):
             # Ten periods, of which the first and the last may each give a whole quota.
             share = small.ask("burn", count=int(period) // 100)
             assert share < 2 * CPU_LIMIT, f"{small} got {share:.2f} of a processor"
+        else:
+            events.record("not-covered", "CPU limits", detail="the kubelet has cpuCFSQuota off")
 
 
 @pytest.mark.canary
@@ -110,6 +112,8 @@ def test_pod_that_outgrows_its_storage_limit_is_evicted(cluster):
 
     def outgrow(node):
         if not kubelet_config(cluster, node).get("localStorageCapacityIsolation", True):
+            why = "the kubelet has localStorageCapacityIsolation off"
+            events.record("not-covered", "ephemeral-storage limits", detail=why)
             return
         pod = cluster.start_pod("echo.yaml", node, patch)
         converge(pod.is_up())

@@ -148,3 +148,45 @@ def test_addon_may_restart_with_a_kubelet_whose_folder_is_moved(daemon, mounted,
     run(mock.Mock(addons={"driver": addon}), mock.Mock(), "driver", daemon)
 
     assert addon.excuse_restarts.called == is_excused
+
+
+def test_storage_limit_that_is_not_counted_is_not_covered(gaps):
+    run = scenario("test_limits", "test_pod_that_outgrows_its_storage_limit_is_evicted")
+
+    run(cluster_with(localStorageCapacityIsolation=True))
+    assert not gaps
+    run(cluster_with(localStorageCapacityIsolation=False))
+    assert list(gaps) == ["ephemeral-storage limits"]
+
+
+def test_cpu_limit_that_is_not_enforced_is_not_covered(gaps):
+    run = scenario(
+        "test_limits",
+        "test_cpu_limits_and_requests_are_as_configured",
+        limited=lambda _: [mock.Mock()],
+        cgroup=mock.Mock(side_effect=[["1"], ["3"]]),
+    )
+
+    run(cluster_with(cpuCFSQuota=False))
+
+    assert list(gaps) == ["CPU limits"]
+
+
+@pytest.mark.parametrize(
+    ("most", "memory", "instances", "reason"),
+    [
+        (110, "8Gi", 1280, ""),
+        (250, "8Gi", 1280, ""),
+        (20, "1Gi", 128, ""),
+        (110, "8Gi", 128, "21 pods, which is set by this host's inotify instances"),
+        (110, "2Gi", 1280, "42 pods, which is set by its memory"),
+    ],
+)
+def test_limit_that_keeps_a_node_from_being_filled_is_listed(gaps, most, memory, instances, reason):
+    cluster, node = cluster_with(), mock.Mock()
+    cluster.api.get.return_value = {"status": {"allocatable": {"pods": most, "memory": memory}}}
+    node.shell.read.return_value = instances
+
+    scenario("test_full_node", "room")(cluster, node)
+
+    assert list(gaps.values()) == ([f"it is filled to {reason}"] if reason else [])
