@@ -121,7 +121,7 @@ def test_exec_probe_may_hang_only_where_the_site_says_so(gaps, gates):
 
 def test_exec_probe_is_tried_on_a_kubelet_that_shows_no_settings(gaps):
     cluster = cluster_with()
-    cluster.api.ask_kubelet.side_effect = ApiError.__new__(ApiError)
+    cluster.api.ask_kubelet.side_effect = ApiError(405, "Debug endpoints are disabled.")
 
     scenario("test_probes", "test_exec_probe_that_hangs_counts_as_failed")(cluster, mock.Mock())
 
