@@ -11,6 +11,12 @@ from bootgate.workloads import static
 from bootgate.workloads.node import Node
 
 _BROKEN = "bootgate-missing"
+# A line each: the mode, the owner, and where it points.
+_FACTS = 'stat -Lc %a "$1" || echo 644; stat -Lc %u:%g "$1" || echo; readlink "$1" || echo'
+# containerd notices a write, and a rename within its folder, but no file that only appears.
+_WRITE = 'cat > "$1" && chmod "$2" "$1"'
+_PUT_BACK = 'cat > "$1" && chown "$3" "$1" && chmod "$2" "$1"'
+_LINK = 'new="$(dirname "$1")/.bootgate-link"; ln -sfn -- "$2" "$new" && mv -fT "$new" "$1"'
 
 
 def change_file(node: Node, path: str, content: bytes | None) -> Fault:
@@ -66,20 +72,20 @@ def _change(node: Node, name: str, changes: dict[str, bytes | None]) -> Fault:
     before = {path: node.shell.read(path) for path in changes}
     if before == changes:
         raise ClusterError(f"on {node}, there is nothing to do in order to {name}")
-    modes = {
-        path: node.shell.run('stat -Lc %a "$1"', path, check=False).stdout.strip()
-        for path in changes
-    }
-    fault = Fault(name, node.name, lambda: _put(node, before, modes))
-    _put(node, changes, modes)
+    facts = {path: node.shell.run(_FACTS, path).stdout.splitlines() for path in changes}
+
+    def undo() -> None:
+        for path, content in before.items():
+            mode, owner, link = facts[path]
+            if content is None:
+                node.shell.run('rm -f "$(readlink -m "$1")"', path)
+            elif link and changes[path] is None:
+                node.shell.run(_LINK, path, link)
+            else:
+                node.shell.run(_PUT_BACK, path, mode, owner, stdin=content)
+
+    fault = Fault(name, node.name, undo)
+    for path, content in changes.items():
+        script = 'rm -f "$1"' if content is None else _WRITE
+        node.shell.run(script, path, facts[path][0], stdin=content or b"")
     return fault
-
-
-def _put(node: Node, contents: dict[str, bytes | None], modes: dict[str, str]) -> None:
-    for path, content in contents.items():
-        if content is None:
-            node.shell.run('rm -f "$1"', path)
-        else:
-            # Written in place: containerd does not notice a file that is moved back.
-            script = 'cat > "$1" && chmod "$2" "$1"'
-            node.shell.run(script, path, modes[path] or "644", stdin=content)
