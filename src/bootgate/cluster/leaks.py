@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 
 from bootgate.cluster.model import Cluster
 from bootgate.core import events
@@ -28,8 +27,12 @@ def report(cluster: Cluster, node: Node, after: str, killed: set[str]) -> None:
         leaked[:] = _leaked(cluster, node, killed)
         return Seen(not leaked, ", ".join(leaked) or "nothing")
 
-    with suppress(NotConverged):
+    try:
         converge(Condition(f"{node} has leaked nothing", look), timeout=_COLLECTED_SECONDS)
+    except NotConverged as error:
+        if not leaked:
+            said = f"after the {after}, {node} could not be searched for leaks"
+            events.record("warning", said, node=node.name, detail=error.last_seen)
     dead = [s for s in node.runtime.sandboxes() if s.id in killed and not s.live]
     events.record("step", f"{len(dead)} dead sandboxes linger after the {after}", node=node.name)
     if leaked:
