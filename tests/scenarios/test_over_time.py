@@ -108,6 +108,10 @@ def test_cronie_knows_more_ways_to_write_a_time(times):
         ("debian", "644 0 1 /var/spool/cron/crontabs/root", "0600"),
         ("debian", "600 0 1 /var/spool/cron/root", "from /var/spool/cron/crontabs"),
         ("cronie", "600 0 1 /var/spool/cron/root", ""),
+        ("debian", "755 0 1 /etc/cron.d/site", ""),
+        ("cronie", "755 0 1 /etc/cron.d/site", "mode 0755"),
+        ("cronie", "664 0 1 /var/spool/cron/root", "mode 0664"),
+        ("cronie", "644 0 1 /var/spool/cron/root", ""),
         ("none", "644 0 1 /etc/cron.d/site", "no cron daemon"),
     ],
 )

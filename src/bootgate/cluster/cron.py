@@ -186,9 +186,11 @@ def _table_flaw(daemon: str, path: str, mode: int, owner: int, links: int) -> st
         return ""
     if links > 1 and daemon == "debian":
         return "its table has a second hard link"
+    if path.startswith("/etc/") and (owner or mode & 0o22):
+        return "others than root may write to its table"
+    if daemon == "cronie" and mode & 0o7533 != 0o400:
+        return f"cronie refuses a table with the mode {mode:04o}"
     if path.startswith("/etc/"):
-        if owner or mode & 0o22:
-            return "others than root may write to its table"
         return _name_flaw(daemon, path)
     spool = {"debian": "/var/spool/cron/crontabs", "cronie": "/var/spool/cron"}.get(daemon)
     if spool and str(PurePosixPath(path).parent) != spool:
