@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bootgate.cluster import cron, timed_jobs
 from bootgate.core import events
-from bootgate.core.converge import Condition, scaled
-from bootgate.core.errors import Explained
+from bootgate.core.converge import Condition, converge, scaled
+from bootgate.core.errors import Explained, HostError
 from bootgate.core.failure import Failure
 from bootgate.faults.harm import Witness
 from bootgate.faults.image_removal import restoring_images
@@ -17,10 +17,10 @@ from bootgate.node.runtime import RuntimePod
 from bootgate.workloads.node import Node
 
 _JOB_SECONDS, _HARM_SECONDS = 60, 8
-_AGE = """
-find /var/log/pods/*_"$1" /var/lib/kubelet/pods/"$1" /var/log/containers/"$2"_* \
-    -exec touch -h -d '400 days ago' {} + 2>/dev/null
-find /var/log/pods/*_"$1" -type f -mtime +365
+# The log is the proof. Other files may come and go meanwhile.
+_AGE = """name=$1 log=$2; shift 2
+find "$@" /var/log/containers/"$name"_* -exec touch -h -d '400 days ago' {} + 2>/dev/null
+touch -c -d '400 days ago' "$log"
 """
 # It also goes by when a file was made, which cannot be changed, unless a rule says otherwise.
 _TMPFILES = """systemd-tmpfiles --cat-config |
@@ -54,8 +54,19 @@ class _Job(NamedTuple):
 
 def age_files(node: Node, pod: RuntimePod) -> None:
     """Make its logs and volumes look as if nothing had touched them for over a year."""
+    converge(pod.is_running())
+    container = pod.running()[0]
+    status = pod.runtime.query("inspect", container.id)["status"]
+    # An image may move both LOGS/NAMESPACE_NAME_UID and ROOT/pods/UID.
+    paths = status["logPath"], *(mount["hostPath"] for mount in status["mounts"])
+    folders = {own[0] for path in paths if (own := re.match(f".*?[/_]{container.uid}/", path))}
     with events.span("fault", f"age the files of {pod.name}", node=node.name):
-        node.shell.run(_AGE, pod.sandbox().uid, pod.name, check=False)
+        _age(node, [pod.name, status["logPath"], *folders])
+
+
+def _age(node: Node, words: list[str]) -> None:
+    if not (done := node.shell.run(_AGE, *words, check=False)).ok:
+        raise HostError(f"a pod's log on {node} could not be aged: {done.stderr.strip()}")
 
 
 def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
