@@ -1,5 +1,6 @@
 """What scheduled jobs find of a pod's files."""
 
+import os
 import time
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from bootgate.core import process
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import HostError
 from bootgate.core.scope import Scope
+from bootgate.faults import schedule
 
 UID = "0b1f6c1e-55a4-4d0c-9a53-7f3c2f1d9e42"
 
@@ -21,6 +23,13 @@ def run(script, *words, timeout=30, **options):
 
 def is_old(file):
     return max(file.stat().st_mtime, file.stat().st_atime) < time.time() - 365 * 86400
+
+
+@pytest.fixture(autouse=True)
+def scope():
+    with Scope().active() as own:
+        yield
+    assert not own.close()
 
 
 @pytest.fixture
@@ -50,8 +59,7 @@ def pod(tmp_path):
 
 
 def test_files_are_aged_wherever_the_node_keeps_them(node, pod):
-    with Scope().active():
-        faults.age_files(node, pod)
+    faults.age_files(node, pod)
 
     assert [*map(is_old, pod.files)] == [True, True, False]
 
@@ -61,14 +69,31 @@ def test_log_that_cannot_be_aged_is_no_pass(node, pod):
         f"touch() {{ false; }}; {script}", *words, **options
     )
 
-    with Scope().active(), pytest.raises(HostError, match="could not be aged"):
+    with pytest.raises(HostError, match="could not be aged"):
         faults.age_files(node, pod)
 
 
 def test_log_that_a_job_has_deleted_is_left_to_the_scenario(node, pod):
     pod.files[0].unlink()
 
-    with Scope().active():
-        faults.age_files(node, pod)
+    faults.age_files(node, pod)
 
     assert not pod.files[0].exists()
+
+
+def test_our_own_look_at_a_log_does_not_save_it_from_a_job(node, pod, monkeypatch):
+    log = pod.files[0]
+    job = schedule._Job("tidy", f"find {log.parent} -type f -atime +7 -delete")
+    monkeypatch.setattr(schedule, "_timers", lambda _: [job])
+    monkeypatch.setattr(schedule, "_cron_jobs", lambda _: [])
+
+    def look():
+        if log.exists():
+            # As a read does, unless the file system is mounted with noatime.
+            os.utime(log, (time.time(), log.stat().st_mtime))
+        return Seen(True, "read")
+
+    faults.age_files(node, pod)
+    faults.run_scheduled_jobs(node, Condition("the log is read", look))
+
+    assert not log.exists()

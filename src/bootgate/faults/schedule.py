@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from bootgate.cluster import cron, timed_jobs
-from bootgate.core import events
+from bootgate.core import events, scope
 from bootgate.core.converge import Condition, converge, scaled
 from bootgate.core.errors import Explained, HostError
 from bootgate.core.failure import Failure
@@ -45,6 +45,8 @@ _FLAWS = {
     126: ("Permission denied|bad interpreter|format", "a program that it calls cannot be executed"),
     2: (r"\d: [Ss]yntax error", "its shell finds a syntax error in it"),
 }
+# What `age_files` has aged in the tests that are under way.
+_aged: list[tuple[Node, list[str]]] = []
 
 
 class _Job(NamedTuple):
@@ -60,8 +62,11 @@ def age_files(node: Node, pod: RuntimePod) -> None:
     # An image may move both LOGS/NAMESPACE_NAME_UID and ROOT/pods/UID.
     paths = status["logPath"], *(mount["hostPath"] for mount in status["mounts"])
     folders = {own[0] for path in paths if (own := re.match(f".*?[/_]{container.uid}/", path))}
+    words = [pod.name, status["logPath"], *folders]
+    _aged.append((node, words))
+    scope.defer(lambda: _aged.remove((node, words)))
     with events.span("fault", f"age the files of {pod.name}", node=node.name):
-        _age(node, [pod.name, status["logPath"], *folders])
+        _age(node, words)
 
 
 def _age(node: Node, words: list[str]) -> None:
@@ -81,6 +86,9 @@ def run_scheduled_jobs(node: Node, *spared: Condition) -> list[str]:
     has_no_registry = not node.shell.canary_namespace
     with restoring_images(node) if may_prune and has_no_registry else nullcontext():
         for job in jobs:
+            # The witness has read the logs, and systemd-tmpfiles spares what was read lately.
+            for words in [words for where, words in _aged if where is node]:
+                _age(node, words)
             if flaw := _run(node, job):
                 broken[job.name] = f"{job.name} can never run: {flaw}"
             witness.clear(job.name)
