@@ -11,7 +11,6 @@ from bootgate.core.errors import ClusterError, HostError
 from bootgate.faults import processes
 from bootgate.faults.base import Fault
 from bootgate.machines.base import MachineDown
-from bootgate.workloads import static
 from bootgate.workloads.node import Node
 
 # Only in a graceful one does a kubelet with a shutdown grace period end its pods, for good.
@@ -21,11 +20,13 @@ _BOOT_SECONDS = 600
 _TRACE = "/var/lib/bootgate/was-shut-down"
 # Only bootgate's own files are flushed: what a cut does to the others is the point of it.
 _WITNESS = f"""
-rm -f {_TRACE}
+mkdir -p /var/lib/bootgate; rm -f {_TRACE}
 systemctl is-active --quiet bootgate-witness || systemd-run --quiet --unit=bootgate-witness \
     --remain-after-exit --property="ExecStop=$(command -v touch) {_TRACE}" true || exit
-sync /var/lib/bootgate {static.FOLDER} $(find {static.FOLDER} -name 'bootgate-*')
+sync /var/lib/bootgate || exit
+[ ! -d "$1" ] || sync "$1" $(find -H "$1" -name 'bootgate-*')
 """
+_FORGET = f"rm -f {_TRACE}; rmdir /var/lib/bootgate 2>&-; true"
 _DELAYS = "systemd-inhibit --list 2>&- | grep -q kubelet"
 
 
@@ -68,7 +69,7 @@ class _Outage:
         self._how = how
         self._boot = node.machine.boot()
         self._under_way = False
-        node.shell.run(_WITNESS)
+        node.shell.run(_WITNESS, node.static_pods.folder)
 
     def begin(self) -> None:
         self._under_way = self._cluster.was_rebooted = True
@@ -91,6 +92,7 @@ class _Outage:
         node.agent.close()
         self._cluster.access.drop_connections()
         was_shut_down = node.shell.read(_TRACE) is not None
+        node.shell.run(_FORGET)
         if self._clean and not was_shut_down:
             raise ClusterError(f"{node} went down without stopping its services")
         if was_shut_down and not self._clean:
