@@ -4,6 +4,7 @@ import pytest
 
 from bootgate.cluster import cron
 from bootgate.cluster.standing import Period, unexcused
+from bootgate.core import process
 
 
 @pytest.mark.parametrize(
@@ -138,3 +139,29 @@ def test_script_is_left_only_to_a_job_that_calls_that_very_script(command, is_a_
     names = [job.name for job in cron.in_files("debian", files)]
 
     assert ("/etc/cron.daily/tidy" in names) == is_a_job
+
+
+@pytest.mark.parametrize(("crond_is_in", "flaw"), [("pod", ""), ("node", "from /var/spool/cron")])
+def test_cron_in_a_pod_is_not_the_nodes(tmp_path, crond_is_in, flaw):
+    for pid, namespace in {"self": "node", "7": "node", "8": crond_is_in}.items():
+        (tmp_path / namespace).touch()
+        (tmp_path / f"proc/{pid}/ns").mkdir(parents=True)
+        (tmp_path / f"proc/{pid}/ns/pid").symlink_to(tmp_path / namespace)
+    table = tmp_path / "var/spool/cron/crontabs/root"
+    table.parent.mkdir(parents=True)
+    table.write_text("@daily true\n")
+    table.chmod(0o600)
+    programs = """systemctl() { false; }
+    pgrep() { case $2 in cron) echo 7 ;; crond) echo 8 ;; *) false ;; esac; }
+    """
+
+    def run(script, *words, **options):
+        for folder in ("/proc/", "/etc/", "/var/"):
+            script = script.replace(folder, f"{tmp_path}{folder}")
+        script = f"({programs}{script}\n) | sed 's|{tmp_path}||'"
+        return process.run(["sh", "-c", script, "sh", *words], timeout=30, **options)
+
+    (job,) = cron.jobs(run)
+
+    assert flaw in job.flaw
+    assert bool(flaw) == bool(job.flaw)

@@ -15,12 +15,18 @@ _ANACRON = "/etc/anacrontab"
 # after a line with its mode, owner, number of links and path. systemd-cron makes timers of them.
 _READ = f"""
 systemctl is-active --quiet cron.target && exit
-if pgrep -x crond >/dev/null; then echo cronie; echo PATH=/usr/bin:/bin:/usr/sbin:/sbin
-elif pgrep -x cron >/dev/null; then echo debian; echo PATH=/usr/bin:/bin
+outside_pods() {{
+    for pid in $(pgrep "$@"); do
+        [ /proc/$pid/ns/pid -ef /proc/self/ns/pid ] && echo $pid && return
+    done; false
+}}
+if outside_pods -x crond >/dev/null; then echo cronie; echo PATH=/usr/bin:/bin:/usr/sbin:/sbin
+elif outside_pods -x cron >/dev/null; then echo debian; echo PATH=/usr/bin:/bin
 elif systemctl is-active --quiet cron crond cronie fcron anacron.timer; then
     echo other; echo PATH=/usr/bin:/bin
 else echo none; fi
-pid=$(pgrep -of '^(/usr/sbin/)?cron .*-P') && tr '\\0' '\\n' </proc/$pid/environ | grep ^PATH=
+pid=$(outside_pods -f '^(/usr/sbin/)?cron .*-P') &&
+    tr '\\0' '\\n' </proc/$pid/environ | grep ^PATH=
 grep -qs '^session.*pam_env' /etc/pam.d/cron /etc/pam.d/crond && cat /etc/environment
 for file in /etc/crontab /etc/cron.*/* /var/spool/cron/* /var/spool/cron/crontabs/* {_ANACRON}; do
     [ -f "$file" ] || continue
