@@ -7,6 +7,7 @@ import pytest
 from bootgate.inspection.behaviour import survey
 from bootgate.inspection.subject import Target
 from bootgate.inspection.subjects import accounts
+from bootgate.machines.qemu import seed
 
 
 class Root:
@@ -59,3 +60,33 @@ def test_a_comment_or_a_short_line_among_the_accounts_is_no_crash(root):
 
     assert {name.partition(".")[0] for name in values} == {"root", "toor"}
     assert (values["toor.password"], values["toor.groups"]) == ("empty", "root")
+
+
+@pytest.mark.parametrize(
+    ("setting", "path"),
+    [
+        ("AuthorizedKeysFile /etc/keys/%u", "/etc/keys/ops"),
+        ("AuthorizedKeysFile none .ssh/more", "/home/ops/.ssh/more"),
+        ("TrustedUserCAKeys /etc/keys/ca", "/etc/keys/ca"),
+    ],
+)
+def test_keys_count_that_only_a_match_block_names(root, setting, path):
+    root.put("/etc/passwd", "ops:x:1000:1000::/home/ops:/bin/sh\n")
+    root.put("/etc/ssh/sshd_config", f"Match Group ops\n  {setting}\n")
+    before = accounts._ssh(root.target)["values"]
+
+    root.put(path, "ssh-ed25519 AAAAC3 someone\n")
+    after = accounts._ssh(root.target)
+
+    (name,) = (name for name in before if before[name] != after["values"][name])
+    assert path in after["sources"][name]
+
+
+def test_the_harness_key_does_not_count_in_a_match_block(root):
+    root.put("/etc/passwd", f"{seed.USER}:x:1000:1000::/home/own:/bin/sh\n")
+    root.put("/etc/ssh/sshd_config", "Match Group ops\n  AuthorizedKeysFile .ssh/authorized_keys\n")
+    before = accounts._ssh(root.target)
+
+    root.put("/home/own/.ssh/authorized_keys", "ssh-ed25519 AAAAC3 this run's\n")
+
+    assert accounts._ssh(root.target) == before

@@ -19,6 +19,7 @@ _SSHD = "/etc/ssh/sshd_config"
 _SSH_WORDS = re.compile(r"(prohibit|without)-password|forced-commands-only|none|any|local|remote")
 # sshd adds these up. Of any other keyword, the first counts.
 _SSH_LISTS = re.compile(r"port|listenaddress|(allow|deny)\w+s|acceptenv|hostkey|subsystem")
+_MATCHED_KEYS = re.compile(r"match .*\.(authorizedkeysfile|trustedusercakeys)")
 _DEEPEST_INCLUDE = 4
 _FOR_EVER = "99999"
 # Keyword, value and file.
@@ -67,7 +68,19 @@ def _ssh(target: Target) -> dict[str, object]:
     for path, file in survey.texts(target, authorities).items():
         area.values["trusted-authorities"] = _keys(path, file["text"])
         area.sources["trusted-authorities"] = [path]
+    # Whom a Match block is for may depend on the client, so its keys are no one account's.
+    for key in filter(_MATCHED_KEYS.fullmatch, given):
+        passwd = "".join(file["text"] for file in survey.texts(target, [_PASSWD]).values())
+        users = (row for row in _table(passwd, 7) if row[0] != seed.USER)
+        files = survey.texts(target, {p for row in users for p in _key_files(given[key][0], row)})
+        keys = _keys(key, "\n".join(file["text"] for file in files.values()))
+        area.values[f"{key}.keys"], area.sources[f"{key}.keys"] = keys or "none", [*files]
     return area.model_dump()
+
+
+def _key_files(places: str, user: list[str]) -> list[str]:
+    paths = (each if each[0] in "/%" else f"%h/{each}" for each in _paths(places))
+    return [each.replace("%h", user[5]).replace("%u", user[0]) for each in paths]
 
 
 def _accounts(target: Target) -> dict[str, object]:
@@ -77,14 +90,8 @@ def _accounts(target: Target) -> dict[str, object]:
         for path, columns in ((_PASSWD, 7), (_SHADOW, 9), (_GROUP, 4))
     )
     named = (value for key, value, _ in _settings(target) if key == "authorizedkeysfile")
-    places = _paths(next(named, ".ssh/authorized_keys .ssh/authorized_keys2"))
-    key_files = {
-        row[0]: [
-            (each if each[0] in "/%" else f"%h/{each}").replace("%h", row[5]).replace("%u", row[0])
-            for each in places
-        ]
-        for row in users
-    }
+    places = next(named, ".ssh/authorized_keys .ssh/authorized_keys2")
+    key_files = {row[0]: _key_files(places, row) for row in users}
     keys = survey.texts(target, (path for each in key_files.values() for path in each))
     area, hashes = Area(), {row[0]: row[1] for row in shadow}
     ages = {row[0]: (row[4], row[7]) for row in shadow}
