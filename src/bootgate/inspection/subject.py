@@ -209,7 +209,7 @@ def as_list(text: str) -> list[Any]:
 def as_stored(kind: type[T]) -> Callable[[str], T]:
     """For a list, set or dictionary that a reading's function gives, whatever it holds."""
     adapter = TypeAdapter(kind)
-    return lambda text: adapter.validate_json(text) if text else kind()
+    return lambda text: adapter.validate_python(json.loads(text or "null") or kind())
 
 
 def inside(named: Mapping[str, str], folder: str) -> dict[str, str]:

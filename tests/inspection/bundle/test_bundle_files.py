@@ -12,6 +12,8 @@ import recordings
 
 from bootgate.core.errors import UsageError
 from bootgate.inspection import bundle as bundles
+from bootgate.inspection.bundle import collect
+from bootgate.inspection.subjects.boot import Boot, Trouble
 from bootgate.inspection.subjects.firewall import Firewall
 from bootgate.inspection.subjects.mounts import Mounts
 from bootgate.inspection.subjects.processes import Processes
@@ -127,3 +129,18 @@ def test_files_of_the_first_format_reach_their_subjects():
     assert node[Programs].answers["runc"].works
     assert node.later[Firewall].saved
     assert node.later[Processes].all
+
+
+@pytest.mark.parametrize("name", ["vault-token.service", "db-secret.path", "a\udcff.service"])
+def test_a_units_trouble_is_read_back_after_redaction(name):
+    trouble = Trouble({"Id": name}, "assert", ["/opt/secret is missing"], False, [])
+    path = "nodes/a/troubles.json"
+
+    stored = collect.redacted({path: json.dumps({name: trouble})}, [])[path]
+
+    assert Boot.troubles.parse(stored) == {name: trouble}
+
+
+@pytest.mark.parametrize("text", ["", "null"])
+def test_a_record_may_hold_nothing(text):
+    assert Boot.troubles.parse(text) == Programs.answers.parse(text) == {}
