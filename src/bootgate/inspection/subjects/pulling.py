@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from bootgate.core.converge import scaled
 from bootgate.inspection.subject import (
     Reading,
@@ -26,6 +24,9 @@ _CANNOT_RUN = (126, 127)
 _SEALED = "GODEBUG=netdns=go unshare --net timeout"
 # ctr reads hosts.toml with the same code as the daemon does.
 _FETCH = f'{_SEALED} 20 ctr --debug content fetch --hosts-dir "$1" "$2/bootgate/absent:1" 2>&1'
+_PROVIDER_FILES = r"""
+find -L "$1" -maxdepth 1 -type f \( -path "$1" -o -name "*.y*ml" -o -name "*.json" \)
+"""
 _KUBELET = "cat /proc/$(systemctl show --value --property=MainPID kubelet)/cmdline 2>&-; true"
 
 
@@ -93,9 +94,8 @@ def _providers(target: Target) -> Iterator[str]:
     if not (path := given.get("image-credential-provider-config")):
         return
     folder = given.get("image-credential-provider-bin-dir")
-    script = 'find -L "$1" -type f \\( -path "$1" -o -name "*.y*ml" -o -name "*.json" \\)'
-    for file in target.run(script, path).stdout.splitlines():
-        for provider in yaml.safe_load(target.run('cat "$1"', file).stdout)["providers"]:
+    for file in target.run(_PROVIDER_FILES, path).stdout.splitlines():
+        for provider in files.parse_yaml(target.run('cat "$1"', file).stdout)["providers"]:
             if problem := _try_provider(target, f"{folder}/{provider['name']}", provider):
                 yield f"the credential provider {provider['name']} {problem}"
 
