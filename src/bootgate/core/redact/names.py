@@ -10,8 +10,9 @@ Span = tuple[int, int]
 HINT = re.compile(r"(?ai)token|pass|pw|secret|cred|auth|key|cookie|sig|psk|pat\b|pin\b")
 _ENDING = re.compile(
     r"(token|password|passwd|passphrase|passcode|pwd|secret|credentials?|authorization|cookie"
-    r"|(api|access|private|secret|license) ?key|key data|(^| )(auth|pass|pw|psk|creds|pat|pin|sig)"
-    r"|(amz|goog) signature|(certificate|encryption|account|master|shared|auth) key)( \d+)?$"
+    r"|(api|access|private|secret|license|auth|activation) ?key|key data|(store|key)pass"
+    r"|(^| )(auth|pass|pw|psk|creds|pat|pin|sig)"
+    r"|(amz|goog) signature|(certificate|encryption|account|master|shared) key)( \d+)?$"
 )
 _WITHIN = re.compile(r"(^| )(password|passwd|passphrase|secret|token|api ?key) ")
 # Of a name such as token-file, which says where or how a secret is kept.

@@ -45,7 +45,8 @@ _ARGUMENTS = [
         r"\bhtpasswd +-\w*b\w* +\S+ +\S+ +",
         r"\b(?:echo|printf) +(?:-n +|['\"]?%s['\"]? +)?"
         r"(?=[^\n|]{1,500}\|[^\n|]{0,200}(?:passw|login))",
-        r"--password-stdin[^\n<]{0,200}<<< *",
+        r"(?:--password-stdin|\bchpasswd\b)[^\n<]{0,200}<<< *",
+        r"\b(?:(?:pro|ua) attach|configure set \S{0,99}(?:_key|_token)) +(?!-)",
     )
 ]
 _USER_AND_PASSWORD = re.compile(
