@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bootgate.addons import causes, helm
 from bootgate.addons.adapt import LABEL
-from bootgate.addons.readiness import Watch, belongs, is_live, phase, title_of
+from bootgate.addons.readiness import Watch, title_of
 from bootgate.addons.restarts import Restart, restarts_between
 from bootgate.artifacts.images import PodImage, Probe
 from bootgate.config.profile import Profile
@@ -33,6 +33,7 @@ from bootgate.core.failure import Failure
 from bootgate.kube import manifests, status
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import belongs, is_live, phase
 from bootgate.workloads.node import Node
 
 SECONDS = 180

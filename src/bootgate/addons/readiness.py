@@ -7,6 +7,7 @@ from bootgate.core.converge import Impossible, scaled
 from bootgate.kube import status
 from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
+from bootgate.kube.status import is_live, phase
 
 # A pod that is refused for so long, or has crashed so often, will not get better.
 _REFUSED_SECONDS, _CRASHES = 25, 3
@@ -66,22 +67,5 @@ def title_of(item: Object) -> str:
     return f"{title} on {node}" if node else title
 
 
-def phase(pod: Object) -> str:
-    return str(pod.get("status", {}).get("phase"))
-
-
-def is_live(pod: Object) -> bool:
-    return phase(pod) not in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]
-
-
 def restart_counts(pod: Object) -> dict[str, int]:
     return {each["name"]: each["restartCount"] for each in status.container_states(pod)}
-
-
-def belongs(pod: Object, kind: str, name: str) -> bool:
-    """By its owner, since a chart's test pods often have the labels of its workloads."""
-    about = pod["metadata"]
-    if kind == "Deployment":
-        kind, name = "ReplicaSet", f"{name}-{about.get('labels', {}).get('pod-template-hash')}"
-    owners = [(each["kind"], each["name"]) for each in about.get("ownerReferences", [])]
-    return (kind, name) in [*owners, ("Pod", about["name"])]

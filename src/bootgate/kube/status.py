@@ -19,6 +19,23 @@ def is_ready(item: Object) -> bool:
     return condition_of(item, "Ready").get("status") == "True"
 
 
+def phase(pod: Object) -> str:
+    return str(pod.get("status", {}).get("phase"))
+
+
+def is_live(pod: Object) -> bool:
+    return phase(pod) not in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]
+
+
+def belongs(pod: Object, kind: str, name: str) -> bool:
+    """By its owner, since a chart's test pods often have the labels of its workloads."""
+    about = pod["metadata"]
+    if kind == "Deployment":
+        kind, name = "ReplicaSet", f"{name}-{about.get('labels', {}).get('pod-template-hash')}"
+    owners = [(each["kind"], each["name"]) for each in about.get("ownerReferences", [])]
+    return (kind, name) in [*owners, ("Pod", about["name"])]
+
+
 def ready_endpoints(slices: list[Object], namespace: str, service: str) -> dict[str, str]:
     """By address, the node that each is on, if any."""
     return {
@@ -169,12 +186,12 @@ class Workload:
         return Condition(f"every pod of {self} is ready", look, Failure("pod-starts"))
 
     def _pods(self, api: Api, workload: Object) -> list[Object]:
+        # The labels only shorten the list: a selector may have none, or match others' pods too.
         labels = workload["spec"]["selector"].get("matchLabels", {})
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
         pods = api.items("Pod", self.namespace, labels=selector)
         # A pod that an eviction or a shutdown has ended stays listed beside its replacement.
-        live = (pod for pod in pods if pod["status"].get("phase") not in ("Failed", "Succeeded"))
-        return [pod for pod in live if "deletionTimestamp" not in pod["metadata"]]
+        return [pod for pod in pods if is_live(pod) and belongs(pod, self.kind, self.name)]
 
 
 DNS = Workload("Deployment", "kube-system", "coredns")
