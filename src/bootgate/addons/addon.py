@@ -1,6 +1,6 @@
 """One add-on in a cluster, and what must hold of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
@@ -194,8 +194,32 @@ class Addon:
         waits: bool = True,
     ) -> process.Result:
         """Run helm on its release. A hook that cannot start ends the wait for it."""
-        api, limit = self._site.api, scaled(SECONDS)
-        hopeless = Watch(api)
+        limit = scaled(SECONDS)
+        return helm.run(
+            *words,
+            f"--namespace={self.namespace}",
+            *[f"--timeout={limit:.0f}s"] * waits,
+            timeout=limit * 5,
+            values=values,
+            kubeconfig=self._site.kubeconfig(),
+            post_render=post_render,
+            watch=self._tending(),
+        )
+
+    def apply(self, document: Object) -> None:
+        """Its kind or its webhook may come with a pod of this add-on, which needs its image."""
+        applied, tend = self._site.api.applies(document), self._tending()
+
+        def look() -> Seen:
+            if not (seen := applied.observe()).ok:
+                tend()
+            return seen
+
+        converge(Condition(applied.wants, look), timeout=SECONDS / 2)
+
+    def _tending(self) -> Callable[[], None]:
+        """For use in a wait: it gives the pods their images, and raises for a hopeless one."""
+        hopeless = Watch(self._site.api)
 
         def look() -> Seen:
             for pod in filter(is_live, self.troubled_pods()):
@@ -205,20 +229,11 @@ class Addon:
 
         watch = sparingly(Condition("", look))
 
-        def watching() -> None:
+        def tend() -> None:
             checkpoint()
             watch.observe()
 
-        return helm.run(
-            *words,
-            f"--namespace={self.namespace}",
-            *[f"--timeout={limit:.0f}s"] * waits,
-            timeout=limit * 5,
-            values=values,
-            kubeconfig=self._site.kubeconfig(),
-            post_render=post_render,
-            watch=watching,
-        )
+        return tend
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

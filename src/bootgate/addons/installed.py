@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from bootgate.addons import adapt, helm, render
-from bootgate.addons.addon import SECONDS, Addon, Site, State
+from bootgate.addons.addon import Addon, Site, State
 from bootgate.artifacts.images import ImageResolver, PodImage
 from bootgate.config import userfile
 from bootgate.core import events
@@ -108,7 +108,7 @@ class Addons:
             about["namespace"] = about.get("namespace") or addon.spec.namespace
             adapt.adapt(document, addon.name, self._site.probe.image.ref)
             try:
-                converge(self._site.api.applies(document), timeout=SECONDS / 2)
+                addon.apply(document)
             except ClusterError as error:
                 raise self._blame(addon, str(error)) from None
 
