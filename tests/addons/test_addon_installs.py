@@ -10,6 +10,7 @@ from bootgate.addons import installed, readiness
 from bootgate.addons.addon import State
 from bootgate.artifacts.images import PodImage
 from bootgate.config.profile.addons import Addon
+from bootgate.core.errors import UsageError
 from bootgate.kube.api import Api, ApiError
 
 IMAGE = PodImage("localhost/bootgate/replaced/agent:1", "sha256:1", Path("agent.tar"), "named")
@@ -94,3 +95,10 @@ def test_object_may_wait_for_an_operator_in_the_same_manifest(tmp_path):
 
     assert site.addon.failure is None
     assert "Note" in site.objects
+
+
+def test_invalid_object_is_the_users_mistake_though_a_pod_is_still_starting(tmp_path):
+    site = Site(tmp_path, workload(), NOTE | {"apiVersion": "v1", "kind": "Service"})
+
+    with pytest.raises(UsageError, match="is invalid"):
+        site.addons.install()

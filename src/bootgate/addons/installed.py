@@ -15,6 +15,8 @@ from bootgate.kube.api import Api
 from bootgate.kube.manifests import Object
 
 _KEPT_RUNNING = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "Pod")
+# As the API server says it, which helm passes on only as text.
+_INVALID = (" is invalid: ", "failed to create typed patch", " cannot be handled as a ")
 
 
 class Addons:
@@ -116,7 +118,10 @@ class Addons:
         """With the cluster and all pods in order, it is the objects that the API server refuses."""
         said = f"{addon} cannot be installed: {said}"
         healthy = all(each.observe().ok for each in self._site.health())
-        if healthy and not any(each.failure or each.troubled_pods() for each in self):
+        # The pods of the objects before an invalid one have had no time to start.
+        suspects = () if any(words in said for words in _INVALID) else self
+        troubled = any(each.troubled_pods() for each in suspects)
+        if healthy and not troubled and not any(each.failure for each in self):
             return UsageError(said)
         return ClusterError(said)
 
