@@ -102,3 +102,13 @@ def test_invalid_object_is_the_users_mistake_though_a_pod_is_still_starting(tmp_
 
     with pytest.raises(UsageError, match="is invalid"):
         site.addons.install()
+
+
+def test_image_that_the_node_has_under_another_name_gets_this_one_too(tmp_path):
+    site = Site(tmp_path, workload())
+    site.ids.append(IMAGE.digest)
+    site.addons.install()
+
+    site.addon.is_ready().observe()
+
+    assert site.addon.is_ready().observe().ok

@@ -12,6 +12,7 @@ from bootgate.addons.adapt import LABEL
 from bootgate.addons.readiness import Watch, title_of
 from bootgate.addons.restarts import Restart, restarts_between
 from bootgate.artifacts.images import PodImage, Probe
+from bootgate.artifacts.reference import Reference
 from bootgate.config.profile import Profile
 from bootgate.config.profile.addons import Addon as Spec
 from bootgate.config.versions import Version
@@ -310,7 +311,8 @@ class Addon:
                         f"an image of {self} cannot be had: {title_of(pod)} asks for {ref}. "
                         "List it under the add-on's `images`, and do not have it pulled `Always`."
                     )
-                if image.digest not in str(node.runtime.query("images")):
+                named = Reference.parse(ref).on_a_node in node.runtime.image_names()
+                if not (named and image.digest in str(node.runtime.query("images"))):
                     self._site.load_image(node, image, ref)
 
     def _failed_probes(self) -> int:

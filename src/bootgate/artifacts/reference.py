@@ -40,3 +40,8 @@ class Reference:
         """The full name:tag. An archive cannot carry a digest as a name, so it becomes a tag."""
         tag = self.tag or (self.digest.replace(":", "-") if self.digest else "latest")
         return f"{self.registry}/{self.repository}:{tag}"
+
+    @property
+    def on_a_node(self) -> str:
+        """The name under which containerd looks for it."""
+        return f"{self.registry}/{self.repository}@{self.digest}" if self.digest else self.name
