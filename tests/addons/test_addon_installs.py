@@ -112,3 +112,12 @@ def test_image_that_the_node_has_under_another_name_gets_this_one_too(tmp_path):
     site.addon.is_ready().observe()
 
     assert site.addon.is_ready().observe().ok
+
+
+def test_operators_pod_may_spell_its_image_otherwise_than_the_archive(tmp_path):
+    site = Site(tmp_path, workload(image="docker.io/library/agent:1"))
+    site.addons.install()
+
+    site.addon.is_ready().observe()
+
+    assert site.ids == [IMAGE.digest]

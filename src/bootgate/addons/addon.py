@@ -305,13 +305,14 @@ class Addon:
         for each in status.container_states(pod):
             if each["state"].get("waiting", {}).get("reason") in _NO_IMAGE:
                 ref, node = wanted[each["name"]]["image"], self._node_of(pod)
-                image = ({probe.ref: probe} | self.state.images).get(ref)
+                held, name = {probe.ref: probe} | self.state.images, Reference.parse(ref).on_a_node
+                image = {Reference.parse(key).on_a_node: held[key] for key in held}.get(name)
                 if not (image and node and wanted[each["name"]]["imagePullPolicy"] != "Always"):
                     raise HostError(
                         f"an image of {self} cannot be had: {title_of(pod)} asks for {ref}. "
                         "List it under the add-on's `images`, and do not have it pulled `Always`."
                     )
-                named = Reference.parse(ref).on_a_node in node.runtime.image_names()
+                named = name in node.runtime.image_names()
                 if not (named and image.digest in str(node.runtime.query("images"))):
                     self._site.load_image(node, image, ref)
 
