@@ -10,6 +10,7 @@ from bootgate.addons import installed, readiness
 from bootgate.addons.addon import State
 from bootgate.artifacts.images import PodImage
 from bootgate.config.profile.addons import Addon
+from bootgate.core.converge import Impossible
 from bootgate.core.errors import UsageError
 from bootgate.kube.api import Api, ApiError
 
@@ -121,3 +122,12 @@ def test_operators_pod_may_spell_its_image_otherwise_than_the_archive(tmp_path):
     site.addon.is_ready().observe()
 
     assert site.ids == [IMAGE.digest]
+
+
+def test_daemonset_that_targets_no_node_fails_beside_a_ready_controller(tmp_path):
+    site = Site(tmp_path, workload(), workload("DaemonSet"))
+    site.load_image(None, IMAGE, "agent:1")
+    site.addons.install()
+
+    with pytest.raises(Impossible, match="targets no node"):
+        site.addon.is_ready().observe()

@@ -111,7 +111,9 @@ class Addon:
             troubles = [watch.trouble(workload, own) for _, workload, own in found if workload]
             troubles += [f"there is no {title}" for title, workload, _ in found if not workload]
             troubles += [self._not_running(pod, for_seconds) for pod in pods if is_live(pod)]
-            if not pods and any(w and w["kind"] == "DaemonSet" for _, w, _ in found):
+            daemons = [own for _, w, own in found if w and w["kind"] == "DaemonSet"]
+            # Last, since a controller that is still starting may be what labels the nodes.
+            if daemons and not any(daemons) and not any(troubles):
                 troubles.append(watch.lasting(self.name, "it targets no node of this cluster"))
             trouble = next(filter(None, troubles), "")
             if self.failure and (trouble or not self.state.installed):
