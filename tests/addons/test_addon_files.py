@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bootgate.addons import adapt, helm, render
 from bootgate.artifacts.images import ImageResolver, Request
@@ -153,3 +154,10 @@ def test_cni_chart_gives_its_objects_a_namespace_and_leaves_out_its_tests(repo):
 
     assert [each["kind"] for each in objects] == ["Namespace", "Service", "DaemonSet"]
     assert objects[-1]["metadata"]["namespace"] == "kube-system"
+
+
+def test_job_that_fails_stays_to_be_seen():
+    spec = {"ttlSecondsAfterFinished": 0, "template": yaml.safe_load(POD)}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "x"}, "spec": spec}
+
+    assert "ttlSecondsAfterFinished" not in adapt.adapt(job, "x", "probe:1")["spec"]
