@@ -161,3 +161,10 @@ def test_job_that_fails_stays_to_be_seen():
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "x"}, "spec": spec}
 
     assert "ttlSecondsAfterFinished" not in adapt.adapt(job, "x", "probe:1")["spec"]
+
+
+def test_image_for_windows_nodes_is_not_needed(repo):
+    windows = POD.replace("probe", "agent:windows") + "  nodeSelector: {kubernetes.io/os: windows}"
+    (repo / "agent.yaml").write_text(windows)
+
+    assert render.image_sources(load(repo, "{manifest: agent.yaml}")) == []

@@ -79,9 +79,15 @@ def image_sources(profile: Profile) -> list[str]:
 
 
 def _named(objects: list[Object]) -> list[str]:
-    pods = filter(manifests.has_pods, objects)
+    pods = (each for each in objects if manifests.has_pods(each) and not _for_windows(each))
     named = {each["image"] for document in pods for each in manifests.containers(document)}
     return sorted(named - {*manifests.PROBE_NAMES})
+
+
+def _for_windows(document: Object) -> bool:
+    """Many CSI drivers come with such a DaemonSet, whose image has no build for Linux."""
+    selector = (manifests.pod_template(document).get("spec") or {}).get("nodeSelector")
+    return isinstance(selector, dict) and selector.get("kubernetes.io/os") == "windows"
 
 
 def _of_chart(source: Addon | Chart, chart: Path, kubernetes: str) -> list[Object]:
