@@ -168,3 +168,14 @@ def test_image_for_windows_nodes_is_not_needed(repo):
     (repo / "agent.yaml").write_text(windows)
 
     assert render.image_sources(load(repo, "{manifest: agent.yaml}")) == []
+
+
+def test_saved_output_of_helm_gives_what_an_install_would_create(repo):
+    hook = "generateName: {0}-, annotations: {{helm.sh/hook: {0}}}"
+    events = "pre-install", "test", "pre-delete"
+    pods = [POD, *(POD.replace("name: agent", hook.format(each)) for each in events)]
+    (repo / "agent.yaml").write_text("---\n".join(pods))
+
+    objects = rendered(repo, "{manifest: agent.yaml}")
+
+    assert [each["metadata"].get("name") for each in objects] == ["agent", "pre-install-1"]

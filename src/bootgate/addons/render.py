@@ -34,7 +34,8 @@ def documents(source: Addon | Chart, kubernetes: str) -> list[Object]:
         listed = (f for f in path.glob("[!.]*") if f.suffix.lower() in (".yaml", ".yml", ".json"))
         files = sorted(listed) if path.is_dir() else [path]
         found = [d for f in files for d in manifests.in_order(userfile.read_documents(f), f)]
-    if not (found := manifests.in_order(found, path)):
+    found = manifests.in_order(found, path)
+    if not (found := found if source.chart else _without_helm(found)):
         raise UsageError(f"{path} gives no object to install")
     return found
 
@@ -76,6 +77,14 @@ def image_sources(profile: Profile) -> list[str]:
     version = profile.kubernetes or str(pins()["default_kubernetes"])
     named = (ref for addon in profile.addons for ref in _named(documents(addon, version)))
     return [*given, *(ref for ref in named if Reference.parse(ref).name not in held)]
+
+
+def _without_helm(objects: list[Object]) -> list[Object]:
+    """Saved output of `helm template` also holds the chart's tests, and its uninstaller."""
+    kept = [o for o in objects if manifests.is_hook(o, "-install") or not manifests.is_hook(o)]
+    for number, about in enumerate(each["metadata"] for each in kept):
+        about["name"] = about.get("name") or f"{about['generateName']}{number}"
+    return kept
 
 
 def _named(objects: list[Object]) -> list[str]:
