@@ -179,3 +179,17 @@ def test_saved_output_of_helm_gives_what_an_install_would_create(repo):
     objects = rendered(repo, "{manifest: agent.yaml}")
 
     assert [each["metadata"].get("name") for each in objects] == ["agent", "pre-install-1"]
+
+
+@pytest.mark.parametrize("items", [[yaml.safe_load(POD)], None])
+def test_list_in_a_chart_is_taken_as_its_items(repo, items):
+    listed = {"apiVersion": "v1", "kind": "List", "items": items}
+    (repo / "exporter/templates/list.yaml").write_text(yaml.safe_dump(listed))
+
+    done = helm.run("template", "x", repo / "exporter", post_render=["x", "p:1"], timeout=120)
+
+    assert done.ok, done.stderr
+    objects = manifests.in_order(userfile.parse_generated(done.stdout, "helm"), "helm")
+    agents = [each for each in objects if each["metadata"]["name"] == "agent"]
+    assert [each["spec"]["containers"][0]["image"] for each in agents] == ["p:1"] * bool(items)
+    assert len(rendered(repo, "{chart: exporter}")) == len(objects)

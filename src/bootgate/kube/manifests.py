@@ -130,8 +130,10 @@ def _list(holder: Object, key: str) -> list[Object]:
 
 
 def _unlisted(document: Object) -> list[Object]:
-    is_list = str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list)
-    return document["items"] if is_list else [document]
+    # A template that ranges over nothing leaves `items:` blank.
+    items = document.get("items", False)
+    is_list = str(document.get("kind")).endswith("List") and isinstance(items, list | None)
+    return (items or []) if is_list else [document]
 
 
 def _is_named_list(value: Any) -> bool:
