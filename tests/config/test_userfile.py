@@ -121,3 +121,16 @@ def test_any_file_is_a_valid_profile_or_a_refusal_that_names_it(tmp_path_factory
     except UsageError as error:
         refusal = str(error)
     assert refusal.startswith(str(file))
+
+
+@pytest.mark.parametrize("parse", [userfile.parse_documents, userfile.parse_generated])
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("0.90", 0.9), ("0o755", 0o755), ("0755", 0o755), ("1e+06", 10**6), ("'1e+06'", "1e+06")],
+)
+def test_number_is_what_kubernetes_would_read(parse, text, value):
+    assert parse(f"a: {text}", "m") == [{"a": value}]
+
+
+def test_tab_that_helm_accepts_is_accepted_in_what_it_prints():
+    assert userfile.parse_generated("a: b\t\nc:\td\n", "m") == [{"a": "b", "c": "d"}]

@@ -139,7 +139,7 @@ def parse_generated(text: str, source: Path | str) -> list[dict[str, Any]]:
         return [each for each in yaml.load_all(text, _ManifestLoader) if each]
 
 
-class _ManifestLoader(yaml.SafeLoader):
+class _ManifestLoader(_Loader):  # type: ignore[misc]
     """Gives only what JSON can carry to an API server."""
 
     def text(self, node: yaml.ScalarNode) -> Any:
@@ -150,10 +150,13 @@ class _ManifestLoader(yaml.SafeLoader):
             return node.value
         if node.tag == _TAG + "int":
             return self.construct_yaml_int(node)
-        is_version = re.fullmatch(r"\d+\.\d+0", node.value)
+        is_version = re.fullmatch(r"1\.[1-9]0", node.value)
         return node.value if is_version else self.construct_yaml_float(node)
 
 
+# Go reads these as numbers, and helm prints a million as 1e+06.
+_ManifestLoader.add_implicit_resolver(_TAG + "int", re.compile(r"0o[0-7]+$"), "0")
+_ManifestLoader.add_implicit_resolver(_TAG + "float", re.compile(r"\de[-+]\d\d$"), "123456789")
 for _name in ("int", "float"):
     _ManifestLoader.add_constructor(_TAG + _name, _ManifestLoader.number_or_text)
 for _name in ("timestamp", "value", "binary"):
@@ -180,7 +183,7 @@ def _yaml_errors(source: Path | str) -> Iterator[None]:
 
 def _compose(text: str, source: Path | str) -> list[yaml.Node]:
     _check_limits(text, source)
-    roots = [root for root in yaml.compose_all(text, _Loader) if root.tag != _TAG + "null"]
+    roots = [root for root in yaml.compose_all(text, _ManifestLoader) if root.tag != _TAG + "null"]
     for root in roots:
         _check_keys(root, source)
     return roots
