@@ -170,7 +170,9 @@ def test_image_for_windows_nodes_is_not_needed(repo):
     assert render.image_sources(load(repo, "{manifest: agent.yaml}")) == []
 
 
-def test_saved_output_of_helm_gives_what_an_install_would_create(repo):
+def test_saved_output_of_helm_gives_what_an_install_would_create(repo, monkeypatch):
+    logged = []
+    monkeypatch.setattr(render.events, "record", lambda *event: logged.append(event))
     hook = "generateName: {0}-, annotations: {{helm.sh/hook: {0}}}"
     events = "pre-install", "test", "pre-delete"
     pods = [POD, *(POD.replace("name: agent", hook.format(each)) for each in events)]
@@ -179,6 +181,8 @@ def test_saved_output_of_helm_gives_what_an_install_would_create(repo):
     objects = rendered(repo, "{manifest: agent.yaml}")
 
     assert [each["metadata"].get("name") for each in objects] == ["agent", "pre-install-1"]
+    said = f"{repo}/agent.yaml: 2 Helm hook(s) that are not for an install are left out"
+    assert ("warning", said) in logged
 
 
 @pytest.mark.parametrize("items", [[yaml.safe_load(POD)], None])

@@ -10,7 +10,7 @@ from bootgate.config import userfile
 from bootgate.config.profile import Profile
 from bootgate.config.profile.addons import Addon, Chart
 from bootgate.config.versions import pins
-from bootgate.core import process, scope
+from bootgate.core import events, process, scope
 from bootgate.core.errors import HostError, UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
@@ -35,7 +35,7 @@ def documents(source: Addon | Chart, kubernetes: str) -> list[Object]:
         files = sorted(listed) if path.is_dir() else [path]
         found = [d for f in files for d in manifests.in_order(userfile.read_documents(f), f)]
     found = manifests.in_order(found, path)
-    if not (found := found if source.chart else _without_helm(found)):
+    if not (found := found if source.chart else _without_helm(found, path)):
         raise UsageError(f"{path} gives no object to install")
     return found
 
@@ -79,9 +79,12 @@ def image_sources(profile: Profile) -> list[str]:
     return [*given, *(ref for ref in named if Reference.parse(ref).name not in held)]
 
 
-def _without_helm(objects: list[Object]) -> list[Object]:
+def _without_helm(objects: list[Object], path: Path) -> list[Object]:
     """Saved output of `helm template` also holds the chart's tests, and its uninstaller."""
     kept = [o for o in objects if manifests.is_hook(o, "-install") or not manifests.is_hook(o)]
+    if left := len(objects) - len(kept):
+        said = f"{path}: {left} Helm hook(s) that are not for an install are left out"
+        events.record("warning", said)
     for number, about in enumerate(each["metadata"] for each in kept):
         about["name"] = about.get("name") or f"{about['generateName']}{number}"
     return kept
