@@ -131,3 +131,14 @@ def test_daemonset_that_targets_no_node_fails_beside_a_ready_controller(tmp_path
 
     with pytest.raises(Impossible, match="targets no node"):
         site.addon.is_ready().observe()
+
+
+def test_own_namespace_is_made_though_every_object_names_another(tmp_path, monkeypatch):
+    """helm keeps its release there."""
+    site = Site(tmp_path, workload() | {"metadata": {"name": "agent", "namespace": "other"}})
+    asked = []
+    monkeypatch.setattr(site, "find", lambda *what: asked.append(what))
+
+    site.addons.install()
+
+    assert ("Namespace", "default") in asked

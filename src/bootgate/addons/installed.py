@@ -77,7 +77,7 @@ class Addons:
     def _install(self, addon: Addon) -> None:
         documents, spec = self._rendered(addon), addon.spec
         places = {each["metadata"].get("namespace") or spec.namespace for each in documents}
-        for namespace in sorted(places):
+        for namespace in sorted({spec.namespace, *places}):
             converge(_has_namespace(self._site.api, namespace))
         addon.state.has_tests = any(manifests.is_hook(each, "test") for each in documents)
         if spec.chart:
