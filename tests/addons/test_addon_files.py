@@ -197,3 +197,14 @@ def test_list_in_a_chart_is_taken_as_its_items(repo, items):
     agents = [each for each in objects if each["metadata"]["name"] == "agent"]
     assert [each["spec"]["containers"][0]["image"] for each in agents] == ["p:1"] * bool(items)
     assert len(rendered(repo, "{chart: exporter}")) == len(objects)
+
+
+def test_chart_that_has_only_crds_passes_through_adapt(repo):
+    (repo / "exporter/crds").mkdir()
+    (repo / "exporter/crds/notes.yaml").write_text("kind: CustomResourceDefinition\n")
+    shutil.rmtree(repo / "exporter/templates")
+
+    done = helm.run("template", "x", repo / "exporter", post_render=["x", "p:1"], timeout=120)
+
+    assert done.ok, done.stderr
+    assert userfile.parse_generated(done.stdout, "helm") == []

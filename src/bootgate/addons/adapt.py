@@ -34,4 +34,5 @@ if __name__ == "__main__":
     rendered = userfile.parse_generated(sys.stdin.buffer.read().decode(), "helm")
     # As JSON, since Go would not read all that Python's YAML leaves unquoted as text.
     adapted = (json.dumps(adapt(each, *sys.argv[1:]), ensure_ascii=False) for each in rendered)
-    sys.stdout.buffer.write("\n---\n".join(adapted).encode())
+    # helm takes no output for a failure, and a chart may have nothing but its crds folder.
+    sys.stdout.buffer.write("\n---\n".join(adapted).encode() or b"---\n")
