@@ -156,9 +156,11 @@ def test_cni_chart_gives_its_objects_a_namespace_and_leaves_out_its_tests(repo):
     assert objects[-1]["metadata"]["namespace"] == "kube-system"
 
 
-def test_job_that_fails_stays_to_be_seen():
+@pytest.mark.parametrize("notes", [{}, {"helm.sh/hook": "post-install"}])
+def test_job_that_fails_stays_to_be_seen(notes):
+    about = {"name": "x", "annotations": notes}
     spec = {"ttlSecondsAfterFinished": 0, "template": yaml.safe_load(POD)}
-    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "x"}, "spec": spec}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": about, "spec": spec}
 
     assert "ttlSecondsAfterFinished" not in adapt.adapt(job, "x", "probe:1")["spec"]
 

@@ -19,10 +19,9 @@ def adapt(document: Object, name: str, probe: str) -> Object:
         container["imagePullPolicy"] = "Never"
     for each in (document, manifests.pod_template(document)):
         each["metadata"] = manifests.merge(each.get("metadata"), {"labels": {LABEL: name}})
-    if not manifests.is_hook(document):
-        # A Job that has failed and then deleted itself would pass for complete.
-        (document.get("spec") or {}).pop("ttlSecondsAfterFinished", None)
-    else:
+    # A Job that has failed and then deleted itself would pass for complete.
+    (document.get("spec") or {}).pop("ttlSecondsAfterFinished", None)
+    if manifests.is_hook(document):
         # A hook that fails stays to be examined, and a test can run twice.
         notes = document["metadata"]["annotations"]
         succeeded = ",hook-succeeded" * ("hook-succeeded" in str(notes.get(_DELETION)))
