@@ -1,5 +1,6 @@
 """A stored report is judged for what it ran, and must be of what was asked for."""
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -175,3 +176,35 @@ def test_a_container_is_not_held_to_a_baseline_from_virtual_machines(capsys):
 
     assert bootgate("gate", "--candidate=node:1", "--baseline=vm.json", "--as-container") == 2
     assert "ran on virtual machines" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("key", "typed"),
+    [
+        ("podImages", "[registry.example.com/a:1, {}]"),
+        ("nodes", "[{{role: control-plane}}, {{role: worker, image: {}}}]"),
+    ],
+)
+def test_a_profile_with_an_archive_is_the_same_in_another_checkout(key, typed, capsys):
+    def checkout(folder, archive="../out/a.tar"):
+        for each in ("ci", "out", "other"):
+            Path(folder, each).mkdir(parents=True)
+        Path(folder, "ci", archive).write_text(folder)
+        file = Path(folder, "ci/mine.yaml")
+        file.write_text(f"provider: kind\ncni: flannel\n{key}: {typed.format(archive)}\n")
+        return str(file)
+
+    keys = checksums.of_keys(profile.load(checkout("one")))
+    variant("a.json", setting={"profile": "mine", "profile_keys": keys})
+    assert bootgate("gate", "--candidate=a.json", "--profile", checkout("deeper/two")) == 0
+    assert bootgate("gate", "--candidate=a.json", "--profile", checkout("3", "../other/a.tar")) == 2
+    assert f"differs in {key}" in capsys.readouterr().err
+
+
+def test_a_report_that_has_the_checksum_of_an_archives_absolute_path_is_still_taken(tmp_path):
+    Path("mine.yaml").write_text("provider: kind\ncni: flannel\npodImages: a.tar\n")
+    Path("a.tar").touch()
+    for folder, code in ((tmp_path, 0), (tmp_path / "elsewhere", 2)):
+        old = hashlib.sha256(repr((f"{folder}/a.tar",)).encode()).hexdigest()[:12]
+        variant("a.json", setting={"profile": "mine", "profile_keys": {"pod_images": old}})
+        assert bootgate("gate", "--candidate=a.json", "--profile=mine.yaml") == code

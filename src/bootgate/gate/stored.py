@@ -103,7 +103,8 @@ def _other_profile(report: Report, profile: Profile) -> str:
         # One more may have joined late.
         differs["workers"] = len(ran.nodes) - profile.node_count not in (0, 1)
     else:
-        keys = checksums.of_keys(profile).items() ^ ran.profile_keys.items()
+        forms = (checksums.of_keys(profile, absolute=each) for each in (False, True))
+        keys = min((form.items() ^ ran.profile_keys.items() for form in forms), key=len)
         differs |= {to_camel(key): True for key, _ in sorted(keys)}
     named = ", ".join(key for key in differs if differs[key])
     return named and f"is of another profile named {name}, which differs in {named}"

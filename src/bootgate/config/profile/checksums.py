@@ -14,8 +14,15 @@ _ELSEWHERE = {"name", "origin", "provider", "cni", "kubernetes", "image"}
 _ELSEWHERE |= {"vm", "hosts", "ssh_config", "registry_mirror", "registry_ca"}
 
 
-def of_keys(profile: Profile) -> dict[str, str]:
+def of_keys(profile: Profile, *, absolute: bool = False) -> dict[str, str]:
+    """An archive counts by its path from the profile. Older reports have its `absolute` one."""
     keys = profile.model_dump(exclude=_ELSEWHERE, exclude_defaults=True)
+    folder = "" if absolute else f"{Path(profile.origin).parent}/"
+    if profile.pod_images:
+        keys["pod_images"] = tuple(each.removeprefix(folder) for each in profile.pod_images)
+    for node in keys.get("nodes", ()):
+        if "image" in node:
+            node["image"] = node["image"].removeprefix(folder)
     return {key: _checksum(getattr(profile, key), value) for key, value in keys.items()}
 
 
