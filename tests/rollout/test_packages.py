@@ -1,5 +1,7 @@
 """What an upgrade in place removes, and when."""
 
+import tarfile
+
 from tar_images import TarImage, link
 
 from bootgate.changes import compare
@@ -16,3 +18,15 @@ def test_only_a_folder_in_the_way_goes_before_the_new_files_are_there(tmp_path):
 
     assert found.in_the_way == ["/usr/share/doc/a"]
     assert found.removed == ["/usr/lib/libpcre.so.3"]
+
+
+def test_a_file_whose_name_only_begins_as_one_of_the_machines_own_is_upgraded(tmp_path):
+    own = ["/etc/hosts", "/etc/fstab", "/etc/ssh/ssh_host_rsa_key", "/var/lib/a", "/boot/a"]
+    others = ["/etc/hosts.allow", "/etc/hosts.deny", "/etc/resolv.conf.head"]
+    old, new = (TarImage(each, dict.fromkeys([*own, *others], each)) for each in ("old", "new"))
+
+    with compare.comparing(old, new) as comparison:
+        found = packages.of(comparison, tmp_path)
+
+    with tarfile.open(found.rest) as tar:
+        assert [f"/{name}" for name in tar.getnames()] == others

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,10 +19,9 @@ from bootgate.core.errors import HostError
 from bootgate.workloads.node import Node
 
 # State, and what belongs to one machine. No package replaces these.
-_OWN = (
-    *("(", "/var/", "/run/", "/tmp/", "/dev/", "/proc/", "/sys/", "/boot/", "/root/", "/home/"),
-    *("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/machine-id", "/etc/fstab"),
-    *("/etc/ssh/ssh_host_", "/kind/product_"),
+_OWN = re.compile(
+    r"\(|/(var|run|tmp|dev|proc|sys|boot|root|home)/|/etc/ssh/ssh_host_|/kind/product_"
+    r"|/etc/(hosts|hostname|resolv\.conf|machine-id|fstab)$"
 )
 _ENABLED = "/etc/systemd/system/"
 # A running program's file cannot be written to, but it can be replaced.
@@ -72,7 +72,7 @@ def between(cluster: Cluster, old: NodeImage, new: NodeImage) -> Iterator[Packag
 
 def of(comparison: compare.Comparison, scratch: Path) -> Packages:
     differing = {*comparison.paths, *comparison.implied}
-    paths = sorted(path for path in differing if not path.startswith(_OWN))
+    paths = sorted(path for path in differing if not _OWN.match(path))
     comparison.new.fetch(paths, scratch)
     before, after = comparison.old.entries, comparison.new.entries
     edits = {
