@@ -174,6 +174,23 @@ def test_own_tests_are_known_again_from_any_working_directory(stored):
     assert gate(new, old, waiving(f"{stored}::*")) == 0
 
 
+@pytest.mark.parametrize("above", ["", "ci/"])
+@pytest.mark.parametrize("kept", [0, 1])
+def test_one_own_test_does_not_stand_for_two_whose_paths_end_alike(kept, above):
+    both = ["net/test_a.py::test_a", "mine/net/test_a.py::test_a"]
+    old = with_own("old.json", *(above + each for each in both))
+    assert gate(with_own("new.json", *both), old) == 0
+    assert gate(with_own("new.json", both[kept]), old) == 1
+    assert [each["name"] for each in written()["regressions"]] == [above + both[1 - kept]]
+
+
+def test_a_new_own_test_does_not_take_the_history_of_one_whose_path_ends_alike():
+    known, added = "net/test_a.py::test_a", "mine/net/test_a.py::test_a"
+    new = with_own("new.json", known, added, outcome="failed")
+    assert gate(new, with_own("old.json", known, outcome="failed")) == 1
+    assert [each["old"] for each in written()["regressions"]] == ["failed", None]
+
+
 @pytest.mark.parametrize("other", ["test_dns.py", "theirs/test_dns.py", "ne/test_dns.py"])
 def test_a_waiver_for_another_file_of_that_name_covers_no_own_test(other):
     new = with_own("new.json", "mine/test_dns.py::test_a", outcome="failed")

@@ -190,7 +190,8 @@ def _failures(candidate: Side, baseline: Report | None) -> list[Regression]:
         what = "the node cannot be tested" if is_canary else "the cluster did not boot"
         return [_whole_run(f"{what}: {report.reason}")]
     failed = text.failed_tests(report)
-    found = [each for test in failed for each in _failure(test, candidate.retry, baseline)]
+    earlier = _earlier(report, baseline) if baseline else None
+    found = [each for test in failed for each in _failure(test, candidate.retry, earlier)]
     ended_early = report.stopped_early or any(test.outcome == "skipped" for test in report.tests)
     if not (_passed(report) or ended_early):
         found.insert(0, _whole_run(f"no test passed: {report.reason}"))
@@ -211,8 +212,8 @@ def _lost_tests(baseline: Report, candidate: Report) -> list[Regression]:
             name=name,
             detail=f"no longer ran: {reasons.get(name, 'not selected, or gone')}",
         )
-        for name in sorted(_ran(baseline) - still_run)
-        if not name.startswith((NODE_CHECK, BOOTSTRAP)) and not own_tests.find(name, still_run)
+        for name in sorted(_ran(baseline) - own_tests.paired(_ran(baseline), still_run).keys())
+        if not name.startswith((NODE_CHECK, BOOTSTRAP))
     ]
 
 
@@ -242,12 +243,18 @@ def _lost_plugins(baseline: Report, candidate: Report) -> list[Regression]:
     ]
 
 
-def _failure(test: TestResult, retry: Report | None, baseline: Report | None) -> list[Regression]:
+def _earlier(candidate: Report, baseline: Report) -> dict[str, TestResult]:
+    """The baseline's results, by the candidate's ids."""
+    ran = {each.id: each for each in baseline.tests if each.outcome != "skipped"}
+    return {new: ran[old] for new, old in own_tests.paired(_ran(candidate), {*ran}).items()}
+
+
+def _failure(
+    test: TestResult, retry: Report | None, earlier: dict[str, TestResult] | None
+) -> list[Regression]:
     """One for each failed unit, if that is all that is wrong."""
-    ran = (
-        {each.id: each for each in baseline.tests if each.outcome != "skipped"} if baseline else {}
-    )
-    before = ran.get(own_tests.find(test.id, ran))
+    before = earlier.get(test.id) if earlier else None
+    is_compared = earlier is not None and not test.id.startswith(NODE_CHECK)
     found = []
     for unit in test.failed_units or [""]:
         each = Regression(kind="test", name=test.id, detail="", unit=unit, new="failed")
@@ -256,7 +263,7 @@ def _failure(test: TestResult, retry: Report | None, baseline: Report | None) ->
                 unit and unit not in (before.failed_units or [unit])
             )
             each.old = "passed" if fine else "failed"
-        history = _HISTORY[each.old] if baseline and not test.id.startswith(NODE_CHECK) else "fails"
+        history = _HISTORY[each.old] if is_compared else "fails"
         if each.old == "failed" and test.id.startswith(coverage.ADDON_TESTS):
             history = "the add-on also fails on the baseline"
         if retry and test.id in _passed(retry):
@@ -336,10 +343,8 @@ def _extent(report: Report) -> str:
 
 
 def _fixed(baseline: Report, candidate: Report) -> list[str]:
-    passed = _passed(candidate)
-    return sorted(
-        {own_tests.find(name, passed) for name in _ran(baseline) - _passed(baseline)} - {""}
-    )
+    now = own_tests.paired(_ran(baseline), _ran(candidate))
+    return sorted({now[name] for name in now.keys() - _passed(baseline)} & _passed(candidate))
 
 
 def _whole_run(detail: str) -> Regression:

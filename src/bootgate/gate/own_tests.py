@@ -1,7 +1,6 @@
 """The user's own tests in stored files, whose ids may start at another folder than today's."""
 
 import functools
-from collections.abc import Collection
 
 from bootgate.core import paths
 from bootgate.core.errors import UsageError
@@ -20,9 +19,15 @@ def renamed(stored: str, current: str) -> str:
     return stored
 
 
-def find(name: str, among: Collection[str]) -> str:
-    """The id that `among` has for that test; empty if it has none."""
-    return name if name in among else next((e for e in among if renamed(name, e) == e), "")
+def paired(these: set[str], those: set[str]) -> dict[str, str]:
+    """The id that `those` have for each of `these` tests, if any. None stands for two."""
+    pairs = {name: name for name in these & those}
+    alike = [(a, b) for a in these - those for b in those - these if renamed(a, b) == b]
+    # The closest first, since a short path is also the end of the longer ones.
+    for name, other in sorted(sorted(alike), key=lambda pair: abs(len(pair[0]) - len(pair[1]))):
+        if other not in pairs.values():
+            pairs.setdefault(name, other)
+    return pairs
 
 
 def why_not_run(report: Report, settings: RunSettings) -> str:
@@ -34,9 +39,11 @@ def why_not_run(report: Report, settings: RunSettings) -> str:
         said = (listed.stderr or listed.stdout).strip().removeprefix("bootgate: ")
         raise UsageError(f"--tests cannot be listed: {text.shorten(said, 2000)}")
     ran = {*(test.id for test in report.tests), *(gap.what for gap in report.not_covered)}
-    for line in listed.stdout.splitlines():
+    lines = listed.stdout.splitlines()
+    known = paired({*lines}, ran)
+    for line in lines:
         file, is_test, _ = line.partition(".py::")
-        if is_test and file not in _scenario_files() and not find(line, ran):
+        if is_test and file not in _scenario_files() and line not in known:
             return f"did not run {line}"
     edited = report.setting.tests_digest not in ("", identity.tests(settings.tests))
     return "ran other tests, or these before they were edited" if edited else ""
