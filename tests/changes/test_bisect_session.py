@@ -237,3 +237,13 @@ def test_nothing_to_find(lab, outcome, bad, said):
     assert (found.status, found.culprits) == ("nothing", [])
     assert said in found.reason
     assert len(lab.runs) <= 2
+
+
+def test_failure_outside_any_test_is_not_laid_on_a_good_image_that_never_ran(lab):
+    broken = report("passed").model_copy(update={"verdict": "fail", "reason": "a node is gone"})
+
+    found = lab.bisect(lambda *_: broken)
+
+    assert (found.status, found.culprits, len(lab.runs)) == ("unclear", [], 1)
+    assert "outside any test" in found.reason
+    assert "a node is gone" in found.reason

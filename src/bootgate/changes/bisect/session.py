@@ -36,6 +36,10 @@ class _NothingToFind(Exception):
     pass
 
 
+class _NothingToLookFor(Exception):
+    pass
+
+
 class _NeedsTheOtherTests(Exception):
     pass
 
@@ -52,6 +56,8 @@ def bisect(request: Request, comparison: Comparison, known: Symptom | None = Non
             result = session.answer()
         except _NothingToFind as why:
             result = session.result("nothing", str(why))
+        except _NothingToLookFor as why:
+            result = session.result("unclear", str(why))
         except (interrupts.Interrupted, HostError) as error:
             said = str(error) if isinstance(error, HostError) else LATE
             said = "it was interrupted" if interrupts.signalled() else said
@@ -123,7 +129,12 @@ class _Session:
         everything = self._request.selection(None)
         if self._end("bad", everything, verdict) == "pass":
             return self._behaviour(verdict)
-        for found in list(symptoms.failures(self.trials.report_of("bad")))[:3]:
+        bad = self.trials.report_of("bad")
+        if not (failures := list(symptoms.failures(bad))):
+            raise _NothingToLookFor(
+                f"The bad image fails outside any test, which cannot be bisected: {bad.reason}"
+            )
+        for found in failures[:3]:
             if self._end("good", self._request.selection(found), found.outcome) == "pass":
                 return found
         raise _NothingToFind("The good image fails too. After --, name a test that it passes.")
