@@ -98,11 +98,15 @@ class Explainer:
 
     def _bisect(self, gate: Gate, report: Report, comparison: Comparison) -> None:
         blocking = {each.name for each in gate.regressions if each.kind in ("test", "flaky")}
+        # The search takes the baseline to pass.
+        blocking -= {
+            each.name for each in (*gate.regressions, *gate.waived) if each.old == "failed"
+        }
         spared = {test.id for test in report.tests} - blocking if WHOLE_RUN not in blocking else ()
         names = {each.name for each in gate.regressions if each.kind == "behaviour"}
         worse = symptom.behaviours([each for each in gate.behaviour if each.name in names])
         if not (known := next(itertools.chain(symptom.failures(report, spared), worse), None)):
-            gate.notes.append("Nothing was bisected: no failed test or changed behaviour blocks.")
+            gate.notes.append("Nothing was bisected: no new failure or changed behaviour blocks.")
             return
         out = self.candidate.folder.with_name(BISECT)
         good, bad = comparison.old.image.name, comparison.new.image.name
