@@ -8,6 +8,7 @@ from tar_images import TarImage, dpkg, link
 
 from bootgate.changes import compare
 from bootgate.changes.bisect import output, session, trials
+from bootgate.changes.bisect.symptom import Symptom
 from bootgate.config.profile.options import ClusterOptions
 from bootgate.core import interrupts
 from bootgate.report import authorship, files
@@ -44,7 +45,7 @@ def fails_if(broken):
 def lab(tmp_path):
     lab = SimpleNamespace(runs=[], out=tmp_path)
 
-    def bisect(boot, good=GOOD, bad=REBUILT, due=None):
+    def bisect(boot, good=GOOD, bad=REBUILT, due=None, known=None):
         old, new = TarImage("good", good), TarImage("bad", bad)
 
         def run(arguments, out):
@@ -57,7 +58,7 @@ def lab(tmp_path):
 
         request = trials.Request("good", "bad", ClusterOptions(), tmp_path, run, due=due)
         with interrupts.handled(), compare.comparing(old, new) as comparison:
-            return session.bisect(request, comparison)
+            return session.bisect(request, comparison, known)
 
     lab.bisect = bisect
     return lab
@@ -247,3 +248,15 @@ def test_failure_outside_any_test_is_not_laid_on_a_good_image_that_never_ran(lab
     assert (found.status, found.culprits, len(lab.runs)) == ("unclear", [], 1)
     assert "outside any test" in found.reason
     assert "a node is gone" in found.reason
+
+
+@pytest.mark.parametrize(("on_good", "blamed"), [("failed", []), ("passed", [CONFIG])])
+def test_only_change_is_not_blamed_until_the_good_image_has_passed(lab, on_good, blamed):
+    good, bad = {CONFIG: "a = 1\n"}, {CONFIG: "a = 2\n"}
+
+    def boot(held, _):
+        return report(on_good if held[CONFIG] == good[CONFIG] else "failed")
+
+    found = lab.bisect(boot, good, bad, known=Symptom(kind="test", name=TEST))
+
+    assert [each.path for each in found.culprits] == blamed

@@ -104,6 +104,10 @@ class _Session:
         if answer.doubt:
             result = self.result("unclear", f"There is no clean answer. {answer.doubt}")
             return result.model_copy(update={"suspects": [each.path for each in culprits]})
+        # If every change is needed, only the good image can show that it is ever otherwise.
+        passed = any(each.outcome == "pass" for each in self.trials.progress.history)
+        if not (passed or symptom.kind == "behaviour"):
+            self._first_passed_by_good([symptom])
         result = self.result("found", _reason(symptom, culprits))
         return result.model_copy(update={"culprits": culprits})
 
@@ -134,7 +138,10 @@ class _Session:
             raise _NothingToLookFor(
                 f"The bad image fails outside any test, which cannot be bisected: {bad.reason}"
             )
-        for found in failures[:3]:
+        return self._first_passed_by_good(failures[:3])
+
+    def _first_passed_by_good(self, failures: list[Symptom]) -> Symptom:
+        for found in failures:
             if self._end("good", self._request.selection(found), found.outcome) == "pass":
                 return found
         raise _NothingToFind("The good image fails too. After --, name a test that it passes.")
