@@ -1,7 +1,12 @@
 """What an upgrade in place removes, and when."""
 
+import os
+import struct
+import subprocess
 import tarfile
+from types import SimpleNamespace
 
+import pytest
 from tar_images import TarImage, link
 
 from bootgate.changes import compare
@@ -30,3 +35,22 @@ def test_a_file_whose_name_only_begins_as_one_of_the_machines_own_is_upgraded(tm
 
     with tarfile.open(found.rest) as tar:
         assert [f"/{name}" for name in tar.getnames()] == others
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file capabilities")
+def test_a_new_program_keeps_its_capabilities(tmp_path):
+    net_raw = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
+    headers = {"SCHILY.xattr.security.capability": net_raw.decode()}
+    new = TarImage("new", {"/usr/bin/kubeadm": {"content": "a", "pax_headers": headers}})
+    (root := tmp_path / "root").mkdir()
+
+    def stream(source, *command):
+        argv = [root if word == "/" else word for word in command]
+        assert root in argv
+        subprocess.run(argv, input=source.read_bytes(), cwd=root, check=True)
+
+    with compare.comparing(TarImage("old", {}), new) as comparison:
+        found = packages.of(comparison, tmp_path)
+    found.install_kubeadm(SimpleNamespace(shell=SimpleNamespace(stream=stream)))
+
+    assert os.getxattr(root / "usr/bin/kubeadm", "security.capability") == net_raw

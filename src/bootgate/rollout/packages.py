@@ -30,6 +30,9 @@ _UNPACK = (
     "--extract",
     "--overwrite-dir",
     "--xattrs",
+    # Unasked, it restores only user.*.
+    "--xattrs-include=user.*",
+    "--xattrs-include=security.capability",
     "--numeric-owner",
     "-C",
     "/",
