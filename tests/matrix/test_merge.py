@@ -7,6 +7,7 @@ import pytest
 from stored_reports import bootgate, passed, variant
 
 from bootgate.report import folder
+from bootgate.runner import identity
 
 CELL = "kind-flannel-1.34"
 KUBEADM = {"setting": {"profile": "kubeadm-flannel", "provider": "kubeadm"}}
@@ -47,7 +48,9 @@ def test_a_cells_own_report_passes_unless_another_suite_is_asked_for():
     assert merge(CELL, "--suite=full") == 3
 
 
-@pytest.mark.parametrize("mistake", ["--waivers=gone.yaml", "no-such-cell", "--nosuch"])
+@pytest.mark.parametrize(
+    "mistake", ["--waivers=gone.yaml", "no-such-cell", "--nosuch", "--tests=gone"]
+)
 def test_a_refused_merge_leaves_no_verdict(mistake):
     assert merge(CELL) == 0
     assert merge(CELL, mistake) == 2
@@ -61,3 +64,19 @@ def test_a_folder_that_is_in_use_is_refused_and_left_alone(command, capsys):
         assert bootgate("matrix", command, CELL) == 2
     assert "is using" in capsys.readouterr().err
     assert Path("results/matrix/matrix.json").exists()
+
+
+@pytest.mark.parametrize("option", ["--tests=here", "--config=settings.yaml"])
+@pytest.mark.parametrize(
+    ("ran", "code", "said"),
+    [("same", 0, ""), ("edited", 3, "ran other tests"), (None, 3, "ran none of --tests")],
+)
+def test_a_cell_must_have_run_the_added_tests_wherever_they_lay(option, ran, code, said):
+    Path("settings.yaml").write_text("tests: here")
+    for place, body in {"here": "worker", "same": "worker", "edited": "True"}.items():
+        Path(place).mkdir()
+        Path(place, "test_site.py").write_text(f"def test_site(worker): assert {body}")
+    setting = {"added_tests": [ran], "tests_digest": identity.tests([Path(ran)])} if ran else {}
+
+    assert merge(CELL, option, setting=setting) == code
+    assert said in json.loads(Path("results/matrix/matrix.json").read_text())["cells"][0]["reason"]

@@ -198,13 +198,22 @@ def command_for_a_missing_cell(*options):
 @pytest.mark.parametrize("option", ["--tests=ci/tests", "--config=ci/settings.yaml"])
 def test_a_missing_cells_command_has_the_tests_that_the_merge_was_given(option):
     Path("ci/settings.yaml").write_text("tests: tests")
+    Path("ci/tests").mkdir()
     assert command_for_a_missing_cell(option) == f" --tests {Path.cwd()}/ci/tests"
 
 
-@pytest.mark.parametrize(("options", "tests"), [((), "/a/b"), (("--tests=/c",), "/c")])
+@pytest.mark.parametrize(("options", "tests"), [((), "/a/b"), (("--tests=ci",), "ci")])
 def test_what_the_merge_was_not_given_is_as_the_other_cells_ran(options, tests):
     variant("results/matrix/cells/kind-flannel-1.34/report.json", setting={"added_tests": ["/a/b"]})
-    assert command_for_a_missing_cell(*options) == f" --suite smoke --tests {tests}"
+    assert command_for_a_missing_cell(*options) == f" --suite smoke --tests {Path.cwd() / tests}"
+
+
+def test_a_cell_stays_green_if_the_added_tests_write_beside_themselves(monkeypatch):
+    def run(arguments, out):
+        variant(out / "report.json", setting={"added_tests": ["ci"], "tests_digest": "earlier"})
+
+    monkeypatch.setattr(launch.child, "run", run)
+    assert bootgate("matrix", "run", matrix("kubernetes: 1.34"), "--suite=smoke", "--tests=ci") == 0
 
 
 @pytest.mark.parametrize("shard", [[], ["--shard=1/2"]])

@@ -101,7 +101,7 @@ def run(
 @_cells
 @_file
 @suite_option(None, "Accept no other suite.")
-@tests_option(help="Only for the command that repeats a cell.  [default: those in the reports]")
+@tests_option(help="Accept no cell that did not run these tests. Repeatable.")
 @_out
 @_waivers
 @config.option

@@ -60,11 +60,15 @@ def merge(
     suite: str | None,
     file: Path | None,
     tests: Sequence[Path],
+    tests_digest: str,
 ) -> Matrix:
-    """Judge each cell's report, and add the night to the history."""
+    """Judge each cell's report, and add the night to the history.
+
+    A report must be of `suite` and of the added tests with that digest, unless these are empty.
+    """
     history, day = out / "history", waivers.today()
     results, night = [], {}
-    reports = [_report(cell, out / "cells" / cell.name, suite) for cell in cells]
+    reports = [_report(cell, out / "cells" / cell.name, suite, tests_digest) for cell in cells]
     for cell, report in zip(cells, reports, strict=True):
         command = _command(cell, file, suite, tests, [report, *reports])
         result = _judge(cell, report, allowed, day, command)
@@ -89,7 +93,7 @@ def decide(cells: Sequence[Cell], statuses: Sequence[Status]) -> Verdict:
     return "fail" if "fail" in deciding else "error" if deciding & {"error", "missing"} else "pass"
 
 
-def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
+def _report(cell: Cell, folder: Path, suite: str | None, tests_digest: str) -> Report | None:
     try:
         found = [files.read(whole) for whole in folder.glob("report.json")]
         if shards := sorted({file.parent for file in folder.glob("shard-*/*") if file.is_file()}):
@@ -102,7 +106,7 @@ def _report(cell: Cell, folder: Path, suite: str | None) -> Report | None:
     # They agree if `bootgate merge` made the one of the others.
     if _result(found[0]) != _result(report):
         return files.not_run(f"{folder} holds a whole run and another's shards; remove the older")
-    if report.verdict != "error" and (why := _misfit(cell, report, suite)):
+    if report.verdict != "error" and (why := _misfit(cell, report, suite, tests_digest)):
         return files.not_run(f"its report {why}")
     return report
 
@@ -111,7 +115,7 @@ def _result(report: Report) -> object:
     return report.verdict, report.image, {test.id: test.outcome for test in report.tests}
 
 
-def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
+def _misfit(cell: Cell, report: Report, suite: str | None, tests_digest: str) -> str:
     ran, image = report.setting, cell.own_image
     # A file may lie elsewhere on the machine that ran the cell.
     if image and _without_folder(report.image.ref) != _without_folder(image):
@@ -129,6 +133,11 @@ def _misfit(cell: Cell, report: Report, suite: str | None) -> str:
         return f"is not of {cell.machine} nodes"
     if cell.target == NEWEST and not report.image.ref.startswith(UPSTREAM):
         return f"is of {report.image.ref}, not of the newest {UPSTREAM}"
+    if tests_digest and not ran.added_tests:
+        return "ran none of --tests"
+    # Not by their ids, which may hold the name of the checkout's folder.
+    if tests_digest and ran.tests_digest not in ("", tests_digest):
+        return "ran other tests than --tests, or these before they were edited"
     return stored.why_partial(report, suite)
 
 

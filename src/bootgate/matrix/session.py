@@ -9,6 +9,7 @@ from bootgate.gate import compare, waivers
 from bootgate.matrix import cells, launch, merge, summary
 from bootgate.report import files, folder, terminal
 from bootgate.report.model import Verdict
+from bootgate.runner import identity
 from bootgate.runner.settings import RunSettings
 
 
@@ -48,12 +49,13 @@ class Session:
             return merge.decide(self._cells, verdicts)
 
     def merge(self, suite: str | None, tests: Sequence[Path]) -> Verdict:
+        RunSettings(tests=tuple(tests)).check_tests()
         with folder.claimed(self._out, folder.MATRIX_FILES):
-            return self._merged(suite, tests)
+            return self._merged(suite, tests, identity.tests(tests))
 
-    def _merged(self, suite: str | None, tests: Sequence[Path]) -> Verdict:
+    def _merged(self, suite: str | None, tests: Sequence[Path], digest: str = "") -> Verdict:
         matrix = merge.merge(
-            self._cells, self._out, self._allowed, self._revision, suite, self._file, tests
+            self._cells, self._out, self._allowed, self._revision, suite, self._file, tests, digest
         )
         atomic.write_json(self._out / "matrix.json", matrix)
         atomic.write_text(self._out / "summary.md", summary.render(matrix))
