@@ -60,6 +60,7 @@ def bootgate_run(*words):
         ("gate --candidate a --waivers bad.yaml", "bad.yaml:1"),
         ("matrix run no-such-cell", "no cell fits"),
         ("matrix run --deadline soon", "--deadline"),
+        ("assets --engine=host --out=", "'--out': it is empty"),
         ("rnu", "No such command"),
     ],
 )

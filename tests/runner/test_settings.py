@@ -43,6 +43,13 @@ def test_the_repeat_command_pins_the_version_and_keeps_what_matters(tmp_path):
     assert (given["timeout_scale"], given["pytest_args"]) == (2, ("a.py::test_a[x y]",))
 
 
+@pytest.mark.parametrize("name", ["out", "assets", "node-setup"])
+@pytest.mark.parametrize("value", ["", " "])
+def test_plain_pytest_takes_no_empty_path_for_the_current_folder(pytester, name, value):
+    with pytest.raises(pytest.UsageError, match=f"--bootgate-{name}: it is empty"):
+        pytester.parseconfig("-p", "bootgate.plugin.hooks", f"--bootgate-{name}={value}")
+
+
 def test_plain_pytest_has_every_option_of_bootgate_run(pytester):
     flags = {
         "--profile": "p",

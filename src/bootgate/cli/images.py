@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from bootgate.cli.options import cluster_options, engine_option, working
+from bootgate.cli.results import NamedPath
 from bootgate.config.profile.options import ClusterOptions, Engine
 from bootgate.core.errors import UsageError
 
@@ -80,7 +81,7 @@ def build(
 
 @click.command()
 @cluster_options
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--out", required=True, type=NamedPath(file_okay=False))
 def assets(options: ClusterOptions, out: Path) -> None:
     """Gather all that a profile needs, so that `run --assets DIR` works with no network."""
     options.resolve()

@@ -1,5 +1,6 @@
 """The options of `bootgate run`, behind a prefix, for plain pytest."""
 
+import argparse
 import dataclasses
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ def add(parser: pytest.Parser) -> None:
     for name in ("profile", "kubernetes", "image", "engine", "name", "deadline", "shard"):
         group.addoption(f"--bootgate-{name}")
     for name in ("node-setup", "assets", "out"):
-        group.addoption(f"--bootgate-{name}", type=Path)
+        group.addoption(f"--bootgate-{name}", type=_path)
     for name in ("node-file", "replace-image"):
         plural = f"bootgate_{name.replace('-', '_')}s"
         group.addoption(f"--bootgate-{name}", dest=plural, action="append")
@@ -30,6 +31,13 @@ def add(parser: pytest.Parser) -> None:
 def read(config: pytest.Config) -> RunSettings:
     cluster = ClusterOptions(**_given(config, ClusterOptions))
     return RunSettings(cluster, **_given(config, RunSettings))
+
+
+def _path(given: str) -> Path:
+    """An empty value, as from an unset variable, would mean the current folder."""
+    if not given.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return Path(given)
 
 
 def _given(config: pytest.Config, settings: type[ClusterOptions | RunSettings]) -> dict[str, Any]:
