@@ -38,3 +38,21 @@ def test_a_pass_needs_everything_and_a_failure_needs_a_sound_host(outcomes, blam
     assert (decided == "pass") == (set(outcomes) == {"passed"} and not blamed and not stopped)
     assert (decided == "fail") == (set(blamed) == {"cluster"})
     assert bool(reason) == (decided != "pass")
+
+
+@pytest.mark.parametrize(
+    ("source", "blamed"),
+    [
+        ("@pytest.fixture(scope='module')\ndef wide(node): ...\ndef test_it(wide): ...", "host"),
+        ("def test_it(): node()", "host"),
+        ("async def test_it(): ...", "host"),
+        ("@pytest.mark.skipif('gone')\ndef test_it(): ...", "host"),
+        ("def test_it(): pytest.fail('it is down', pytrace=False)", "cluster"),
+        ("def test_it():\n    with pytest.raises(OSError): ...", "cluster"),
+    ],
+)
+def test_a_test_that_pytest_cannot_run_says_nothing_of_the_image(pytester, source, blamed):
+    pytester.makepyfile(f"import pytest\n@pytest.fixture\ndef node(): ...\n{source}")
+    recorder = pytester.inline_run("--disable-plugin-autoload")
+    calls = [each.call for each in recorder.getcalls("pytest_runtest_makereport")]
+    assert [verdict.blame(call.excinfo.value) for call in calls if call.excinfo] == [blamed]

@@ -1,5 +1,6 @@
 """From what happened in a run to whose fault it is."""
 
+import traceback
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,13 +13,19 @@ from bootgate.report.model import TestResult, Verdict
 # "load": the cluster failed, but while other work starved it.
 Blame = Literal["cluster", "load", "usage", "host"]
 _OVERLOADED = "this host was overloaded, so the failure proves nothing: "
+# These call pytest.fail for a test that is written wrongly, as with a fixture of too wide a scope.
+_REFUSERS = {"_pytest.fixtures", "_pytest.python", "_pytest.skipping"}
 
 
 def blame(error: BaseException) -> Blame:
     """Only an observation of the cluster counts against it. A bug in a test or in here does not."""
     if isinstance(error, Starved):
         return "load"
-    if isinstance(error, (ClusterError, AssertionError, pytest.fail.Exception)):
+    if isinstance(error, pytest.fail.Exception):
+        modules = [f.f_globals.get("__name__") for f, _ in traceback.walk_tb(error.__traceback__)]
+        caller = next((each for each in reversed(modules) if each != "_pytest.outcomes"), None)
+        return "host" if caller in _REFUSERS else "cluster"
+    if isinstance(error, (ClusterError, AssertionError)):
         return "cluster"
     return "usage" if isinstance(error, UsageError) else "host"
 
