@@ -492,3 +492,22 @@ def test_an_engine_that_is_gone_before_a_repeat_ends_the_run_as_the_hosts_fault(
 
     assert list(turns) == []
     run.problems.add.assert_called_once_with("host", "the engine is gone")
+
+
+@pytest.mark.parametrize("subtest", ["failed", "skipped"])
+def test_a_test_does_not_pass_over_a_subtest_that_was_doubted_or_skipped(
+    collect, saturate, subtest
+):
+    """pytest reports each subtest as a call, and then the test's own call as passed."""
+    (item,) = collect("def test_a(cluster): ...")
+    run = execution(plan=Plan(), results=Results(print, str))
+    run.manager.failure = run.manager.cluster = run.diagnosis.watcher.conclusion = None
+    run.results.expect(item)
+    saturate(-100, 100)
+
+    for outcome in ("passed", subtest, "passed"):
+        report = pytest.TestReport(item.nodeid, item.location, {}, outcome, None, "call")
+        run.note(item, report, SILENT if outcome == "failed" else None)
+
+    assert [each.outcome for each in run.results.all()] == ["skipped"]
+    assert run.results.is_pending(item) == (subtest == "failed")

@@ -166,7 +166,7 @@ class Execution:
                 self.results.bootstrap_failed(failure[1], error, item, blame)
             else:
                 self.results.failed(item, error, blame, report.when)
-        elif report.when == "call":
+        elif report.when == "call" and self._may_pass(item):
             self._passed(item)
         return True
 
@@ -293,6 +293,10 @@ class Execution:
         if self.plan.has_standing_pods and marked.stage == "networked":
             standing.pods(cluster).note_test(disruptive=marked.disruptive)
         return cluster
+
+    def _may_pass(self, item: pytest.Item) -> bool:
+        """Each subtest is a call too, and a later call must not hide its doubt or its skip."""
+        return self.results.is_pending(item) and item not in self._attempt.failed
 
     def _passed(self, item: pytest.Item) -> None:
         self.results.set(item, "passed")
