@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from stored_reports import RECORDED, bootgate, variant
 
+from bootgate.core.errors import HostError
+from bootgate.matrix import launch
+
 TESTS = json.loads(RECORDED.read_text())["tests"]
 CELL = Path("results/matrix/cells/kind-flannel-1.34")
 
@@ -94,3 +97,16 @@ def test_an_old_report_does_not_stand_for_shards_that_failed_or_left_none():
 def test_a_cells_shards_may_have_been_merged_already():
     assert bootgate("merge", *(shard(n, CELL / f"shard-{n}") for n in (1, 2)), "--out", CELL) == 0
     assert bootgate("matrix", "merge", CELL.name) == 0
+
+
+def test_a_shard_that_could_not_run_gives_its_own_reason(monkeypatch):
+    def run(arguments, out):
+        raise HostError("it was killed")
+
+    monkeypatch.setattr(launch.child, "run", run)
+    assert bootgate("matrix", "run", CELL.name, "--shard=2/2") == 3
+    shard(1, CELL / "shard-1")
+
+    assert bootgate("matrix", "merge", CELL.name) == 3
+    (cell,) = json.loads(Path("results/matrix/matrix.json").read_text())["cells"]
+    assert cell["reason"].endswith("shard-2: it was killed")

@@ -105,6 +105,9 @@ def _in_order(given: Mapping[str, Report]) -> dict[int, Report]:
     places: dict[int, str] = {}
     seen: dict[str, tuple[str, object]] = {}
     for place, report in given.items():
+        if not report.shard and report.verdict == "error" and not report.started:
+            # What a matrix leaves for a shard that could not be run.
+            raise UsageError(f"{place}: {report.reason}")
         if not report.shard:
             raise UsageError(f"{place} is not the report of a run with --shard")
         if (index := report.shard.index) in places:
