@@ -225,3 +225,11 @@ def test_a_non_blocking_cell_decides_only_by_itself(monkeypatch, shard, cells, c
     monkeypatch.setattr(launch.child, "run", run)
     file = matrix("cells: [{kubernetes: 1.34}, {kubernetes: 1.33, blocking: false}]")
     assert bootgate("matrix", "run", file, "--suite=smoke", *shard, cells) == code
+
+
+def test_a_rollout_to_the_newest_release_gets_that_releases_image(monkeypatch):
+    given = []
+    monkeypatch.setattr(launch.child, "run", lambda arguments, *_: given.extend(arguments))
+    monkeypatch.setattr(launch, "newest_image", lambda repository: f"{repository}:v1.35.0")
+    bootgate("matrix", "run", matrix("cells: [{kubernetes: newest, rolloutFrom: 1.34}]"))
+    assert given[-2:] == ["--from=1.34", "--to=docker.io/kindest/node:v1.35.0"]

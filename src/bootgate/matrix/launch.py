@@ -22,7 +22,8 @@ def run(cell: Cell, settings: RunSettings, out: Path) -> None:
         if cell.arch not in (None, tools.host_arch()):
             raise HostError(f"this cell needs an {cell.arch} host")
         if cell.rollout_from:
-            ends = [f"--from={cell.rollout_from}", f"--to={cell.target}"]
+            new = newest_image(UPSTREAM) if cell.target == NEWEST else cell.target
+            ends = [f"--from={cell.rollout_from}", f"--to={new}"]
             child.run(["--profile", cell.profile, *ends, *limit], out, "rollout")
             return
         with tempfile.TemporaryDirectory(dir=paths.cache("matrix")) as scratch:
