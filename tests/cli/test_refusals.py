@@ -152,10 +152,11 @@ def test_a_scenario_is_picked_by_its_id_from_any_folder():
     "words",
     [
         "bootgate run --engine=host -- --fixtures",
+        "bootgate run --engine=host --suite=smoke -- --fixtures-per-test",
         f"pytest -p no:cacheprovider {paths.SCENARIOS} --bootgate-engine=host --fixtures",
         f"pytest -p no:cacheprovider {paths.SCENARIOS} --bootgate-engine=host --fixtures-per-test",
     ],
-    ids=["run", "pytest", "per test"],
+    ids=["run", "run per test", "pytest", "per test"],
 )
 def test_a_list_of_fixtures_begins_no_run(tmp_path, words):
     variant(tmp_path / "results/report.json")

@@ -10,7 +10,8 @@ from bootgate.report import folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 # With one of these, ours or pytest's, a command only shows something.
-ONLY_SHOW = {"--collect-only", "--co", "--help", "-h", "--fixtures", "--markers", "--print-rbac"}
+ONLY_SHOW = {"--help", "-h", "--markers", "--print-rbac"}
+ONLY_SHOW |= {"--collect-only", "--collectonly", "--co", "--fixtures", "--fixtures-per-test"}
 
 
 class NamedPath(click.Path):
