@@ -119,6 +119,7 @@ def test_a_folder_that_is_in_use_is_refused_and_left_alone(tmp_path, words):
         (SCENARIO, ["test_own.py"], "there is no container engine"),
         (SCENARIO, ["-k", "no_such_test"], "no test that uses a cluster is selected"),
         ("def test_unit(): pass", ["test_own.py"], "no test that uses a cluster is selected"),
+        ("def test_it(worker): assert (0, 'why')", ["."], "assertion is always true"),
         ("import gone", ["test_own.py"], "test_own.py was not collected"),
         ("import pytest\npytest.importorskip('gone')", ["."], "test_own.py was not collected"),
     ],
@@ -129,6 +130,13 @@ def test_a_run_that_tests_nothing_exits_3_with_a_report(tmp_path, source, words,
     report = json.loads((tmp_path / "results/report.json").read_text())
     assert report["verdict"] == "error"
     assert reason in report["reason"]
+
+
+def test_a_class_that_pytest_passes_over_is_named_in_the_report(tmp_path):
+    (tmp_path / "test_own.py").write_text(f"{SCENARIO}class TestAgent:\n  def __init__(self): ...")
+    bootgate_run("--", "test_own.py")
+    (warning,) = json.loads((tmp_path / "results/report.json").read_text())["warnings"]
+    assert "cannot collect test class 'TestAgent'" in warning
 
 
 def test_a_candidate_that_cannot_be_had_costs_no_run_of_the_baseline(tmp_path):

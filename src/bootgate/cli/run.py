@@ -102,6 +102,7 @@ def pytest_settings(root: Path) -> list[str]:
         *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--strict-markers"),
         *("-p", "bootgate.plugin.hooks", "-p", "no:cacheprovider"),
         *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
+        *("-W", "error:assertion is always true:pytest.PytestAssertRewriteWarning"),
         *("-W", "error::pytest.PytestReturnNotNoneWarning"),
     ]
 

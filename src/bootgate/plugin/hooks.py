@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TextIO
@@ -9,7 +10,7 @@ from typing import TextIO
 import pytest
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import interrupts
+from bootgate.core import events, interrupts
 from bootgate.core.errors import BootgateError, HostError, UsageError
 from bootgate.plugin import options
 from bootgate.report import terminal
@@ -87,6 +88,11 @@ class Driver:
             # It would print a banner for a stop that the report explains better.
             if self._run.begun:
                 session.config.pluginmanager.unregister(name="terminalreporter")
+
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        # No error, since it may be a helper that is only named like a test.
+        if warning_message.category is pytest.PytestCollectionWarning:
+            events.record("warning", f"pytest: {warning_message.message}")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._run.problems.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
