@@ -53,6 +53,8 @@ IN_A_LINE = [
     "tailscale up --authkey S3CRET",
     "keytool -importcert -storepass S3CRET",
     "pro attach S3CRET",
+    "password_pbkdf2 root grub.pbkdf2.sha512.10000.S3CRET",
+    "rocommunity S3CRET 10.0.0.0/8",
     "aws configure set aws_secret_access_key S3CRET",
     "sshpass -p S3CRET ssh a",
     "mysql -uroot -pS3CRET",

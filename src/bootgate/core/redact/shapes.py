@@ -29,6 +29,7 @@ _SHAPES = [
         r"\b((?:gh[pousr]_|github_pat_|glpat-|dckr_pat_|xox[abprs]-|hv[sb]\.|npm_|[sr]k_live_"
         r"|sk-|tskey-|ya29\.|AIza|AGE-SECRET-KEY-)[\w.-]{16,}|A[KS]IA[A-Z0-9]{16})",
         r"(\$(?:[156y]|2[aby]|apr1)\$[\w./$]{8,})",
+        r"grub\.pbkdf2\.([\w.]+)",
         r"hooks\.slack\.com/services/([\w/]+)",
         r"SetCredential\w{0,9}=[^:\n]{0,255}:(.+)",
         rf"(?m)^[ \t]*(?:export +)?[A-Z][A-Z0-9_]*=[\"']?({RANDOM})[\"']?\r?$",
@@ -41,6 +42,7 @@ _ARGUMENTS = [
     for pattern in (
         r"(?:\b(?:login|sshpass|skopeo|ipmitool)\b[^\n|;&]{0,200}? -[pP]) ?",
         r"\b(?:mysql\w*|mariadb)\b[^\n|;&]{0,200}? -p(?=\S)",
+        r"\br[ow]community6? +",
         r"\bredis-cli\b[^\n|;&]{0,200}? -a ",
         r"\bhtpasswd +-\w*b\w* +\S+ +\S+ +",
         r"\b(?:echo|printf) +(?:-n +|['\"]?%s['\"]? +)?"
