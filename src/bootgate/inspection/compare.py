@@ -86,12 +86,6 @@ def _is_ours(change: Change) -> bool:
     return bool(value) and {change.old, change.new} <= {value, usual, None}
 
 
-def _was_not_read(change: Change) -> bool:
-    """An older record has a Match block's setting, and not the keys in the files that it names."""
-    is_older = change.old is None and change.key.removesuffix(".keys") in change.before.values
-    return change.area == "ssh" and is_older
-
-
 def _place(each: Difference) -> tuple[bool, bool, int]:
     """A setting comes before its echoes, since a summary shows only the first of each cause."""
     is_echo = each.name.startswith(("mode.", "access.", "service."))
@@ -112,7 +106,7 @@ def _of_node(
             continue
         for key in sorted(old.values.keys() | new.values.keys()):
             change = Change(area, key, baseline, candidate)
-            if _is_ours(change) or _was_not_read(change):
+            if _is_ours(change):
                 continue
             share = "host" if area == "host" else hosts.share(change)
             if share == "withheld":

@@ -90,3 +90,21 @@ def test_the_harness_key_does_not_count_in_a_match_block(root):
     root.put("/home/own/.ssh/authorized_keys", "ssh-ed25519 AAAAC3 this run's\n")
 
     assert accounts._ssh(root.target) == before
+
+
+def test_a_list_adds_up_in_a_match_block_too(root):
+    block = "Match Address 10.0.0.0/8\n  AllowUsers ops\n"
+    root.put("/etc/ssh/sshd_config", block)
+    before = accounts._ssh(root.target)["values"]
+
+    root.put("/etc/ssh/sshd_config", f"{block}  AllowUsers root\n")
+
+    assert accounts._ssh(Target("node", None))["values"] != before
+
+
+def test_keys_may_be_filed_by_user_id(root):
+    root.put("/etc/passwd", "ops:x:1000:1000::/home/ops:/bin/sh\n")
+    root.put("/etc/ssh/sshd_config", "AuthorizedKeysFile /etc/keys/%U\n")
+    root.put("/etc/keys/1000", "ssh-ed25519 AAAAC3 someone\n")
+
+    assert "ops.keys" in accounts._accounts(root.target)["values"]

@@ -215,11 +215,7 @@ def test_a_limit_that_the_kernel_would_refuse_is_no_gain(name, value):
     assert blocking(PLAIN, changed({f"sysctl.{name}": value}))
 
 
-def test_a_match_blocks_keys_block_unless_the_baseline_is_from_before_they_were_read():
-    setting = "ssh.match (digest 1).authorizedkeysfile"
-    older = changed({setting: "(digest 2)"})
-    empty, filled = (changed({f"{setting}.keys": x}, older) for x in ("none", "1 (digest 3)"))
+def test_a_key_that_is_added_in_a_match_block_blocks():
+    keys = "ssh.match (digest 1).authorizedkeysfile.keys"
 
-    assert not blocking(older, filled)
-    assert blocking(empty, filled)
-    assert blocking(PLAIN, filled)
+    assert blocking(changed({keys: "none"}), changed({keys: "1 (digest 3)"}))

@@ -9,11 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from bootgate.core import process
-from bootgate.inspection.behaviour import survey
+from bootgate.inspection.behaviour import record, survey
 from bootgate.inspection.subject import Target, pairs
 from bootgate.inspection.subjects import (
     accounts,
     configuration,
+    daemons,
     machine,
     permissions,
     programs,
@@ -283,13 +284,45 @@ def test_a_provider_id_counts_only_if_a_file_gives_it(files):
     assert kubelet.area.values == ({"providerID": "set in a file"} if files else {})
 
 
-def test_an_environment_file_in_var_counts_by_its_names(tmp_path, monkeypatch):
+def variables_of(tmp_path, monkeypatch, settings, files):
     root, unit = Root(tmp_path), "/etc/systemd/system/containerd.service"
-    root.put(unit, "[Service]\nEnvironmentFile=/var/lib/site/env\n")
-    root.put("/var/lib/site/env", "HTTPS_PROXY=http://proxy.example\n")
+    for path, text in {unit: f"[Service]\n{settings}\n", **files}.items():
+        root.put(path, text)
     shown = f"Id=containerd.service\nLoadState=loaded\nUnitFileState=enabled\nFragmentPath={unit}"
     monkeypatch.setattr(survey, "ask", root.ask)
     monkeypatch.setattr(survey, "owners", lambda *_: {})
     monkeypatch.setattr(root.target, "output", lambda _: shown)
+    return services.read(root.target)["containerd.service"]["variables"]
 
-    assert services.read(root.target)["containerd.service"]["variables"] == {"HTTPS_PROXY": "set"}
+
+def test_an_environment_file_in_var_counts_by_its_names(tmp_path, monkeypatch):
+    files = {"/var/lib/site/env": "HTTPS_PROXY=http://proxy.example\nNO_PROXY=\n"}
+
+    found = variables_of(tmp_path, monkeypatch, "EnvironmentFile=/var/lib/site/env", files)
+
+    assert found == {"HTTPS_PROXY": "set", "NO_PROXY": ""}
+
+
+@pytest.mark.parametrize("later", ["Environment=HTTPS_PROXY=", "EnvironmentFile=/etc/site"])
+def test_a_variable_can_be_emptied(tmp_path, monkeypatch, later):
+    settings = f"Environment=HTTPS_PROXY=http://proxy.example\n{later}"
+
+    found = variables_of(tmp_path, monkeypatch, settings, {"/etc/site": "HTTPS_PROXY=\nA=b\n"})
+
+    assert found["HTTPS_PROXY"] == ""
+
+
+@pytest.mark.parametrize(
+    "words", ["--label=a --label=b", "--label a --label=b", "-label a -label b"]
+)
+def test_a_flag_that_is_given_twice_keeps_both_values(words):
+    assert daemons._flags(["kubelet", *words.split(), "--fast"]) == {"label": "a b", "fast": "true"}
+
+
+def test_a_nodes_own_address_is_known_after_an_escape_in_json():
+    node = SimpleNamespace(name="worker", addresses=["10.0.0.5"])
+    cluster = SimpleNamespace(name="one", nodes=[node])
+
+    general = record._general(cluster, json.dumps("--address\x0010.0.0.5\nworker"))
+
+    assert json.loads(general) == "--address\0<address>\n<node>"

@@ -30,6 +30,8 @@ __all__ = ["AREAS", "read"]
 _UUID = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=UUID=)[0-9A-Fa-f-]+")
 # What the harness may add to containerd's file, to suit the host.
 _FITTED = re.compile(r"restrict_oom_score_adj\b|\[plugins\.")
+# In stored JSON, a line or an argument starts after one of these.
+_AFTER_ESCAPE = r"(?<=\\n)|(?<=\\u0000)"
 # Their values are their files, which may hold hashes and keys that change with every build.
 _NOT_DIGESTED = ("account", "sudo", "ssh", "privilege")
 
@@ -121,9 +123,11 @@ def _general(cluster: Cluster, content: str) -> str:
     if isinstance(cluster, CanaryCluster):
         return _UUID.sub("<id>", canary.general(cluster, content))
     for node in sorted(cluster.nodes, key=lambda node: -len(node.name)):
-        content = re.sub(rf"(?<![\w/-]){re.escape(node.name)}(?![\w-])", "<node>", content)
+        name = rf"(?:{_AFTER_ESCAPE}|(?<![\w/-])){re.escape(node.name)}(?![\w-])"
+        content = re.sub(name, "<node>", content)
         for address in node.addresses:
-            content = re.sub(rf"(?<![\w.]){re.escape(address)}(?!\.?\w)", "<address>", content)
+            whole = rf"(?:{_AFTER_ESCAPE}|(?<![\w.])){re.escape(address)}(?!\.?\w)"
+            content = re.sub(whole, "<address>", content)
     return _UUID.sub("<id>", content.replace(containers.prefix(cluster.name), "<cluster>"))
 
 

@@ -54,7 +54,7 @@ def _ssh(target: Target) -> dict[str, object]:
     given: dict[str, list[str]] = {}
     area = Area()
     for key, value, path in _settings(target):
-        if key not in given or _SSH_LISTS.fullmatch(key):
+        if key not in given or _SSH_LISTS.fullmatch(key.rpartition(".")[2]):
             given.setdefault(key, []).append(value)
             area.sources.setdefault(key, []).append(path)
     for key, values in given.items():
@@ -80,7 +80,8 @@ def _ssh(target: Target) -> dict[str, object]:
 
 def _key_files(places: str, user: list[str]) -> list[str]:
     paths = (each if each[0] in "/%" else f"%h/{each}" for each in _paths(places))
-    return [each.replace("%h", user[5]).replace("%u", user[0]) for each in paths]
+    tokens = {"%h": user[5], "%u": user[0], "%U": user[2]}
+    return [re.sub("%[huU]", lambda token: tokens[token[0]], each) for each in paths]
 
 
 def _accounts(target: Target) -> dict[str, object]:

@@ -82,7 +82,7 @@ def _flags(words: list[str]) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for at, word in enumerate(words):
         if re.match(r"--?[A-Za-z]", word):
-            given = processes.flags([f"--{word.lstrip('-')}", *words[at + 1 : at + 2]])
-            name = word.lstrip("-").partition("=")[0]
-            found.setdefault(name.replace("_", "-"), []).append(given[name])
+            following = [each for each in words[at + 1 : at + 2] if not each.startswith("-")]
+            ((name, value),) = processes.flags([f"--{word.lstrip('-')}", *following]).items()
+            found.setdefault(name.replace("_", "-"), []).append(value)
     return {name: " ".join(filter(None, dict.fromkeys(values))) for name, values in found.items()}

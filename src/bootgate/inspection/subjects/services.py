@@ -41,7 +41,7 @@ _FREE_TEXT = re.compile(r".*Credential.*|Standard\w+(Text|Data)|What|Options|Log
 _NO_SETTING = re.compile(r"Install\..*|Unit\.(Description|Documentation)|(.*\.)?X-.*")
 _OWN_SECTIONS = ("Service", "Timer", "Socket", "Path", "Mount", "Slice")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
-_ASSIGNMENT = re.compile(r"""(?m)^(?:export )?([A-Za-z_]\w*) ?= ?("[^"]*"|'[^']*'|[^=\n].*)""")
+_ASSIGNMENT = re.compile(r"""(?m)^(?:export )?([A-Za-z_]\w*) ?= ?("[^"]*"|'[^']*'|[^=\n].*|$)""")
 
 
 class Service(TypedDict):
@@ -86,7 +86,9 @@ def read(target: Target) -> dict[str, Service]:
             if not path.startswith("/run/") and any(fnmatchcase(path, x) for x in named[name]):
                 text = "\n".join(survey.lines(file["text"]))
                 # A boot may have written it, with the node's own values.
-                given.append(_ASSIGNMENT.sub(r"\1=set", text) if path.startswith("/var/") else text)
+                if path.startswith("/var/"):
+                    text = _ASSIGNMENT.sub(lambda each: f"{each[1]}={each[2] and 'set'}", text)
+                given.append(text)
         assigned = (each for text in given for each in _ASSIGNMENT.findall(text))
         service["variables"] = {variable: value.strip("\"'") for variable, value in assigned}
     return found
