@@ -1,5 +1,6 @@
 """Findings that take a few changes to a healthy cluster's recording, or a symptom beside them."""
 
+import copy
 import json
 import re
 
@@ -508,3 +509,21 @@ def test_an_unpinned_pause_image_is_followed_to_its_setting():
     first, *_ = diagnose(bundle)
     assert (first.id, first.node) == ("pause-image-unpinned", NODE)
     assert "/etc/containerd/config.toml:" in first.summary
+
+
+@pytest.mark.parametrize("phase", ["Failed", "Succeeded"])
+def test_pod_that_a_shutdown_has_ended_is_no_fault_beside_its_replacement(phase):
+    def keep_an_ended_pod(pods):
+        ended = copy.deepcopy(named(pods, COREDNS[0]))
+        ended["metadata"].update(name="coredns-7fc8d48fc8-ended", uid="ended")
+        ended["status"].update(phase=phase, reason="Terminated")
+        ready(ended, status="False", lastTransitionTime=LONG_AGO)
+        pods.append(ended)
+
+    bundle = recordings.load("healthy-kind-flannel")
+    edit("api/pods.json", keep_an_ended_pod)(bundle)
+    # It would be blamed for a pod that is not ready, and end every wait.
+    policy = {"metadata": {"name": "allow-dns", "namespace": "kube-system"}, "spec": {}}
+    bundle.files["api/networkpolicies.json"] = json.dumps([policy])
+
+    assert diagnose(bundle) == []

@@ -145,7 +145,7 @@ class Case:
         return self.find(f"{kind.lower()}s", name, namespace)
 
     def pods_of(self, title: str | None, host: Snapshot | None = None) -> list[Object]:
-        """Those that are not being deleted."""
+        """Less those that are being deleted, or that an eviction or a shutdown has ended."""
         if not (workload := self.workload(title) if title else None):
             return []
         labels = (workload["spec"]["selector"].get("matchLabels") or {}).items()
@@ -155,6 +155,7 @@ class Case:
             if pod["metadata"]["namespace"] == workload["metadata"]["namespace"]
             and labels <= (pod["metadata"].get("labels") or {}).items()
             and "deletionTimestamp" not in pod["metadata"]
+            and pod["status"].get("phase") not in ("Failed", "Succeeded")
             and (not host or pod["spec"].get("nodeName") == host.name)
         ]
 
