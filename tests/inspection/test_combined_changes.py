@@ -527,3 +527,14 @@ def test_pod_that_a_shutdown_has_ended_is_no_fault_beside_its_replacement(phase)
     bundle.files["api/networkpolicies.json"] = json.dumps([policy])
 
     assert diagnose(bundle) == []
+
+
+@pytest.mark.parametrize(("mode", "found"), [("ro", []), ("rw", ["disk-full"])])
+def test_root_without_room_is_full_only_if_it_takes_writes(mode, found):
+    bundle = recordings.load("healthy-kind-flannel")
+    sub(WORKER + "disks.txt", r"overlay +264.*", "composefs 5940 5940 0 100% /")(bundle)
+    bundle.files[WORKER + "mountinfo.txt"] = (
+        f"1 0 0:1 / / {mode} shared:1 - overlay - -\n2 1 8:4 / /var rw shared:2 - xfs - -\n"
+    )
+
+    assert [each.id for each in diagnose(bundle)] == found

@@ -56,8 +56,10 @@ def unreachable(case: Case, host: Snapshot) -> Iterator[Observation]:
 
 @node_rule()
 def disks(case: Case, host: Snapshot) -> Iterator[Observation]:
+    # A root that is an image, such as composefs, never has room.
+    flags = {each.path: each.flags for each in host[Mounts].table}
     for mount, total, free, unit in host[Mounts].space:
-        if free < min(_LEAST_KILOBYTES, total / 100):
+        if free < min(_LEAST_KILOBYTES, total / 100) and "ro" not in flags.get(mount, ()):
             summary = f"{mount} is full: {free} of {total} {unit} are free"
             explains = (*ERRORS, "node-pressure")
             yield cause("disk-full", host, summary, explains=explains, permanent=True)
