@@ -99,3 +99,19 @@ def test_a_program_that_is_slow_is_not_called_missing():
 
     with pytest.raises(HostError, match="kubelet gave no version"):
         snapshot.take(Target("node", Slow()), [Programs])
+
+
+@pytest.mark.parametrize(
+    ("line", "fails"),
+    [
+        ("ExecStartPre=/sbin/swapoff -a", False),
+        ("ExecStartPre=-/bin/sh -c 'swapoff --all'", False),
+        ("#ExecStartPre=/sbin/swapoff -a", True),
+        ("ExecStartPre=/sbin/swapoff /other", True),
+        ("ExecStopPost=/sbin/swapoff -a", True),
+    ],
+)
+def test_swap_in_fstab_does_no_harm_if_the_kubelet_starts_with_swapoff(line, fails):
+    drop_in = {"files/etc/systemd/system/kubelet.service.d/20-swap.conf": f"[Service]\n{line}\n"}
+
+    assert failing(SWAP | drop_in) == [("kernel", "swap-on")] * fails

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bootgate.inspection.diagnosis import origins
 from bootgate.inspection.diagnosis.case import Case
 from bootgate.inspection.rule import Observation, cause, define, node_rule, rule, suspect
 from bootgate.inspection.snapshot import Snapshot
@@ -40,6 +41,7 @@ ERRORS = (
 )
 _LEAST_KILOBYTES = 1024
 _SKEW_SECONDS = 120
+_SWAPOFF = r"^\s*ExecStartPre\s*=.*\bswapoff (-v )?(-v?av?|--all)\b"
 _CLUSTER_STATE = (
     *("/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf", "/var/lib/etcd/member"),
     "/etc/kubernetes/manifests/kube-apiserver.yaml",
@@ -106,7 +108,8 @@ def leftovers(case: Case, host: Snapshot) -> Iterator[Observation]:
 def swap(case: Case, host: Snapshot) -> Iterator[Observation]:
     line = host[Files].quote("/etc/fstab", r"^\s*\S+\s+\S+\s+swap\s(?!.*noauto)")
     refuses = str(host[Kubelet].setting("fail-swap-on", "failSwapOn")[0]).lower() != "false"
-    if case.about.before_boot and ("failSwapOn" in case.about.chosen or not refuses):
+    turned_off = origins.first_line(host, host[Kubelet].flag_files, _SWAPOFF)
+    if case.about.before_boot and ("failSwapOn" in case.about.chosen or turned_off or not refuses):
         return
     masked = host[Units].installed.get("swap.target", "").startswith("masked")
     if case.about.before_boot and line and not masked:
