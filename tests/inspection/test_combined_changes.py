@@ -9,6 +9,7 @@ import recordings
 
 from bootgate.core.failure import Failure
 from bootgate.inspection import diagnose
+from bootgate.inspection.diagnosis.case import DNS, Case
 
 NODE, LEADER = "bootgate-lab-worker", "bootgate-lab-control-plane"
 WORKER, PLANE = f"nodes/{NODE}/", f"nodes/{LEADER}/"
@@ -538,3 +539,24 @@ def test_root_without_room_is_full_only_if_it_takes_writes(mode, found):
     )
 
     assert [each.id for each in diagnose(bundle)] == found
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        [("k8s-app", "In", ["kube-dns", "other"])],
+        [("pod-template-hash", "Exists", None), ("k8s-app", "NotIn", ["kube-proxy"])],
+        [("k8s-app", "Exists", None), ("pod-template-generation", "DoesNotExist", None)],
+    ],
+)
+def test_workload_that_selects_by_expressions_has_only_its_own_pods(terms):
+    bundle = recordings.load("healthy-kind-flannel")
+    own = Case(bundle).pods_of(DNS)
+    listed = [{"key": k, "operator": o} | ({"values": v} if v else {}) for k, o, v in terms]
+    selector = {"matchExpressions": listed}
+    edit("api/deployments.json", lambda x: named(x, "coredns")["spec"].update(selector=selector))(
+        bundle
+    )
+
+    assert own
+    assert Case(bundle).pods_of(DNS) == own

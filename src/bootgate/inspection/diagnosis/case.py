@@ -33,6 +33,16 @@ def name_of(item: Object) -> str:
     return str(item["metadata"]["name"])
 
 
+def _selects(selector: Object, labels: Object) -> bool:
+    def holds(term: Object) -> bool:
+        key, values = term["key"], term.get("values")
+        has = labels.get(key) in values if values else key in labels
+        return has == (term["operator"] in ("In", "Exists"))
+
+    plain = (selector.get("matchLabels") or {}).items() <= labels.items()
+    return plain and all(map(holds, selector.get("matchExpressions") or ()))
+
+
 class Case:
     def __init__(self, bundle: Bundle, family: Family | None = None) -> None:
         """Addresses and ranges are those of `family`; by default, of the primary one."""
@@ -148,12 +158,11 @@ class Case:
         """Less those that are being deleted, or that an eviction or a shutdown has ended."""
         if not (workload := self.workload(title) if title else None):
             return []
-        labels = (workload["spec"]["selector"].get("matchLabels") or {}).items()
         return [
             pod
             for pod in self.items("pods")
             if pod["metadata"]["namespace"] == workload["metadata"]["namespace"]
-            and labels <= (pod["metadata"].get("labels") or {}).items()
+            and _selects(workload["spec"]["selector"], pod["metadata"].get("labels") or {})
             and "deletionTimestamp" not in pod["metadata"]
             and pod["status"].get("phase") not in ("Failed", "Succeeded")
             and (not host or pod["spec"].get("nodeName") == host.name)
