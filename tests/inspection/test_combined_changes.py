@@ -560,3 +560,22 @@ def test_workload_that_selects_by_expressions_has_only_its_own_pods(terms):
 
     assert own
     assert Case(bundle).pods_of(DNS) == own
+
+
+@pytest.mark.parametrize(
+    ("servers", "listening", "wrong"),
+    [
+        ("https://172.18.0.2:2379", "https://0.0.0.0:2379", False),
+        ("https://[::1]:2379", "https://[::]:2379", False),
+        ("REDACTED", "https://127.0.0.1:2379", False),
+        ("https://127.0.0.1:2379", "REDACTED", False),
+        ("https://172.18.0.2:2378", "https://0.0.0.0:2379", True),
+        ("https://172.18.9.9:2379", "https://127.0.0.1:2379", True),
+    ],
+)
+def test_etcd_is_looked_for_in_the_wrong_place_only_if_that_is_sure(servers, listening, wrong):
+    bundle, folder = recordings.load("healthy-kind-flannel"), f"{PLANE}files{MANIFESTS}"
+    sub(f"{folder}/kube-apiserver.yaml", r"(?<=--etcd-servers=)\S+", servers)(bundle)
+    sub(f"{folder}/etcd.yaml", r"(?<=--listen-client-urls=)\S+", listening)(bundle)
+
+    assert ("etcd-endpoint-wrong" in [each.id for each in diagnose(bundle)]) == wrong

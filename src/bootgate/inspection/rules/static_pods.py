@@ -127,7 +127,11 @@ def control_plane(case: Case) -> Iterator[Observation]:
                 summary = f"{MANIFESTS}/{name}.yaml is missing, so the node runs no {name}"
                 yield cause("manifest-missing", host, summary, permanent=True)
         listening = flags_of(host, "etcd").get("listen-client-urls", "")
-        if listening and servers and not any(x in listening for x in local or servers.split(",")):
+        everywhere = re.search(r"//(0\.0\.0\.0|\[::]):", listening)
+        sought = local or re.findall(r":\d+(?=,|$)" if everywhere else "[^,]+", servers)
+        # An address with a host name in it is withheld.
+        known = listening and sought and MASK not in servers + listening
+        if known and not any(each in listening for each in sought):
             summary = f"kube-apiserver has --etcd-servers={servers}; etcd listens on {listening}"
             place = host[Files].quote(f"{MANIFESTS}/kube-apiserver.yaml", "etcd-servers")
             yield cause("etcd-endpoint-wrong", host, summary, place, permanent=True)
