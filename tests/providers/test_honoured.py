@@ -18,6 +18,7 @@ from bootgate.providers.kubeadm import overrides, own
 
 IMAGE = NodeImage("node", "sha256:0", "named", Version(1, 34, 3), "node")
 INIT, JOIN = "kind: InitConfiguration\n", "kind: JoinConfiguration\n"
+CLUSTER = "kind: ClusterConfiguration\n"
 OLD = "group: kubeadm.k8s.io, version: v1beta2, kind: ClusterConfiguration, patch: '[]'"
 
 
@@ -108,3 +109,23 @@ def test_a_field_that_the_real_kubeadm_does_not_know_is_refused(kind):
     ask({})
     with pytest.raises(UsageError, match="kubeadm has no misspelt"):
         ask({"misspelt": 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (INIT + "skipPhases: 3", "skipPhases takes a list"),
+        (INIT + "skipPhases: addon/kube-proxy", "skipPhases takes a list"),
+        (INIT + "skipPhases: [{addon: kube-proxy}]", "skipPhases[0] takes text"),
+        (CLUSTER + "dns: coredns", "dns takes `key: value` lines"),
+        (CLUSTER + "etcd: [local]", "etcd takes `key: value` lines"),
+        (CLUSTER + "etcd: {local: true}", "etcd.local takes `key: value` lines"),
+        (CLUSTER + "imageRepository: [a]", "imageRepository takes text"),
+        (CLUSTER + "apiServer: {extraArgs: {enable-admission-plugins: [A, B]}}", "a single value"),
+        (JOIN + "nodeRegistration: {kubeletExtraArgs: {node-labels: {a: b}}}", "a single value"),
+        (CLUSTER + "apiServer: {extraArgs: [{name: [v], value: 4}]}", "a single value"),
+    ],
+)
+def test_a_key_of_a_wrong_type_is_refused_by_name(check, text, named):
+    with pytest.raises(UsageError, match=re.escape(named)):
+        check("kubeadm", text)

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from bootgate.artifacts.images import NodeImage
+from bootgate.config import userfile
 from bootgate.config.versions import Version
 from bootgate.core import process
 from bootgate.core.errors import UsageError
@@ -20,6 +21,7 @@ from bootgate.providers.kubeadm import formats
 # Runs a script, with that input, where kubeadm is.
 Shell = Callable[[str, bytes], process.Result]
 _UNKNOWN_FIELD = re.compile(r'unknown field \\?"([^"\\]+)')
+_WANTED = {dict: "`key: value` lines", list: "a list", str: "text", int: "a number"}
 # So that kubeadm needs no network and no runtime to read on.
 _STAND_INS: dict[str, Object] = {
     "InitConfiguration": {
@@ -28,6 +30,21 @@ _STAND_INS: dict[str, Object] = {
     },
     "ClusterConfiguration": {},
 }
+
+
+def require_shape(given: Any, shape: Any, path: str = "", *, all_of: str = "") -> None:
+    """`all_of` names the program, if `shape` has every key that it knows."""
+    wanted = shape if isinstance(shape, type) else type(shape)
+    if given is not None and not isinstance(given, wanted):
+        raise UsageError(f"{path} takes {_WANTED.get(wanted, 'true or false')}")
+    for key, value in given.items() if isinstance(shape, dict) and isinstance(given, dict) else ():
+        place = f"{path}.{key}".lstrip(".")
+        if all_of and key not in shape:
+            raise UsageError(f"{all_of} has no {place}; {userfile.suggest(str(key), shape)}")
+        require_shape(value, shape.get(key, object), place, all_of=all_of)
+    items = given if isinstance(shape, list) and isinstance(given, list) else []
+    for index, item in enumerate(items):
+        require_shape(() if item is None else item, shape[0], f"{path}[{index}]", all_of=all_of)
 
 
 def overridden(theirs: Any, written: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from bootgate.config import userfile
 from bootgate.config.versions import Version
@@ -45,22 +44,14 @@ _CLUSTER: Object = {
     "containerdConfigPatches": [str],
     "containerdConfigPatchesJSON6902": [str],
 }
-_WANTED = {dict: "`key: value` lines", list: "a list", str: "text", int: "a number"}
 _IN_THE_PROFILE = ("ipFamily", "podSubnet", "serviceSubnet", "kubeProxyMode")
 
 
-def check_shape(file: Path, given: Any, shape: Any = _CLUSTER, path: str = "") -> None:
-    wanted = shape if isinstance(shape, type) else type(shape)
-    if given is not None and not isinstance(given, wanted):
-        raise UsageError(f"{file}: {path} takes {_WANTED.get(wanted, 'true or false')}")
-    for key, value in given.items() if isinstance(shape, dict) and isinstance(given, dict) else ():
-        place = f"{path}.{key}".lstrip(".")
-        if key not in shape:
-            raise UsageError(f"{file}: kind has no {place}; {userfile.suggest(str(key), shape)}")
-        check_shape(file, value, shape[key], place)
-    items = given if isinstance(shape, list) and isinstance(given, list) else []
-    for index, item in enumerate(items):
-        check_shape(file, () if item is None else item, shape[0], f"{path}[{index}]")
+def check_shape(file: Path, given: Object) -> None:
+    try:
+        honoured.require_shape(given, _CLUSTER, all_of="kind")
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
 
 
 def refuse_overridden(file: Path, own: Object, written: Object) -> None:

@@ -65,6 +65,8 @@ def _by_name(arguments: Any) -> dict[str, list[str]]:
         raise UsageError("extra arguments are a map, or a list of `name` and `value`") from None
     named: dict[str, list[str]] = {}
     for name, value in pairs:
+        if isinstance(name, list | dict) or isinstance(value, list | dict):
+            raise UsageError(f"the argument {name} takes a single value, such as `a,b`")
         text = str(value).lower() if isinstance(value, bool) else str(value)
         named.setdefault(name, []).append("" if value is None else text)
     return named

@@ -12,6 +12,7 @@ from bootgate.config.versions import Version
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.providers import honoured
 from bootgate.providers.kubeadm import formats
 
 # They matter to other commands than init and join.
@@ -23,6 +24,8 @@ _TARGETS = {
     "corednsdeployment": 31,
 }
 _PATCH_NAME = r"[^+]*(\+(strategic|merge|json))?\.(yaml|json)"
+# What bootgate reads itself. kubeadm is asked about the rest.
+_READ: Object = {"skipPhases": [str], "imageRepository": str, "dns": dict, "etcd": {"local": dict}}
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ def _form(given: list[Object], version: Version) -> str:
 
 def _require_agreement(documents: dict[str, Object], profile: Profile, version: Version) -> None:
     """The scenarios and the CNI go by the profile, so the cluster must too."""
+    for document in documents.values():
+        honoured.require_shape(document, _READ)
     cluster = documents.get("ClusterConfiguration", {})
     proxy = documents.get("KubeProxyConfiguration", {})
     for document, path, key, wanted in (
