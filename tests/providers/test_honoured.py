@@ -129,3 +129,28 @@ def test_a_field_that_the_real_kubeadm_does_not_know_is_refused(kind):
 def test_a_key_of_a_wrong_type_is_refused_by_name(check, text, named):
     with pytest.raises(UsageError, match=re.escape(named)):
         check("kubeadm", text)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("kind", "document", "named"),
+    [
+        ("Kubelet", {"maxPods": "50"}, "maxPods"),
+        ("Kubelet", {"shutdownGracePeriod": "1d"}, '"1d"'),
+        ("Cluster", {"apiServer": {"certSANs": "a"}}, "certSANs"),
+        ("Cluster", {"featureGates": {"IPv6DualStack": True}}, "IPv6DualStack"),
+        ("Join", {"nodeRegistration": {"taints": "a"}}, "taints"),
+        ("Init", {"bootstrapTokens": [{"token": "abcdef.too-short"}]}, "token [secret] was not"),
+    ],
+)
+def test_a_value_that_the_real_kubeadm_would_stop_at_is_refused(kind, document, named):
+    version = Version.parse(str(pins()["default_kubernetes"]))
+    env = {"PATH": f"{releases.binaries(version, 'node')}:{os.defpath}"}
+
+    with pytest.raises(UsageError, match=f"own.yaml: kubeadm .* refuses it: .*{re.escape(named)}"):
+        honoured.require_known_fields(
+            *("own.yaml", {f"{kind}Configuration": document}, "v1beta4", version),
+            lambda script, stdin: process.run(
+                ["sh", "-c", script], stdin=stdin, env=env, timeout=60
+            ),
+        )

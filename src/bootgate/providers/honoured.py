@@ -21,12 +21,16 @@ from bootgate.providers.kubeadm import formats
 # Runs a script, with that input, where kubeadm is.
 Shell = Callable[[str, bytes], process.Result]
 _UNKNOWN_FIELD = re.compile(r'unknown field \\?"([^"\\]+)')
+# Not a join's invalid values: it lacks its `discovery` when kubeadm is asked.
+_BAD_VALUE = re.compile(
+    r"error unmarshaling configuration .*?}: (.*)|internal cfg: (.*: Invalid value: .*)"
+)
 _WANTED = {dict: "`key: value` lines", list: "a list", str: "text", int: "a number"}
 # So that kubeadm needs no network and no runtime to read on.
 _STAND_INS: dict[str, Object] = {
     "InitConfiguration": {
         "localAPIEndpoint": {"advertiseAddress": "192.0.2.1"},
-        "nodeRegistration": {"criSocket": "unix:///run/none.sock"},
+        "nodeRegistration": {"name": "node", "criSocket": "unix:///run/none.sock"},
     },
     "ClusterConfiguration": {},
 }
@@ -78,6 +82,9 @@ def require_known_fields(
             said = shell(script, yaml.safe_dump_all(chosen).encode()).stderr
             if unknown := ", ".join(dict.fromkeys(_UNKNOWN_FIELD.findall(said))):
                 raise UsageError(f"{file}: kubeadm has no {unknown}, and would go on without it")
+            if bad := _BAD_VALUE.search(said):
+                why = re.sub(r'token ".*?"', "token [secret]", bad[1] or bad[2])
+                raise UsageError(f"{file}: kubeadm {version} refuses it: {why}")
 
 
 def inside(engine: Engine, image: NodeImage) -> Shell:
