@@ -6,6 +6,7 @@ import re
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from bootgate.artifacts.images import NodeImage, releases
 from bootgate.config import profile
@@ -14,6 +15,7 @@ from bootgate.core import process
 from bootgate.core.errors import UsageError
 from bootgate.providers import honoured
 from bootgate.providers.kind import config
+from bootgate.providers.kind import own as kinds
 from bootgate.providers.kubeadm import overrides, own
 
 IMAGE = NodeImage("node", "sha256:0", "named", Version(1, 34, 3), "node")
@@ -154,3 +156,15 @@ def test_a_value_that_the_real_kubeadm_would_stop_at_is_refused(kind, document, 
                 ["sh", "-c", script], stdin=stdin, env=env, timeout=60
             ),
         )
+
+
+def patch(text):
+    return f"kubeadmConfigPatches: [{json.dumps(text)}]"
+
+
+def test_the_name_that_kind_once_wanted_in_a_patch_is_not_shown_to_kubeadm():
+    text = patch(CLUSTER + "metadata: {name: config}\nclusterName: a")
+
+    patched = kinds.patched("own.yaml", yaml.safe_load(text), IMAGE.kubernetes)
+
+    assert patched == {"ClusterConfiguration": {"kind": "ClusterConfiguration", "clusterName": "a"}}

@@ -95,6 +95,9 @@ def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
                 )
             if role and (role == "worker") != (kind == "JoinConfiguration"):
                 raise UsageError(f"{file}: a {role} reads no {kind}; move that patch to the top")
+            if patch.get("metadata") == {"name": "config"}:
+                # Older releases of kind matched a patch by it. kind still takes it out.
+                del patch["metadata"]
             documents[kind] = manifests.merge(documents.get(kind, {}), formats.neutral(patch))
     return documents
 
