@@ -168,3 +168,24 @@ def test_the_name_that_kind_once_wanted_in_a_patch_is_not_shown_to_kubeadm():
     patched = kinds.patched("own.yaml", yaml.safe_load(text), IMAGE.kubernetes)
 
     assert patched == {"ClusterConfiguration": {"kind": "ClusterConfiguration", "clusterName": "a"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("kind: KubeProxyConfiguration\nmode: ipvs", "profile's `kubeProxyMode`"),
+        ("kind: KubeProxyConfiguration\nconntrack: {maxPerCore: 9}", "conntrack.maxPerCore"),
+        (CLUSTER + "networking: {podSubnet: 10.1.0.0/16}", "profile's `podSubnet`"),
+        (CLUSTER + "networking: {dnsDomain: example.test}", "remove dnsDomain"),
+        (CLUSTER + "controlPlaneEndpoint: lb:6443", "controlPlaneEndpoint"),
+        (INIT + "skipPhases: [addon/kube-proxy]", "`kubeProxyMode: none`"),
+        (JOIN + "nodeRegistration: {name: mine}", "nodeRegistration.name"),
+    ],
+)
+def test_a_patch_of_kinds_cannot_make_another_cluster_than_the_profiles(check, text, named):
+    with pytest.raises(UsageError, match=f"own.yaml: .*{re.escape(named)}"):
+        check("kind", patch(text))
+
+
+def test_a_patch_of_kinds_may_repeat_the_profiles_settings(check):
+    check("kind", patch("kind: KubeProxyConfiguration\nmode: iptables\nconntrack: {maxPerCore: 0}"))

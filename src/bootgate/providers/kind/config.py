@@ -22,6 +22,7 @@ def check(site: Site, image: NodeImage) -> None:
         written = write(site, {name: image for name, _ in places(site.profile)})
         users.refuse_overridden(file, own, written)
         patched = users.patched(file, own, version)
+        users.require_agreement(file, patched, site.profile, version)
         if site.engine:
             shell = honoured.inside(site.engine, image)
             honoured.require_known_fields(file, patched, users.form(version), version, shell)

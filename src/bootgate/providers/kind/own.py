@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from bootgate.config import userfile
+from bootgate.config.profile import Profile
 from bootgate.config.versions import Version
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
 from bootgate.providers import honoured
 from bootgate.providers.kubeadm import formats
+from bootgate.providers.kubeadm import own as kubeadms
 
 _PATCHES: Object = {
     "kubeadmConfigPatches": [str],
@@ -100,6 +102,19 @@ def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
                 del patch["metadata"]
             documents[kind] = manifests.merge(documents.get(kind, {}), formats.neutral(patch))
     return documents
+
+
+def require_agreement(
+    file: Path, documents: dict[str, Object], profile: Profile, version: Version
+) -> None:
+    """`documents` are what its patches set. kind applies those last, so they would win."""
+    try:
+        kubeadms.require_agreement(documents, profile, version)
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
+    for path in ("nodeRegistration.name", "conntrack.maxPerCore"):
+        if any(kubeadms.at(document, path) for document in documents.values()):
+            raise UsageError(f"{file}: bootgate sets {path} itself; remove that")
 
 
 def _patches(file: Path, holder: Object) -> Iterator[Object]:

@@ -46,7 +46,7 @@ def read(profile: Profile, version: Version, leading: Version | None = None) -> 
         try:
             documents = _by_kind(given)
             form = _form(given, version)
-            _require_agreement(documents, profile, leading or version)
+            require_agreement(documents, profile, leading or version)
             for document in documents.values():
                 formats.written(document, form)
         except UsageError as error:
@@ -97,7 +97,7 @@ def _form(given: list[Object], version: Version) -> str:
     return form
 
 
-def _require_agreement(documents: dict[str, Object], profile: Profile, version: Version) -> None:
+def require_agreement(documents: dict[str, Object], profile: Profile, version: Version) -> None:
     """The scenarios and the CNI go by the profile, so the cluster must too."""
     for document in documents.values():
         honoured.require_shape(document, _READ)
