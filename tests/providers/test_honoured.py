@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -189,3 +190,23 @@ def test_a_patch_of_kinds_cannot_make_another_cluster_than_the_profiles(check, t
 
 def test_a_patch_of_kinds_may_repeat_the_profiles_settings(check):
     check("kind", patch("kind: KubeProxyConfiguration\nmode: iptables\nconntrack: {maxPerCore: 0}"))
+
+
+@pytest.mark.parametrize(
+    ("release", "head", "arguments", "taken"),
+    [
+        ("1.34.3", "", "{v: '4', profiling: null}", True),
+        ("1.34.3", "", "{v: 4}", False),
+        ("1.34.3", "", "[{name: v, value: '4'}]", False),
+        ("1.36.1", "", "{v: '4'}", True),
+        ("1.36.1", "", "[{name: v, value: '4'}]", True),
+        ("1.36.1", "", "[{name: profiling, value: false}]", False),
+        ("1.36.1", "apiVersion: kubeadm.k8s.io/v1beta4\n", "[{name: v, value: '4'}]", True),
+        ("1.36.1", "apiVersion: kubeadm.k8s.io/v1beta4\n", "{v: '4'}", False),
+    ],
+)
+def test_arguments_in_a_patch_must_be_as_kind_passes_them_on(release, head, arguments, taken):
+    given = yaml.safe_load(patch(f"{CLUSTER}{head}apiServer: {{extraArgs: {arguments}}}"))
+
+    with nullcontext() if taken else pytest.raises(UsageError, match=r"own\.yaml: .*extraArgs"):
+        kinds.patched("own.yaml", given, Version.parse(release))

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from bootgate.config import userfile
 from bootgate.config.profile import Profile
@@ -97,6 +98,7 @@ def patched(file: Path, own: Object, version: Version) -> dict[str, Object]:
                 )
             if role and (role == "worker") != (kind == "JoinConfiguration"):
                 raise UsageError(f"{file}: a {role} reads no {kind}; move that patch to the top")
+            _require_plain_arguments(file, patch, version)
             if patch.get("metadata") == {"name": "config"}:
                 # Older releases of kind matched a patch by it. kind still takes it out.
                 del patch["metadata"]
@@ -115,6 +117,19 @@ def require_agreement(
     for path in ("nodeRegistration.name", "conntrack.maxPerCore"):
         if any(kubeadms.at(document, path) for document in documents.values()):
             raise UsageError(f"{file}: bootgate sets {path} itself; remove that")
+
+
+def _require_plain_arguments(file: Path, patch: Object, version: Version) -> None:
+    """kind quotes no value, and makes a list of a map only in a patch with no apiVersion."""
+    lists = form(version) == "v1beta4"
+
+    def look(given: Any) -> None:
+        shape: Any = dict.fromkeys(given if isinstance(given, dict) else (), str)
+        if lists and (isinstance(given, list) or patch.get("apiVersion")):
+            shape = [{"name": str, "value": str}]
+        honoured.require_shape(given, shape, f"{file}: for Kubernetes {version}, extraArgs")
+
+    formats.with_arguments(patch, look)
 
 
 def _patches(file: Path, holder: Object) -> Iterator[Object]:

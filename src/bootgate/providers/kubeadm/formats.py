@@ -39,21 +39,21 @@ def understands(node: Version, cluster: Version) -> bool:
 
 def neutral(document: Object) -> Object:
     """With each set of arguments as a map from a name to its values, which merges well."""
-    return _with_arguments(document, _by_name)
+    return with_arguments(document, _by_name)
 
 
 def written(document: Object, form: str) -> Object:
     """A neutral document, with its arguments as that format wants them."""
-    return _with_arguments(document, lambda named: _arguments(named, form))
+    return with_arguments(document, lambda named: _arguments(named, form))
 
 
-def _with_arguments(document: Object, change: Callable[[Any], Any]) -> Object:
+def with_arguments(document: Object, change: Callable[[Any], Any]) -> Object:
     result = dict(document)
     for key, value in document.items():
         if key in _ARGUMENT_KEYS and value is not None:
             result[key] = change(value)
         elif isinstance(value, dict):
-            result[key] = _with_arguments(value, change)
+            result[key] = with_arguments(value, change)
     return result
 
 
