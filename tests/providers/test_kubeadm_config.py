@@ -266,3 +266,15 @@ def test_etcd_in_a_container_does_not_wait_for_the_disk(configure, release, sync
 def test_longer_deadlines_reach_the_api_servers_own_checks(configure, scale, waits):
     with converge.patience(scale=scale):
         assert ("etcd-healthcheck-timeout" in configure().init(LEADER)) is waits
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        CLUSTER + "apiVersion: v1beta4",
+        "kind: KubeletConfiguration\napiVersion: kubelet.config.k8s.io/v1",
+    ],
+)
+def test_api_version_that_kubeadm_lacks_is_refused(configure, users):
+    with pytest.raises(UsageError, match=r"needs `apiVersion: \S+k8s.io/v1beta"):
+        configure(users=users)

@@ -47,8 +47,10 @@ def read(profile: Profile, version: Version, leading: Version | None = None) -> 
             documents = _by_kind(given)
             form = _form(given, version)
             require_agreement(documents, profile, leading or version)
-            for document in documents.values():
+            for kind, document in documents.items():
                 formats.written(document, form)
+                if document.get("apiVersion") not in (None, api := formats.api_version(kind, form)):
+                    raise UsageError(f"{kind} needs `apiVersion: {api}`, or none")
         except UsageError as error:
             raise UsageError(f"{file}: {error}") from None
     folder = profile.kubeadm_patches
