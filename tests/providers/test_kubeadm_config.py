@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -278,3 +279,21 @@ def test_longer_deadlines_reach_the_api_servers_own_checks(configure, scale, wai
 def test_api_version_that_kubeadm_lacks_is_refused(configure, users):
     with pytest.raises(UsageError, match=r"needs `apiVersion: \S+k8s.io/v1beta"):
         configure(users=users)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("etcd.yaml", "spec:\n\tpriority: 1", "etcd.yaml:2: not valid YAML"),
+        ("etcd.json", '[{"op": "remove", "path": "/spec/priority"}]', "+json"),
+        ("etcd+json.yaml", "spec: {priority: 1}", "+json"),
+        ("etcd+json.json", '[\n\t{"op": "remove", "path": "/spec/priority"}\n]', None),
+        ("etcd.yaml", "---\nspec: {priority: 1}\n---\n# nothing\n", None),
+    ],
+)
+def test_patch_that_kubeadm_cannot_read_is_refused(configure, tmp_path, name, text, message):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / name).write_text(text)
+
+    with pytest.raises(UsageError, match=re.escape(message)) if message else nullcontext():
+        assert configure(kubeadmPatches="mine").own.patches == {name: text}

@@ -148,4 +148,13 @@ def _patches(folder: Path, version: Version) -> dict[str, str]:
                 f"{file}: kubeadm {version} takes TARGET[SUFFIX][+strategic|+merge|+json].yaml "
                 f"or .json, where TARGET is one of {', '.join(targets)}"
             )
+        text = userfile.read_text(file)
+        # kubeadm takes tabs between the words of a line, and anywhere in JSON.
+        text = re.sub(r"\t" if file.suffix == ".json" else r"(?<=[^\n\t])\t+", " ", text)
+        wanted = list if "+json." in file.name else dict
+        if not all(isinstance(each, wanted) for each in userfile.parse_generated(text, file)):
+            raise UsageError(
+                f"{file}: a patch is a list of operations if its name has +json, "
+                "and else `key: value` lines"
+            )
     return {file.name: userfile.read_text(file) for file in files}
