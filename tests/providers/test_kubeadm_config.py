@@ -12,7 +12,7 @@ from bootgate.config import profile
 from bootgate.config.versions import Version, pins
 from bootgate.core import converge, process
 from bootgate.core.errors import UsageError
-from bootgate.providers.kubeadm import own, program
+from bootgate.providers.kubeadm import own, preflight, program
 from bootgate.providers.kubeadm.config import Config, Invitation, Member
 from bootgate.providers.kubeadm.facts import Facts
 
@@ -297,3 +297,17 @@ def test_patch_that_kubeadm_cannot_read_is_refused(configure, tmp_path, name, te
 
     with pytest.raises(UsageError, match=re.escape(message)) if message else nullcontext():
         assert configure(kubeadmPatches="mine").own.patches == {name: text}
+
+
+@pytest.mark.parametrize(
+    ("ignored", "adds"), [("[Swap]", True), ("[all]", False), ("[All]", False)]
+)
+def test_no_check_is_named_beside_the_users_all(configure, monkeypatch, ignored, adds):
+    """kubeadm refuses that."""
+    users = f"kind: InitConfiguration\nnodeRegistration: {{ignorePreflightErrors: {ignored}}}"
+    config, flags = configure(users=users, facts={"container": True}), []
+    monkeypatch.setattr(program, "run", lambda *words: flags.extend(words[3:]) or "")
+
+    preflight.Checks(config.facts).run(LEADER, "init phase preflight", config.init(LEADER))
+
+    assert ("--ignore-preflight-errors=Mem" in flags) is adds

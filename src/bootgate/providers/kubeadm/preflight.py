@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+import yaml
+
 from bootgate.core import events
 from bootgate.core.errors import Explained, HostError
 from bootgate.core.failure import Failure
@@ -13,6 +15,7 @@ from bootgate.providers import supplies
 from bootgate.providers.kubeadm import program
 from bootgate.providers.kubeadm.config import Config
 from bootgate.providers.kubeadm.facts import Facts
+from bootgate.providers.kubeadm.own import at
 from bootgate.workloads.node import Node
 
 # In a container these judge the host, and not the image. kubeadm still runs them, and warns.
@@ -47,6 +50,10 @@ class Checks:
     def run(self, node: Node, command: str, config: str, *flags: str) -> None:
         """Run a kubeadm command that begins with the checks."""
         tolerated = [f"--ignore-preflight-errors={name}" for name in self._tolerated]
+        theirs = at(next(yaml.safe_load_all(config), {}), "nodeRegistration.ignorePreflightErrors")
+        if "all" in (str(name).lower() for name in theirs or ()):
+            # kubeadm takes no other name beside it.
+            tolerated = []
         try:
             self._note(node, program.run(node, command, config, *tolerated, *flags))
         except program.Failed as failure:
