@@ -96,3 +96,19 @@ def test_a_setting_that_containerd_passes_over_is_named(dump, schema, table, set
 
     assert setting in ignored
     assert ignored.endswith(DEFAULT_PATH)
+
+
+@pytest.mark.parametrize("beside", ["", "SystemdCgroup = false\nBinaryName = ''\n"])
+def test_options_count_as_kubespray_spells_them(beside):
+    """containerd 2 dumps its defaults beside them."""
+    table = 'plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc'
+    text = (
+        f"version = 2\n[{table}]\nruntime_type = 'io.containerd.runc.v2'\n[{table}.options]\n"
+        "systemdCgroup = true\nbinaryName = '/opt/bin/runc'\n"
+    )
+
+    config = RuntimeConfig(text + beside, {DEFAULT_PATH: text})
+
+    assert config.cgroup_driver == "systemd"
+    assert "/opt/bin/runc" in config.programs
+    assert config.place(config.runtime_key("options.SystemdCgroup")).endswith("Cgroup = true")

@@ -106,7 +106,9 @@ class RuntimeConfig:
     def runtime_key(self, key: str) -> str:
         """The full key of a setting of the runtime that pods get by default."""
         name = self.settings.get("cri.containerd.default_runtime_name") or "runc"
-        return f"cri.containerd.runtimes.{name}.{key}"
+        full = f"cri.containerd.runtimes.{name}.{key}"
+        # containerd takes options in any case, and the last in order wins over its default.
+        return max((each for each in self.settings if each.lower() == full.lower()), default=full)
 
     @property
     def cgroup_driver(self) -> str:
