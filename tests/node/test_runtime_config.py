@@ -112,3 +112,13 @@ def test_options_count_as_kubespray_spells_them(beside):
     assert config.cgroup_driver == "systemd"
     assert "/opt/bin/runc" in config.programs
     assert config.place(config.runtime_key("options.SystemdCgroup")).endswith("Cgroup = true")
+
+
+def test_the_deprecated_default_runtime_wins_where_containerd_still_has_it():
+    old = "[plugins.cri.containerd.default_runtime]\nruntime_type = 'io.containerd.runc.v2'\n"
+    text = old + "options = {SystemdCgroup = true, BinaryName = 'crun'}"
+
+    config = RuntimeConfig(text, {DEFAULT_PATH: text})
+
+    assert config.cgroup_driver == "systemd"
+    assert "crun" in config.programs

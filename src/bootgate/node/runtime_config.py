@@ -107,6 +107,9 @@ class RuntimeConfig:
         """The full key of a setting of the runtime that pods get by default."""
         name = self.settings.get("cri.containerd.default_runtime_name") or "runc"
         full = f"cri.containerd.runtimes.{name}.{key}"
+        if self._dumped.get("cri.containerd.default_runtime.runtime_type"):
+            # Deprecated, and until containerd 2 it wins over any name.
+            full = f"cri.containerd.default_runtime.{key}"
         # containerd takes options in any case, and the last in order wins over its default.
         return max((each for each in self.settings if each.lower() == full.lower()), default=full)
 
