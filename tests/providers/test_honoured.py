@@ -13,9 +13,10 @@ from bootgate.artifacts.images import NodeImage, releases
 from bootgate.config import profile
 from bootgate.config.versions import Version, pins
 from bootgate.core import process
-from bootgate.core.errors import UsageError
+from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.machines import containers
 from bootgate.providers import honoured
-from bootgate.providers.kind import config
+from bootgate.providers.kind import KindContainers, config
 from bootgate.providers.kind import own as kinds
 from bootgate.providers.kubeadm import overrides, own
 
@@ -210,3 +211,36 @@ def test_arguments_in_a_patch_must_be_as_kind_passes_them_on(release, head, argu
 
     with nullcontext() if taken else pytest.raises(UsageError, match=r"own\.yaml: .*extraArgs"):
         kinds.patched("own.yaml", given, Version.parse(release))
+
+
+@pytest.mark.parametrize(
+    ("said", "error"),
+    [
+        (
+            'command "docker run --name a" failed with error: exit status 125\n'
+            "Command Output: Bind for 0.0.0.0:80 failed: port is already allocated",
+            HostError,
+        ),
+        (
+            'command "podman run --name a" failed with error: exit status 126\n'
+            "Command Output: listen tcp 0.0.0.0:80: bind: address already in use",
+            HostError,
+        ),
+        ("failed to generate kubeadm config content: failed to apply JSON 6902 patch", UsageError),
+        ("failed to generate kubeadm config content: failed to parse JSON 6902 patch", UsageError),
+        ("failed to init node with kubeadm: bind: address already in use", ClusterError),
+        ("failed to generate kubeadm config content: failed to get kubernetes", ClusterError),
+    ],
+)
+def test_a_taken_port_or_a_patch_that_kind_fails_at_is_not_the_images_fault(
+    monkeypatch, tmp_path, said, error
+):
+    engine = SimpleNamespace(
+        name="docker", program="false", env={}, in_network=list, require_alive=lambda: None
+    )
+    group = KindContainers.__new__(KindContainers)
+    group.site = SimpleNamespace(name="a", folder=tmp_path, require_engine=lambda: engine)
+    monkeypatch.setattr(containers, "names", lambda *_: ["a"])
+
+    with pytest.raises(error, match="kind create cluster failed"):
+        group._create(["sh", "-c", 'echo "ERROR: $1" >&2; exit 1', "sh", said])

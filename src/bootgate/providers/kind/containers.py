@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from bootgate.artifacts import gomod
 from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
-from bootgate.core.errors import ClusterError, HostError
+from bootgate.core.errors import ClusterError, HostError, UsageError
 from bootgate.kube.manifests import Object
 from bootgate.machines import containers
 from bootgate.machines.base import MachineDown
@@ -24,6 +24,9 @@ _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 _NOISE = re.compile(
     r"^(I\d{4} |\s|Stack Trace|sigs\.k8s\.io/|k8s\.io/|github\.com/|runtime\.|main\.)"
 )
+# The user's `kindConfig` can cause these once the containers are there.
+_BAD_PATCH = re.compile(r"kubeadm config content: failed to (parse|apply) (JSON 6902 )?patch")
+_PORT_TAKEN = re.compile(r'(?s)command "\w+ run .*(already allocated|address already in use)')
 
 
 class _KindNode(containers.Container):
@@ -111,7 +114,10 @@ class KindContainers(MachineGroup):
                 lines = [line for line in done.stderr.splitlines() if not _NOISE.match(line)]
                 said = _TOKEN.sub("[token]", "\n".join(filter(None, lines))[-2500:])
                 made = containers.names(engine, self.site.name)
-                raise (ClusterError if made else HostError)(f"kind create cluster failed:\n{said}")
+                blame = ClusterError if made and not _PORT_TAKEN.search(done.stderr) else HostError
+                raise (UsageError if _BAD_PATCH.search(done.stderr) else blame)(
+                    f"kind create cluster failed:\n{said}"
+                )
 
     def _watch(self) -> None:
         if self._abandoned:
