@@ -244,3 +244,12 @@ def test_a_taken_port_or_a_patch_that_kind_fails_at_is_not_the_images_fault(
 
     with pytest.raises(error, match="kind create cluster failed"):
         group._create(["sh", "-c", 'echo "ERROR: $1" >&2; exit 1', "sh", said])
+
+
+def test_a_patch_for_containerd_must_be_toml(check):
+    table = '[plugins."io.containerd.grpc.v1.cri".registry]\n'
+    good, bad = (json.dumps([f"{table}config_path = {path}"]) for path in ('"/a"', "/a"))
+
+    check("kind", f"containerdConfigPatches: {good}")
+    with pytest.raises(UsageError, match=r"own.yaml: containerdConfigPatches\[0\] .*line 2"):
+        check("kind", f"containerdConfigPatches: {bad}")

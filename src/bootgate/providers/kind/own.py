@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import tomli
+
 from bootgate.config import userfile
 from bootgate.config.profile import Profile
 from bootgate.config.versions import Version
@@ -55,6 +57,12 @@ def check_shape(file: Path, given: Object) -> None:
         honoured.require_shape(given, _CLUSTER, all_of="kind")
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
+    for index, text in enumerate(given.get("containerdConfigPatches") or ()):
+        try:
+            tomli.loads(text)
+        except tomli.TOMLDecodeError as error:
+            place = f"containerdConfigPatches[{index}]"
+            raise UsageError(f"{file}: {place} is not valid TOML: {error}") from None
 
 
 def refuse_overridden(file: Path, own: Object, written: Object) -> None:
