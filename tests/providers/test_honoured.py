@@ -253,3 +253,21 @@ def test_a_patch_for_containerd_must_be_toml(check):
     check("kind", f"containerdConfigPatches: {good}")
     with pytest.raises(UsageError, match=r"own.yaml: containerdConfigPatches\[0\] .*line 2"):
         check("kind", f"containerdConfigPatches: {bad}")
+
+
+@pytest.mark.parametrize(
+    ("images", "patches", "refusal"),
+    [
+        ("version = 2", ["oom_score = 1", "version = 2"], None),
+        ("# mine\nversion=3", ["version = 2", "version = 3"], None),
+        ("version = 3", ["oom_score = 1", "version = 2"], "has `version = 3`"),
+        ("oom_score = 0", ["oom_score = 1"], "has no `version`"),
+        ("oom_score = 0", [], None),
+    ],
+)
+def test_patches_for_containerd_must_fit_the_images_schema(images, patches, refusal):
+    def shell(script, stdin):
+        return process.Result(script, 0, images.encode(), b"")
+
+    with pytest.raises(UsageError, match=refusal) if refusal else nullcontext():
+        kinds.require_containerds_schema("own.yaml", {"containerdConfigPatches": patches}, shell)

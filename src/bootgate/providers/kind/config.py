@@ -26,6 +26,7 @@ def check(site: Site, image: NodeImage) -> None:
         if site.engine:
             shell = honoured.inside(site.engine, image)
             honoured.require_known_fields(file, patched, users.form(version), version, shell)
+            users.require_containerds_schema(file, own, shell)
 
 
 def write(site: Site, images: Images, last_patches: Sequence[Object] = ()) -> Object:

@@ -1,6 +1,7 @@
 """The user's own `kindConfig`. kind passes over a patch that fits nothing, so none may."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,6 +14,7 @@ from bootgate.config.versions import Version
 from bootgate.core.errors import UsageError
 from bootgate.kube import manifests
 from bootgate.kube.manifests import Object
+from bootgate.node import runtime_config
 from bootgate.providers import honoured
 from bootgate.providers.kubeadm import formats
 from bootgate.providers.kubeadm import own as kubeadms
@@ -82,6 +84,21 @@ def refuse_overridden(file: Path, own: Object, written: Object) -> None:
         key = path.rpartition(".")[2]
         other = f", or set the profile's `{key}` to match" if key in _IN_THE_PROFILE else ""
         raise UsageError(f"{file}: {path} would be replaced with {ours}; remove it{other}")
+
+
+def require_containerds_schema(file: Path, own: Object, shell: honoured.Shell) -> None:
+    """kind skips a patch for another schema than the image's, and fails if that names none."""
+    patches, path = own.get("containerdConfigPatches"), runtime_config.DEFAULT_PATH
+    if not patches or not (done := shell(f"cat {path}", b"")).ok:
+        return
+    if not (found := re.search(r"(?m)^\s*version\s*=\s*(\d+)", done.stdout)):
+        raise UsageError(f"{file}: kind cannot patch the image's {path}, which has no `version`")
+    named = {tomli.loads(text).get("version") for text in patches} - {None}
+    if named and int(found[1]) not in named:
+        raise UsageError(
+            f"{file}: the image's {path} has `version = {found[1]}`, so kind would skip the "
+            "containerdConfigPatches that have another; add one for this version"
+        )
 
 
 def form(version: Version) -> str:
