@@ -177,7 +177,7 @@ def test_the_name_that_kind_once_wanted_in_a_patch_is_not_shown_to_kubeadm():
     [
         ("kind: KubeProxyConfiguration\nmode: ipvs", "profile's `kubeProxyMode`"),
         ("kind: KubeProxyConfiguration\nconntrack: {maxPerCore: 9}", "conntrack.maxPerCore"),
-        (CLUSTER + "networking: {podSubnet: 10.1.0.0/16}", "profile's `podSubnet`"),
+        (CLUSTER + "networking: {serviceSubnet: 10.1.0.0/16}", "profile's `serviceSubnet`"),
         (CLUSTER + "networking: {dnsDomain: example.test}", "remove dnsDomain"),
         (CLUSTER + "controlPlaneEndpoint: lb:6443", "controlPlaneEndpoint"),
         (INIT + "skipPhases: [addon/kube-proxy]", "`kubeProxyMode: none`"),
@@ -271,3 +271,8 @@ def test_patches_for_containerd_must_fit_the_images_schema(images, patches, refu
 
     with pytest.raises(UsageError, match=refusal) if refusal else nullcontext():
         kinds.require_containerds_schema("own.yaml", {"containerdConfigPatches": patches}, shell)
+
+
+@pytest.mark.parametrize("subnet", ["''", "10.200.0.0/16"])
+def test_the_self_tests_faults_can_patch_the_pod_range(check, subnet):
+    check("kind", patch(f"{CLUSTER}networking: {{podSubnet: {subnet}}}"))

@@ -135,8 +135,10 @@ def require_agreement(
     file: Path, documents: dict[str, Object], profile: Profile, version: Version
 ) -> None:
     """`documents` are what its patches set. kind applies those last, so they would win."""
+    # A pod range that is not the CNI's is left for the diagnosis to name.
+    ranged = {"ClusterConfiguration": {"networking": {"podSubnet": None}}}
     try:
-        kubeadms.require_agreement(documents, profile, version)
+        kubeadms.require_agreement(manifests.merge(documents, ranged), profile, version)
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     for path in ("nodeRegistration.name", "conntrack.maxPerCore"):
