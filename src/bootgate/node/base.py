@@ -1,5 +1,6 @@
 """A testinfra host, with its runtime and units."""
 
+import re
 from pathlib import Path
 
 from testinfra.host import Host
@@ -31,6 +32,11 @@ class NodeHost(Host):  # type: ignore[misc]
     def exists(self, command: str) -> bool:
         """Whether the image has the program. One that bootgate brought does not count."""
         return self.shell.run('PATH=$IMAGE_PATH command -v "$1"', command, check=False).ok
+
+    def used_ports(self) -> set[int]:
+        """By listeners and by connections, which an image may let use any port."""
+        sockets = self.shell.run("ss -Hantu | awk '{ print $5 }'").stdout
+        return {*map(int, re.findall(r"(?m):(\d+)$", sockets))}
 
     def unit(self, name: str) -> Unit:
         return Unit(name, self.name, self.shell)

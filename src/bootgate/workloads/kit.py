@@ -3,7 +3,7 @@
 import copy
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from bootgate.core.errors import UsageError
@@ -35,6 +35,8 @@ class Kit:
     # The cluster's, the primary one first.
     families: tuple[Family, ...] = ("ipv4",)
     domain: str = "cluster.local"
+    # Those that something on a canary node uses. Not even a hostPort may take one.
+    taken_ports: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         # From a random start, so that a run on a kept cluster misses the last run's pods.
@@ -45,9 +47,13 @@ class Kit:
         """The one that traffic goes over: the current test's, or else the primary one."""
         return chosen() or self.families[0]
 
-    def allocate(self, stem: str) -> tuple[str, int]:
+    def allocate(self, stem: str, avoiding: Iterable[int] = ()) -> tuple[str, int]:
         """A name and a first port that no other pod has."""
-        port = _PORTS[next(self._numbers) % len(_PORTS)]
+        taken = self.taken_ports.union(avoiding)
+        for number in itertools.islice(self._numbers, len(_PORTS)):
+            port = _PORTS[number % len(_PORTS)]
+            if taken.isdisjoint(range(port, port + _PORTS.step)):
+                break
         return f"{stem[:20].rstrip('-.')}-{secrets.token_hex(2)}{port // 4 % 100:02}", port
 
     def state_folder(self, name: str) -> str:

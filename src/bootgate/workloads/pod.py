@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,8 +41,14 @@ class ProbePod(RuntimePod, Client):
             raise UsageError(f"{manifest} must hold one Pod")
         self.node, self.kit = node, node.kit
         self._template: Object = manifests.merge(documents[0], patch or {})
+        stem = Path(manifest).stem.lower().replace("_", "-")
+        used: set[int] = set()
+        if self.host_network:
+            # A test may make a pod for a node that is down.
+            with suppress(ClusterError):
+                used = node.used_ports()
         # The name in its manifest. The kubelet adds the node's name to a static pod's.
-        self.label, self.port = self.kit.allocate(Path(manifest).stem.lower().replace("_", "-"))
+        self.label, self.port = self.kit.allocate(stem, used)
         self.port = int(str(values.get("port", self.port)))
         ports = {"port": self.port, "http_port": self.port + 2, "tcp_port": self.port + 3}
         self._values = {"reply": "hello", **ports, **values}
@@ -67,7 +74,7 @@ class ProbePod(RuntimePod, Client):
 
     @property
     def host_network(self) -> bool:
-        return bool(self._template["spec"].get("hostNetwork"))
+        return bool(self._template.get("spec", {}).get("hostNetwork"))
 
     def ask(self, op: str, timeout: float, **fields: object) -> Any:
         container = self._named(str(fields.pop("container", "")))

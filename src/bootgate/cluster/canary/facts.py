@@ -1,6 +1,5 @@
 """What a canary node turns out to have, which decides what can be tested on it."""
 
-import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -26,7 +25,6 @@ for name in {" ".join(_PROGRAMS.split())} ctr; do command -v $name >/dev/null ||
 [ -S {CONTAINERD_SOCKET} ] || echo {CONTAINERD_SOCKET}
 for unit in kubelet containerd; do systemctl cat $unit >/dev/null 2>&1 || echo $unit.service; done
 """
-_LISTENERS = "ss -Hlntu | awk '{ print $5 }'"
 _OWN_NAMES = "uname -n; cat /etc/machine-id /sys/class/net/e*/address 2>/dev/null; true"
 
 
@@ -62,7 +60,7 @@ def read(node: Node, machine: PodMachine, kubelet: Object) -> Facts:
     return Facts(
         volume=volume,
         room=int(machine.node["status"]["allocatable"]["pods"]) - int(pods) + 1,
-        ports={*map(int, re.findall(r"(?m):(\d+)$", node.shell.run(_LISTENERS).stdout))},
+        ports=node.used_ports(),
         names=node.shell.run(_OWN_NAMES).stdout.split(),
         is_container=node.shell.run("systemd-detect-virt --container", check=False).ok,
         has_ctr="ctr" not in absent,

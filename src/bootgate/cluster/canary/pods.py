@@ -42,17 +42,11 @@ class CanaryKit(Kit):
 
     lease: str = ""
     pull_policy: str = "Never"
-    # Those that something on a node listens on.
-    taken_ports: set[int] = field(default_factory=set)
     node: Node | None = None
     # Where on that node the volume of the agent's pod is, and how many more pods fit there.
     volume: str = ""
     room: int = _AMPLE_ROOM
     placing: threading.Lock = field(default_factory=threading.Lock)
-
-    def allocate(self, stem: str) -> tuple[str, int]:
-        name, port = super().allocate(stem)
-        return self.allocate(stem) if self.taken_ports & {*range(port, port + 4)} else (name, port)
 
     def state_folder(self, name: str) -> str:
         return f"{STATE}/{name}"
