@@ -38,7 +38,7 @@ true
 _INSTALLED = rf"""
 for unit in {" ".join(DAEMONS)}; do
     state=$(systemctl is-enabled $unit.service 2>/dev/null)
-    [ "$state" = disabled ] && grep -RqsE "^(Wants|Requires|BindsTo)=.*$unit.service" \
+    [ "$state" = disabled ] && grep -RqsE "^(Wants|Requires|BindsTo|Upholds)=.*$unit.service" \
         /etc/systemd/system /usr/lib/systemd/system && state=indirect
     echo "$unit=${{state:-not-found}}"
 done
