@@ -6,6 +6,8 @@ from bootgate.inspection.subject import Reading, Subject, rows
 
 _KUBECONFIGS = r"""
 command -v kubectl >/dev/null || exit 0
+# A login may have set a proxy that the kubelet does not use.
+unset https_proxy HTTPS_PROXY
 for file in /etc/kubernetes/kubelet.conf /etc/cni/net.d/*kubeconfig; do
     [ -f "$file" ] || continue
     said=$(kubectl --kubeconfig "$file" --request-timeout 7s get --raw /api \
