@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import warnings
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TextIO
 import pytest
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import events, interrupts
+from bootgate.core import converge, events, interrupts
 from bootgate.core.errors import BootgateError, HostError, UsageError
 from bootgate.plugin import options
 from bootgate.report import terminal
@@ -90,9 +91,17 @@ class Driver:
                 session.config.pluginmanager.unregister(name="terminalreporter")
 
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        kind, said = warning_message.category, str(warning_message.message).strip()
         # No error, since it may be a helper that is only named like a test.
-        if warning_message.category is pytest.PytestCollectionWarning:
-            events.record("warning", f"pytest: {warning_message.message}")
+        if kind is pytest.PytestCollectionWarning:
+            events.record("warning", f"pytest: {said}")
+        elif kind is pytest.PytestUnhandledThreadExceptionWarning:
+            # A library's own thread may die of a fault that a test has made.
+            checks = {*(str(item.path) for item in self._collected), converge.__file__}
+            places = re.findall(r'File "(.*)", line (\d+)', said)
+            if own := [f"{Path(file).name}:{line}" for file, line in places if file in checks]:
+                why = f"a test's thread failed unseen at {own[0]}"
+                self._run.problems.broke(HostError(f"{why}; use `each`, which passes that on"))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._run.problems.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
