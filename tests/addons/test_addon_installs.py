@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import yaml
@@ -103,6 +104,25 @@ def test_invalid_object_is_the_users_mistake_though_a_pod_is_still_starting(tmp_
 
     with pytest.raises(UsageError, match="is invalid"):
         site.addons.install()
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        r'spec.env[0].value: Invalid value: "a \"hunter2\"": may not be given',
+        'spec.template: Invalid value: {"env":[{"name":"A","value":"hunter2"}]}: is immutable',
+        'spec.template: Invalid value: core.PodSpec{Env:{Name:"A"}, Args:{"hunter2',
+        "spec.env.value: expected string, got &value.valueUnstructured{Value:hunter2}",
+    ],
+)
+def test_refusal_names_the_field_and_not_its_value(tmp_path, said):
+    site = Site(tmp_path, NOTE | {"apiVersion": "v1", "kind": "ConfigMap"})
+    site.apply = mock.Mock(side_effect=ApiError(422, f'ConfigMap "first" is invalid: {said}'))
+
+    with pytest.raises(UsageError, match=said.partition(":")[0].partition("[")[0]) as refused:
+        site.addons.install()
+
+    assert "hunter2" not in str(refused.value)
 
 
 def test_image_that_the_node_has_under_another_name_gets_this_one_too(tmp_path):

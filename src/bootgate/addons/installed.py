@@ -1,5 +1,6 @@
 """The add-ons of one cluster: fetch what they need, and install them once, in order."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -17,6 +18,10 @@ from bootgate.kube.manifests import Object
 _KEPT_RUNNING = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "Pod")
 # As the API server says it, which helm passes on only as text.
 _INVALID = (" is invalid: ", "failed to create typed patch", " cannot be handled as a ")
+# It repeats what it refuses, up to a whole pod with its variables.
+_QUOTED_VALUE = re.compile(
+    r'(?:(?<= value: )|(?<=, got ))("(\\.|[^"\\])*"?|\S*\{(.*\}(?=: )|.*)|-?\d+)'
+)
 
 
 class Addons:
@@ -116,7 +121,7 @@ class Addons:
 
     def _blame(self, addon: Addon, said: str) -> Exception:
         """With the cluster and all pods in order, it is the objects that the API server refuses."""
-        said = f"{addon} cannot be installed: {said}"
+        said = f"{addon} cannot be installed: {_QUOTED_VALUE.sub('REDACTED', said)}"
         healthy = all(each.observe().ok for each in self._site.health())
         # The pods of the objects before an invalid one have had no time to start.
         suspects = () if any(words in said for words in _INVALID) else self
