@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bootgate.node.runtime_config import DEFAULT_PATH, RuntimeConfig
+from bootgate.core import process
+from bootgate.node.runtime_config import DEFAULT_PATH, FIND, RuntimeConfig
 
 FOLDER = Path(__file__).with_name("dumped")
 FILES = {
@@ -122,3 +123,22 @@ def test_the_deprecated_default_runtime_wins_where_containerd_still_has_it():
 
     assert config.cgroup_driver == "systemd"
     assert "crun" in config.programs
+
+
+@pytest.mark.parametrize(
+    ("flag", "pid", "path"),
+    [
+        ("--config ${CONFIG}", "$$", "/running.toml"),
+        ("--config=/unit.toml", "0", "/unit.toml"),
+        ("", "", DEFAULT_PATH),
+    ],
+)
+def test_the_file_is_the_one_that_containerd_runs_with(flag, pid, path):
+    node = f"cat() {{ echo 'ExecStart=containerd {flag}'; }}; systemctl() {{ echo {pid}; }}"
+    script = f'{node}; {FIND}echo "$config"'
+    argv = ["sh", "-s", "--", "--config", "/running.toml"]
+
+    # Through standard input, or the script's own text would be among the arguments.
+    found = process.run(argv, stdin=script.encode(), timeout=30)
+
+    assert found.stdout.strip() == path
