@@ -55,6 +55,7 @@ def failing(changes, before_boot="machine", **about):
         ({"listing.txt": "f 1 644 1 /etc/cni/net.d/a.conf"}, ("cni_folders", "cni-config-foreign")),
         (SWAP, ("kernel", "swap-on")),
         (SWAP | {"installed.txt": "swap.target=masked"}, None),
+        (SWAP | {"installed.txt": "swapoff=enabled"}, None),
         (SWAP | {FLAGS: "KUBELET_EXTRA_ARGS=--fail-swap-on=false"}, None),
         (CGROUPFS, ("runtime", "cgroup-driver-mismatch")),
         (CGROUPFS | {FLAGS: "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs"}, None),

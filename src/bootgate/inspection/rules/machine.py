@@ -11,7 +11,7 @@ from bootgate.inspection.subjects.kubelet import Kubelet
 from bootgate.inspection.subjects.machine import Machine
 from bootgate.inspection.subjects.mounts import Mounts
 from bootgate.inspection.subjects.sysctls import Sysctls
-from bootgate.inspection.subjects.units import Units
+from bootgate.inspection.subjects.units import SWAPOFF, Units
 
 define("""
 disk-does-not-boot, machine 5: A virtual machine never got as far as a login. Its console is quoted.
@@ -41,7 +41,6 @@ ERRORS = (
 )
 _LEAST_KILOBYTES = 1024
 _SKEW_SECONDS = 120
-_SWAPOFF = r"^\s*ExecStartPre\s*=.*\bswapoff (-v )?(-v?av?|--all)\b"
 _CLUSTER_STATE = (
     *("/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf", "/var/lib/etcd/member"),
     "/etc/kubernetes/manifests/kube-apiserver.yaml",
@@ -108,7 +107,8 @@ def leftovers(case: Case, host: Snapshot) -> Iterator[Observation]:
 def swap(case: Case, host: Snapshot) -> Iterator[Observation]:
     line = host[Files].quote("/etc/fstab", r"^\s*\S+\s+\S+\s+swap\s(?!.*noauto)")
     refuses = str(host[Kubelet].setting("fail-swap-on", "failSwapOn")[0]).lower() != "false"
-    turned_off = origins.first_line(host, host[Kubelet].flag_files, _SWAPOFF)
+    first = origins.first_line(host, host[Kubelet].flag_files, rf"^\s*ExecStartPre\s*=.*{SWAPOFF}")
+    turned_off = first or "swapoff" in host[Units].installed
     if case.about.before_boot and ("failSwapOn" in case.about.chosen or turned_off or not refuses):
         return
     masked = host[Units].installed.get("swap.target", "").startswith("masked")

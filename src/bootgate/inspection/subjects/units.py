@@ -12,6 +12,7 @@ from bootgate.inspection.subjects.processes import Processes
 
 Unit = dict[str, str]
 DAEMONS = ("kubelet", "containerd")
+SWAPOFF = r"\bswapoff (-v )?(-v?av?|--all)\b"
 _OF_ALL = (
     "Id,LoadState,ActiveState,SubState,Result,NRestarts,ExecMainStatus,FragmentPath,DropInPaths,"
     "ExecMainStartTimestampMonotonic,Requires,Requisite,BindsTo"
@@ -43,6 +44,8 @@ for unit in {" ".join(DAEMONS)}; do
     echo "$unit=${{state:-not-found}}"
 done
 echo "swap.target=$(systemctl is-enabled swap.target 2>/dev/null)"
+grep -RqsE '^( *ExecStart\w* *=[^#]*|[^#=]*){SWAPOFF}' /etc/systemd/system/*.wants/ /etc/rc.local \
+    /etc/crontab /etc/cron.d /var/spool/cron && echo swapoff=enabled; true
 """
 
 
@@ -87,7 +90,7 @@ class Units(Subject):
     # That of the system, and then its jobs.
     state = Reading("jobs.txt", _STATE, str.splitlines)
     all = Reading("site-units.txt", _every, parse, costly=True)
-    # What `systemctl is-enabled` says of the two daemons, and of swap.target.
+    # What `systemctl is-enabled` says of the two daemons and swap.target, and if swapoff is run.
     installed = Reading("installed.txt", _INSTALLED, pairs, costly=True, before_boot=True)
     enabled = Reading("enabled.txt", _ENABLED, str.split, on_request=True)
     NEEDS = (Processes,)
