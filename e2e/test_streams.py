@@ -4,14 +4,14 @@ import json
 
 import pytest
 from apps import USER, apps, inspect, kubelet_config, nonce, residents
-from kubernetes.utils import parse_quantity
+from kubernetes.utils import parse_duration, parse_quantity
 
 from bootgate.testing import Condition, Seen, converge, each, events, sparingly
 
 pytestmark = pytest.mark.overlap
 # For what a running container has already written.
 SOON = 20
-LINE_BYTES, MOST_LOG_BYTES = 8000, 128 << 20
+LINE_BYTES, MOST_LOG_BYTES, MOST_LOG_PERIOD = 8000, 128 << 20, 300
 
 
 @pytest.mark.smoke
@@ -76,9 +76,12 @@ def test_logs_go_on_after_rotation(cluster):
 
     def rotate(pod):
         peer, after = pod.container("peer"), nonce()
-        limit = int(parse_quantity(kubelet_config(cluster, pod.node)["containerLogMaxSize"]))
-        if limit < 0:
-            why = "containerLogMaxSize is negative, which switches it off"
+        config = kubelet_config(cluster, pod.node)
+        limit = int(parse_quantity(config["containerLogMaxSize"]))
+        period = parse_duration(config.get("containerLogMonitorInterval", "10s")).total_seconds()
+        if limit < 0 or period > MOST_LOG_PERIOD:
+            off = "containerLogMaxSize is negative, which switches it off"
+            why = off if limit < 0 else f"containerLogMonitorInterval is over {MOST_LOG_PERIOD} s"
             events.record("not-covered", "log rotation", detail=why)
             return
         converge(pod.has_logged("has started", "peer"), timeout=SOON)
@@ -97,7 +100,7 @@ def test_logs_go_on_after_rotation(cluster):
 
         converge(
             sparingly(Condition(f"the log of {peer} is rotated", look, pod.about("logs"))),
-            timeout=90,
+            timeout=period + 80,
         )
         peer.say(after)
         converge(pod.has_logged(after, "peer"), timeout=SOON)

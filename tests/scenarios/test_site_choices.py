@@ -45,10 +45,15 @@ def gaps():
 
 
 @pytest.mark.parametrize(
-    ("size", "is_filled", "is_moved"),
-    [("10Mi", True, False), ("1Gi", False, True), ("-1", False, False)],
+    ("size", "period", "is_filled", "is_moved"),
+    [
+        ("10Mi", "2m0s", True, False),
+        ("1Gi", "10s", False, True),
+        ("-1", "10s", False, False),
+        ("10Mi", "1h0m0s", False, False),
+    ],
 )
-def test_log_rotation_is_tried_as_far_as_the_kubelet_does_it(gaps, size, is_filled, is_moved):
+def test_log_rotation_is_tried_as_far_as_it_can_be(gaps, size, period, is_filled, is_moved):
     pod = mock.MagicMock()
     run = scenario(
         "test_streams",
@@ -57,7 +62,7 @@ def test_log_rotation_is_tried_as_far_as_the_kubelet_does_it(gaps, size, is_fill
         inspect=mock.MagicMock(),
     )
 
-    run(cluster_with(containerLogMaxSize=size))
+    run(cluster_with(containerLogMaxSize=size, containerLogMonitorInterval=period))
 
     assert any(call.args == ("filler",) for call in pod.container().say.mock_calls) == is_filled
     assert pod.node.shell.run.called == is_moved
