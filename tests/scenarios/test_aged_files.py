@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from bootgate import faults
-from bootgate.core import process
+from bootgate.cluster import cron
+from bootgate.core import events, process
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import HostError
 from bootgate.core.scope import Scope
@@ -97,3 +98,21 @@ def test_our_own_look_at_a_log_does_not_save_it_from_a_job(node, pod, monkeypatc
     faults.run_scheduled_jobs(node, Condition("the log is read", look))
 
     assert not log.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "is_listed"),
+    [
+        ("find /var/log/pods -mtime +7 -delete; apt-get clean", True),
+        ("apt-get update && apt-get -y upgrade", False),
+        ("test -e /run/systemd/system || SERVICE_MODE=1 /sbin/e2scrub_all -A -r", False),
+    ],
+)
+def test_job_that_is_spared_for_a_part_of_it_is_not_covered(node, monkeypatch, command, is_listed):
+    job, noted = cron.Job("/etc/crontab:3", "root", command, {}, account="root:x:0:0::/:"), []
+    monkeypatch.setattr(cron, "jobs", lambda _: [job])
+
+    with events.listening(noted.append):
+        assert not list(schedule._cron_jobs(node))
+
+    assert [each.kind for each in noted] == ["not-covered"] * is_listed
