@@ -76,8 +76,10 @@ func describe(about *syscall.Stat_t) surveyed {
 
 func isPublic(path string) bool {
 	path, err := filepath.EvalSymlinks(path)
-	for needed := fs.FileMode(0o004); err == nil && path != "/"; path, needed = filepath.Dir(path), 0o001 {
-		if about, err := os.Stat(path); err != nil || about.Mode()&needed == 0 {
+	for needed := fs.FileMode(0o044); err == nil && path != "/"; path, needed = filepath.Dir(path), 0o011 {
+		// An ACL may shut someone out whatever the mode says.
+		acl, _ := syscall.Getxattr(path, "system.posix_acl_access", nil)
+		if about, err := os.Stat(path); err != nil || about.Mode()&needed != needed || acl > 0 {
 			return false
 		}
 	}
