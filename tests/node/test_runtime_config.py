@@ -126,19 +126,19 @@ def test_the_deprecated_default_runtime_wins_where_containerd_still_has_it():
 
 
 @pytest.mark.parametrize(
-    ("flag", "pid", "path"),
+    ("settings", "flags", "path"),
     [
-        ("--config ${CONFIG}", "$$", "/running.toml"),
-        ("--config=/unit.toml", "0", "/unit.toml"),
-        ("", "", DEFAULT_PATH),
+        ("", "--config=/own.toml", "/own.toml"),
+        ("Environment=FILE=/old.toml\nEnvironment=FILE=/own.toml", "--config ${FILE}", "/own.toml"),
+        ('Environment=A=1 "DIR=/own" DIR_2=/no', "-c $DIR/a.toml", "/own/a.toml"),
+        ("Environment=OPTS=\nEnvironmentFile=-FOLDER/options", "$OPTS", "/own.toml"),
+        ("#Environment=FILE=/no.toml\nEnvironmentFile=-/absent", "$FILE", DEFAULT_PATH),
     ],
 )
-def test_the_file_is_the_one_that_containerd_runs_with(flag, pid, path):
-    node = f"cat() {{ echo 'ExecStart=containerd {flag}'; }}; systemctl() {{ echo {pid}; }}"
-    script = f'{node}; {FIND}echo "$config"'
-    argv = ["sh", "-s", "--", "--config", "/running.toml"]
+def test_the_file_is_the_one_that_the_unit_names(tmp_path, settings, flags, path):
+    unit = f"[Service]\n{settings}\nExecStart=/usr/bin/containerd {flags}\n"
+    (tmp_path / "containerd.service").write_text(unit.replace("FOLDER", str(tmp_path)))
+    (tmp_path / "options").write_text('OPTS="--log-level info --config /own.toml"\n')
+    script = re.sub(r"[\w/]+/systemd/system", str(tmp_path), FIND)
 
-    # Through standard input, or the script's own text would be among the arguments.
-    found = process.run(argv, stdin=script.encode(), timeout=30)
-
-    assert found.stdout.strip() == path
+    assert process.run(["sh", "-c", f'{script}echo "$config"'], timeout=30).stdout.strip() == path

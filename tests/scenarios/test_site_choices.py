@@ -1,9 +1,11 @@
 """Scenarios on a stand-in for a node whose site has chosen other settings than the usual."""
 
+import json
 import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -195,3 +197,19 @@ def test_limit_that_keeps_a_node_from_being_filled_is_listed(gaps, most, memory,
     scenario("test_full_node", "room")(cluster, node)
 
     assert list(gaps.values()) == ([f"it is filled to {reason}"] if reason else [])
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_image_with_unusual_choices_passes_and_lists_what_they_rule_out(tmp_path):
+    setup = Path(__file__).with_name("sound-choices.sh")
+    run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
+    chosen = "after_rotation or scheduled_jobs or lasting_fault"
+
+    done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
+
+    assert done.ok, done.stdout + done.stderr
+    listed = {
+        each["what"] for each in json.loads((tmp_path / "report.json").read_text())["not_covered"]
+    }
+    assert {"log rotation", "the cron job /etc/cron.d/tidy:1"} <= listed

@@ -17,12 +17,18 @@ _UNIT_FILES = " ".join(
     for tail in ("", ".d/*.conf")
     for folder in ("/lib", "/usr/local/lib", "/run", "/etc")
 )
-# Sets $config to the file that containerd runs with, or else to the one that its unit names. A unit
-# may name it through a variable, as Flatcar's does. systemd need not be running.
+# Sets $config to the file that the unit starts containerd with. systemd need not be running. A unit
+# may name it through a variable, as Flatcar's does.
 FIND = rf"""
-config=$({{ cat {_UNIT_FILES} | grep '^ExecStart=.' | tail -n 1
-    tr '\0' ' ' <"/proc/$(systemctl show --value --property=MainPID containerd)/cmdline"
-}} 2>/dev/null | sed -nE 's/.* --?(config|c)[= ]+"?(\/[^ "$]+).*/\2/p' | tail -n 1)
+unit=$(cat {_UNIT_FILES} 2>/dev/null | sed 's/\r$//')
+start=$(printf '%s\n' "$unit" | grep '^ExecStart=.' | tail -n 1)
+for name in $(printf '%s\n' "$start" | grep -oE '[$][{{]?\w+' | tr -d '${{'); do
+    value=$(printf '%s\n' "$unit" |
+        cat - $(printf '%s\n' "$unit" | sed -n 's/^EnvironmentFile=-*//p') 2>/dev/null |
+        sed -nE "s/^(Environment=(.*[ \"'])?)?$name=[\"']?([^\"'|&]*).*/\3/p" | tail -n 1)
+    start=$(printf '%s\n' "$start" | sed -E "s|[$][{{]?$name\b[}}]?|$value|")
+done
+config=$(printf '%s\n' "$start" | sed -nE 's/.* --?(config|c)[= ]+"?(\/[^ "$]+).*/\2/p')
 : "${{config:={DEFAULT_PATH}}}"
 """
 # containerd itself merges imports, migrates old schemas and fills in defaults.
