@@ -12,8 +12,8 @@ pytestmark = [pytest.mark.real, pytest.mark.long]
 
 
 def test_refusal_by_the_api_is_a_failure_with_its_status_and_body(tmp_path):
-    own = Path(__file__).parent / "own/pods.py"
-    argv = [sys.executable, "-m", "bootgate", "run", f"--out={tmp_path / 'out'}", "--", own]
+    own = sorted(Path(__file__).with_name("own").glob("*.py"))
+    argv = [sys.executable, "-m", "bootgate", "run", f"--out={tmp_path / 'out'}", "--", *own]
 
     done = subprocess.run(argv, capture_output=True, text=True, check=False)
 

@@ -61,6 +61,7 @@ class Cluster:
         self.was_rebooted = False
         self.cni_loading: Future[None] | None = None
         self._residents: dict[tuple[str, bool], ApiPod] = {}
+        self._seen_running: set[str] = set()
         self._residents_lock = threading.Lock()
 
     def __repr__(self) -> str:
@@ -183,6 +184,10 @@ class Cluster:
                 self._residents[node.name, host_network] = self.start_pod(manifest, node, patch)
         pod = self._residents[node.name, host_network]
         converge(pod.answers())
+        # Until then the kubelet refuses its logs. Only once, since a test may take the API away.
+        if pod.name not in self._seen_running:
+            converge(self.status(pod).has_phase("Running"))
+            self._seen_running.add(pod.name)
         return pod
 
     def forget_residents(self, node: Node) -> None:

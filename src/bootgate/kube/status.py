@@ -217,6 +217,18 @@ def node_is_ready(api: Api, name: str, ready: bool = True) -> Condition:
     )
 
 
+def kubelet_has_its_pods(api: Api, name: str) -> Condition:
+    """For a second after its start it has only the static ones, and answers 404 for the others."""
+
+    def look() -> Seen:
+        running = api.items("Pod", fields=f"spec.nodeName={name},status.phase=Running")
+        known = api.ask_kubelet(name, "pods")["items"] or ()
+        wanted, had = ({pod["metadata"]["name"] for pod in pods} for pods in (running, known))
+        return Seen(wanted <= had, f"it lacks {len(wanted - had)}")
+
+    return Condition(f"the kubelet of {name} has its pods", look, Failure(nodes=(name,)))
+
+
 def node_is_registered(api: Api, name: str, *, with_pod_cidr: bool) -> Condition:
     def look() -> Seen:
         cidr = api.get("Node", name)["spec"].get("podCIDR")

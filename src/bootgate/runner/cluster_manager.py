@@ -7,15 +7,16 @@ from bootgate.artifacts.images.builder import scratch_folder
 from bootgate.cluster import bootstrap, lifecycle, provenance
 from bootgate.cluster.model import Cluster
 from bootgate.core import events, interrupts
-from bootgate.core.converge import converge
+from bootgate.core.converge import NotConverged, converge
 from bootgate.core.errors import BootgateError, ClusterError, HostError, UsageError
 from bootgate.inspection.live import components
+from bootgate.kube import status
 from bootgate.kube.stages import Stage, rank
 from bootgate.runner import control
 from bootgate.runner.pace import Pace
 from bootgate.runner.settings import RunSettings
 
-_SETTLE_SECONDS = 120
+_SETTLE_SECONDS, _KUBELET_START_SECONDS = 120, 10
 # After a failure, a cluster that may be swapped gets about as long as a new one would take.
 _RECOVERY_SECONDS = 60
 
@@ -97,7 +98,13 @@ class ClusterManager:
         """Wait until the cluster is again all that its stage promises."""
         __tracebackhide__ = True
         assert self.cluster
-        converge(*self.cluster.health(), timeout=seconds)
+        cluster = self.cluster
+        converge(*cluster.health(), timeout=seconds)
+        # A canary's pods are not ours to read. A kubelet that cannot be asked fails other tests.
+        if cluster.stage != "standalone" and not self._settings.canary:
+            with suppress(NotConverged):
+                told = (status.kubelet_has_its_pods(cluster.api, n.name) for n in cluster.nodes)
+                converge(*told, timeout=_KUBELET_START_SECONDS)
 
     def host_is_in_doubt(self, stage: Stage) -> bool:
         """After a failed boot: unless the pinned image, unchanged, gets that far here."""
