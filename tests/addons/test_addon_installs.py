@@ -9,10 +9,11 @@ import yaml
 
 from bootgate.addons import installed, readiness
 from bootgate.addons.addon import State
+from bootgate.addons.restarts import Restart
 from bootgate.artifacts.images import PodImage
 from bootgate.config.profile.addons import Addon
-from bootgate.core.converge import Impossible
-from bootgate.core.errors import UsageError
+from bootgate.core.converge import Impossible, NotConverged, Overdue, Starved
+from bootgate.core.errors import ClusterError, Explained, UsageError
 from bootgate.kube.api import Api, ApiError
 
 IMAGE = PodImage("localhost/bootgate/replaced/agent:1", "sha256:1", Path("agent.tar"), "named")
@@ -162,3 +163,15 @@ def test_own_namespace_is_made_though_every_object_names_another(tmp_path, monke
     site.addons.install()
 
     assert ("Namespace", "default") in asked
+
+
+@pytest.mark.parametrize("missed", [NotConverged, Overdue, Starved])
+@pytest.mark.parametrize("by_load", [False, True])
+def test_restart_that_load_cannot_cause_counts_on_a_busy_host_too(tmp_path, missed, by_load):
+    site = Site(tmp_path, workload())
+    site.addon._restarts = [Restart({"spec": {}}, "it was stopped", by_load)]
+
+    with pytest.raises(ClusterError) as raised, site.addon.explaining():
+        raise missed("it has restarted")
+
+    assert isinstance(raised.value, Explained) != by_load

@@ -251,10 +251,12 @@ class Addon:
             error.failure, lasting = self._cause([each.pod for each in restarts])
             if error.failure.seen:
                 error.args = (f"{error.failure.seen}\n{error}",)
-            if isinstance(error, Overdue | Starved) or not (restarts or lasting):
+            # A repeat on a quiet host would not see that restart again, so this one decides.
+            is_sure = any(not each.by_load for each in restarts)
+            if not is_sure and (isinstance(error, Overdue | Starved) or not (restarts or lasting)):
                 raise
-            by_load = restarts and all(each.by_load for each in restarts) and not lasting
-            raise (Starved if by_load else Explained)(str(error), failure=error.failure) from None
+            kind = Explained if is_sure or lasting else Starved
+            raise kind(str(error), failure=error.failure) from None
 
     def _cause(self, restarted: list[Object]) -> tuple[Failure, bool]:
         """And whether it is one that a busy host cannot bring about."""
