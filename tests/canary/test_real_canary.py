@@ -199,11 +199,20 @@ def test_probe_is_pulled_from_a_private_registry(plain, canary, tmp_path):
         assert "cannot get the probe's image" in canary(*words, *QUICK).exits(3).output
 
         login = f"--docker-server={host} --docker-username={user} --docker-password={password}"
-        plain.kubectl(f"-n bootgate-private create secret docker-registry login {login}")
         patch = json.dumps({"imagePullSecrets": [{"name": "login"}]})
         plain.kubectl(f"-n bootgate-private patch serviceaccount default -p '{patch}'")
+        plain.kubectl("-n bootgate-private delete events --all")
+        run = canary(*words)
 
-        canary(*words).exits(0)
+        def look():
+            said = plain.kubectl("-n bootgate-private get events")
+            return Seen("Failed to pull" in said, said)
+
+        # As on a busy node, whose kubelet reads the secret too late for its first pull.
+        converge(Condition("a pull has failed", look))
+        plain.kubectl(f"-n bootgate-private create secret docker-registry login {login}")
+
+        run.exits(0)
 
     assert not any(password in text for text in published(tmp_path))
 

@@ -1,11 +1,13 @@
 """The API as a canary run's tests get it: one namespace, and the nodes that were named."""
 
 import re
+import time
 from typing import Any, NoReturn
 
 from bootgate.cluster.canary.lease import RUN_LABEL
 from bootgate.cluster.canary.probe_image import HOW_TO_SUPPLY
 from bootgate.config.canary import Visit
+from bootgate.core.converge import scaled
 from bootgate.core.errors import HostError
 from bootgate.kube import manifests
 from bootgate.kube.kubeconfig import UsersApi
@@ -14,9 +16,14 @@ from bootgate.kube.status import container_states
 from bootgate.kube.streams import Channels, Feed
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_SECOND_PULL_SECONDS = 40
 # By the scheduler, by the kubelet for a critical pod, and by the kubelet under pressure.
 _DISPLACED = re.compile(r"Preempt(ed|ing): |Evicted: .*[Tt]he node (was low|had condition)")
 _PUBLIC = r"/version|/api/v1|/apis/[^/]+/[^/]+|/api/v1/namespaces/default/services/kubernetes"
+
+
+class NoImage(HostError):
+    """A node cannot pull the probe."""
 
 
 class _NoClient:
@@ -33,6 +40,7 @@ class FencedApi(UsersApi):
         self.client = _NoClient()  # type: ignore[assignment]
         self._visit, asked = visit, visit.asked
         self._applied: set[str] = set()
+        self._refused: dict[str, float] = {}
         self._own = re.compile(rf"/(api|apis/[^/]+)/[^/]+/namespaces/{asked.namespace}/[^.].*")
         nodes = "|".join(map(re.escape, asked.nodes))
         self._readable = re.compile(rf"{_PUBLIC}|/api/v1/nodes/({nodes})(/proxy/configz)?")
@@ -63,7 +71,14 @@ class FencedApi(UsersApi):
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
         found = super().get(kind, name, namespace)
         if kind == "Pod":
-            require_its_chance(found)
+            try:
+                require_its_chance(found)
+            except NoImage:
+                # A busy kubelet pulls without a secret that it has not yet read, and tries again.
+                first = self._refused.setdefault(name, time.monotonic())
+                is_late = time.monotonic() - first > scaled(_SECOND_PULL_SECONDS)
+                if is_late or not found["spec"].get("imagePullSecrets"):
+                    raise
         return found
 
     def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
@@ -96,4 +111,4 @@ def require_its_chance(pod: Object) -> None:
         waiting = each["state"].get("waiting", {})
         if waiting.get("reason") in _NO_IMAGE:
             why = waiting.get("message", waiting["reason"])
-            raise HostError(f"{node} cannot get the probe's image: {why}. {HOW_TO_SUPPLY}")
+            raise NoImage(f"{node} cannot get the probe's image: {why}. {HOW_TO_SUPPLY}")
