@@ -2,11 +2,9 @@
 
 import json
 import tarfile
-from contextlib import closing
 
 import pytest
 import yaml
-from lab import Lab
 
 from bootgate.artifacts import conda
 from bootgate.core import paths
@@ -15,12 +13,6 @@ from selftest.prove.model import KnownFault
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
 FAULTS = [each for each in vars(users_addons).values() if isinstance(each, KnownFault)]
-
-
-@pytest.fixture
-def lab(tmp_path):
-    with closing(Lab(paths.cache(), tmp_path)) as made:
-        yield made
 
 
 def published(folder):

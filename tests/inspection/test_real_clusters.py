@@ -1,13 +1,10 @@
 """Diagnosis, stopping early and the node checks, through the command and on real clusters."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from lab import Lab
 
-from bootgate.core import paths
 from bootgate.inspection import bundle
 
 pytestmark = [pytest.mark.real, pytest.mark.long]
@@ -23,12 +20,6 @@ def test_it(cluster, worker):
     faults.reboot(cluster, [worker], "power-cut")
     assert worker.shell.read("/run/licence"), "the licence is gone"
 """
-
-
-@pytest.fixture
-def lab(tmp_path):
-    with closing(Lab(paths.cache(), tmp_path)) as made:
-        yield made
 
 
 def test_breakages_are_named_and_secrets_stay_out(lab):

@@ -1,13 +1,10 @@
 """How watchdogs are told from other jobs, and which pods stand for a shutdown's periods."""
 
-import json
-import sys
 from pathlib import Path
 
 import pytest
 
 from bootgate.cluster import shutdown
-from bootgate.core import process
 from bootgate.faults import watchdogs
 
 CRITICAL = 2_000_000_000
@@ -116,17 +113,14 @@ def test_a_period_that_no_priority_class_can_reach_gets_no_pod():
 
 @pytest.mark.real
 @pytest.mark.long
-def test_sound_watchdogs_and_a_graceful_shutdown_pass(tmp_path):
+def test_sound_watchdogs_and_a_graceful_shutdown_pass(lab):
     setup = Path(__file__).with_name("sound-daemons.sh")
-    run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
     chosen = "watchdog or test_shutdown or test_enabled or other_daemons or kubelet_was_down"
     chosen += " or scheduled_jobs"
 
-    done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
+    run = lab.start("run", "--node-setup", setup, "--", "-k", chosen).exits(0)
 
-    assert done.ok, done.stdout + done.stderr
-    report = json.loads((tmp_path / "report.json").read_text())
-    gaps = {each["what"] for each in report["not_covered"]}
-    assert "lacks these abilities" not in done.stdout + done.stderr
+    gaps = {each["what"] for each in run.report["not_covered"]}
+    assert "lacks these abilities" not in run.output
     assert "sensors.service" in gaps
     assert "graceful node shutdown" not in gaps

@@ -1,6 +1,5 @@
 """Scenarios on a stand-in for a node whose site has chosen other settings than the usual."""
 
-import json
 import runpy
 import shutil
 import subprocess
@@ -201,15 +200,11 @@ def test_limit_that_keeps_a_node_from_being_filled_is_listed(gaps, most, memory,
 
 @pytest.mark.real
 @pytest.mark.long
-def test_image_with_unusual_choices_passes_and_lists_what_they_rule_out(tmp_path):
+def test_image_with_unusual_choices_passes_and_lists_what_they_rule_out(lab):
     setup = Path(__file__).with_name("sound-choices.sh")
-    run = [sys.executable, "-m", "bootgate", "run", "--node-setup", setup, "--out", tmp_path]
     chosen = "after_rotation or scheduled_jobs or lasting_fault"
 
-    done = process.run([*run, "--", "-k", chosen], timeout=900, check=False)
+    run = lab.start("run", "--node-setup", setup, "--", "-k", chosen).exits(0)
 
-    assert done.ok, done.stdout + done.stderr
-    listed = {
-        each["what"] for each in json.loads((tmp_path / "report.json").read_text())["not_covered"]
-    }
+    listed = {each["what"] for each in run.report["not_covered"]}
     assert {"log rotation", "the cron job /etc/cron.d/tidy:1"} <= listed
