@@ -20,6 +20,14 @@ def is_upkeep(what: str) -> bool:
     return bool(_UPKEEP.search(what))
 
 
+def is_partly_upkeep(command: str) -> bool:
+    """It does other work too. A package's own line may first look whether its program is there."""
+    parts = (part.strip() for part in re.split(r";|&&|\|\|", command))
+    others = (part for part in parts if part and not is_upkeep(part))
+    has_other_work = any(not re.match(r"(test|if|fi|command)\b|\[", part) for part in others)
+    return is_upkeep(command) and has_other_work
+
+
 def services(node: Node) -> list[str]:
     script = "systemctl list-units --type=timer --state=waiting,running --plain --no-legend"
     timers = (line.split()[0] for line in node.shell.run(script).stdout.splitlines())

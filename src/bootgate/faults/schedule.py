@@ -130,7 +130,7 @@ def _cron_jobs(node: Node) -> Iterator[_Job]:
         if job.flaw:
             continue
         if not timed_jobs.may_run(job.command):
-            if timed_jobs.is_upkeep(job.command) and _has_other_work(job.command):
+            if timed_jobs.is_partly_upkeep(job.command):
                 why = "it also updates packages or maintains disks, so it was not run"
                 events.record("not-covered", f"the cron job {job.name}", detail=why)
         elif job.account:
@@ -138,10 +138,3 @@ def _cron_jobs(node: Node) -> Iterator[_Job]:
         else:
             said = f"{job.name} was not run, since its user does not exist yet"
             events.record("warning", said, node=node.name)
-
-
-def _has_other_work(command: str) -> bool:
-    """A package's own line may first look whether its program is there."""
-    parts = (part.strip() for part in re.split(r";|&&|\|\|", command))
-    others = (part for part in parts if part and not timed_jobs.is_upkeep(part))
-    return any(not re.match(r"(test|if|fi|command)\b|\[", part) for part in others)
