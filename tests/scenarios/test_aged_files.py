@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bootgate import faults
-from bootgate.cluster import cron
+from bootgate.cluster import cron, timed_jobs
 from bootgate.core import events, process
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import HostError
@@ -34,7 +34,9 @@ def scope():
 
 
 @pytest.fixture
-def node():
+def node(monkeypatch):
+    """It is this machine, whose programs must stay as they are."""
+    monkeypatch.setattr(timed_jobs, "WITHOUT_UPKEEP", "")
     shell = SimpleNamespace(run=run, canary_namespace="canary")
     return SimpleNamespace(name="worker", shell=shell, kit=SimpleNamespace(namespace="tests"))
 
@@ -101,18 +103,24 @@ def test_our_own_look_at_a_log_does_not_save_it_from_a_job(node, pod, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("command", "is_listed"),
+    ("command", "outcome"),
     [
-        ("find /var/log/pods -mtime +7 -delete; apt-get clean", True),
-        ("apt-get update && apt-get -y upgrade", False),
-        ("test -e /run/systemd/system || SERVICE_MODE=1 /sbin/e2scrub_all -A -r", False),
+        ("find /var/log/pods -mtime +7 -delete; apt-get clean", "run"),
+        ("/usr/bin/dnf -y upgrade && /opt/tidy", "run"),
+        ("find /var/cache/apt /var/lib/kubelet -mtime +7 -delete", "run"),
+        ("/opt/tidy >/var/log/yum-tidy.log;fstrim -a", "run"),
+        ("/opt/tidy; btrfs scrub start /", "not-covered"),
+        ("/opt/tidy; /opt/bin/apt-get upgrade", "not-covered"),
+        ("apt-get update && apt-get -y upgrade", ""),
+        ("/etc/cron.weekly/fstrim", ""),
+        ("test -e /run/systemd/system || SERVICE_MODE=1 /sbin/e2scrub_all -A -r", ""),
     ],
 )
-def test_job_that_is_spared_for_a_part_of_it_is_not_covered(node, monkeypatch, command, is_listed):
+def test_job_with_some_upkeep_is_run_if_that_can_be_left_out(node, monkeypatch, command, outcome):
     job, noted = cron.Job("/etc/crontab:3", "root", command, {}, account="root:x:0:0::/:"), []
     monkeypatch.setattr(cron, "jobs", lambda _: [job])
 
     with events.listening(noted.append):
-        assert not list(schedule._cron_jobs(node))
+        run = ["run" for _ in schedule._cron_jobs(node)]
 
-    assert [each.kind for each in noted] == ["not-covered"] * is_listed
+    assert " ".join(run + [each.kind for each in noted]) == outcome

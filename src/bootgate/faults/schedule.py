@@ -103,11 +103,13 @@ def _run(node: Node, job: _Job) -> str:
     """Why it can never run, if that is so. Its output may be secret, and is not passed on."""
     with events.span("fault", f"run {job.name}", node=node.name):
         done = node.shell.run(
-            _LIMITED,
+            timed_jobs.WITHOUT_UPKEEP + _LIMITED,
             *(f"{scaled(_JOB_SECONDS):.0f}", job.script),
             timeout=_JOB_SECONDS + 10,
             check=False,
         )
+    if done.stdout.startswith(timed_jobs.NOT_SWITCHED_OFF):
+        raise HostError(f"{done.stdout.strip()} on {node} to run its jobs: {done.stderr.strip()}")
     if done.code in _FLAWS and re.search(_FLAWS[done.code][0], done.stdout):
         return _FLAWS[done.code][1]
     if not done.ok:
@@ -129,8 +131,10 @@ def _cron_jobs(node: Node) -> Iterator[_Job]:
     for job in cron.jobs(node.shell.run):
         if job.flaw:
             continue
-        if not timed_jobs.may_run(job.command):
-            if timed_jobs.is_partly_upkeep(job.command):
+        is_mixed = timed_jobs.is_partly_upkeep(job.command)
+        command = timed_jobs.without_upkeep(job.command) if is_mixed else job.command
+        if not timed_jobs.may_run(command):
+            if is_mixed:
                 why = "it also updates packages or maintains disks, so it was not run"
                 events.record("not-covered", f"the cron job {job.name}", detail=why)
         elif job.account:
