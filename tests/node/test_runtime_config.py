@@ -136,9 +136,32 @@ def test_the_deprecated_default_runtime_wins_where_containerd_still_has_it():
     ],
 )
 def test_the_file_is_the_one_that_the_unit_names(tmp_path, settings, flags, path):
-    unit = f"[Service]\n{settings}\nExecStart=/usr/bin/containerd {flags}\n"
-    (tmp_path / "containerd.service").write_text(unit.replace("FOLDER", str(tmp_path)))
     (tmp_path / "options").write_text('OPTS="--log-level info --config /own.toml"\n')
-    script = re.sub(r"[\w/]+/systemd/system", str(tmp_path), FIND)
 
-    assert process.run(["sh", "-c", f'{script}echo "$config"'], timeout=30).stdout.strip() == path
+    assert found(tmp_path, f"{settings}\nExecStart=/usr/bin/containerd {flags}") == path
+
+
+@pytest.mark.parametrize(
+    ("start", "script", "path"),
+    [
+        ("FOLDER/start", "exec /usr/bin/containerd --config /own.toml", "/own.toml"),
+        ("/bin/sh FOLDER/start", "exec containerd \\\n  -c '/own.toml'", "/own.toml"),
+        ("-FOLDER/start", 'D=/own\nF="$D/a.toml"\ncontainerd --config="$F"', "/own/a.toml"),
+        ("FOLDER/start", 'exec "$PROGRAM" --config "${F:-/own.toml}"', "/own.toml"),
+        ("FOLDER/start\nEnvironment=F=/own.toml", "F=${F:-/no}\ncontainerd -c $F", "/own.toml"),
+        ("FOLDER/start --config /own.toml", 'exec containerd "$@"', "/own.toml"),
+        ("FOLDER/start", "tool -c /no\n# containerd -c /no\nexec containerd", DEFAULT_PATH),
+        ("/usr/bin/containerd \\\n  --config /own.toml", "", "/own.toml"),
+    ],
+)
+def test_a_script_may_name_the_file(tmp_path, start, script, path):
+    (tmp_path / "start").write_text(f"#!/bin/sh\n{script}\n")
+
+    assert found(tmp_path, f"ExecStart={start}") == path
+
+
+def found(folder, settings):
+    unit = f"[Service]\n{settings}\n".replace("FOLDER", str(folder))
+    (folder / "containerd.service").write_text(unit)
+    script = FIND.replace("$folder/systemd/system", str(folder)).replace("systemctl", "false")
+    return process.run(["sh", "-euc", f'{script}echo "$config"'], timeout=30).stdout.strip()

@@ -208,3 +208,25 @@ def test_image_with_unusual_choices_passes_and_lists_what_they_rule_out(lab):
 
     listed = {each["what"] for each in run.report["not_covered"]}
     assert {"log rotation", "the cron job /etc/cron.d/tidy:1"} <= listed
+    assert "the cron job /etc/cron.d/tidy:2" not in listed
+    assert "ahead of its time" not in run.output
+
+
+@pytest.mark.real
+@pytest.mark.long
+def test_job_that_does_harm_beside_its_upkeep_is_named(lab):
+    setup = lab.write(
+        "tidy.sh",
+        """#!/bin/sh -e
+        cd /etc/systemd/system; mkdir -p /etc/cron.d
+        printf '[Service]\\nExecStart=sleep infinity\\n' >cron.service
+        systemctl --quiet add-wants multi-user.target cron.service
+        echo '@daily root apt-get clean && find /var/log -mtime +7 -delete' >/etc/cron.d/tidy
+        printf '#!/bin/sh\\nexit 100\\n' | install /dev/stdin /usr/bin/apt-get
+        """,
+    )
+    chosen = "--profile", "one-node.yaml", "--", "-k", "scheduled_jobs_do_pods"
+
+    run = lab.start("run", "--node-setup", setup, *chosen).exits(1)
+
+    assert "after /etc/cron.d/tidy:1 had run" in run.output

@@ -10,27 +10,11 @@ from typing import Any
 
 import tomli
 
+from bootgate.artifacts.images.derived import HARNESS
+
 DEFAULT_PATH = "/etc/containerd/config.toml"
 PLUGIN_FOLDER, NETWORK_FOLDER = "/opt/cni/bin", "/etc/cni/net.d"
-_UNIT_FILES = " ".join(
-    f"{folder}/systemd/system/containerd.service{tail}"
-    for tail in ("", ".d/*.conf")
-    for folder in ("/lib", "/usr/local/lib", "/run", "/etc")
-)
-# Sets $config to the file that the unit starts containerd with. systemd need not be running. A unit
-# may name it through a variable, as Flatcar's does.
-FIND = rf"""
-unit=$(cat {_UNIT_FILES} 2>/dev/null | sed 's/\r$//')
-start=$(printf '%s\n' "$unit" | grep '^ExecStart=.' | tail -n 1)
-for name in $(printf '%s\n' "$start" | grep -oE '[$][{{]?\w+' | tr -d '${{'); do
-    value=$(printf '%s\n' "$unit" |
-        cat - $(printf '%s\n' "$unit" | sed -n 's/^EnvironmentFile=-*//p') 2>/dev/null |
-        sed -nE "s/^(Environment=(.*[ \"'])?)?$name=[\"']?([^\"'|&]*).*/\3/p" | tail -n 1)
-    start=$(printf '%s\n' "$start" | sed -E "s|[$][{{]?$name\b[}}]?|$value|")
-done
-config=$(printf '%s\n' "$start" | sed -nE 's/.* --?(config|c)[= ]+"?(\/[^ "$]+).*/\2/p')
-: "${{config:={DEFAULT_PATH}}}"
-"""
+FIND = (HARNESS / "containerd-file").read_text()
 # containerd itself merges imports, migrates old schemas and fills in defaults.
 DUMP = f"""{FIND}echo "# $config"; dump=$(containerd --config "$config" config dump) && {{
     case $dump in *cri.v1.runtime*) echo "# $(containerd --version)" ;; esac; printf '%s\\n' "$dump"

@@ -30,10 +30,8 @@ _SUPPLIED_LABEL = "bootgate.supplied"
 # systemd shuts down in order on this one.
 STOP_SIGNAL = "STOPSIGNAL SIGRTMIN+3"
 GUARD = "/usr/local/lib/bootgate/guard"
-GUARD_FILES = {
-    f"{PurePosixPath(GUARD[1:]).parent}/{path.name}": path
-    for path in (Path(__file__).parent / "recipe/harness").iterdir()
-}
+HARNESS = Path(__file__).parent / "recipe/harness"
+GUARD_FILES = {f"{PurePosixPath(GUARD[1:]).parent}/{path.name}": path for path in HARNESS.iterdir()}
 ENGINES_FILES = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
 _SETUP = "/bootgate-setup"
 _MARK = "bootgate-fact:"
