@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from bootgate.plugin.hooks import Driver
+from bootgate.plugin import hooks
 
 SOURCE = """
 import threading
@@ -28,14 +28,14 @@ def test_it():
         ("target=int, args=['a library']", None),
     ],
 )
-def test_check_that_fails_in_a_thread_is_no_pass(pytester, thread, place):
+def test_check_that_fails_in_a_thread_is_no_pass(pytester, monkeypatch, thread, place):
     pytester.makepyfile(test_own=SOURCE.format(thread))
     run = Mock()
-    driver = Driver(run)
+    monkeypatch.setattr(hooks, "Run", lambda _: run)
 
     class Plugin:
-        pytest_itemcollected = driver.pytest_itemcollected
-        pytest_warning_recorded = driver.pytest_warning_recorded
+        pytest_addoption = staticmethod(hooks.pytest_addoption)
+        pytest_configure = staticmethod(hooks.pytest_configure)
 
     pytester.inline_run("-p", "no:pytest11.testinfra", "-Wdefault", plugins=[Plugin()])
 

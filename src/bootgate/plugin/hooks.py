@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import warnings
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import TextIO
 import pytest
 
 from bootgate.cluster.model import Cluster
-from bootgate.core import converge, events, interrupts
+from bootgate.core import events, interrupts
 from bootgate.core.errors import BootgateError, HostError, UsageError
 from bootgate.plugin import options
+from bootgate.plugin.threads import ThreadFailures
 from bootgate.report import terminal
 from bootgate.runner import added_tests, each_addon, each_family, marks
 from bootgate.runner.run import Run
@@ -91,17 +91,9 @@ class Driver:
                 session.config.pluginmanager.unregister(name="terminalreporter")
 
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
-        kind, said = warning_message.category, str(warning_message.message).strip()
         # No error, since it may be a helper that is only named like a test.
-        if kind is pytest.PytestCollectionWarning:
-            events.record("warning", f"pytest: {said}")
-        elif kind is pytest.PytestUnhandledThreadExceptionWarning:
-            # A library's own thread may die of a fault that a test has made.
-            checks = {*(str(item.path) for item in self._collected), converge.__file__}
-            places = re.findall(r'File "(.*)", line (\d+)', said)
-            if own := [f"{Path(file).name}:{line}" for file, line in places if file in checks]:
-                why = f"a test's thread failed unseen at {own[0]}"
-                self._run.problems.broke(HostError(f"{why}; use `each`, which passes that on"))
+        if warning_message.category is pytest.PytestCollectionWarning:
+            events.record("warning", f"pytest: {str(warning_message.message).strip()}")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._run.problems.broke(HostError(f"pytest broke down: {excinfo.value!r}"))
@@ -116,6 +108,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if RUN not in config.stash:
         config.stash[RUN] = Run(options.read(config))
+    config.pluginmanager.register(ThreadFailures(config.stash[RUN]))
     if config.option.collectonly and config.stash[RUN].settings.shard:
         raise pytest.UsageError(
             "a shard's tests cannot be listed, since the split depends on which of them the "
