@@ -201,6 +201,21 @@ def test_a_profile_with_an_archive_is_the_same_in_another_checkout(key, typed, c
     assert f"differs in {key}" in capsys.readouterr().err
 
 
+def test_a_patch_counts_with_its_name_except_in_an_older_report(capsys):
+    Path("mine.yaml").write_text("provider: kubeadm\ncni: flannel\nkubeadmPatches: patches\n")
+    Path("patches").mkdir()
+    Path("patches/etcd.yaml").write_text(patch := "metadata: {labels: {a: b}}\n")
+    older = {"kubeadm_patches": hashlib.sha256(patch.encode()).hexdigest()[:12]}
+    for name, keys in (("new", checksums.of_keys(profile.load("mine.yaml"))), ("older", older)):
+        variant(name, setting={"profile": "mine", "provider": "kubeadm", "profile_keys": keys})
+        assert bootgate("gate", f"--candidate=./{name}", "--profile=mine.yaml") == 0
+
+    Path("patches/etcd.yaml").rename("patches/kube-scheduler.yaml")
+
+    assert bootgate("gate", "--candidate=./new", "--profile=mine.yaml") == 2
+    assert "differs in kubeadmPatches" in capsys.readouterr().err
+
+
 def test_a_report_that_has_the_checksum_of_an_archives_absolute_path_is_still_taken(tmp_path):
     Path("mine.yaml").write_text("provider: kind\ncni: flannel\npodImages: a.tar\n")
     Path("a.tar").touch()

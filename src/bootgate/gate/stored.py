@@ -103,7 +103,7 @@ def _other_profile(report: Report, profile: Profile) -> str:
         # One more may have joined late.
         differs["workers"] = len(ran.nodes) - profile.node_count not in (0, 1)
     else:
-        forms = (checksums.of_keys(profile, absolute=each) for each in (False, True))
+        forms = (checksums.of_keys(profile, older=each) for each in (False, True))
         keys = min((form.items() ^ ran.profile_keys.items() for form in forms), key=len)
         differs |= {to_camel(key): True for key, _ in sorted(keys)}
     named = ", ".join(key for key in differs if differs[key])

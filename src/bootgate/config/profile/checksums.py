@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,24 +15,26 @@ _ELSEWHERE = {"name", "origin", "provider", "cni", "kubernetes", "image"}
 _ELSEWHERE |= {"vm", "hosts", "ssh_config", "registry_mirror", "registry_ca"}
 
 
-def of_keys(profile: Profile, *, absolute: bool = False) -> dict[str, str]:
-    """An archive counts by its path from the profile. Older reports have its `absolute` one."""
+def of_keys(profile: Profile, *, older: bool = False) -> dict[str, str]:
+    """`older` reports count an archive by its absolute path, and a folder without its names."""
     keys = profile.model_dump(exclude=_ELSEWHERE, exclude_defaults=True)
-    folder = "" if absolute else f"{Path(profile.origin).parent}/"
+    folder = "" if older else f"{Path(profile.origin).parent}/"
     if profile.pod_images:
         keys["pod_images"] = tuple(each.removeprefix(folder) for each in profile.pod_images)
     for node in keys.get("nodes", ()):
         if "image" in node:
             node["image"] = node["image"].removeprefix(folder)
-    return {key: _checksum(getattr(profile, key), value) for key, value in keys.items()}
+    return {key: _checksum(getattr(profile, key), value, older) for key, value in keys.items()}
 
 
-def _checksum(value: object, dumped: object) -> str:
+def _checksum(value: object, dumped: object, older: bool) -> str:
     """A file counts by its content, since another checkout has it under another path."""
     digest = hashlib.sha256()
     if isinstance(value, Path):
         with suppress(OSError):
             for file in sorted(value.iterdir()) if value.is_dir() else [value]:
+                # The name of a patch says what it applies to.
+                digest.update(b"" if older or file == value else os.fsencode(f"/{file.name}/"))
                 digest.update(file.read_bytes() if file.is_file() else b"")
     elif isinstance(value, Chart):
         digest.update(_describe(value))
