@@ -39,6 +39,14 @@ _UNPACK = (
     "-f",
     "-",
 )
+# No package removes an account, and the one that bootgate logs in with may be cloud-init's. It is
+# one command, since none could follow while that is gone.
+_KEEPING_ACCOUNTS = """set -e; cd "$1"; shift; kept=$(mktemp -d); trap 'rm -r "$kept"' EXIT
+for file in passwd shadow group gshadow; do [ ! -f etc/$file ] || cp etc/$file "$kept"; done
+"$@"
+for file in $(ls "$kept"); do
+    awk -F: 'NR == FNR { has[$1]; next } !($1 in has)' etc/$file "$kept/$file" >>etc/$file
+done"""
 _RELOAD = "ldconfig; systemctl daemon-reexec; systemctl try-restart systemd-sysctl; true"
 
 
@@ -57,7 +65,7 @@ class Packages:
 
     def install_the_rest(self, node: Node) -> None:
         _remove(node, self.in_the_way)
-        node.shell.stream(self.rest, *_UNPACK)
+        node.shell.stream(self.rest, "sh", "-c", _KEEPING_ACCOUNTS, "sh", "/", *_UNPACK)
         # Only now, since the old tar may need any of them.
         _remove(node, self.removed)
         node.shell.run(_RELOAD)
