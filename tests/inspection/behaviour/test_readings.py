@@ -107,6 +107,49 @@ def test_a_file_counts_unless_it_is_as_its_package_brought_it(root, path):
     assert root.settings() == {path}
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("/etc/cloud/cloud.cfg.d/99-disable-cloud-init-network.cfg", "network: {config: disabled}"),
+        ("/etc/cloud/cloud.cfg", "bootcmd:\n  - swapon -a"),
+        ("/var/lib/cloud/scripts/per-boot/tidy", SCRIPT),
+        ("/etc/default/grub.d/50-site.cfg", 'GRUB_CMDLINE_LINUX="cgroup_disable=memory"'),
+        ("/etc/systemd/system-preset/10-site.preset", "enable firewalld.service"),
+        ("/etc/systemd/system/multi-user.target.d/site.conf", "[Unit]\nJobTimeoutAction=reboot"),
+    ],
+)
+def test_what_a_machine_boots_by_counts(root, path, text):
+    root.put(path, text)
+
+    assert {name.partition(":")[0] for name in root.settings()} == {path}
+
+
+@pytest.mark.parametrize("line", ["password: swordfish", "plain_text_passwd: swordfish"])
+def test_a_password_for_cloud_init_is_not_shown(line):
+    file = {"text": line, "public": True}
+
+    [value] = configuration.settings("/etc/cloud/cloud.cfg", file).values()
+
+    assert "swordfish" not in value
+
+
+def test_an_empty_file_counts_where_it_has_an_effect(root):
+    hiding = ["systemd/network/99-default.link", "tmpfiles.d/tmp.conf", "modprobe.d/a.conf"]
+    for name in (*hiding, "tmpfiles.d/edited.conf"):
+        root.put(f"/usr/lib/{name}", "a setting\n")
+    for name in (hiding[1], "tmpfiles.d/alone.conf", "cloud/cloud-init.disabled"):
+        root.put(f"/etc/{name}", "")
+    root.put(f"/etc/{hiding[2]}", "# None of it.\n\n")
+    root.put("/etc/tmpfiles.d/edited.conf", "another setting\n")
+    (root.folder / "etc/systemd/network").mkdir(parents=True)
+    (root.folder / "etc" / hiding[0]).symlink_to("/dev/null")
+    script = re.sub("/etc|/usr/lib", rf"{root.folder}\g<0>", configuration._EMPTY)
+
+    found = pairs(root.target.output(script).replace(f"{root.folder}/etc/", ""))
+
+    assert found == dict.fromkeys(hiding, "masked") | {"cloud/cloud-init.disabled": "present"}
+
+
 def test_rc_local_counts_with_the_scripts_that_it_runs(root):
     root.put("/etc/rc.local", "#!/bin/sh\n/usr/local/bin/seed-images &\n")
     root.put("/usr/local/bin/seed-images", SCRIPT)

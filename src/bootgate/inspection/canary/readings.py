@@ -62,5 +62,6 @@ _AS_THEY_ARE = """
     from-pod.json from-user.json listeners-cgroups.txt account.json sudo.json ssh.json
     services.json configuration.json kernel-command-line.txt not-started.json inhibitors.txt
     authorities.json package-links.txt inventory.json pull-problems.json kernel-log.json
+    empty-files.txt
 """
 TAKEN = frozenset((*_AS_THEY_ARE.split(), *INSTEAD))

@@ -25,6 +25,7 @@ from bootgate.node import scripts
 from bootgate.report.behaviour import Area
 from bootgate.report.digest import digest
 
+_CLOUD = "/etc/cloud/"
 _OF_THE_SYSTEM = (
     *(
         f"{root}/{pattern}"
@@ -33,6 +34,7 @@ _OF_THE_SYSTEM = (
             *("systemd/*.conf", "systemd/*.conf.d/*.conf", "systemd/network"),
             *("systemd/system/*s[cl][oi][pc]e.d/*.conf", "systemd/system/*.slice"),
             *("systemd/system-*generators", "systemd/system-shutdown"),
+            *("systemd/system/*.target.d/*.conf", "systemd/system-preset/*.preset"),
             *("tmpfiles.d/*.conf", "modprobe.d/*.conf", "modules-load.d/*.conf"),
             *("udev/rules.d/*.rules", "binfmt.d/*.conf"),
         )
@@ -43,6 +45,14 @@ _OF_THE_SYSTEM = (
     *("/etc/pam.d/common-*", "/etc/pam.d/*-auth", "/etc/pam.d/su*", "/etc/pam.d/sshd"),
     *("/etc/pam.d/login", "/etc/polkit-1/rules.d", "/etc/doas.conf", "/etc/selinux/config"),
     *("/etc/iptables", "/etc/netplan", "/etc/network/interfaces"),
+    # A machine boots by these, though a container does not.
+    *(
+        f"{_CLOUD}*.cfg",
+        f"{_CLOUD}cloud.cfg.d/*.cfg",
+        "/var/lib/cloud/scripts",
+        "/etc/waagent.conf",
+    ),
+    *("/etc/default/grub", "/etc/default/grub.d/*.cfg", "/etc/kernel/cmdline"),
     *("/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"),
     *("/etc/crictl.yaml", "/etc/containerd/certs.d", "/etc/docker/certs.d", "/etc/cdi"),
     *("/etc/nri", "/etc/kubernetes/manifests", "/var/lib/kubelet/config.json"),
@@ -66,7 +76,8 @@ _WRITTEN_FOR_PODS = (MANIFESTS, "/var/lib/kubelet/seccomp", "/etc/cdi", "/opt/cn
 # By the end of a unit's or a program's name, what it reads that is not named after it.
 _ALSO_READ = {
     "cron": ("/etc/crontab", "/etc/anacrontab", "/var/spool/cron"),
-    "apt-daily-upgrade": ("/etc/apt/apt.conf.d", "/etc/apt/preferences*"),
+    "networking": ("/etc/network", "/etc/dhcp"),
+    "apt-daily-upgrade": ("/etc/apt/apt.conf.d", "/etc/apt/preferences*", "/etc/needrestart"),
 }
 _SET_ASIDE = re.compile(
     r"\.(md|txt|example|sample|dist|bak|orig|old|(dpkg|ucf)-\w+|rpm(new|save)|placeholder)$|~$"
@@ -105,6 +116,15 @@ link=$(cat /var/lib/bootgate/iptables 2>&- || readlink /etc/alternatives/iptable
 [ -z "$link" ] || echo "/etc/alternatives/iptables=${link##*/}"
 grep -hsE '/lib/systemd/system/.+\.(wants|requires)/.' /var/lib/dpkg/info/*.list |
     while read -r link; do [ -L "$link" ] || [ -e "$link" ] || echo "/usr${link#/usr}=removed"; done
+"""
+# A file with nothing in it still hides a package's of its name, or is a switch.
+_EMPTY = r"""
+for file in /etc/*.d/* /etc/udev/rules.d/* /etc/systemd/*.d/* /etc/systemd/network/* \
+    /etc/systemd/system-*/*; do
+    case $file in /etc/sysctl.d/* | *'*'*) continue ;; esac
+    [ ! -f "/usr/lib${file#/etc}" ] || grep -qsvE '^\s*([#;]|$)' "$file" || echo "$file=masked"
+done
+file=/etc/cloud/cloud-init.disabled; [ ! -e $file ] || echo $file=present
 """
 _BUNDLE, _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt", "/usr/share/ca-certificates/mozilla/*"
 _CERTIFICATE = re.compile(r"BEGINCERTIFICATE-----([^-]+)")
@@ -169,7 +189,8 @@ def counts(path: str, text: str) -> bool:
     # The kubelet runs a manifest whatever its name ends in.
     if path.startswith(f"{MANIFESTS}/") and "containers" in text:
         return True
-    return not _SET_ASIDE.search(path) and (text.startswith("#!") or not _NO_SETTINGS.search(path))
+    is_read = text.startswith("#!") or path.startswith(_CLOUD)
+    return not _SET_ASIDE.search(path) and (is_read or not _NO_SETTINGS.search(path))
 
 
 def _trust(target: Target) -> dict[str, str]:
@@ -192,13 +213,14 @@ class Configuration(Subject):
     _read = Reading("configuration.json", _files, as_dict)
     _authorities = Reading("authorities.json", _trust, as_dict)
     _links = Reading("package-links.txt", _LINKS, pairs)
+    _empty = Reading("empty-files.txt", _EMPTY, pairs)
     _kernel_options = Reading("kernel-command-line.txt", "cat /proc/cmdline", str.split)
     NEEDS = (Machine,)
     IN_BUNDLES = False
 
     @cached_property
     def area(self) -> Area:
-        area = Area(values=self._authorities | self._links)
+        area = Area(values=self._authorities | self._links | self._empty)
         area.sources = {name: [name.partition(":")[0]] for name in area.values}
         for path, file in self._read.items():
             if values := settings(path, file):

@@ -21,7 +21,7 @@ from bootgate.report.digest import digest
 DAEMONS = ("kubelet.service", "containerd.service")
 # What the boot asks for and what that triggers, whether or not it happens to run now.
 _WANTED = r"""
-real() { grep -E '\.(service|timer|socket|path|mount|slice)$' | grep -v '@\.' | sort -u; }
+real() { grep -E '[^@]\.(service|timer|socket|path|(auto)?mount|swap|slice)$' | sort -u; }
 units=$({
     systemctl list-dependencies --all --plain --no-pager default.target kubelet.service
     systemctl list-unit-files --state=enabled --no-legend | cut -d ' ' -f 1
@@ -39,7 +39,7 @@ _LISTS = re.compile(
 )
 _FREE_TEXT = re.compile(r".*Credential.*|Standard\w+(Text|Data)|What|Options|LogExtraFields")
 _NO_SETTING = re.compile(r"Install\..*|Unit\.(Description|Documentation)|(.*\.)?X-.*")
-_OWN_SECTIONS = ("Service", "Timer", "Socket", "Path", "Mount", "Slice")
+_OWN_SECTIONS = ("Service", "Timer", "Socket", "Path", "Mount", "Automount", "Swap", "Slice")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _ASSIGNMENT = re.compile(r"""(?m)^(?:export )?([A-Za-z_]\w*) ?= ?("[^"]*"|'[^']*'|[^=\n].*|$)""")
 
