@@ -1,10 +1,14 @@
 """Pods on every node that the tests of a wave share, and what a node says about its kubelet."""
 
+import contextlib
 import secrets
 from pathlib import PurePosixPath
 
-from bootgate.testing import converge, each, shared
+from kubernetes.utils import parse_duration
 
+from bootgate.testing import ApiError, converge, each, shared
+
+LONGEST_SYNC = 600
 USER, GROUP, FS_GROUP, OTHER_GROUP = 1000, 2000, 3000, 4000
 _RESTRICTED = {
     "readOnlyRootFilesystem": True,
@@ -74,6 +78,16 @@ def apps(cluster, rights="root"):
 def kubelet_config(cluster, node):
     """The settings that it runs with, wherever they came from."""
     return cluster.api.ask_kubelet(node.name, "configz")["kubeletconfig"]
+
+
+def next_sync(cluster, node):
+    """How long to wait for what its kubelet tries again only at a pod's next sync."""
+    period = "1m"
+    # A kubelet without its debugging handlers shows no settings.
+    with contextlib.suppress(ApiError):
+        period = kubelet_config(cluster, node)["syncFrequency"]
+    # The kubelet adds up to half of the period, at random.
+    return min(max(parse_duration(period).total_seconds(), 60) * 1.5 + 30, LONGEST_SYNC)
 
 
 def inspect(pod, container=None):

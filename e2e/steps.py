@@ -3,6 +3,8 @@
 import time
 from contextlib import contextmanager
 
+from apps import next_sync
+
 from bootgate.testing import (
     ApiPod,
     Condition,
@@ -91,8 +93,8 @@ def show_reachable_and_under_policy(cluster, pod):
     """From another node: allowed, and with a policy controller, denied and allowed again."""
     client = cluster.resident(other_than(cluster, pod.node))
     converge(pod.answers(), client.reaches(pod), timeout=90)
-    # A mirror pod that could not be made is tried again at the next sync, within 90 s.
-    converge(api_has_its_address(cluster, pod), timeout=120)
+    # A mirror pod that could not be made is tried again at the next sync.
+    converge(api_has_its_address(cluster, pod), timeout=next_sync(cluster, pod.node))
     if guards_static_pods(cluster):
         Guarded(cluster, pod).lift()
 

@@ -1,6 +1,7 @@
 """The API's picture of a static pod follows the pod, and never the other way round."""
 
 import pytest
+from apps import next_sync
 from steps import keeps_running, show_reachable_and_under_policy
 
 from bootgate.testing import Condition, Seen, always, converge
@@ -33,7 +34,8 @@ def test_deleted_mirror_pod_comes_back_and_the_pod_runs_on(cluster, worker):
         return Seen((uid := mirror.get()["metadata"]["uid"]) != old, f"UID {uid}")
 
     renewed = Condition(f"{pod} has a new mirror pod", look)
-    converge(always(undisturbed), renewed, mirror.is_ready(), timeout=120, hold=2)
+    seconds = next_sync(cluster, worker)
+    converge(always(undisturbed), renewed, mirror.is_ready(), timeout=seconds, hold=2)
 
 
 @pytest.mark.canary("static-pods")
@@ -49,7 +51,8 @@ def test_mirror_pod_follows_an_edit_and_a_removal(cluster, worker):
 
     pod.edit(reply="two")
     converge(pod.answers("two"), recovery="static pod edited")
-    converge(Condition(f"the mirror of {pod} shows the edit", look), mirror.is_ready(), timeout=120)
+    edited = Condition(f"the mirror of {pod} shows the edit", look)
+    converge(edited, mirror.is_ready(), timeout=next_sync(cluster, worker))
 
     pod.remove()
     converge(pod.is_gone(), mirror.is_absent(), timeout=120)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from apps import next_sync
 from steps import Guarded, api_has_its_address, guards_static_pods, other_than
 
 from bootgate.testing import (
@@ -113,7 +114,7 @@ def test_static_pod_is_reachable_and_under_policy_after_a_reboot(cluster, togeth
     It starts before the CNI's own pods do, and nobody kills it (kubernetes#14992).
     """
     pod = chosen(cluster, which)[-1].static_pods.drop("echo.yaml")
-    converge(pod.answers(), api_has_its_address(cluster, pod), timeout=120)
+    converge(pod.answers(), api_has_its_address(cluster, pod), timeout=next_sync(cluster, pod.node))
     guarded = Guarded(cluster, pod) if guards_static_pods(cluster) else None
     client = guarded.friend if guarded else cluster.resident(other_than(cluster, pod.node))
     old = pod.running()[0]
