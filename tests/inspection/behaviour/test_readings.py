@@ -116,6 +116,8 @@ def test_a_file_counts_unless_it_is_as_its_package_brought_it(root, path):
         ("/etc/default/grub.d/50-site.cfg", 'GRUB_CMDLINE_LINUX="cgroup_disable=memory"'),
         ("/etc/systemd/system-preset/10-site.preset", "enable firewalld.service"),
         ("/etc/systemd/system/multi-user.target.d/site.conf", "[Unit]\nJobTimeoutAction=reboot"),
+        ("/etc/systemd/system/site.target", "[Unit]\nJobTimeoutAction=reboot"),
+        ("/etc/systemd/system/getty@tty1.service.d/a.conf", "[Service]\nExecStart=agetty -a root"),
     ],
 )
 def test_what_a_machine_boots_by_counts(root, path, text):
@@ -135,9 +137,10 @@ def test_a_password_for_cloud_init_is_not_shown(line):
 
 def test_an_empty_file_counts_where_it_has_an_effect(root):
     hiding = ["systemd/network/99-default.link", "tmpfiles.d/tmp.conf", "modprobe.d/a.conf"]
+    hiding += ["systemd/system/network-online.target"]
     for name in (*hiding, "tmpfiles.d/edited.conf"):
         root.put(f"/usr/lib/{name}", "a setting\n")
-    for name in (hiding[1], "tmpfiles.d/alone.conf", "cloud/cloud-init.disabled"):
+    for name in (*hiding[1::2], "tmpfiles.d/alone.conf", "cloud/cloud-init.disabled"):
         root.put(f"/etc/{name}", "")
     root.put(f"/etc/{hiding[2]}", "# None of it.\n\n")
     root.put("/etc/tmpfiles.d/edited.conf", "another setting\n")

@@ -44,6 +44,11 @@ _OF_THE_SYSTEM = (
     *("/etc/login.defs", "/etc/security/*.conf", "/etc/security/limits.d/*.conf"),
     *("/etc/pam.d/common-*", "/etc/pam.d/*-auth", "/etc/pam.d/su*", "/etc/pam.d/sshd"),
     *("/etc/pam.d/login", "/etc/polkit-1/rules.d", "/etc/doas.conf", "/etc/selinux/config"),
+    # Login prompts, of which a container has none.
+    *(
+        f"/etc/systemd/system/{name}.service.d/*.conf"
+        for name in ("*getty*", "rescue", "emergency")
+    ),
     *("/etc/iptables", "/etc/netplan", "/etc/network/interfaces"),
     # A machine boots by these, though a container does not.
     *(
@@ -63,6 +68,7 @@ _UNLESS_SHIPPED = (
     *("/etc/dbus-1", "/etc/ld.so.conf.d", "/etc/mke2fs.conf", "/etc/nfsmount.conf"),
     *("/opt/cni/bin", "/opt/containerd", "/opt/nri"),
     *("/usr/lib/systemd/system/systemd-*", "/usr/lib/systemd/system/*.target"),
+    "/etc/systemd/system/*.target",
     # A script in the place of a program that the daemons call, or ahead of it on their PATH.
     *(
         f"{folder}/{name}"
@@ -120,7 +126,7 @@ grep -hsE '/lib/systemd/system/.+\.(wants|requires)/.' /var/lib/dpkg/info/*.list
 # A file with nothing in it still hides a package's of its name, or is a switch.
 _EMPTY = r"""
 for file in /etc/*.d/* /etc/udev/rules.d/* /etc/systemd/*.d/* /etc/systemd/network/* \
-    /etc/systemd/system-*/*; do
+    /etc/systemd/system-*/* /etc/systemd/system/*.target; do
     case $file in /etc/sysctl.d/* | *'*'*) continue ;; esac
     [ ! -f "/usr/lib${file#/etc}" ] || grep -qsvE '^\s*([#;]|$)' "$file" || echo "$file=masked"
 done
