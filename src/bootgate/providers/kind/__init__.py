@@ -56,3 +56,4 @@ class Kind(Provider):
             if not nodes[0].exists("kubectl"):
                 raise HostError("kind needs kubectl in the node image; use a kubeadm profile")
             self.group.form_cluster()
+            scope.each(supplies.list_guards_additions, nodes)
