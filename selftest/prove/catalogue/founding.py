@@ -52,7 +52,8 @@ def reject_waiting_pods(cluster: Cluster) -> list[str]:
             waits = pod["status"]["phase"] == "Pending" and not spec.get("hostNetwork")
             if (
                 waits
-                and "nodeName" in spec
+                # The kubelet's first report would overwrite the rejection.
+                and pod["status"].get("containerStatuses")
                 and not is_ready(cluster.api.get("Node", spec["nodeName"]))
             ):
                 path = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}/status"
