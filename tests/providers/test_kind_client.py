@@ -47,3 +47,23 @@ def test_commands_in_a_node_are_confined_like_bootgates_own(call, name):
 
 def test_kind_does_not_wait_for_the_console(call):
     assert re.search(MULTI_USER_REACHED, call("docker", "logs", "-f", NODE)[0])
+
+
+@pytest.mark.parametrize(
+    ("file", "endpoint", "written"),
+    [
+        ("/kind/kubeadm.conf", ("a-node:6443", "[fd00::2]:6443"), '"[fd00::2]:6443"'),
+        ("/kind/kubeadm.conf", None, "a-node:6443"),
+        ("/etc/other.conf", ("a-node:6443", "10.0.0.2:6443"), "a-node:6443"),
+    ],
+)
+def test_kubeadm_gets_the_endpoint_that_was_asked_for(tmp_path, file, endpoint, written):
+    (program := tmp_path / "client").write_text("#!/bin/sh\ncat\n")
+    program.chmod(0o755)
+    client.path(SimpleNamespace(name="docker", program=str(program), env={}), tmp_path / "bin")
+    client.release(tmp_path / "bin", endpoint)
+    argv = [str(tmp_path / "bin/docker"), "exec", "-i", NODE, "cp", "/dev/stdin", file]
+
+    done = process.run(argv, stdin=b"name: a-node\nendpoint: a-node:6443\n", timeout=30)
+
+    assert done.stdout == f"name: a-node\nendpoint: {written}\n"

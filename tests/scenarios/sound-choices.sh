@@ -21,7 +21,10 @@ cat >/etc/site/kubelet/site.conf <<'END'
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerLogMonitorInterval: 1h
+resolvConf: /etc/site/resolv.conf
 END
+# The site's own DNS server is not here.
+echo 'nameserver 192.0.2.53' >/etc/site/resolv.conf
 echo 'KUBELET_EXTRA_ARGS=--config-dir=/etc/site/kubelet' >/etc/default/kubelet
 
 # An update in the middle of a run would be felt, whatever calls it.

@@ -13,6 +13,18 @@ from bootgate.core import events, paths, process
 from bootgate.kube.errors import ApiError
 from bootgate.node.base import NodeHost
 
+OWN_RESOLVER = """
+echo '[Service]
+ExecStart=sh -c "echo nameserver 192.0.2.53 >/etc/resolv.conf"' >site-dns.service
+systemctl --quiet add-wants multi-user.target site-dns.service
+"""
+OWN_PROXY = """
+mkdir -p ../system.conf.d
+echo '[Manager]
+DefaultEnvironment=HTTPS_PROXY=http://192.0.2.80:3128
+DefaultEnvironment=NO_PROXY=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16' >../system.conf.d/site.conf
+"""
+
 
 def scenario(file, name, **stand_ins):
     """It waits for nothing."""
@@ -243,3 +255,14 @@ def test_job_that_does_harm_beside_its_upkeep_is_named(lab):
     run = lab.start("run", "--node-setup", setup, *chosen).exits(1)
 
     assert "after /etc/cron.d/tidy:1 had run" in run.output
+
+
+@pytest.mark.real
+@pytest.mark.long
+@pytest.mark.parametrize("script", [OWN_RESOLVER, OWN_PROXY], ids=["resolver", "proxy"])
+def test_node_with_its_sites_resolver_or_proxy_joins_a_kind_cluster(lab, script):
+    setup = lab.write("site.sh", f"cd /etc/systemd/system{script}")
+
+    run = lab.start("run", "--node-setup", setup, "--jobs=1", "--", "-k", "test_reboot").exits(0)
+
+    assert any("in place of kind's name" in each for each in run.report["added"])

@@ -27,10 +27,6 @@ def prepare(site: Site, node: Node) -> None:
     with suppress(NotConverged, CommandFailed):
         converge(node.runtime.answers(), timeout=patience)
         name_pause(site, node, node.runtime.config().sandbox_image)
-    list_guards_additions(node)
-
-
-def list_guards_additions(node: Node) -> None:
     for line in (node.shell.read(_GUARDS_LIST) or b"").decode().splitlines():
         events.record("added", line)
 

@@ -55,5 +55,4 @@ class Kind(Provider):
             scope.each(lambda node: supplies.prepare(self.site, node), nodes)
             if not nodes[0].exists("kubectl"):
                 raise HostError("kind needs kubectl in the node image; use a kubeadm profile")
-            self.group.form_cluster()
-            scope.each(supplies.list_guards_additions, nodes)
+            self.group.form_cluster(nodes)

@@ -13,12 +13,15 @@ _GO = "go"
 # for the boot itself, and holds back kind's commands until then.
 _SCRIPT = """\
 #!/bin/sh
-verb=$1
+verb=$1 edited=false
 case $verb in
 logs) echo 'Reached target Multi-User System'; exit ;;
 run) shift; set -- run {run} "$@" ;;
 exec)
     until [ -e {go} ]; do kill -0 $PPID && sleep 0.1 || exit; done
+    case $* in
+    *' /dev/stdin /kind/kubeadm.conf') [ ! -s {go} ] || edited=true ;;
+    esac
     node=
     for word; do
         shift
@@ -29,7 +32,8 @@ exec)
         esac
     done ;;
 esac
-exec {program} "$@"
+$edited || exec {program} "$@"
+sed -E -f {go} | {program} "$@"
 """
 
 
@@ -48,5 +52,7 @@ def path(engine: Engine, folder: Path) -> str:
     return os.pathsep.join([str(folder), *os.get_exec_path(engine.env)])
 
 
-def release(folder: Path) -> None:
-    (folder / _GO).touch()
+def release(folder: Path, endpoint: tuple[str, str] | None = None) -> None:
+    """`endpoint` is a HOST:PORT in kubeadm's configuration, and the one to put in its place."""
+    edit = 's|"?{}"?|"{}"|\n'.format(*endpoint) if endpoint else ""
+    atomic.write_text(folder / _GO, edit)

@@ -10,16 +10,19 @@ from bootgate.artifacts import gomod
 from bootgate.core import converge, events, process, scope
 from bootgate.core.converge import Condition, Seen
 from bootgate.core.errors import ClusterError, HostError, UsageError
+from bootgate.core.families import with_port
 from bootgate.kube.manifests import Object
 from bootgate.machines import containers
 from bootgate.machines.base import MachineDown
-from bootgate.machines.groups import MachineGroup, places
+from bootgate.machines.groups import API_PORT, MachineGroup, places
 from bootgate.machines.groups.base import Images
-from bootgate.providers.kind import client
+from bootgate.providers.kind import client, endpoint
 from bootgate.providers.kind import config as configuration
+from bootgate.workloads.node import Node
 
 # Past the slowest boot and kubeadm's own four minutes, so that its explanation comes first.
 _CREATE_SECONDS = 480
+_CONFIG = "kind.yaml"
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 _NOISE = re.compile(
     r"^(I\d{4} |\s|Stack Trace|sigs\.k8s\.io/|k8s\.io/|github\.com/|runtime\.|main\.)"
@@ -64,7 +67,7 @@ class KindContainers(MachineGroup):
         ]
 
     def start(self, images: Images) -> None:
-        engine, config = self.site.require_engine(), self.site.folder / "kind.yaml"
+        engine, config = self.site.require_engine(), self.site.folder / _CONFIG
         written = configuration.write(self.site, images, self.kubeadm_patches)
         config.write_text(json.dumps(written, indent=2))
         program = gomod.kind()
@@ -80,8 +83,15 @@ class KindContainers(MachineGroup):
         scope.each(containers.Container.let_boot, self.machines())
         scope.each(containers.Container.await_systemd, self.machines())
 
-    def form_cluster(self) -> None:
-        client.release(self.site.folder / "bin")
+    def form_cluster(self, nodes: Sequence[Node]) -> None:
+        replaced = None
+        if endpoint.needs_an_address(nodes, (self.site.folder / _CONFIG).read_text()):
+            server = self._api_server()
+            address = server.address_in(self.site.profile.families[0])
+            replaced = with_port(server.name, API_PORT), with_port(address, API_PORT)
+            why = "since the image has a resolver or a proxy of its own"
+            events.record("added", f"the API server's address in place of kind's name, {why}")
+        client.release(self.site.folder / "bin", replaced)
         self._creation.result()
 
     def destroy(self) -> None:
@@ -118,6 +128,21 @@ class KindContainers(MachineGroup):
                 raise (UsageError if _BAD_PATCH.search(done.stderr) else blame)(
                     f"kind create cluster failed:\n{said}"
                 )
+
+    def _api_server(self) -> containers.Container:
+        if self.site.profile.control_planes == 1:
+            return self.machines()[0]
+        engine = self.site.require_engine()
+        name = f"{containers.prefix(self.site.name)}-external-load-balancer"
+        balancer = containers.Container(engine, name, "control-plane")
+
+        def look() -> Seen:
+            self._started()
+            is_made = name in containers.names(engine, self.site.name)
+            return Seen(is_made, balancer.address if is_made else "it is not there")
+
+        converge.converge(Condition("kind's load balancer runs", look), timeout=_CREATE_SECONDS)
+        return balancer
 
     def _watch(self) -> None:
         if self._abandoned:
