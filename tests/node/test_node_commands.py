@@ -13,6 +13,7 @@ systemctl() {
     case $1 in
         show) printf '%s\n' 'kubelet.service idle.service' '' agent.service ;;
         is-active) [ "$4" != idle.service ] ;;
+        cat) echo ExecStart=containerd ;;
         *) echo "$*" >>"$log" ;;
     esac
 }
