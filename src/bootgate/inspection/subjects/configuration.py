@@ -127,7 +127,7 @@ grep -hsE '/lib/systemd/system/.+\.(wants|requires)/.' /var/lib/dpkg/info/*.list
 _EMPTY = r"""
 for file in /etc/*.d/* /etc/udev/rules.d/* /etc/systemd/*.d/* /etc/systemd/network/* \
     /etc/systemd/system-*/* /etc/systemd/system/*.target; do
-    case $file in /etc/sysctl.d/* | *'*'*) continue ;; esac
+    case $file in /etc/sysctl.d/*) continue ;; esac
     [ ! -f "/usr/lib${file#/etc}" ] || grep -qsvE '^\s*([#;]|$)' "$file" || echo "$file=masked"
 done
 file=/etc/cloud/cloud-init.disabled; [ ! -e $file ] || echo $file=present
