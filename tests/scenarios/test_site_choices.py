@@ -32,7 +32,7 @@ def scenario(file, name, **stand_ins):
         test = runpy.run_path(str(paths.SCENARIOS / f"{file}.py"))[name]
 
     def run(*args):
-        with mock.patch.dict(test.__globals__, converge=mock.Mock(), **stand_ins):
+        with mock.patch.dict(test.__globals__, {"converge": mock.Mock()} | stand_ins):
             test(*args)
 
     return run
@@ -86,11 +86,10 @@ def test_log_rotation_is_tried_as_far_as_it_can_be(gaps, size, period, is_filled
     ("period", "seconds"), [("1m0s", 120), ("10s", 120), ("3m0s", 300), ("24h0m0s", 600)]
 )
 def test_mirror_pod_has_until_the_kubelets_next_sync(period, seconds):
-    with mock.patch.object(sys, "path", [str(paths.SCENARIOS), *sys.path]):
-        show = runpy.run_path(str(paths.SCENARIOS / "steps.py"))["show_reachable_and_under_policy"]
+    converge = mock.Mock()
+    show = scenario("steps", "show_reachable_and_under_policy", converge=converge)
 
-    with mock.patch.dict(show.__globals__, converge=(converge := mock.Mock())):
-        show(cluster_with(syncFrequency=period), mock.Mock())
+    show(cluster_with(syncFrequency=period), mock.Mock())
 
     assert converge.call_args.kwargs["timeout"] == seconds
 
